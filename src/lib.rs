@@ -1,1 +1,5 @@
 //! dlock
+
+#[cfg(feature = "operator")]
+#[doc(hidden)]
+pub mod backend;

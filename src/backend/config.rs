@@ -1,0 +1,287 @@
+//! The operator's config file.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+
+use super::Backend;
+use super::memcached::{self, Hash, Memcached};
+use super::redis::Redis;
+use super::source::{Field, Problem, Source, Target, UrlSource};
+
+/// What `dlock operator --config` reads.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// The backends that locks may name.
+    pub backends: Vec<BackendConfig>,
+}
+
+/// One entry of `backends`.
+#[derive(Clone)]
+pub struct BackendConfig {
+    /// What locks call it.
+    pub name: String,
+    /// The namespaces whose locks may use it; `*` is all.
+    pub namespaces: Vec<String>,
+    /// Goes before every key.
+    pub key_prefix: String,
+    /// A lock that a claim creates gets this backend if its text starts with one of these.
+    /// No lock matches two backends.
+    pub lock_prefixes: Vec<String>,
+    servers: Servers,
+}
+
+#[derive(Clone)]
+enum Servers {
+    Redis(Arc<Source>),
+    Memcached(Vec<String>, Hash),
+}
+
+/// A mistake in the config file: the file, the line, the cause and the next step. Never a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl Config {
+    /// Reads and checks the file, and the files that it names. Contacts no server.
+    pub fn load(path: &Path) -> Result<Config, ConfigError> {
+        let name = path.display();
+        let bytes = std::fs::read(path).map_err(|error| {
+            ConfigError(format!(
+                "cannot read {name}: {error}; check the path given to --config"
+            ))
+        })?;
+        parse(&bytes, path.parent().unwrap_or(path))
+            .map_err(|Problem { line, cause }| ConfigError(format!("{name}, line {line}: {cause}")))
+    }
+}
+
+impl BackendConfig {
+    /// Makes the backend's client. It connects at its first call, so a dead server does not stop the start.
+    pub fn connect(&self) -> Arc<dyn Backend> {
+        match &self.servers {
+            Servers::Redis(source) => Arc::new(Redis::new(source.clone())),
+            Servers::Memcached(servers, hash) => Arc::new(Memcached::new(servers, *hash)),
+        }
+    }
+
+    fn shares_a_namespace(&self, other: &Self) -> bool {
+        let meets = |ours: &String| {
+            other
+                .namespaces
+                .iter()
+                .any(|theirs| ours == theirs || ours == "*" || theirs == "*")
+        };
+        self.namespaces.iter().any(meets)
+    }
+}
+
+impl fmt::Debug for BackendConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BackendConfig")
+            .field("name", &self.name)
+            .field("namespaces", &self.namespaces)
+            .field("key_prefix", &self.key_prefix)
+            .field("lock_prefixes", &self.lock_prefixes)
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    backends: Option<Vec<Entry>>,
+}
+
+type Text = Spanned<String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Entry {
+    name: Text,
+    url: Option<Text>,
+    url_file: Option<Text>,
+    password_file: Option<Text>,
+    sentinel_password_file: Option<Text>,
+    ca_file: Option<Text>,
+    cert_file: Option<Text>,
+    key_file: Option<Text>,
+    hash: Option<Spanned<Hash>>,
+    namespaces: Option<Vec<Text>>,
+    key_prefix: Option<Text>,
+    lock_prefixes: Option<Vec<Text>>,
+}
+
+fn field<T: Clone>(name: &'static str, spanned: &Spanned<T>) -> Field<T> {
+    Field {
+        name,
+        line: spanned.referenced.line(),
+        value: spanned.value.clone(),
+    }
+}
+
+fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Problem> {
+    let document: Option<Document> =
+        serde_saphyr::from_reader(bytes).map_err(|error| yaml_problem(&error))?;
+    let mut backends = Vec::new();
+    for entry in document
+        .and_then(|document| document.backends)
+        .unwrap_or_default()
+    {
+        let backend = entry.check(folder)?;
+        for earlier in &backends {
+            entry.check_beside(&backend, earlier)?;
+        }
+        backends.push(backend);
+    }
+    Ok(Config { backends })
+}
+
+/// Words a YAML error without the library's excerpt of the file, and without any URL that it quotes.
+fn yaml_problem(error: &serde_saphyr::Error) -> Problem {
+    let error = error.without_snippet();
+    let mut message = UserMessageFormatter.format_message(error).into_owned();
+    if let Some(scheme_end) = message.find("://") {
+        message.replace_range(scheme_end.., "://...");
+    }
+    Problem {
+        line: error.location().map_or(1, |location| location.line()),
+        cause: format!(
+            "{message}; the form is `backends: [{{name: cache, url: \"redis://host:6379\", namespaces: [shop]}}]`"
+        ),
+    }
+}
+
+impl Entry {
+    fn check(&self, folder: &Path) -> Result<BackendConfig, Problem> {
+        let name = field("name", &self.name);
+        if !is_label(&name.value, |c| {
+            c.is_ascii_alphanumeric() || "-_.".contains(c)
+        }) {
+            return Err(name.problem("write 1 to 63 letters, digits, '-', '_' or '.'"));
+        }
+        let source = self.source(folder)?;
+        let key_prefix = self
+            .key_prefix
+            .as_ref()
+            .map(|prefix| field("keyPrefix", prefix));
+        let hash = self.hash.as_ref().map(|hash| field("hash", hash));
+        let servers = match (source.read()?, hash) {
+            (Target::Redis(_), Some(hash)) => {
+                return Err(hash.problem("it is for memcached only; remove this field"));
+            }
+            (Target::Redis(_), None) => Servers::Redis(Arc::new(source)),
+            (Target::Memcached(servers), hash) => {
+                if let Some(prefix) = &key_prefix {
+                    memcached::check_key(&format!("{}k", prefix.value))
+                        .map_err(|error| prefix.problem(error))?;
+                }
+                Servers::Memcached(servers, hash.map_or(Hash::Crc32, |hash| hash.value))
+            }
+        };
+        Ok(BackendConfig {
+            name: name.value,
+            namespaces: self.namespaces()?,
+            key_prefix: key_prefix.map(|prefix| prefix.value).unwrap_or_default(),
+            lock_prefixes: self
+                .lock_prefixes
+                .iter()
+                .flatten()
+                .map(|prefix| prefix.value.clone())
+                .collect(),
+            servers,
+        })
+    }
+
+    fn source(&self, folder: &Path) -> Result<Source, Problem> {
+        let file = |name, text: &Option<Text>| -> Option<Field<PathBuf>> {
+            text.as_ref().map(|text| Field {
+                name,
+                line: text.referenced.line(),
+                value: folder.join(&text.value),
+            })
+        };
+        let url = match (&self.url, file("urlFile", &self.url_file)) {
+            (Some(url), None) => UrlSource::Inline(field("url", url)),
+            (None, Some(file)) => UrlSource::File(file),
+            (Some(_), Some(file)) => {
+                return Err(file.problem("this backend has a url too; keep one of them"));
+            }
+            (None, None) => {
+                return Err(
+                    field("url", &self.name).problem("this backend has none; add url or urlFile")
+                );
+            }
+        };
+        Ok(Source {
+            url,
+            password: file("passwordFile", &self.password_file),
+            sentinel_password: file("sentinelPasswordFile", &self.sentinel_password_file),
+            ca: file("caFile", &self.ca_file),
+            cert: file("certFile", &self.cert_file),
+            key: file("keyFile", &self.key_file),
+        })
+    }
+
+    fn namespaces(&self) -> Result<Vec<String>, Problem> {
+        let listed = self.namespaces.as_deref().unwrap_or_default();
+        if listed.is_empty() {
+            return Err(field("namespaces", &self.name).problem("this backend has none, so no lock could use it; list them, or write [\"*\"] for all"));
+        }
+        let check = |namespace: &Text| {
+            let namespace = field("namespaces", namespace);
+            if namespace.value == "*"
+                || is_label(
+                    &namespace.value,
+                    |c| matches!(c, 'a'..='z' | '0'..='9' | '-'),
+                )
+            {
+                Ok(namespace.value)
+            } else {
+                Err(namespace.problem("one is not a namespace's name; write each in lower-case letters, digits and '-', or \"*\" alone for all"))
+            }
+        };
+        listed.iter().map(check).collect()
+    }
+
+    /// Checks that no name and no lock could mean both `backend`, made from this entry, and `earlier`.
+    fn check_beside(
+        &self,
+        backend: &BackendConfig,
+        earlier: &BackendConfig,
+    ) -> Result<(), Problem> {
+        if backend.name == earlier.name {
+            return Err(field("name", &self.name).problem(format!(
+                "an earlier backend is called {} too; rename one",
+                earlier.name
+            )));
+        }
+        if !backend.shares_a_namespace(earlier) {
+            return Ok(());
+        }
+        for ours in self
+            .lock_prefixes
+            .iter()
+            .flatten()
+            .map(|prefix| field("lockPrefixes", prefix))
+        {
+            let overlaps = |theirs: &&String| {
+                theirs.starts_with(&ours.value) || ours.value.starts_with(*theirs)
+            };
+            if let Some(theirs) = earlier.lock_prefixes.iter().find(overlaps) {
+                return Err(ours.problem(format!(
+                    "{:?} and {theirs:?} of backend {} can match the same lock; change one, or give them different namespaces",
+                    ours.value, earlier.name
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_label(text: &str, allowed: impl Fn(char) -> bool) -> bool {
+    (1..=63).contains(&text.len()) && text.chars().all(allowed)
+}
