@@ -1,0 +1,246 @@
+//! `LockClaim`: one request for a lock.
+
+use jiff::Timestamp;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Recovery, Span, Ttl, validation};
+
+/// What is asked for. Only `renewTime` and `revoke` can change after creation.
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[kube(
+    group = "dlock.dev",
+    version = "v1alpha1",
+    kind = "LockClaim",
+    namespaced,
+    status = "LockClaimStatus",
+    shortname = "lc",
+    category = "locks",
+    selectable = ".spec.lock",
+    selectable = ".status.phase",
+    doc = "One request for a DistributedLock. Create it to queue, wait for its Acquired condition, and delete it to release the lock or leave the queue. Its UID is the ownership.",
+    printcolumn(name = "Lock", type_ = "string", json_path = ".spec.lock"),
+    printcolumn(name = "Holder", type_ = "string", json_path = ".status.holder"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Acquired\")].reason"),
+    printcolumn(name = "Token", type_ = "integer", json_path = ".status.token"),
+    printcolumn(name = "TTL", type_ = "string", json_path = ".status.ttl"),
+    printcolumn(name = "Expires", type_ = "string", json_path = ".status.deadline.at"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Slot", type_ = "integer", json_path = ".status.slot", priority = "1"),
+    printcolumn(name = "Note", type_ = "string", json_path = ".spec.note", priority = "1"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Acquired\")].message",
+        priority = "1"
+    )
+)]
+#[x_kube(
+    validation = validation::fixed("lock"),
+    validation = validation::fixed("lockNamespace"),
+    validation = validation::fixed("holder"),
+    validation = validation::fixed("note"),
+    validation = validation::fixed("mode"),
+    validation = validation::fixed("permits"),
+    validation = validation::fixed("ttl"),
+    validation = validation::fixed("waitTimeout"),
+    validation = validation::fixed("minHold"),
+    validation = validation::fixed("priority"),
+    validation = validation::fixed("reenters"),
+    validation = validation::fixed("recovery"),
+    validation = validation::fixed("pod"),
+    validation = validation::revoke_stays(),
+    validation = validation::pod_has_no_ttl()
+)]
+#[serde(rename_all = "camelCase")]
+pub struct LockClaimSpec {
+    /// The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created.
+    #[x_kube(validation = validation::lock_name())]
+    #[schemars(length(max = 1024))]
+    pub lock: String,
+    /// The lock's namespace, if it is not the claim's. That lock must exist and list this namespace in `allowedNamespaces`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::namespace())]
+    #[schemars(length(max = 63))]
+    pub lock_namespace: Option<String>,
+    /// Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub holder: Option<String>,
+    /// Why the lock is held, for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub note: Option<String>,
+    /// `Exclusive` (the default) takes `permits` of the lock's. `Shared` claims hold together, and never beside an Exclusive one.
+    #[serde(default)]
+    pub mode: Mode,
+    /// How many of the lock's permits an Exclusive claim takes. Default: 1. A claim for more than the lock has waits with reason `ExceedsPermits` and blocks nobody.
+    #[serde(default = "super::lock::one_permit")]
+    #[schemars(range(min = 1, max = 1000), extend("format" = "int32"))]
+    pub permits: u32,
+    /// How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::ttl())]
+    pub ttl: Option<Ttl>,
+    /// How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::duration("0s"))]
+    pub wait_timeout: Option<Span>,
+    /// The permit stays taken this long after the grant, even if released sooner, such as `50s`. The lock's `maxHold` caps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::duration("0s"))]
+    pub min_hold: Option<Span>,
+    /// Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted.
+    #[serde(default)]
+    pub priority: i32,
+    /// A Held claim on the same lock, in this namespace. This claim is granted at once with its token, permits, age and revocation, and the permits are free when all have ended. Refused if that claim is not Held, or is Shared and this is not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reenters: Option<ObjectRef>,
+    /// `Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
+    /// A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<ObjectRef>,
+    /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128))]
+    pub renew_time: Option<String>,
+    /// Set this to a reason to ask the holder to stop. Its renewals no longer count, and it keeps its permit until it is deleted or the time already promised runs out. Cannot be unset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub revoke: Option<String>,
+}
+
+impl LockClaimSpec {
+    /// A claim on `lock` with every default.
+    pub fn new(lock: impl Into<String>) -> Self {
+        Self {
+            lock: lock.into(),
+            lock_namespace: None,
+            holder: None,
+            note: None,
+            mode: Mode::Exclusive,
+            permits: 1,
+            ttl: None,
+            wait_timeout: None,
+            min_hold: None,
+            priority: 0,
+            reenters: None,
+            recovery: None,
+            pod: None,
+            renew_time: None,
+            revoke: None,
+        }
+    }
+}
+
+/// `Exclusive` or `Shared`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+pub enum Mode {
+    #[default]
+    Exclusive,
+    Shared,
+}
+
+/// One object, and no later one of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct ObjectRef {
+    /// Its `metadata.name`.
+    #[schemars(length(max = 253), extend("x-kubernetes-validations" = [validation::object_name()]))]
+    pub name: String,
+    /// Its `metadata.uid`.
+    #[schemars(length(min = 1, max = 36), regex(pattern = "^[-0-9a-zA-Z]+$"))]
+    pub uid: String,
+}
+
+/// What became of the claim. Only the operator writes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LockClaimStatus {
+    /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Empty until an operator has seen the claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<ClaimPhase>,
+    /// `spec.holder`, or else the claim's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder: Option<String>,
+    /// The fencing token: above every earlier token of this lock name. Grants made in one write, and re-entries, share a token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub token: Option<u64>,
+    /// The lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub slot: Option<u32>,
+    /// The TTL in force, fixed when the operator first sees the claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub ttl: Option<Ttl>,
+    /// When the lock was granted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acquired_at: Option<Timestamp>,
+    /// The claim's resourceVersion when the operator first saw it. It orders claims made within one second.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub arrival: Option<u64>,
+    /// When a TTL above a minute runs out, so that a restart of the operator does not begin it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
+    /// Set on a lock with a backend: a grant or renewal counts only once this has reached its `metadata.generation`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed_generation: Option<i64>,
+    /// True if this claim made its lock, which can show a mistyped name or namespace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub created_lock: bool,
+    /// `Acquired`: true only while Held. Its reason and message say what happened and what to do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+impl LockClaimStatus {
+    /// The `Acquired` condition.
+    pub fn acquired(&self) -> Option<&Condition> {
+        Condition::find(&self.conditions, Condition::ACQUIRED)
+    }
+
+    /// The reason of the `Acquired` condition, or nothing.
+    pub fn reason(&self) -> &str {
+        self.acquired().map_or("", |condition| &condition.reason)
+    }
+
+    /// The message of the `Acquired` condition, or nothing.
+    pub fn message(&self) -> &str {
+        self.acquired().map_or("", |condition| &condition.message)
+    }
+}
+
+/// Where a claim is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+pub enum ClaimPhase {
+    Waiting,
+    Held,
+    Revoked,
+    Expired,
+    Refused,
+    Released,
+}
+
+impl ClaimPhase {
+    /// Whether the phase never changes again.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Expired | Self::Refused | Self::Released)
+    }
+}
+
+/// The end of a long TTL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Deadline {
+    /// The `metadata.generation` that it is valid for.
+    pub generation: i64,
+    /// The time, by the operator's clock.
+    pub at: Timestamp,
+}

@@ -1,0 +1,106 @@
+//! `DistributedLock`: a lock's policy.
+
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DistributedLockStatus, Span, Ttl, validation};
+
+/// The lock's policy, which belongs in Git; and `holder`, which never does.
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[kube(
+    group = "dlock.dev",
+    version = "v1alpha1",
+    kind = "DistributedLock",
+    namespaced,
+    status = "DistributedLockStatus",
+    shortname = "dlock",
+    category = "locks",
+    doc = "A mutex, semaphore or read-write lock. Take it by setting spec.holder, or queue for it with a LockClaim. Deleting it waits for the holders that have claims of their own.",
+    validation = validation::holder_is_not_taken(),
+    validation = validation::backend_stays_while_held(),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Holder", type_ = "string", json_path = ".status.holder"),
+    printcolumn(name = "Waiting", type_ = "integer", json_path = ".status.waiting"),
+    printcolumn(name = "Token", type_ = "integer", json_path = ".status.token"),
+    printcolumn(name = "Held-For", type_ = "date", json_path = ".status.holders[0].acquiredAt"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Permits", type_ = "integer", json_path = ".spec.permits", priority = "1"),
+    printcolumn(name = "Lock-Name", type_ = "string", json_path = ".status.lockName", priority = "1"),
+    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message", priority = "1")
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("default" = {}))]
+pub struct DistributedLockSpec {
+    /// 1 (the default) is a mutex, and N a semaphore of at most 1000. 0 closes the lock to all new grants, Shared too. Shrinking evicts nobody.
+    #[serde(default = "one_permit")]
+    #[schemars(range(min = 0, max = 1000), extend("format" = "int32"))]
+    pub permits: u32,
+    /// The TTL of `holder`, and of claims that name none: `1s` to `720h`, or `never`. Default: `30s`. A change applies to later claims only.
+    #[serde(default)]
+    #[x_kube(validation = validation::ttl())]
+    pub ttl: Ttl,
+    /// A hold this old is revoked, such as `2h`. It also caps a claim's `ttl` and `minHold`. Default: no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::duration("1s"))]
+    pub max_hold: Option<Span>,
+    /// What follows an unclean end: an expiry, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted.
+    #[serde(default)]
+    pub recovery: Recovery,
+    /// How long the permit rests after an unclean end. Default: `0s`.
+    #[serde(default)]
+    #[x_kube(validation = validation::duration("0s"))]
+    pub recovery_delay: Span,
+    /// The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and evicts nobody.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[x_kube(validation = validation::namespaces())]
+    #[schemars(length(max = 256), inner(length(max = 63)))]
+    pub allowed_namespaces: Vec<String>,
+    /// A Redis or memcached key that the lock also owns while it has holders, to exclude programs that lock that key directly and dlock in other clusters. Cannot change while the lock is held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<BackendRef>,
+    /// Set this to your name to take the lock, then wait for the Acquired condition. Clearing it, or deleting the lock, releases it. It lasts for `ttl` and is not taken again until cleared or changed. Another name is rejected until this one is cleared or has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub holder: Option<String>,
+}
+
+pub(super) fn one_permit() -> u32 {
+    1
+}
+
+impl Default for DistributedLockSpec {
+    fn default() -> Self {
+        Self {
+            permits: one_permit(),
+            ttl: Ttl::default(),
+            max_hold: None,
+            recovery: Recovery::Automatic,
+            recovery_delay: Span::default(),
+            allowed_namespaces: Vec::new(),
+            backend: None,
+            holder: None,
+        }
+    }
+}
+
+/// `Automatic` or `Manual`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+pub enum Recovery {
+    #[default]
+    Automatic,
+    Manual,
+}
+
+/// A key on one of the operator's backends.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct BackendRef {
+    /// The backend's name in the operator's configuration.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The key, after the backend's `keyPrefix`. Default: the lock's text as claims write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 512))]
+    pub key: Option<String>,
+}

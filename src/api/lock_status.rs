@@ -1,0 +1,214 @@
+//! The status of a `DistributedLock`: the one record of who has its permits.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Mode, ObjectRef, Span};
+
+/// Who has the lock. Only the operator writes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DistributedLockStatus {
+    /// `Free`; `Held`; or `Blocked`, when it has no live holder and still cannot be taken. The Ready condition says why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<LockPhase>,
+    /// The oldest holder and how many more there are, for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder: Option<String>,
+    /// Everything that has a permit, oldest first, with the holds that have ended and keep theirs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holders: Vec<Entry>,
+    /// How many claims wait. It may lag a second.
+    #[serde(default)]
+    #[schemars(with = "i32")]
+    pub waiting: usize,
+    /// The first five waiters, in order. It may lag a second.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next: Vec<String>,
+    /// The last fencing token that was granted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub token: Option<u64>,
+    /// The last five holds and how they ended, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<PastHold>,
+    /// The text that claims name this lock by, if that is not the object's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lock_name: Option<String>,
+    /// The claim that the operator files for `spec.holder`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder_claim: Option<HolderClaim>,
+    /// The `spec.holder` whose hold has ended. Another name may now be set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
+    /// The backend key that this lock has, or is about to take or let go.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend_key: Option<BackendKey>,
+    /// The value of the backend key while a stranger has it and someone here waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_holder: Option<String>,
+    /// `Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The `metadata.generation` that this status answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+impl DistributedLockStatus {
+    /// The `Ready` condition.
+    pub fn ready(&self) -> Option<&Condition> {
+        Condition::find(&self.conditions, Condition::READY)
+    }
+
+    /// The entry of the claim with this UID.
+    pub fn entry(&self, uid: &str) -> Option<&Entry> {
+        self.holders.iter().find(|entry| entry.uid == uid)
+    }
+}
+
+/// Whether the lock can be taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+pub enum LockPhase {
+    Free,
+    Held,
+    Blocked,
+}
+
+/// One claim's place on the lock, with whatever must outlive that claim.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's namespace.
+    pub namespace: String,
+    /// The claim's UID.
+    pub uid: String,
+    /// The claim's holder, cut if very long.
+    pub holder: String,
+    /// `Exclusive` or `Shared`.
+    pub mode: Mode,
+    /// The permits taken. Re-entries share those of the hold that they entered.
+    #[schemars(with = "i32")]
+    pub permits: u32,
+    /// The holder's slot.
+    #[schemars(with = "i32")]
+    pub slot: u32,
+    /// The holder's fencing token.
+    #[schemars(with = "i64")]
+    pub token: u64,
+    /// When the hold began.
+    pub acquired_at: Timestamp,
+    /// On a re-entry, the UID of the claim that began the hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reenters: Option<String>,
+    /// The Pod whose end this hold waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
+    pub pod: Option<ObjectRef>,
+    /// Why that Pod has not started, from 10 s after the grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_started: Option<String>,
+    /// The permit stays taken this long after `acquiredAt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub min_hold: Option<Span>,
+    /// Why the hold, with its re-entries, must stop: `Revoked`, `MaxHoldExceeded` or `BackendLost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revoked: Option<String>,
+    /// Set once the hold has ended, while it still keeps its permit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<End>,
+}
+
+impl Entry {
+    /// The UID of the claim that began the hold: equal for a claim and its re-entries.
+    pub fn hold(&self) -> &str {
+        self.reenters.as_deref().unwrap_or(&self.uid)
+    }
+}
+
+/// The end of a hold that still keeps its permit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct End {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// When it ended.
+    pub at: Timestamp,
+    /// The permit rests this long after `at`: the lock's `recoveryDelay`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub rest: Option<Span>,
+    /// True while the permit waits for a person to delete the claim.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaiting_recovery: bool,
+}
+
+/// `Released`, `Revoked`, `Broken` by force, or the unclean `Expired` and `PodVanished`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the type's doc tells them apart, where kubectl explain shows it")]
+pub enum Outcome {
+    Released,
+    Revoked,
+    Broken,
+    Expired,
+    PodVanished,
+}
+
+impl Outcome {
+    /// Whether the holder may have left its work half done, or still be at it.
+    pub fn is_unclean(self) -> bool {
+        matches!(self, Self::Expired | Self::PodVanished)
+    }
+}
+
+/// A hold that is over.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PastHold {
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's holder.
+    pub holder: String,
+    /// Its fencing token.
+    #[schemars(with = "i64")]
+    pub token: u64,
+    /// When it began.
+    pub acquired_at: Timestamp,
+    /// When it ended.
+    pub ended_at: Timestamp,
+    /// How it ended.
+    pub outcome: Outcome,
+}
+
+/// The claim for `spec.holder`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct HolderClaim {
+    /// The claim's name, recorded before it is filed.
+    pub name: String,
+    /// The claim's UID, recorded before it is granted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// The `spec.holder` that it is for.
+    pub holder: String,
+}
+
+/// A key on a backend.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct BackendKey {
+    /// The backend's name.
+    pub backend: String,
+    /// The key, with the backend's `keyPrefix`.
+    pub key: String,
+    /// The key's value, which is never used again.
+    pub value: String,
+    /// The UID of the claim that the value names.
+    pub claim: String,
+    /// True once nothing may be granted under this value, and the key is to be deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
+}

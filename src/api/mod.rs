@@ -1,0 +1,48 @@
+//! The two resources, and the names and formats that are stored with them.
+
+mod claim;
+mod condition;
+mod lock;
+mod lock_status;
+pub mod names;
+pub mod reason;
+mod span;
+mod stored;
+pub mod text;
+mod validation;
+
+pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
+pub use condition::Condition;
+pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
+pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
+pub use span::{BadDuration, Span, Ttl};
+pub use stored::{Claim, Fault, Lock, Meta, Origin};
+
+use std::time::Duration;
+
+/// The `apiVersion` of both resources.
+pub const API_VERSION: &str = "dlock.dev/v1alpha1";
+/// Keeps a lock from being deleted under its holders.
+pub const FINALIZER: &str = "dlock.dev/holders";
+/// The field manager of dlock's own writes. A write under this name is not an edit of a lock's policy.
+pub const FIELD_MANAGER: &str = "dlock";
+/// Label on what the operator made: `claim` on a lock; `holder` or `pod` on a claim.
+pub const CREATED_FOR_LABEL: &str = "dlock.dev/created-for";
+/// Annotation on a lock: comma-separated claim UIDs. Once such a claim is final or gone, its entry
+/// leaves the lock at once, whatever its Pod, `minHold` or recovery would ask.
+pub const BREAK_ANNOTATION: &str = "dlock.dev/break-now";
+
+/// The most entries on one lock, and so the most permits.
+pub const MAX_HOLDERS: usize = 1_000;
+/// The longest queue.
+pub const MAX_WAITERS: usize = 10_000;
+/// The longest `holder`, in characters.
+pub const MAX_HOLDER_CHARS: usize = 253;
+/// The longest `note` or `revoke`, in characters.
+pub const MAX_NOTE_CHARS: usize = 1_024;
+/// The shortest TTL.
+pub const MIN_TTL: Duration = Duration::from_secs(1);
+/// The longest duration in any field.
+pub const MAX_DURATION: Duration = Duration::from_secs(720 * 3600);
+/// A waiter that renews must do so within its TTL or this, whichever is less.
+pub const WAITER_TTL: Duration = Duration::from_secs(30);

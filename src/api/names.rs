@@ -1,0 +1,68 @@
+//! From the text that names a lock to object names. These mappings are stored formats: never change them.
+
+use std::fmt::Write;
+
+use sha2::{Digest, Sha256};
+
+/// The longest lock name, in bytes.
+pub const MAX_LOCK_NAME_BYTES: usize = 512;
+
+const SLUG_BYTES: usize = 38;
+const HASH_BYTES: usize = 12;
+
+/// Why a text cannot name a lock.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadLockName {
+    /// No text at all.
+    #[error("the lock name is empty: write any text, such as db-migration")]
+    Empty,
+    /// More than 512 bytes.
+    #[error("the lock name has {0} bytes: shorten it to at most 512")]
+    TooLong(usize),
+    /// A tab, a line break or the like.
+    #[error("the lock name contains the control character {0:?}: remove it")]
+    Control(char),
+}
+
+/// Checks a lock name as the API server would.
+pub fn check_lock_name(text: &str) -> Result<(), BadLockName> {
+    match text.chars().find(|c| c.is_control()) {
+        Some(control) => Err(BadLockName::Control(control)),
+        None if text.is_empty() => Err(BadLockName::Empty),
+        None if text.len() > MAX_LOCK_NAME_BYTES => Err(BadLockName::TooLong(text.len())),
+        None => Ok(()),
+    }
+}
+
+/// The name of the DistributedLock for a claim's `spec.lock`.
+pub fn lock_object_name(text: &str) -> String {
+    if is_object_name(text) { text.to_owned() } else { hashed_name(text, text) }
+}
+
+/// A valid object name of at most 63 bytes that reads like `label` and is unique to `identity`.
+pub fn hashed_name(label: &str, identity: &str) -> String {
+    let words: Vec<&str> = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let mut slug = words.join("-").to_ascii_lowercase();
+    slug.truncate(SLUG_BYTES);
+    let slug = slug.trim_end_matches('-');
+    let mut name = format!("{}-", if slug.is_empty() { "lock" } else { slug });
+    for byte in &Sha256::digest(identity)[..HASH_BYTES] {
+        let _ = write!(name, "{byte:02x}");
+    }
+    name
+}
+
+/// Whether the API server takes this as an object's name (an RFC 1123 subdomain).
+pub fn is_object_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
+}
+
+/// Whether the API server takes this as a namespace's name (an RFC 1123 label).
+pub fn is_namespace_name(text: &str) -> bool {
+    text.len() <= 63 && is_dns_word(text)
+}
+
+fn is_dns_word(word: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    !word.is_empty() && !word.starts_with('-') && !word.ends_with('-') && word.bytes().all(allowed)
+}

@@ -1,0 +1,70 @@
+//! The reasons of conditions. They are text in the schema, so that an older reader takes a newer one.
+
+macro_rules! reasons {
+    ($($(#[$doc:meta])* $name:ident = $text:literal,)*) => {$($(#[$doc])* pub const $name: &str = $text;)*};
+}
+
+reasons! {
+    /// Held: the claim has the lock.
+    GRANTED = "Granted",
+    /// Waiting behind holders or earlier waiters.
+    QUEUED = "Queued",
+    /// Waiting for more permits than the lock has.
+    EXCEEDS_PERMITS = "ExceedsPermits",
+    /// Waiting, or on the lock: it has `permits: 0`.
+    LOCK_CLOSED = "LockClosed",
+    /// Waiting: the lock cannot be made, read or written.
+    LOCK_UNAVAILABLE = "LockUnavailable",
+    /// Refused: a try-lock found the lock taken.
+    BUSY = "Busy",
+    /// Refused: `waitTimeout` ran out.
+    TIMED_OUT = "TimedOut",
+    /// Refused: past the limit of holders or waiters.
+    QUEUE_FULL = "QueueFull",
+    /// Refused, or on the lock: it is being deleted.
+    LOCK_DELETED = "LockDeleted",
+    /// Refused: a lock in another namespace is missing or does not allow this one.
+    FORBIDDEN = "Forbidden",
+    /// Refused: the claim that this one re-enters is not Held, or not in this mode.
+    CANNOT_REENTER = "CannotReenter",
+    /// Refused, or on the lock: it cannot be served as written.
+    INVALID = "Invalid",
+    /// Revoked or Refused: someone set `spec.revoke`.
+    REVOKED = "Revoked",
+    /// Revoked: the hold is older than the lock's `maxHold`.
+    MAX_HOLD_EXCEEDED = "MaxHoldExceeded",
+    /// Revoked or Refused: a stranger has the backend key.
+    BACKEND_LOST = "BackendLost",
+    /// Revoked: the lock was removed by force under its holder.
+    LOCK_LOST = "LockLost",
+    /// Expired: a holder's time ran out.
+    TTL_EXPIRED = "TTLExpired",
+    /// Expired: a waiter stopped renewing.
+    WAITER_EXPIRED = "WaiterExpired",
+    /// Expired: the Pod went while it may have been running.
+    POD_VANISHED = "PodVanished",
+    /// Released: the Pod ended.
+    POD_FINISHED = "PodFinished",
+    /// Released: the claim was deleted.
+    RELEASED = "Released",
+    /// On the lock: `spec.holder` is not set.
+    NO_HOLDER = "NoHolder",
+    /// On the lock: it can be taken.
+    FREE = "Free",
+    /// On the lock: it has holders.
+    HELD = "Held",
+    /// On the lock: a permit rests for `minHold` or `recoveryDelay`.
+    RESTING = "Resting",
+    /// On the lock: a permit stays taken until a person deletes an Expired claim.
+    AWAITING_RECOVERY = "AwaitingRecovery",
+    /// On the lock, and an Event on the Pod: a Pod holds the lock but has not started.
+    HOLDER_NOT_STARTED = "HolderNotStarted",
+    /// On the lock: a stranger has the backend key.
+    EXTERNAL_HOLDER = "ExternalHolder",
+    /// On the lock, or a try-lock Refused: the backend does not answer.
+    BACKEND_UNAVAILABLE = "BackendUnavailable",
+    /// On the lock: the operator has no such backend for this namespace.
+    BACKEND_UNKNOWN = "BackendUnknown",
+    /// On the lock, or Refused: the backend cannot take the key.
+    BACKEND_KEY_INVALID = "BackendKeyInvalid",
+}

@@ -1,0 +1,235 @@
+//! Locks and claims as they are read back from the API server: small, hashable, and never failing
+//! on their spec or status, so that one bad object cannot stall a list or a watch.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    BREAK_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER,
+    LockClaimSpec, LockClaimStatus, names, text,
+};
+
+/// The metadata that dlock decides by.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Meta {
+    /// `metadata.namespace`.
+    pub namespace: String,
+    /// `metadata.name`.
+    pub name: String,
+    /// `metadata.uid`.
+    pub uid: String,
+    /// `metadata.resourceVersion`.
+    #[serde(rename = "resourceVersion", deserialize_with = "number_in_text")]
+    pub version: u64,
+    /// `metadata.generation`.
+    #[serde(default)]
+    pub generation: i64,
+    /// `metadata.creationTimestamp`.
+    #[serde(rename = "creationTimestamp")]
+    pub created: Timestamp,
+    /// Whether it has a `metadata.deletionTimestamp`.
+    #[serde(default, rename = "deletionTimestamp", deserialize_with = "is_set")]
+    pub deleting: bool,
+}
+
+/// A part of a stored object that cannot be decoded. A default stands in its place.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Fault {
+    /// The spec, with the decoder's message.
+    Spec(String),
+    /// The status, with the decoder's message. Writing over it could lose a hold.
+    Status(String),
+}
+
+/// Who made a claim.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// A person or a program.
+    #[default]
+    User,
+    /// The operator, for a lock's `spec.holder`.
+    Holder,
+    /// The operator, for a gated Pod.
+    Pod,
+}
+
+impl Origin {
+    /// The value of [`CREATED_FOR_LABEL`].
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::User => None,
+            Self::Holder => Some("holder"),
+            Self::Pod => Some("pod"),
+        }
+    }
+}
+
+/// A stored LockClaim.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "Raw")]
+pub struct Claim {
+    /// Its metadata.
+    pub meta: Meta,
+    /// Who made it.
+    pub origin: Origin,
+    /// Its spec.
+    pub spec: LockClaimSpec,
+    /// Its status; the default if it has none.
+    pub status: LockClaimStatus,
+    /// What could not be decoded.
+    pub fault: Option<Fault>,
+}
+
+impl Claim {
+    /// The holder's label: `spec.holder`, or else the claim's name.
+    pub fn holder(&self) -> &str {
+        self.spec.holder.as_deref().filter(|holder| !holder.is_empty()).unwrap_or(&self.meta.name)
+    }
+
+    /// The namespace of its lock.
+    pub fn lock_namespace(&self) -> &str {
+        self.spec.lock_namespace.as_deref().unwrap_or(&self.meta.namespace)
+    }
+
+    /// The object name of its lock.
+    pub fn lock_name(&self) -> String {
+        names::lock_object_name(&self.spec.lock)
+    }
+
+    /// Whether it is new or Waiting.
+    pub fn is_queued(&self) -> bool {
+        !self.meta.deleting && matches!(self.status.phase, None | Some(ClaimPhase::Waiting))
+    }
+
+    /// Whether its phase is final.
+    pub fn is_final(&self) -> bool {
+        self.status.phase.is_some_and(ClaimPhase::is_final)
+    }
+
+    /// Whether it is final or being deleted, and so can never be Held again.
+    pub fn is_over(&self) -> bool {
+        self.meta.deleting || self.is_final()
+    }
+}
+
+/// A stored DistributedLock.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "Raw")]
+pub struct Lock {
+    /// Its metadata.
+    pub meta: Meta,
+    /// `metadata.finalizers`.
+    pub finalizers: Vec<String>,
+    /// Whether a claim created it and nobody has edited it since.
+    pub disposable: bool,
+    /// The UIDs in [`BREAK_ANNOTATION`].
+    pub broken: Vec<String>,
+    /// Its spec.
+    pub spec: DistributedLockSpec,
+    /// Its status; the default if it has none.
+    pub status: DistributedLockStatus,
+    /// What could not be decoded.
+    pub fault: Option<Fault>,
+}
+
+impl Lock {
+    /// The value of [`CREATED_FOR_LABEL`] on a lock that a claim created.
+    pub const CREATED_FOR_CLAIM: &str = "claim";
+
+    /// Whether it has dlock's finalizer.
+    pub fn is_protected(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == super::FINALIZER)
+    }
+}
+
+#[derive(Deserialize)]
+struct Raw {
+    metadata: RawMeta,
+    #[serde(default)]
+    spec: Value,
+    #[serde(default)]
+    status: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawMeta {
+    #[serde(flatten)]
+    meta: Meta,
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+    #[serde(default)]
+    annotations: BTreeMap<String, String>,
+    #[serde(default)]
+    finalizers: Vec<String>,
+    #[serde(default)]
+    managed_fields: Vec<Manager>,
+}
+
+#[derive(Deserialize)]
+struct Manager {
+    #[serde(default)]
+    manager: String,
+    #[serde(default)]
+    operation: String,
+}
+
+impl From<Raw> for Claim {
+    fn from(raw: Raw) -> Self {
+        let (spec, status, fault) = raw.decode(|spec| LockClaimSpec {
+            lock_namespace: spec["lockNamespace"].as_str().map(str::to_owned),
+            ..LockClaimSpec::new(spec["lock"].as_str().unwrap_or_default())
+        });
+        let label = raw.metadata.labels.get(CREATED_FOR_LABEL).map(String::as_str);
+        let origin = [Origin::Holder, Origin::Pod].into_iter().find(|origin| origin.label() == label);
+        Self { meta: raw.metadata.meta, origin: origin.unwrap_or_default(), spec, status, fault }
+    }
+}
+
+impl From<Raw> for Lock {
+    fn from(raw: Raw) -> Self {
+        let (spec, status, fault) = raw.decode(|_| DistributedLockSpec::default());
+        let RawMeta { meta, labels, annotations, finalizers, managed_fields } = raw.metadata;
+        // Applying a policy that equals the defaults leaves the generation at 1, but not all of these.
+        let disposable = meta.generation == 1
+            && labels.len() == 1
+            && labels.get(CREATED_FOR_LABEL).is_some_and(|value| value == Self::CREATED_FOR_CLAIM)
+            && annotations.keys().all(|key| key == BREAK_ANNOTATION)
+            && managed_fields.iter().all(|by| by.manager == FIELD_MANAGER || by.operation != "Apply");
+        let broken = annotations.get(BREAK_ANNOTATION).into_iter().flat_map(|uids| uids.split(','));
+        let broken = broken.map(|uid| uid.trim().to_owned()).collect();
+        Self { meta, finalizers, disposable, broken, spec, status, fault }
+    }
+}
+
+impl Raw {
+    fn decode<Spec, Status>(&self, stand_in: impl FnOnce(&Value) -> Spec) -> (Spec, Status, Option<Fault>)
+    where
+        Spec: DeserializeOwned,
+        Status: DeserializeOwned + Default,
+    {
+        let mut fault = None;
+        let explain = |error: serde_json::Error| text::brief(&error.to_string(), 300);
+        let spec = Spec::deserialize(&self.spec).unwrap_or_else(|error| {
+            fault = Some(Fault::Spec(explain(error)));
+            stand_in(&self.spec)
+        });
+        let status = Option::<Status>::deserialize(&self.status).unwrap_or_else(|error| {
+            fault = Some(Fault::Status(explain(error)));
+            None
+        });
+        (spec, status.unwrap_or_default(), fault)
+    }
+}
+
+fn number_in_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+}
+
+fn is_set<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::<serde::de::IgnoredAny>::deserialize(deserializer)?.is_some())
+}

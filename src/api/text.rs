@@ -1,0 +1,34 @@
+//! Users' text on its way into a status, an Event, a log or a terminal.
+
+/// The text with each character that could steer a terminal written as an escape, such as `\u{1b}`.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}');
+        if c.is_control() || reorders {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// [`printable`], cut to about `budget` bytes of the API server's JSON, so that sizes can be promised.
+pub fn brief(text: &str, budget: usize) -> String {
+    let mut shown = printable(text);
+    let mut used = 0;
+    let overflow = shown.char_indices().find(|&(_, c)| {
+        used += match c {
+            '<' | '>' | '&' => 6,
+            '"' | '\\' => 2,
+            _ => c.len_utf8(),
+        };
+        used > budget
+    });
+    if let Some((end, _)) = overflow {
+        shown.truncate(end);
+        shown.push('…');
+    }
+    shown
+}

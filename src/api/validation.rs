@@ -1,0 +1,100 @@
+//! The CEL rules by which the API server rejects bad input, each with what to write instead.
+
+use kube::core::{Message, Rule};
+
+const GO_DURATION: &str = "^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$";
+const DURATION_FORM: &str = "a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day";
+const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+
+fn rule(expression: impl Into<String>, message: impl Into<String>) -> Rule {
+    Rule::new(expression).message(Message::Message(message.into()))
+}
+
+fn duration_from(least: &str) -> String {
+    format!(
+        "self.matches('{GO_DURATION}') && duration(self) >= duration('{least}') && duration(self) <= duration('720h')"
+    )
+}
+
+pub fn duration(least: &str) -> Rule {
+    rule(
+        format!("type(self) == string && {}", duration_from(least)),
+        format!("write {DURATION_FORM}, from {least} to 720h"),
+    )
+}
+
+pub fn ttl() -> Rule {
+    rule(
+        format!("type(self) == string && (self == 'never' || ({}))", duration_from("1s")),
+        format!("write {DURATION_FORM}, from 1s to 720h; or write never"),
+    )
+}
+
+pub fn lock_name() -> Rule {
+    rule(
+        r"self != '' && bytes(self).size() <= 512 && !self.matches('\\p{Cc}')",
+        "write 1 to 512 bytes of text with no control character, such as a tab or a line break",
+    )
+}
+
+pub fn namespace() -> Rule {
+    rule(format!("self.matches('^{DNS_WORD}$')"), "write the name of a namespace: lower-case letters, digits and '-'")
+}
+
+pub fn namespaces() -> Rule {
+    rule(
+        format!("self.all(name, name.matches('^([*]|{DNS_WORD})$'))"),
+        "write names of namespaces (lower-case letters, digits and '-'), or \"*\" for all",
+    )
+}
+
+pub fn object_name() -> Rule {
+    rule(
+        format!("self.matches('^{DNS_WORD}([.]{DNS_WORD})*$')"),
+        "write the object's metadata.name: lower-case letters, digits, '-' and '.'",
+    )
+}
+
+fn unchanged(path: &str) -> String {
+    format!("has(self.{path}) == has(oldSelf.{path}) && (!has(self.{path}) || self.{path} == oldSelf.{path})")
+}
+
+pub fn fixed(field: &str) -> Rule {
+    rule(
+        unchanged(field),
+        format!("{field} cannot change, only renewTime and revoke can: delete this claim and create another"),
+    )
+}
+
+pub fn revoke_stays() -> Rule {
+    rule("!has(oldSelf.revoke) || has(self.revoke)", "revoke cannot be unset: delete this claim and create another")
+}
+
+pub fn pod_has_no_ttl() -> Rule {
+    rule(
+        "!has(self.pod) || !has(self.ttl) || self.ttl == 'never'",
+        "a Pod's claim ends with its Pod and has no TTL: remove ttl or pod",
+    )
+}
+
+// This asks for proof that the old hold ended. Asking whether it is held would let a second name
+// overwrite the first before the operator has granted it.
+pub fn holder_is_not_taken() -> Rule {
+    Rule::new(
+        "!has(oldSelf.spec.holder) || oldSelf.spec.holder == '' || !has(self.spec.holder) || self.spec.holder == '' \
+         || self.spec.holder == oldSelf.spec.holder \
+         || (has(oldSelf.status) && has(oldSelf.status.ended) && oldSelf.status.ended == oldSelf.spec.holder)",
+    )
+    .message(Message::Expression(
+        "'taken by ' + oldSelf.spec.holder + ': wait until that hold is released or expires, or queue with a LockClaim'".to_owned(),
+    ))
+    .field_path(".spec.holder")
+}
+
+pub fn backend_stays_while_held() -> Rule {
+    rule(
+        format!("!has(oldSelf.status) || !has(oldSelf.status.holders) || ({})", unchanged("spec.backend")),
+        "backend cannot change while the lock is held: set permits to 0, wait for the holders, then change it",
+    )
+    .field_path(".spec.backend")
+}

@@ -1,0 +1,30 @@
+//! The order of the queue.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+
+use crate::api::Claim;
+
+/// A claim's place in the queue. The least is served first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    reenters: Reverse<bool>,
+    priority: Reverse<i32>,
+    created: Timestamp,
+    pub(super) arrival: u64,
+    pub(super) uid: String,
+}
+
+impl Place {
+    /// The place of a claim as it is stored.
+    pub fn of(claim: &Claim) -> Self {
+        Self {
+            reenters: Reverse(claim.spec.reenters.is_some()),
+            priority: Reverse(claim.spec.priority),
+            created: claim.meta.created,
+            arrival: claim.status.arrival.unwrap_or(claim.meta.version),
+            uid: claim.meta.uid.clone(),
+        }
+    }
+}

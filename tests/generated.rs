@@ -1,0 +1,42 @@
+//! The generated files match their sources. `make generate` rewrites them.
+
+use std::{env, fs, path::Path};
+
+use dlock::api::{DistributedLock, LockClaim};
+use kube::CustomResourceExt;
+use serde_json::Value;
+
+fn check(path: &str, fresh: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if env::var_os("DLOCK_UPDATE").is_some() {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, fresh).unwrap();
+    }
+    assert!(fs::read_to_string(&file).unwrap_or_default() == fresh, "{path} is stale: run `make generate`");
+}
+
+/// The API server drops a null that is not `nullable`, so a key typed with no value means its default.
+fn forbid_nulls(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            fields.remove("nullable");
+            fields.values_mut().for_each(forbid_nulls);
+        }
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(forbid_nulls);
+        }
+        _ => {}
+    }
+}
+
+#[test]
+fn crds_match_the_types() {
+    for crd in [DistributedLock::crd(), LockClaim::crd()] {
+        let mut json = serde_json::to_value(&crd).unwrap();
+        forbid_nulls(&mut json);
+        let yaml = serde_saphyr::to_string(&json).unwrap();
+        let path = format!("crds/{}.yaml", crd.spec.names.plural);
+        check(&path, &format!("# Generated from src/api by `make generate`. Do not edit.\n{yaml}"));
+    }
+}
