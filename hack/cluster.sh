@@ -1,0 +1,164 @@
+#!/usr/bin/env bash
+# A private control plane: real etcd and kube-apiserver on free loopback ports, with RBAC.
+#   cluster.sh up DIR                      start one; DIR/kubeconfig is its administrator
+#   cluster.sh crds DIR                    apply crds/ and wait until they are served
+#   cluster.sh down DIR                    end it and delete DIR
+#   cluster.sh stop DIR DAEMON             kill etcd or kube-apiserver; data and ports are kept
+#   cluster.sh start DIR DAEMON            start it again and wait until it serves
+#   cluster.sh restart DIR DAEMON          both
+#   cluster.sh signal DIR DAEMON SIGNAL    STOP and CONT pause and resume it
+# DIR also holds DAEMON.pid, DAEMON.log and DAEMON.port.
+# With CLUSTER_OWNER set to a process id, the cluster goes down when that process ends.
+# There are no controllers and no nodes: Pods are only records, and nothing collects garbage.
+set -euo pipefail
+source "$(dirname "$0")/lib.sh"
+
+# Generous, because tests start several clusters at once on small machines.
+START_SECONDS=180
+
+port() { cat "$DIR/$1.port"; }
+running() { [[ -f $DIR/$1.pid ]] && alive "$(<"$DIR/$1.pid")"; }
+stopped() { ! running "$1"; }
+admin() { kubectl --kubeconfig "$DIR/kubeconfig" "$@"; }
+api_ready() { admin get --raw /readyz --request-timeout=5s &>/dev/null; }
+
+# Below the range from which the kernel gives out ports, so none is taken during a restart.
+pick_port() { echo $((20000 + RANDOM % 12000)) >"$DIR/$1.port"; }
+
+# In its own process group, so that Ctrl-C at the terminal leaves the order of clean-up to us.
+detach() { # LOG CMD...
+  set -m
+  "${@:2}" </dev/null &>"$1" &
+  disown
+  set +m
+}
+
+spawn() { # DAEMON ARGS...
+  : >"$DIR/$1.log"
+  detach "$DIR/$1.log" "$@"
+  echo $! >"$DIR/$1.pid"
+}
+
+logged_or_died() { grep -q "$2" "$DIR/$1.log" || stopped "$1"; }
+
+# The log tells that the port is ours; connecting to it could reach somebody else's server.
+await_listening() { # DAEMON LOG_TEXT
+  retry $START_SECONDS logged_or_died "$@" && running "$1"
+}
+
+start_etcd() {
+  local client peer
+  client=http://127.0.0.1:$(port etcd) peer=http://127.0.0.1:$(port etcd-peer)
+  spawn etcd --data-dir "$DIR/etcd" --heartbeat-interval 20 --election-timeout 100 \
+    --listen-client-urls "$client" --advertise-client-urls "$client" \
+    --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer" --initial-cluster "default=$peer"
+  await_listening etcd "ready to serve client requests"
+}
+
+start_kube-apiserver() {
+  spawn kube-apiserver --etcd-servers "http://127.0.0.1:$(port etcd)" \
+    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$(port kube-apiserver)" \
+    --cert-dir "$DIR/pki" --token-auth-file "$DIR/tokens.csv" --authorization-mode RBAC \
+    --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
+    --service-account-key-file "$DIR/pki/accounts.key" --service-account-signing-key-file "$DIR/pki/accounts.key" \
+    --endpoint-reconciler-type none --disable-admission-plugins ServiceAccount
+  await_listening kube-apiserver "Serving securely on"
+}
+
+start_on_free_ports() { # DAEMON PORT_NAME...
+  local name
+  for _ in 1 2 3 4 5; do
+    for name; do pick_port "$name"; done
+    if "start_$1"; then return; fi
+    grep -q "address already in use" "$DIR/$1.log" || break
+  done
+  fail_with_log "$1"
+}
+
+fail_with_log() {
+  tail -n 15 "$DIR/$1.log" >&2
+  die "$1 did not start"
+}
+
+write_kubeconfig() { # TOKEN
+  cat >"$DIR/kubeconfig" <<END
+apiVersion: v1
+kind: Config
+current-context: dlock
+contexts: [{name: dlock, context: {cluster: dlock, user: admin, namespace: default}}]
+users: [{name: admin, user: {token: "$1"}}]
+clusters:
+  - name: dlock
+    cluster:
+      server: https://127.0.0.1:$(port kube-apiserver)
+      certificate-authority-data: $(base64 <"$DIR/pki/apiserver.crt" | tr -d '\n')
+END
+}
+
+follow_owner() {
+  while [[ -d $DIR ]] && alive "$CLUSTER_OWNER"; do sleep 1; done
+  down
+}
+
+up() {
+  local token
+  [[ -z $(ls -A "$DIR") ]] || die "$DIR is not empty; if it holds a cluster, run: $0 down $DIR"
+  "$ROOT/hack/tools.sh" cluster
+  umask 077
+  mkdir "$DIR/pki"
+  token=$(openssl rand -hex 16)
+  echo "$token,admin,admin,system:masters" >"$DIR/tokens.csv"
+  trap down EXIT
+  trap 'exit 1' HUP INT TERM
+  openssl genrsa -out "$DIR/pki/accounts.key" 2048 2>/dev/null
+  start_on_free_ports etcd etcd-peer
+  start_on_free_ports kube-apiserver
+  write_kubeconfig "$token"
+  retry $START_SECONDS api_ready || fail_with_log kube-apiserver
+  trap - EXIT
+  if [[ -n ${CLUSTER_OWNER:-} ]]; then detach /dev/null follow_owner; fi
+}
+
+crds_served() { admin get distributedlocks,lockclaims &>/dev/null; }
+
+crds() {
+  admin apply --server-side --force-conflicts -f "$ROOT/crds" >/dev/null
+  retry $START_SECONDS crds_served || die "the API server does not serve the CRDs"
+}
+
+signal() { # DAEMON SIGNAL
+  running "$1" || die "$1 is not running in $DIR"
+  kill -s "$2" "$(<"$DIR/$1.pid")"
+}
+
+stop() {
+  if running "$1"; then signal "$1" KILL; fi
+  retry 30 stopped "$1" || die "$1 did not end"
+  rm -f "$DIR/$1.pid"
+}
+
+start() {
+  stopped "$1" || die "$1 is already running in $DIR"
+  "start_$1" || fail_with_log "$1"
+  [[ $1 == etcd ]] || retry $START_SECONDS api_ready || fail_with_log "$1"
+}
+
+down() {
+  [[ -f $DIR/tokens.csv ]] || return 0
+  stop kube-apiserver
+  stop etcd
+  rm -rf "$DIR"
+}
+
+(($# >= 2)) || usage
+case $2 in /*) DIR=$2 ;; *) DIR=$PWD/$2 ;; esac
+keep_caches_in "$DIR"
+case ${3:-etcd} in etcd | kube-apiserver) ;; *) usage ;; esac
+case $1:$# in
+  up:2) mkdir -p "$DIR"; up ;;
+  crds:2 | down:2) "$1" ;;
+  stop:3 | start:3) "$1" "$3" ;;
+  restart:3) stop "$3"; start "$3" ;;
+  signal:4) signal "$3" "$4" ;;
+  *) usage ;;
+esac

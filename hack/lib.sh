@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Shared by the scripts in hack/. Works with the bash 3.2 of macOS.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TOOLS=$ROOT/.tools
+DEFAULT_KUBERNETES_VERSION=1.34.3
+export KUBERNETES_VERSION=${KUBERNETES_VERSION:-$DEFAULT_KUBERNETES_VERSION}
+export PATH=${DLOCK_TOOLS:+$DLOCK_TOOLS:}$TOOLS/bin-$KUBERNETES_VERSION:$TOOLS/bin:$PATH
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+  sed -n '2,/^set /s/^# \{0,1\}//p' "$0" >&2
+  exit 2
+}
+
+has() { command -v "$1" >/dev/null; }
+
+retry() { # SECONDS CMD...
+  local deadline=$((SECONDS + $1))
+  shift
+  until "$@"; do
+    ((SECONDS < deadline)) || return 1
+    sleep 0.1
+  done
+}
+
+# A process that has ended but was never reaped, as happens in containers, counts as dead.
+alive() { # PID
+  kill -0 "$1" 2>/dev/null && [[ $(grep -csE '^(State:.Z|Threads:.1$)' "/proc/$1/status") != 2 ]]
+}
+
+# Keeps kubectl and helm out of the user's home directory.
+keep_caches_in() { # DIR
+  export KUBECACHEDIR=$1/cache HELM_CACHE_HOME=$1/helm HELM_CONFIG_HOME=$1/helm HELM_DATA_HOME=$1/helm
+}
+
+# Sets $SCRATCH to a new directory. However the script ends, CLEANUP runs and the directory goes.
+scratch_with_cleanup() { # CLEANUP
+  SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/dlock.XXXXXX")
+  # shellcheck disable=SC2064 # CLEANUP is meant to expand now
+  trap "trap '' HUP INT TERM; $1; rm -rf \"\$SCRATCH\"" EXIT
+  trap 'exit 129' HUP
+  trap 'exit 130' INT
+  trap 'exit 143' TERM
+}

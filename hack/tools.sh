@@ -1,0 +1,136 @@
+#!/usr/bin/env bash
+# Installs the programs that the demo and the tests need into .tools/bin, at pinned versions.
+#   tools.sh GROUP...
+# Groups:
+#   cluster    etcd, kube-apiserver, kubectl, helm
+#   backends   Redis, Valkey, memcached (a system package), a JDK
+#   lint       shellcheck, actionlint, promtool
+#   node       kubelet and a container runtime (system packages), for hack/node.sh
+#   image      buildah (a system package), unless Docker or Podman works
+# KUBERNETES_VERSION picks another release; it goes to .tools/bin-VERSION, beside the default.
+# DLOCK_TOOLS names directories, joined by colons, with programs to use instead of installing them.
+set -euo pipefail
+source "$(dirname "$0")/lib.sh"
+
+MICROMAMBA_VERSION=2.3.3-0
+
+find_installer() {
+  local name platform
+  for name in micromamba mamba conda; do
+    if command -v $name; then return; fi
+  done
+  case $(uname -sm) in
+    "Linux x86_64") platform=linux-64 ;;
+    "Linux aarch64") platform=linux-aarch64 ;;
+    "Darwin x86_64") platform=osx-64 ;;
+    "Darwin arm64") platform=osx-arm64 ;;
+    *) die "no micromamba for $(uname -sm): name your own programs in DLOCK_TOOLS" ;;
+  esac
+  curl -fsSL -o "$TOOLS/micromamba.part" \
+    "https://github.com/mamba-org/micromamba-releases/releases/download/$MICROMAMBA_VERSION/micromamba-$platform" ||
+    die "could not download micromamba: put micromamba, mamba or conda on PATH"
+  chmod +x "$TOOLS/micromamba.part"
+  mv "$TOOLS/micromamba.part" "$TOOLS/bin/micromamba"
+  echo "$TOOLS/bin/micromamba"
+}
+
+# Makes a second run wait for the first. macOS has no flock.
+take_turn() {
+  local owner
+  [[ $(readlink "$TOOLS/installing") != "$$" ]] || return 0
+  until ln -s $$ "$TOOLS/installing" 2>/dev/null; do
+    if owner=$(readlink "$TOOLS/installing") && ! alive "$owner"; then rm -f "$TOOLS/installing"; fi
+    sleep 1
+  done
+  trap 'rm -f "$TOOLS/installing"' EXIT
+}
+
+brought_by_user() { [[ -n ${DLOCK_TOOLS:-} ]] && PATH=$DLOCK_TOOLS has "$1"; }
+
+conda_package() { # NAME VERSION PROGRAM...
+  local name=$1 version=$2 bin=$TOOLS/bin program installer
+  local prefix=packages/$name-$version
+  shift 2
+  if [[ $version == "$KUBERNETES_VERSION" && $version != "$DEFAULT_KUBERNETES_VERSION" ]]; then
+    bin=$TOOLS/bin-$version
+  fi
+  for program; do
+    if brought_by_user "$program" || [[ $bin/$program -ef $TOOLS/$prefix/bin/$program ]]; then continue; fi
+    take_turn
+    if [[ ! -e $TOOLS/$prefix/.complete ]]; then
+      echo "Installing $name $version" >&2
+      installer=$(find_installer)
+      rm -rf "${TOOLS:?}/$prefix"
+      CONDA_PKGS_DIRS=$TOOLS/downloads MAMBA_ROOT_PREFIX=$TOOLS/mamba "$installer" create --yes --quiet \
+        --prefix "$TOOLS/$prefix" --override-channels --channel conda-forge "$name=$version" >&2 ||
+        die "could not install $name $version: name a directory that has $program in DLOCK_TOOLS"
+      touch "$TOOLS/$prefix/.complete"
+    fi
+    mkdir -p "$bin"
+    ln -sf "../$prefix/bin/$program" "$bin/$program"
+  done
+}
+
+system_packages() { # NAME...
+  local sudo=
+  take_turn
+  echo "Installing $*" >&2
+  if has apt-get; then
+    ((EUID == 0)) || sudo=sudo
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=300 \
+      --no-install-recommends "$@" >/dev/null
+  elif has brew; then
+    brew install "$@"
+  else
+    die "install these with your system's package manager, then try again: $*"
+  fi
+}
+
+group_cluster() {
+  conda_package etcd 3.4.16 etcd etcdctl
+  conda_package kubernetes-server "$KUBERNETES_VERSION" kube-apiserver
+  conda_package kubernetes-client "$KUBERNETES_VERSION" kubectl
+  conda_package kubernetes-helm 4.2.0 helm
+  has openssl || conda_package openssl 3.5 openssl
+}
+
+group_backends() {
+  conda_package redis-server 8.8.0 redis-server redis-cli
+  conda_package valkey-server 9.1.0 valkey-server
+  has memcached || system_packages memcached
+  javac -version &>/dev/null || conda_package openjdk 21.0.10 java javac
+}
+
+group_lint() {
+  conda_package shellcheck 0.11.0 shellcheck
+  conda_package actionlint 1.7.12 actionlint
+  conda_package prometheus 2.34.0 promtool
+}
+
+group_node() {
+  local PATH=$PATH:/usr/sbin:/sbin missing=()
+  group_cluster
+  conda_package kubernetes-server "$KUBERNETES_VERSION" kube-controller-manager kube-scheduler
+  conda_package kubernetes-node "$KUBERNETES_VERSION" kubelet kube-proxy
+  has containerd || missing+=(containerd)
+  has runc || missing+=(runc)
+  has ip || missing+=(iproute2)
+  has iptables || missing+=(iptables)
+  [[ -x /usr/lib/cni/bridge || -x /usr/libexec/cni/bridge || -x /opt/cni/bin/bridge ]] ||
+    missing+=(containernetworking-plugins)
+  has busybox && ! ldd "$(command -v busybox)" &>/dev/null || missing+=(busybox-static)
+  ((${#missing[@]} == 0)) || system_packages "${missing[@]}"
+}
+
+group_image() {
+  has buildah || has podman || docker info &>/dev/null || system_packages buildah
+}
+
+(($# > 0)) || usage
+mkdir -p "$TOOLS/bin"
+TOOLS=$(cd "$TOOLS" && pwd -P)
+for group; do
+  has "group_$group" || usage
+  "group_$group"
+done

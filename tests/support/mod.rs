@@ -1,0 +1,41 @@
+//! What the test binaries share. Include it with `#[path = "../support/mod.rs"] mod support;`
+//! and run the tests with `hack/with-cluster.sh cargo test --test NAME`.
+//!
+//! ```ignore
+//! let ns = Cluster::shared().namespace().await;  // Cluster::private().await to break or own one
+//! let operator = ns.operator().await;            // watches only `ns`; killed on drop
+//! ns.apply("apiVersion: ...").await;             // apply_fails gives the error text
+//! let lock = ns.get("dlock/db").await;           // JSON; ns.api::<LockClaim>() is typed
+//! ns.kubectl(&["delete", "lc/a"]).succeeds().await;              // stdout; fails() gives stderr
+//! let done = ns.dlock(&["status"]).finishes().await;             // .code, .stdout, .stderr
+//! let mut holder = ns.dlock(&["run", "db", "--", "sleep", "99"]).start();
+//! holder.wait_for_log("acquired").await;         // pause, resume, terminate, kill, wait
+//! eventually("the lock is held", async || ns.get("dlock/db").await["status"]["phase"] == "Held").await;
+//!
+//! let proxy = ns.proxy().await;
+//! let cut_off = ns.through(&proxy);              // the same helpers, by way of the proxy
+//! let user = ns.as_service_account("bob").await; // the same helpers, with bob's rights
+//! proxy.blackhole();                             // refuse, stall_watches, expire_watches, heal
+//! let trap = proxy.hold_request("DELETE", "/lockclaims/");       // hold_answer, drop_answer
+//! trap.sprung().await;
+//! trap.release().await;
+//! ```
+
+// Each test binary uses a part of this module.
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+mod namespace;
+mod operator;
+mod process;
+mod proxy;
+mod relay;
+mod wait;
+
+pub use cluster::Cluster;
+pub use namespace::Namespace;
+pub use operator::Operator;
+pub use process::{Finished, Process, Run, free_port, repository, tool};
+pub use proxy::{Proxy, Recorded, Trap};
+pub use relay::Relay;
+pub use wait::{PATIENCE, eventually, eventually_some, throughout, within};
