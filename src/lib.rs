@@ -6,6 +6,9 @@ pub mod api;
 #[cfg(feature = "operator")]
 #[doc(hidden)]
 pub mod backend;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 #[doc(hidden)]
 pub mod connection;
 #[doc(hidden)]

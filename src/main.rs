@@ -1,2 +1,5 @@
-//! dlock
-fn main() {}
+//! The `dlock` binary.
+
+fn main() -> std::process::ExitCode {
+    dlock::cli::main()
+}

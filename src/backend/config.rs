@@ -49,11 +49,8 @@ impl Config {
     /// Reads and checks the file, and the files that it names. Contacts no server.
     pub fn load(path: &Path) -> Result<Config, ConfigError> {
         let name = path.display();
-        let bytes = std::fs::read(path).map_err(|error| {
-            ConfigError(format!(
-                "cannot read {name}: {error}; check the path given to --config"
-            ))
-        })?;
+        let bytes = std::fs::read(path)
+            .map_err(|error| ConfigError(format!("cannot read {name}: {error}; check the path given to --config")))?;
         parse(&bytes, path.parent().unwrap_or(path))
             .map_err(|Problem { line, cause }| ConfigError(format!("{name}, line {line}: {cause}")))
     }
@@ -69,12 +66,8 @@ impl BackendConfig {
     }
 
     fn shares_a_namespace(&self, other: &Self) -> bool {
-        let meets = |ours: &String| {
-            other
-                .namespaces
-                .iter()
-                .any(|theirs| ours == theirs || ours == "*" || theirs == "*")
-        };
+        let meets =
+            |ours: &String| other.namespaces.iter().any(|theirs| ours == theirs || ours == "*" || theirs == "*");
         self.namespaces.iter().any(meets)
     }
 }
@@ -116,21 +109,13 @@ struct Entry {
 }
 
 fn field<T: Clone>(name: &'static str, spanned: &Spanned<T>) -> Field<T> {
-    Field {
-        name,
-        line: spanned.referenced.line(),
-        value: spanned.value.clone(),
-    }
+    Field { name, line: spanned.referenced.line(), value: spanned.value.clone() }
 }
 
 fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Problem> {
-    let document: Option<Document> =
-        serde_saphyr::from_reader(bytes).map_err(|error| yaml_problem(&error))?;
+    let document: Option<Document> = serde_saphyr::from_reader(bytes).map_err(|error| yaml_problem(&error))?;
     let mut backends = Vec::new();
-    for entry in document
-        .and_then(|document| document.backends)
-        .unwrap_or_default()
-    {
+    for entry in document.and_then(|document| document.backends).unwrap_or_default() {
         let backend = entry.check(folder)?;
         for earlier in &backends {
             entry.check_beside(&backend, earlier)?;
@@ -158,16 +143,11 @@ fn yaml_problem(error: &serde_saphyr::Error) -> Problem {
 impl Entry {
     fn check(&self, folder: &Path) -> Result<BackendConfig, Problem> {
         let name = field("name", &self.name);
-        if !is_label(&name.value, |c| {
-            c.is_ascii_alphanumeric() || "-_.".contains(c)
-        }) {
+        if !is_label(&name.value, |c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             return Err(name.problem("write 1 to 63 letters, digits, '-', '_' or '.'"));
         }
         let source = self.source(folder)?;
-        let key_prefix = self
-            .key_prefix
-            .as_ref()
-            .map(|prefix| field("keyPrefix", prefix));
+        let key_prefix = self.key_prefix.as_ref().map(|prefix| field("keyPrefix", prefix));
         let hash = self.hash.as_ref().map(|hash| field("hash", hash));
         let servers = match (source.read()?, hash) {
             (Target::Redis(_), Some(hash)) => {
@@ -176,8 +156,7 @@ impl Entry {
             (Target::Redis(_), None) => Servers::Redis(Arc::new(source)),
             (Target::Memcached(servers), hash) => {
                 if let Some(prefix) = &key_prefix {
-                    memcached::check_key(&format!("{}k", prefix.value))
-                        .map_err(|error| prefix.problem(error))?;
+                    memcached::check_key(&format!("{}k", prefix.value)).map_err(|error| prefix.problem(error))?;
                 }
                 Servers::Memcached(servers, hash.map_or(Hash::Crc32, |hash| hash.value))
             }
@@ -186,23 +165,14 @@ impl Entry {
             name: name.value,
             namespaces: self.namespaces()?,
             key_prefix: key_prefix.map(|prefix| prefix.value).unwrap_or_default(),
-            lock_prefixes: self
-                .lock_prefixes
-                .iter()
-                .flatten()
-                .map(|prefix| prefix.value.clone())
-                .collect(),
+            lock_prefixes: self.lock_prefixes.iter().flatten().map(|prefix| prefix.value.clone()).collect(),
             servers,
         })
     }
 
     fn source(&self, folder: &Path) -> Result<Source, Problem> {
         let file = |name, text: &Option<Text>| -> Option<Field<PathBuf>> {
-            text.as_ref().map(|text| Field {
-                name,
-                line: text.referenced.line(),
-                value: folder.join(&text.value),
-            })
+            text.as_ref().map(|text| Field { name, line: text.referenced.line(), value: folder.join(&text.value) })
         };
         let url = match (&self.url, file("urlFile", &self.url_file)) {
             (Some(url), None) => UrlSource::Inline(field("url", url)),
@@ -211,9 +181,7 @@ impl Entry {
                 return Err(file.problem("this backend has a url too; keep one of them"));
             }
             (None, None) => {
-                return Err(
-                    field("url", &self.name).problem("this backend has none; add url or urlFile")
-                );
+                return Err(field("url", &self.name).problem("this backend has none; add url or urlFile"));
             }
         };
         Ok(Source {
@@ -229,16 +197,12 @@ impl Entry {
     fn namespaces(&self) -> Result<Vec<String>, Problem> {
         let listed = self.namespaces.as_deref().unwrap_or_default();
         if listed.is_empty() {
-            return Err(field("namespaces", &self.name).problem("this backend has none, so no lock could use it; list them, or write [\"*\"] for all"));
+            return Err(field("namespaces", &self.name)
+                .problem("this backend has none, so no lock could use it; list them, or write [\"*\"] for all"));
         }
         let check = |namespace: &Text| {
             let namespace = field("namespaces", namespace);
-            if namespace.value == "*"
-                || is_label(
-                    &namespace.value,
-                    |c| matches!(c, 'a'..='z' | '0'..='9' | '-'),
-                )
-            {
+            if namespace.value == "*" || is_label(&namespace.value, |c| matches!(c, 'a'..='z' | '0'..='9' | '-')) {
                 Ok(namespace.value)
             } else {
                 Err(namespace.problem("one is not a namespace's name; write each in lower-case letters, digits and '-', or \"*\" alone for all"))
@@ -248,29 +212,16 @@ impl Entry {
     }
 
     /// Checks that no name and no lock could mean both `backend`, made from this entry, and `earlier`.
-    fn check_beside(
-        &self,
-        backend: &BackendConfig,
-        earlier: &BackendConfig,
-    ) -> Result<(), Problem> {
+    fn check_beside(&self, backend: &BackendConfig, earlier: &BackendConfig) -> Result<(), Problem> {
         if backend.name == earlier.name {
-            return Err(field("name", &self.name).problem(format!(
-                "an earlier backend is called {} too; rename one",
-                earlier.name
-            )));
+            return Err(field("name", &self.name)
+                .problem(format!("an earlier backend is called {} too; rename one", earlier.name)));
         }
         if !backend.shares_a_namespace(earlier) {
             return Ok(());
         }
-        for ours in self
-            .lock_prefixes
-            .iter()
-            .flatten()
-            .map(|prefix| field("lockPrefixes", prefix))
-        {
-            let overlaps = |theirs: &&String| {
-                theirs.starts_with(&ours.value) || ours.value.starts_with(*theirs)
-            };
+        for ours in self.lock_prefixes.iter().flatten().map(|prefix| field("lockPrefixes", prefix)) {
+            let overlaps = |theirs: &&String| theirs.starts_with(&ours.value) || ours.value.starts_with(*theirs);
             if let Some(theirs) = earlier.lock_prefixes.iter().find(overlaps) {
                 return Err(ours.problem(format!(
                     "{:?} and {theirs:?} of backend {} can match the same lock; change one, or give them different namespaces",

@@ -35,9 +35,7 @@ impl Hash {
     fn of(self, key: &str) -> u32 {
         match self {
             Self::Crc32 => crc32fast::hash(key.as_bytes()),
-            Self::Java => key.encode_utf16().fold(0, |hash, unit| {
-                hash.wrapping_mul(31).wrapping_add(unit.into())
-            }),
+            Self::Java => key.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into())),
         }
     }
 }
@@ -45,10 +43,7 @@ impl Hash {
 pub(super) fn check_key(key: &str) -> Result<(), Error> {
     let cause = if key.is_empty() || key.len() > MAX_KEY_BYTES {
         "a memcached key has 1 to 250 bytes, its prefix included; use a shorter one"
-    } else if key
-        .bytes()
-        .any(|byte| byte == b' ' || byte.is_ascii_control())
-    {
+    } else if key.bytes().any(|byte| byte == b' ' || byte.is_ascii_control()) {
         "a memcached key cannot have spaces or control characters; use one without"
     } else {
         return Ok(());
@@ -58,13 +53,8 @@ pub(super) fn check_key(key: &str) -> Result<(), Error> {
 
 /// The expiry that covers `lease`, if memcached has one.
 fn seconds(lease: Duration) -> Option<u64> {
-    let seconds = lease
-        .saturating_add(CLOCK_SLACK)
-        .as_nanos()
-        .div_ceil(1_000_000_000);
-    u64::try_from(seconds)
-        .ok()
-        .filter(|seconds| *seconds <= MAX_SECONDS)
+    let seconds = lease.saturating_add(CLOCK_SLACK).as_nanos().div_ceil(1_000_000_000);
+    u64::try_from(seconds).ok().filter(|seconds| *seconds <= MAX_SECONDS)
 }
 
 #[derive(Clone, Copy)]
@@ -86,10 +76,7 @@ impl Memcached {
             idle: Mutex::default(),
             connections: Semaphore::new(MAX_CONNECTIONS),
         };
-        Self {
-            servers: addresses.iter().map(server).collect(),
-            hash,
-        }
+        Self { servers: addresses.iter().map(server).collect(), hash }
     }
 
     async fn call(&self, action: Action, key: &str, value: &str) -> Result<Owner, Error> {
@@ -102,12 +89,7 @@ impl Memcached {
 }
 
 impl Backend for Memcached {
-    fn take<'a>(
-        &'a self,
-        key: &'a str,
-        value: &'a str,
-        lease: Duration,
-    ) -> BoxFuture<'a, Result<Owner, Error>> {
+    fn take<'a>(&'a self, key: &'a str, value: &'a str, lease: Duration) -> BoxFuture<'a, Result<Owner, Error>> {
         let seconds = seconds(lease).unwrap_or(MAX_SECONDS);
         self.call(Action::Take { seconds }, key, value).boxed()
     }
@@ -123,9 +105,7 @@ impl Backend for Memcached {
     }
 
     fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<(), Error>> {
-        self.call(Action::Release, key, value)
-            .map(|owner| owner.map(drop))
-            .boxed()
+        self.call(Action::Release, key, value).map(|owner| owner.map(drop)).boxed()
     }
 }
 
@@ -161,30 +141,12 @@ impl Server {
 /// Reads the key, compares its value and writes by CAS id, until no other write comes between.
 ///
 /// All on one connection: CAS ids start again when memcached restarts, so an older one could match a stranger's key.
-async fn perform(
-    client: &mut Client,
-    action: Action,
-    key: &str,
-    value: &str,
-) -> Result<Owner, ClientError> {
+async fn perform(client: &mut Client, action: Action, key: &str, value: &str) -> Result<Owner, ClientError> {
     loop {
         if let Action::Take { seconds } = action {
-            applied(
-                client
-                    .meta_set(
-                        key,
-                        value,
-                        false,
-                        None,
-                        Some(&["ME", &format!("T{seconds}")]),
-                    )
-                    .await,
-            )?;
+            applied(client.meta_set(key, value, false, None, Some(&["ME", &format!("T{seconds}")])).await)?;
         }
-        let Some(item) = client
-            .meta_get(key, false, None, Some(&["v", "c", "t"]))
-            .await?
-        else {
+        let Some(item) = client.meta_get(key, false, None, Some(&["v", "c", "t"])).await? else {
             match action {
                 Action::Take { .. } => continue,
                 _ => return Ok(Owner::Nobody),
@@ -202,26 +164,14 @@ async fn perform(
         let wanted = match action {
             Action::Take { seconds } => Some(seconds),
             Action::Extend { seconds } => seconds,
-            Action::Release
-                if applied(
-                    client
-                        .meta_delete(key, false, None, Some(&[&unchanged]))
-                        .await,
-                )? =>
-            {
+            Action::Release if applied(client.meta_delete(key, false, None, Some(&[&unchanged])).await)? => {
                 return Ok(Owner::Nobody);
             }
             Action::Release => continue,
         };
         let lasts = left == -1 || wanted.is_some_and(|wanted| left >= wanted.cast_signed());
         let expiry = format!("T{}", wanted.unwrap_or(0));
-        if lasts
-            || applied(
-                client
-                    .meta_set(key, value, false, None, Some(&[&unchanged, &expiry]))
-                    .await,
-            )?
-        {
+        if lasts || applied(client.meta_set(key, value, false, None, Some(&[&unchanged, &expiry])).await)? {
             return Ok(Owner::Us);
         }
     }
@@ -231,9 +181,7 @@ async fn perform(
 fn applied<T>(answer: Result<T, ClientError>) -> Result<bool, ClientError> {
     match answer {
         Ok(_) => Ok(true),
-        Err(ClientError::Protocol(Status::NotStored | Status::Exists | Status::NotFound)) => {
-            Ok(false)
-        }
+        Err(ClientError::Protocol(Status::NotStored | Status::Exists | Status::NotFound)) => Ok(false),
         Err(error) => Err(error),
     }
 }
@@ -242,10 +190,15 @@ fn explain(error: ClientError) -> Error {
     Error::Unavailable(match error {
         ClientError::Connect(error) if error.kind() == IoKind::ConnectionRefused => return refused("memcached"),
         ClientError::Connect(error) => format!("memcached cannot be reached: {error}; check the backend's host"),
-        ClientError::Io(_) | ClientError::ConnectionClosed => "memcached closed the connection; check its log, and that it needs no TLS or login".to_owned(),
-        ClientError::Protocol(Status::Error(ErrorKind::Server(cause) | ErrorKind::Client(cause))) => format!("memcached cannot be used: {cause}"),
+        ClientError::Io(_) | ClientError::ConnectionClosed => {
+            "memcached closed the connection; check its log, and that it needs no TLS or login".to_owned()
+        }
+        ClientError::Protocol(Status::Error(ErrorKind::Server(cause) | ErrorKind::Client(cause))) => {
+            format!("memcached cannot be used: {cause}")
+        }
         ClientError::Protocol(_) | ClientError::ParseError(_) => {
-            "the server does not understand meta commands; check that the backend's address is memcached 1.6 or later".to_owned()
+            "the server does not understand meta commands; check that the backend's address is memcached 1.6 or later"
+                .to_owned()
         }
     })
 }

@@ -51,12 +51,7 @@ pub enum Error {
 pub trait Backend: Send + Sync {
     /// Sets the key if it is absent, always with a finite expiry (clamped to what the server can take).
     /// Extends it if it is already ours. Never gives [`Owner::Nobody`].
-    fn take<'a>(
-        &'a self,
-        key: &'a str,
-        value: &'a str,
-        lease: Duration,
-    ) -> BoxFuture<'a, Result<Owner, Error>>;
+    fn take<'a>(&'a self, key: &'a str, value: &'a str, lease: Duration) -> BoxFuture<'a, Result<Owner, Error>>;
 
     /// Extends the key only if it has our value, atomically. Never creates it and never shortens it.
     /// `None`, or a lease too long for the server, takes the expiry off.
@@ -80,7 +75,5 @@ fn no_answer(server: &str) -> Error {
 
 /// Says that nothing listens at the address of `server`.
 fn refused(server: &str) -> Error {
-    Error::Unavailable(format!(
-        "{server} refused the connection; check that it runs, and the backend's host and port"
-    ))
+    Error::Unavailable(format!("{server} refused the connection; check that it runs, and the backend's host and port"))
 }

@@ -22,10 +22,7 @@ pub(super) struct Problem {
 
 impl<T> Field<T> {
     pub fn problem(&self, cause: impl std::fmt::Display) -> Problem {
-        Problem {
-            line: self.line,
-            cause: format!("{}: {cause}", self.name),
-        }
+        Problem { line: self.line, cause: format!("{}: {cause}", self.name) }
     }
 }
 
@@ -33,13 +30,9 @@ impl Field<PathBuf> {
     fn read(&self) -> Result<String, Problem> {
         // The path is not shown: it may be the secret itself, written in the wrong field.
         let text = std::fs::read_to_string(&self.value).map_err(|error| {
-            self.problem(format!(
-                "cannot read the file: {error}; check the path, and that its Secret is mounted"
-            ))
+            self.problem(format!("cannot read the file: {error}; check the path, and that its Secret is mounted"))
         })?;
-        let text = text
-            .trim_start_matches('\u{feff}')
-            .trim_end_matches(['\r', '\n']);
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
         if text.is_empty() {
             return Err(self.problem("the file is empty; check the key of its Secret"));
         }
@@ -48,11 +41,7 @@ impl Field<PathBuf> {
 
     fn read_pem(&self) -> Result<Vec<u8>, Problem> {
         let text = self.read()?;
-        let wanted = if self.name == "keyFile" {
-            "PRIVATE KEY-----"
-        } else {
-            "CERTIFICATE-----"
-        };
+        let wanted = if self.name == "keyFile" { "PRIVATE KEY-----" } else { "CERTIFICATE-----" };
         if !text.contains(wanted) {
             return Err(self.problem(format!(
                 "the file has no PEM block of the kind {}; name one that has",
@@ -94,27 +83,16 @@ pub(super) struct RedisTarget {
 impl Source {
     pub fn read(&self) -> Result<Target, Problem> {
         let address = match &self.url {
-            UrlSource::Inline(url) => {
-                address::parse(url.value.trim()).map_err(|cause| url.problem(cause))?
-            }
+            UrlSource::Inline(url) => address::parse(url.value.trim()).map_err(|cause| url.problem(cause))?,
             UrlSource::File(file) => address::parse(file.read()?.trim())
                 .map_err(|cause| file.problem(format!("the URL in it is wrong: {cause}")))?,
         };
         match address {
             Address::Redis(address) => self.redis(address).map(Target::Redis),
             Address::Memcached(servers) => {
-                let files = [
-                    &self.password,
-                    &self.sentinel_password,
-                    &self.ca,
-                    &self.cert,
-                    &self.key,
-                ];
+                let files = [&self.password, &self.sentinel_password, &self.ca, &self.cert, &self.key];
                 match files.into_iter().flatten().next() {
-                    Some(file) => {
-                        Err(file
-                            .problem("memcached is used without a login or TLS; remove this field"))
-                    }
+                    Some(file) => Err(file.problem("memcached is used without a login or TLS; remove this field")),
                     None => Ok(Target::Memcached(servers)),
                 }
             }
@@ -125,62 +103,47 @@ impl Source {
         if let Some(file) = &self.password {
             let login = address.nodes[0].redis_settings().clone();
             if login.password().is_some() {
-                return Err(file.problem("the URL has a password too; keep one of them (a user alone is written redis://user:@host)"));
+                return Err(file.problem(
+                    "the URL has a password too; keep one of them (a user alone is written redis://user:@host)",
+                ));
             }
             let login = login.set_password(file.read()?);
-            address.nodes = address
-                .nodes
-                .into_iter()
-                .map(|node| node.set_redis_settings(login.clone()))
-                .collect();
+            address.nodes = address.nodes.into_iter().map(|node| node.set_redis_settings(login.clone())).collect();
         }
         let sentinel_password = match (&self.sentinel_password, &address.topology) {
             (None, _) => None,
             (Some(file), Topology::Sentinel { .. }) => Some(file.read()?),
             (Some(file), _) => {
-                return Err(file.problem(
-                    "it needs a redis+sentinel:// URL; change the URL or remove this field",
-                ));
+                return Err(file.problem("it needs a redis+sentinel:// URL; change the URL or remove this field"));
             }
         };
         let certificates = self.certificates(&address)?;
-        Ok(RedisTarget {
-            address,
-            sentinel_password,
-            certificates,
-        })
+        Ok(RedisTarget { address, sentinel_password, certificates })
     }
 
     fn certificates(&self, address: &RedisAddress) -> Result<Option<TlsCertificates>, Problem> {
-        let Some(first) = [&self.ca, &self.cert, &self.key]
-            .into_iter()
-            .flatten()
-            .next()
-        else {
+        let Some(first) = [&self.ca, &self.cert, &self.key].into_iter().flatten().next() else {
             return Ok(None);
         };
         if !address.uses_tls() {
-            return Err(first
-                .problem("the URL does not use TLS; start it with rediss or remove this field"));
+            return Err(first.problem("the URL does not use TLS; start it with rediss or remove this field"));
         }
         let client_tls = match (&self.cert, &self.key) {
-            (Some(cert), Some(key)) => Some(ClientTlsConfig {
-                client_cert: cert.read_pem()?,
-                client_key: key.read_pem()?,
-            }),
+            (Some(cert), Some(key)) => {
+                Some(ClientTlsConfig { client_cert: cert.read_pem()?, client_key: key.read_pem()? })
+            }
             (Some(alone), None) | (None, Some(alone)) => {
                 return Err(alone.problem("certFile and keyFile go together; add the other"));
             }
             (None, None) => None,
         };
         let root_cert = self.ca.as_ref().map(Field::read_pem).transpose()?;
-        let certificates = TlsCertificates {
-            client_tls,
-            root_cert,
-        };
+        let certificates = TlsCertificates { client_tls, root_cert };
         match Client::build_with_tls(address.nodes[0].clone(), certificates.clone()) {
             Ok(_) => Ok(Some(certificates)),
-            Err(_) => Err(first.problem("a certificate or key of this backend is damaged; check that each file is whole PEM")),
+            Err(_) => {
+                Err(first.problem("a certificate or key of this backend is damaged; check that each file is whole PEM"))
+            }
         }
     }
 }

@@ -14,13 +14,8 @@ use tokio::time::timeout;
 const SILENCE: Duration = Duration::from_millis(500);
 
 async fn create(api: &kube::Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
-    let map = ConfigMap {
-        metadata: ObjectMeta {
-            name: Some(name.to_owned()),
-            ..Default::default()
-        },
-        ..Default::default()
-    };
+    let map =
+        ConfigMap { metadata: ObjectMeta { name: Some(name.to_owned()), ..Default::default() }, ..Default::default() };
     api.create(&Default::default(), &map).await
 }
 

@@ -24,10 +24,7 @@ struct Private(TempDir);
 impl Private {
     fn script(&self, verb: &str) -> Command {
         let mut command = tool(repository("hack/cluster.sh"));
-        command
-            .arg(verb)
-            .arg(self.0.path())
-            .env("CLUSTER_OWNER", std::process::id().to_string());
+        command.arg(verb).arg(self.0.path()).env("CLUSTER_OWNER", std::process::id().to_string());
         command
     }
 }
@@ -41,17 +38,15 @@ impl Drop for Private {
 impl Cluster {
     /// The cluster that all tests share. Stay inside your own namespace there.
     pub fn shared() -> Self {
-        Self::at(std::env::var_os("DLOCK_TEST_KUBECONFIG").expect(
-            "DLOCK_TEST_KUBECONFIG is not set: use `make test`, or `hack/with-cluster.sh cargo test ...`",
-        ))
+        Self::at(
+            std::env::var_os("DLOCK_TEST_KUBECONFIG")
+                .expect("DLOCK_TEST_KUBECONFIG is not set: use `make test`, or `hack/with-cluster.sh cargo test ...`"),
+        )
     }
 
     /// The cluster that a kubeconfig names.
     pub fn at(kubeconfig: impl Into<PathBuf>) -> Self {
-        Self {
-            kubeconfig: kubeconfig.into(),
-            private: None,
-        }
+        Self { kubeconfig: kubeconfig.into(), private: None }
     }
 
     /// A new cluster with the CRDs. It costs several seconds of CPU.
@@ -65,10 +60,7 @@ impl Cluster {
     pub async fn without_crds() -> Self {
         let private = Private(TempDir::with_prefix("dlock-cluster.").unwrap());
         private.script("up").succeeds().await;
-        Self {
-            kubeconfig: private.0.path().join("kubeconfig"),
-            private: Some(Arc::new(private)),
-        }
+        Self { kubeconfig: private.0.path().join("kubeconfig"), private: Some(Arc::new(private)) }
     }
 
     /// `hack/cluster.sh VERB DIR`, as in `script("restart").arg("etcd").succeeds().await`.
@@ -92,10 +84,7 @@ impl Cluster {
     pub async fn namespace_named(&self, name: &str) -> Namespace {
         let namespace = self.existing_namespace(name);
         let object = v1::Namespace {
-            metadata: ObjectMeta {
-                name: Some(name.to_owned()),
-                ..Default::default()
-            },
+            metadata: ObjectMeta { name: Some(name.to_owned()), ..Default::default() },
             ..Default::default()
         };
         let api = Api::all(namespace.client());

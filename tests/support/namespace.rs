@@ -176,10 +176,7 @@ impl Namespace {
     pub fn with_token(&self, token: &str) -> Self {
         self.with(|settings| {
             for user in &mut settings.auth_infos {
-                user.auth_info = Some(AuthInfo {
-                    token: Some(token.into()),
-                    ..Default::default()
-                });
+                user.auth_info = Some(AuthInfo { token: Some(token.into()), ..Default::default() });
             }
         })
     }

@@ -29,9 +29,7 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
         false => format!("{tools}:{inherited}"),
     };
     let mut command = Command::new(program);
-    command
-        .env("PATH", format!("{}:{rest}", dlock.display()))
-        .stdin(std::process::Stdio::null());
+    command.env("PATH", format!("{}:{rest}", dlock.display())).stdin(std::process::Stdio::null());
     command
 }
 
@@ -144,12 +142,7 @@ impl Process {
     pub async fn wait(&mut self) -> Finished {
         let what = format!("{} ends", self.name);
         let status = eventually_some(&what, async || self.child.try_wait().unwrap()).await;
-        Finished {
-            status,
-            code: status.code(),
-            stdout: self.stdout(),
-            stderr: self.stderr(),
-        }
+        Finished { status, code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 
     pub fn stdout(&self) -> String {

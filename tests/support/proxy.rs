@@ -112,8 +112,7 @@ impl Trap {
     }
 
     fn advance(&self, stage: Stage) {
-        self.0
-            .send_modify(|now| *now = if stage > *now { stage } else { *now });
+        self.0.send_modify(|now| *now = if stage > *now { stage } else { *now });
     }
 
     async fn hold(&self) {
@@ -127,11 +126,8 @@ impl Proxy {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         listener.set_nonblocking(true).unwrap();
         let (running, stopped) = oneshot::channel();
-        let proxy = Self {
-            relay: Relay::to(listener.local_addr().unwrap()),
-            faults: Arc::default(),
-            _running: running,
-        };
+        let proxy =
+            Self { relay: Relay::to(listener.local_addr().unwrap()), faults: Arc::default(), _running: running };
         let faults = proxy.faults.clone();
         in_background(async move || {
             let mut anonymous = config.clone();
@@ -141,9 +137,8 @@ impl Proxy {
                 anonymous: anonymous.try_into().unwrap(),
                 faults,
             });
-            let listener = tokio::net::TcpListener::from_std(listener)
-                .unwrap()
-                .tap_io(|socket| drop(socket.set_nodelay(true)));
+            let listener =
+                tokio::net::TcpListener::from_std(listener).unwrap().tap_io(|socket| drop(socket.set_nodelay(true)));
             tokio::select! {
                 _ = axum::serve(listener, routes) => {}
                 _ = stopped => {}
@@ -256,9 +251,8 @@ async fn forward(upstream: Upstream, request: Request) -> Option<Response> {
     };
     let faults = upstream.faults;
     faults.requests.lock().unwrap().push(seen.clone());
-    let armed = (faults.traps.lock().unwrap())
-        .extract_if(.., |armed| seen.matches(&armed.method, &armed.path_part))
-        .next();
+    let armed =
+        (faults.traps.lock().unwrap()).extract_if(.., |armed| seen.matches(&armed.method, &armed.path_part)).next();
     let trap_for = |fault| Some(&armed.as_ref().filter(|armed| armed.fault == fault)?.trap);
     let client = match head.headers.contains_key(AUTHORIZATION) {
         true => upstream.anonymous,

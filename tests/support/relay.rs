@@ -36,11 +36,7 @@ impl Relay {
         let (link, changes) = watch::channel(Link::Up);
         let (report, listening) = watch::channel(false);
         in_background(move || serve(address, server, changes, report));
-        let relay = Self {
-            address,
-            link,
-            listening,
-        };
+        let relay = Self { address, link, listening };
         relay.heal();
         relay
     }
@@ -97,11 +93,7 @@ async fn serve(
     }
 }
 
-async fn pass_on(
-    mut client: TcpStream,
-    server: SocketAddr,
-    mut link: watch::Receiver<Link>,
-) -> std::io::Result<()> {
+async fn pass_on(mut client: TcpStream, server: SocketAddr, mut link: watch::Receiver<Link>) -> std::io::Result<()> {
     let mut copy = std::pin::pin!(async {
         let mut server = TcpStream::connect(server).await?;
         client.set_nodelay(true)?;

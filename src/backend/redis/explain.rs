@@ -8,8 +8,7 @@ use crate::backend::{Error, no_answer, refused};
 pub(super) fn explain(error: &RedisError) -> Error {
     let text = error.to_string();
     // Connecting to a Cluster wraps the real error in text.
-    let says =
-        |code: &str| error.code() == Some(code) || (error.code().is_none() && text.contains(code));
+    let says = |code: &str| error.code() == Some(code) || (error.code().is_none() && text.contains(code));
     // Before version 7, Redis wraps an error inside a script in ERR.
     let script_says = |code: &str| says(code) || text.contains(&format!("-{code} "));
     let cause = if error.kind() == ErrorKind::AuthenticationFailed
@@ -20,10 +19,7 @@ pub(super) fn explain(error: &RedisError) -> Error {
         "Redis refused the login; check the backend's user and password"
     } else if script_says("READONLY") {
         "Redis is a read-only replica (READONLY); reconnecting until the backend's address leads to a primary"
-    } else if says("NOPERM")
-        || text.contains("ACL failure")
-        || text.contains("The user executing the script")
-    {
+    } else if says("NOPERM") || text.contains("ACL failure") || text.contains("The user executing the script") {
         "the Redis user lacks a right (NOPERM); allow it this key and +eval +type +get +set +del +pttl +pexpire +persist +renamenx"
     } else if script_says("OOM") {
         "Redis is out of memory (OOM); free some or raise maxmemory"

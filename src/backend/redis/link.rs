@@ -38,16 +38,12 @@ impl Link {
         let target = match source.read() {
             Ok(Target::Redis(target)) => target,
             Ok(Target::Memcached(_)) => {
-                return Err(Error::Unavailable(
-                    "urlFile now names memcached; restart the operator".to_owned(),
-                ));
+                return Err(Error::Unavailable("urlFile now names memcached; restart the operator".to_owned()));
             }
             Err(problem) => return Err(Error::Unavailable(problem.cause)),
         };
         let connected = timeout(CALL_TIMEOUT, Self::connect(target)).await;
-        connected
-            .map_err(|_| no_answer("Redis"))?
-            .map_err(|error| explain(&error))
+        connected.map_err(|_| no_answer("Redis"))?.map_err(|error| explain(&error))
     }
 
     /// Whether the Sentinels have named another primary since this connected.
@@ -63,10 +59,7 @@ impl Link {
     }
 
     fn new(connection: Connection) -> Arc<Self> {
-        Arc::new(Self {
-            connection,
-            outdated: AtomicBool::new(false),
-        })
+        Arc::new(Self { connection, outdated: AtomicBool::new(false) })
     }
 
     async fn connect(target: RedisTarget) -> RedisResult<Arc<Self>> {
@@ -97,21 +90,15 @@ impl Link {
                 if let Some(certificates) = target.certificates {
                     builder = builder.certs(certificates);
                 }
-                Ok(Self::new(Connection::Cluster(
-                    builder.build()?.get_async_connection().await?,
-                )))
+                Ok(Self::new(Connection::Cluster(builder.build()?.get_async_connection().await?)))
             }
         }
     }
 
     async fn connect_node(client: &Client) -> RedisResult<Arc<Self>> {
         // The callers' deadlines replace the library's shorter ones.
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(None)
-            .set_response_timeout(None);
-        let connection = client
-            .get_multiplexed_async_connection_with_config(&config)
-            .await?;
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let connection = client.get_multiplexed_async_connection_with_config(&config).await?;
         Ok(Self::new(Connection::Node(connection)))
     }
 }
@@ -123,13 +110,10 @@ fn tcp() -> TcpSettings {
 fn sentinels(target: &RedisTarget, primary: &str) -> RedisResult<SentinelClient> {
     let nodes = &target.address.nodes;
     let login = nodes[0].redis_settings();
-    let mut builder = SentinelClientBuilder::new(
-        nodes.iter().map(|node| node.addr().clone()),
-        primary,
-        SentinelServerType::Master,
-    )?
-    .set_client_to_redis_db(login.db())
-    .set_client_to_redis_tcp_settings(tcp());
+    let mut builder =
+        SentinelClientBuilder::new(nodes.iter().map(|node| node.addr().clone()), primary, SentinelServerType::Master)?
+            .set_client_to_redis_db(login.db())
+            .set_client_to_redis_tcp_settings(tcp());
     if let Some(user) = login.username() {
         builder = builder.set_client_to_redis_username(user);
     }

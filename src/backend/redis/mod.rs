@@ -32,29 +32,13 @@ pub(super) struct Redis {
 
 impl Redis {
     pub fn new(source: Arc<Source>) -> Self {
-        Self {
-            source,
-            current: Mutex::default(),
-        }
+        Self { source, current: Mutex::default() }
     }
 
-    async fn call(
-        &self,
-        action: &str,
-        key: &str,
-        value: &str,
-        lease: Option<Duration>,
-    ) -> Result<Owner, Error> {
+    async fn call(&self, action: &str, key: &str, value: &str, lease: Option<Duration>) -> Result<Owner, Error> {
         let millis = lease.map(|lease| lease.as_nanos().div_ceil(1_000_000).max(1).to_string());
         let mut command = redis::cmd("EVAL");
-        command
-            .arg(SCRIPT)
-            .arg(1)
-            .arg(key)
-            .arg(action)
-            .arg(value)
-            .arg(millis.unwrap_or_default())
-            .arg(STRANGER_BYTES);
+        command.arg(SCRIPT).arg(1).arg(key).arg(action).arg(value).arg(millis.unwrap_or_default()).arg(STRANGER_BYTES);
         let (owner, found) = self.send(&command).await?;
         Ok(match owner.as_str() {
             "us" => Owner::Us,
@@ -69,9 +53,7 @@ impl Redis {
         loop {
             let attempt = self.attempt();
             let reused = matches!(attempt.peek(), Some(Ok(_)));
-            let connected = timeout_at(deadline, Shared::clone(&attempt))
-                .await
-                .map_err(|_| no_answer("Redis"))?;
+            let connected = timeout_at(deadline, Shared::clone(&attempt)).await.map_err(|_| no_answer("Redis"))?;
             let link = connected.inspect_err(|_| self.forget(&attempt))?;
             let error = match timeout_at(deadline, link.query(command)).await {
                 Ok(Ok(answer)) => return Ok(answer),
@@ -97,39 +79,24 @@ impl Redis {
     fn attempt(&self) -> Attempt {
         let mut current = self.current.lock().expect("no holder panics");
         current.take_if(|attempt| {
-            attempt
-                .peek()
-                .is_some_and(|link| link.as_ref().map_or(true, |link| link.is_outdated()))
+            attempt.peek().is_some_and(|link| link.as_ref().map_or(true, |link| link.is_outdated()))
         });
         let start = || {
             // A task of its own, so that it ends in time even if every caller gives up.
             let task = tokio::spawn(Link::open(self.source.clone()));
-            Arc::new(
-                task.map(|ended| ended.unwrap_or_else(|_| Err(no_answer("Redis"))))
-                    .boxed()
-                    .shared(),
-            )
+            Arc::new(task.map(|ended| ended.unwrap_or_else(|_| Err(no_answer("Redis")))).boxed().shared())
         };
         current.get_or_insert_with(start).clone()
     }
 
     fn forget(&self, failed: &Attempt) {
-        self.current
-            .lock()
-            .expect("no holder panics")
-            .take_if(|current| Arc::ptr_eq(current, failed));
+        self.current.lock().expect("no holder panics").take_if(|current| Arc::ptr_eq(current, failed));
     }
 }
 
 impl Backend for Redis {
-    fn take<'a>(
-        &'a self,
-        key: &'a str,
-        value: &'a str,
-        lease: Duration,
-    ) -> BoxFuture<'a, Result<Owner, Error>> {
-        self.call("take", key, value, Some(lease.min(MAX_LEASE)))
-            .boxed()
+    fn take<'a>(&'a self, key: &'a str, value: &'a str, lease: Duration) -> BoxFuture<'a, Result<Owner, Error>> {
+        self.call("take", key, value, Some(lease.min(MAX_LEASE))).boxed()
     }
 
     fn extend<'a>(
@@ -138,18 +105,10 @@ impl Backend for Redis {
         value: &'a str,
         lease: Option<Duration>,
     ) -> BoxFuture<'a, Result<Owner, Error>> {
-        self.call(
-            "extend",
-            key,
-            value,
-            lease.filter(|lease| *lease <= MAX_LEASE),
-        )
-        .boxed()
+        self.call("extend", key, value, lease.filter(|lease| *lease <= MAX_LEASE)).boxed()
     }
 
     fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<(), Error>> {
-        self.call("release", key, value, None)
-            .map(|owner| owner.map(drop))
-            .boxed()
+        self.call("release", key, value, None).map(|owner| owner.map(drop)).boxed()
     }
 }

@@ -1,0 +1,55 @@
+//! Exit codes, and the failure that carries one.
+
+use std::{error::Error, iter::successors, process::ExitCode};
+
+use super::output;
+
+pub const HELP: &str = "\
+Exit codes: the command's own (128+N for signal N; 126 and 127 as in a shell), 75 busy or timed out, \
+76 lock lost, 69 cluster or operator unavailable, 77 forbidden, 2 usage, 1 anything else.";
+
+/// dlock's own exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Failed = 1,
+    Usage = 2,
+    Unavailable = 69,
+    Busy = 75,
+    Lost = 76,
+    Forbidden = 77,
+    CannotExecute = 126,
+    NotFound = 127,
+}
+
+/// An end other than plain success.
+#[derive(Debug)]
+pub struct Failure {
+    code: u8,
+    message: Option<String>,
+}
+
+impl Failure {
+    /// `message` names the cause and the next step.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code: code as u8, message: Some(message.into()) }
+    }
+
+    /// `what` went wrong, followed by the root cause of `error`.
+    pub fn because(code: Code, what: impl AsRef<str>, error: &(dyn Error + 'static)) -> Self {
+        Self::new(code, format!("{}: {}", what.as_ref(), root_cause(error)))
+    }
+
+    /// Says what happened, and gives the process's exit code.
+    pub fn report(self) -> ExitCode {
+        if let Some(message) = &self.message {
+            output::say(message);
+        }
+        ExitCode::from(self.code)
+    }
+}
+
+/// The first line of the innermost error. A YAML error goes on to quote its file, which may hold a key.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let root = successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    root.to_string().lines().next().unwrap_or_default().to_owned()
+}

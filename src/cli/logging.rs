@@ -1,0 +1,28 @@
+//! The logs of the operator and of the HTTP API.
+
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+
+#[derive(Debug, clap::Args)]
+pub struct LogArgs {
+    /// The format of the log on stderr. $RUST_LOG sets its level, which is info by default
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl LogArgs {
+    /// Starts logging. Call it once.
+    pub fn init(&self) {
+        let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
+        match self.log_format {
+            Format::Text => logger.init(),
+            Format::Json => logger.json().flatten_event(true).init(),
+        }
+    }
+}
