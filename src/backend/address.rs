@@ -88,8 +88,7 @@ fn redis_node(tls: bool, login: Option<&str>, server: &str, database: &str) -> O
     let scheme = if tls { "rediss" } else { "redis" };
     let mut url = Url::parse(&format!("{scheme}://{server}/{database}")).ok()?;
     if let Some(login) = login {
-        // A login without a colon is a password, as for redis-cli.
-        let (user, password) = login.split_once(':').unwrap_or(("", login));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
         url.set_username(user).ok()?;
         url.set_password(Some(password)).ok()?;
     }

@@ -125,13 +125,12 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Problem> {
     Ok(Config { backends })
 }
 
-/// Words a YAML error without the library's excerpt of the file, and without any URL that it quotes.
+/// Words a YAML error without the library's excerpt of the file, and cut off where it quotes a URL.
 fn yaml_problem(error: &serde_saphyr::Error) -> Problem {
     let error = error.without_snippet();
-    let mut message = UserMessageFormatter.format_message(error).into_owned();
-    if let Some(scheme_end) = message.find("://") {
-        message.replace_range(scheme_end.., "://...");
-    }
+    let message = UserMessageFormatter.format_message(error);
+    let before_url = message.split(' ').take_while(|word| !word.contains("://") && !word.contains('@'));
+    let message = before_url.collect::<Vec<_>>().join(" ");
     Problem {
         line: error.location().map_or(1, |location| location.line()),
         cause: format!(

@@ -58,6 +58,23 @@ pub(super) enum UrlSource {
     File(Field<PathBuf>),
 }
 
+impl UrlSource {
+    fn parse(&self) -> Result<Address, Problem> {
+        let url = match self {
+            Self::Inline(url) => url.value.clone(),
+            Self::File(file) => file.read()?,
+        };
+        address::parse(url.trim()).map_err(|cause| self.problem(cause))
+    }
+
+    fn problem(&self, cause: &str) -> Problem {
+        match self {
+            Self::Inline(url) => url.problem(cause),
+            Self::File(file) => file.problem(format!("the URL in it is wrong: {cause}")),
+        }
+    }
+}
+
 /// Read at the start, to check it, and for each new Redis connection, so that rotated secrets need no restart.
 #[derive(Clone)]
 pub(super) struct Source {
@@ -82,12 +99,7 @@ pub(super) struct RedisTarget {
 
 impl Source {
     pub fn read(&self) -> Result<Target, Problem> {
-        let address = match &self.url {
-            UrlSource::Inline(url) => address::parse(url.value.trim()).map_err(|cause| url.problem(cause))?,
-            UrlSource::File(file) => address::parse(file.read()?.trim())
-                .map_err(|cause| file.problem(format!("the URL in it is wrong: {cause}")))?,
-        };
-        match address {
+        match self.url.parse()? {
             Address::Redis(address) => self.redis(address).map(Target::Redis),
             Address::Memcached(servers) => {
                 let files = [&self.password, &self.sentinel_password, &self.ca, &self.cert, &self.key];
@@ -103,12 +115,16 @@ impl Source {
         if let Some(file) = &self.password {
             let login = address.nodes[0].redis_settings().clone();
             if login.password().is_some() {
-                return Err(file.problem(
-                    "the URL has a password too; keep one of them (a user alone is written redis://user:@host)",
-                ));
+                return Err(file.problem("the URL has a password too; keep one of them"));
             }
             let login = login.set_password(file.read()?);
             address.nodes = address.nodes.into_iter().map(|node| node.set_redis_settings(login.clone())).collect();
+        }
+        let login = address.nodes[0].redis_settings();
+        if login.username().is_some() && login.password().is_none() {
+            return Err(self
+                .url
+                .problem("it has a user but no password; write user:password@ or :password@, or add passwordFile"));
         }
         let sentinel_password = match (&self.sentinel_password, &address.topology) {
             (None, _) => None,

@@ -30,6 +30,7 @@ mod operator;
 mod process;
 mod proxy;
 mod relay;
+mod servers;
 mod wait;
 
 pub use cluster::Cluster;
@@ -38,4 +39,5 @@ pub use operator::Operator;
 pub use process::{Finished, Process, Run, free_port, repository, tool};
 pub use proxy::{Proxy, Recorded, Trap};
 pub use relay::Relay;
+pub use servers::Server;
 pub use wait::{PATIENCE, eventually, eventually_some, throughout, within};
