@@ -1,0 +1,53 @@
+# Prometheus alert rules. docs/operations.md says what to do about each.
+# `namespace` is the operator's own, which Prometheus adds to what it scrapes.
+groups:
+  - name: dlock
+    rules:
+      - alert: DlockOperatorDown
+        expr: absent(dlock_leader)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No dlock operator reports metrics.
+          description: If none runs, holders keep their locks and nothing new is granted. Look at the operator's Pods.
+      - alert: DlockNoLeader
+        expr: max by (namespace) (dlock_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No dlock operator leads, so nothing is granted.
+          description: "Read the operator's log and the Lease dlock-operator in {{ $labels.namespace }}."
+      - alert: DlockApiErrors
+        expr: sum by (namespace) (rate(dlock_api_errors_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The dlock operator's requests to the API server keep failing.
+          description: "Grants and expiries are late. The operator's log in {{ $labels.namespace }} has the errors."
+      - alert: DlockBackendErrors
+        expr: sum by (namespace, backend) (rate(dlock_backend_errors_total[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A dlock backend keeps failing.
+          description: "Locks on {{ $labels.backend }} are neither granted nor renewed. Their Ready condition says why."
+      - alert: DlockLockNotReady
+        expr: max by (namespace) (dlock_locks_not_ready) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A lock needs a person.
+          description: Run `dlock status -A` to see which one, and what frees it.
+      - alert: DlockLongWait
+        expr: max by (namespace) (dlock_longest_wait_seconds) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A claim has waited for more than an hour.
+          description: Run `dlock status -A` to see whom it waits for.
+      - alert: DlockHoldersExpiring
+        expr: sum by (namespace) (increase(dlock_expiries_total{reason!="WaiterExpired"}[30m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: Holders keep losing their locks without releasing them.
+          description: They crash, or their TTL is too short. The Events of the locks name them.

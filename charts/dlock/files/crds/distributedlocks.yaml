@@ -1,0 +1,414 @@
+# Generated from src/api by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: distributedlocks.dlock.dev
+spec:
+  group: dlock.dev
+  names:
+    categories:
+    - locks
+    kind: DistributedLock
+    plural: distributedlocks
+    shortNames:
+    - dlock
+    singular: distributedlock
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.holder
+      name: Holder
+      type: string
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .status.token
+      name: Token
+      type: integer
+    - jsonPath: .status.holders[0].acquiredAt
+      name: Held-For
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.permits
+      name: Permits
+      priority: 1
+      type: integer
+    - jsonPath: .status.lockName
+      name: Lock-Name
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A mutex, semaphore or read-write lock. Take it by setting spec.holder, or queue
+          for it with a LockClaim. Deleting it waits for the holders that have claims of
+          their own.
+        properties:
+          spec:
+            default: {}
+            description: The lock's policy, which belongs in Git; and `holder`, which never does.
+            properties:
+              allowedNamespaces:
+                description: "The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and evicts nobody."
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-validations:
+                - message: write names of namespaces (lower-case letters, digits and '-'), or "*" for all
+                  rule: self.all(name, name.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$'))
+              backend:
+                description: >-
+                  A Redis or memcached key that the lock also owns while it has holders, to
+                  exclude programs that lock that key directly and dlock in other clusters. Cannot
+                  change while the lock is held.
+                properties:
+                  key:
+                    description: "The key, after the backend's `keyPrefix`. Default: the lock's text as claims write it."
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The backend's name in the operator's configuration.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              holder:
+                description: >-
+                  Set this to your name to take the lock, then wait for the Acquired condition.
+                  Clearing it, or deleting the lock, releases it. It lasts for `ttl` and is not
+                  taken again until cleared or changed. Another name is rejected until this one is
+                  cleared or has ended.
+                maxLength: 253
+                type: string
+              maxHold:
+                description: "A hold this old is revoked, such as `2h`. It also caps a claim's `ttl` and `minHold`. Default: no limit."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
+                    24h for a day, from 1s to 720h
+                  rule: >-
+                    type(self) == string &&
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <=
+                    duration('720h')
+              permits:
+                default: 1
+                description: >-
+                  1 (the default) is a mutex, and N a semaphore of at most 1000. 0 closes the
+                  lock to all new grants, Shared too. Shrinking evicts nobody.
+                format: int32
+                maximum: 1000.0
+                minimum: 0.0
+                type: integer
+              recovery:
+                default: Automatic
+                description: "What follows an unclean end: an expiry, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted."
+                enum:
+                - Automatic
+                - Manual
+                type: string
+              recoveryDelay:
+                default: 0s
+                description: "How long the permit rests after an unclean end. Default: `0s`."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
+                    24h for a day, from 0s to 720h
+                  rule: >-
+                    type(self) == string &&
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
+                    duration('720h')
+              ttl:
+                default: 30s
+                description: "The TTL of `holder`, and of claims that name none: `1s` to `720h`, or `never`. Default: `30s`. A change applies to later claims only."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
+                    24h for a day, from 1s to 720h; or write never
+                  rule: >-
+                    type(self) == string && (self == 'never' ||
+                    (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s')
+                    && duration(self) <= duration('720h')))
+            type: object
+          status:
+            description: Who has the lock. Only the operator writes it.
+            properties:
+              backendKey:
+                description: The backend key that this lock has, or is about to take or let go.
+                properties:
+                  backend:
+                    description: The backend's name.
+                    type: string
+                  claim:
+                    description: The UID of the claim that the value names.
+                    type: string
+                  key:
+                    description: The key, with the backend's `keyPrefix`.
+                    type: string
+                  retired:
+                    description: True once nothing may be granted under this value, and the key is to be deleted.
+                    type: boolean
+                  value:
+                    description: The key's value, which is never used again.
+                    type: string
+                required:
+                - backend
+                - claim
+                - key
+                - value
+                type: object
+              conditions:
+                description: "`Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock."
+                items:
+                  description: One fact about the object, with its reason.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status or the reason last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What happened and what to do, for people.
+                      type: string
+                    reason:
+                      description: Why, as one word for programs.
+                      type: string
+                    status:
+                      description: "`True` or `False`."
+                      type: string
+                    type:
+                      description: "`Acquired` or `Ready`."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              ended:
+                description: The `spec.holder` whose hold has ended. Another name may now be set.
+                type: string
+              externalHolder:
+                description: The value of the backend key while a stranger has it and someone here waits.
+                type: string
+              history:
+                description: The last five holds and how they ended, newest first.
+                items:
+                  description: A hold that is over.
+                  properties:
+                    acquiredAt:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                    claim:
+                      description: The claim's name.
+                      type: string
+                    endedAt:
+                      description: When it ended.
+                      format: date-time
+                      type: string
+                    holder:
+                      description: The claim's holder.
+                      type: string
+                    outcome:
+                      description: How it ended.
+                      enum:
+                      - Released
+                      - Revoked
+                      - Broken
+                      - Expired
+                      - PodVanished
+                      type: string
+                    token:
+                      description: Its fencing token.
+                      format: int64
+                      type: integer
+                  required:
+                  - acquiredAt
+                  - claim
+                  - endedAt
+                  - holder
+                  - outcome
+                  - token
+                  type: object
+                type: array
+              holder:
+                description: The oldest holder and how many more there are, for people.
+                type: string
+              holderClaim:
+                description: The claim that the operator files for `spec.holder`.
+                properties:
+                  holder:
+                    description: The `spec.holder` that it is for.
+                    type: string
+                  name:
+                    description: The claim's name, recorded before it is filed.
+                    type: string
+                  uid:
+                    description: The claim's UID, recorded before it is granted.
+                    type: string
+                required:
+                - holder
+                - name
+                type: object
+              holders:
+                description: >-
+                  Everything that has a permit, oldest first, with the holds that have ended and
+                  keep theirs.
+                items:
+                  description: One claim's place on the lock, with whatever must outlive that claim.
+                  properties:
+                    acquiredAt:
+                      description: When the hold began.
+                      format: date-time
+                      type: string
+                    claim:
+                      description: The claim's name.
+                      type: string
+                    ended:
+                      description: Set once the hold has ended, while it still keeps its permit.
+                      properties:
+                        at:
+                          description: When it ended.
+                          format: date-time
+                          type: string
+                        awaitingRecovery:
+                          description: True while the permit waits for a person to delete the claim.
+                          type: boolean
+                        outcome:
+                          description: How it ended.
+                          enum:
+                          - Released
+                          - Revoked
+                          - Broken
+                          - Expired
+                          - PodVanished
+                          type: string
+                        rest:
+                          description: "The permit rests this long after `at`: the lock's `recoveryDelay`."
+                          type: string
+                      required:
+                      - at
+                      - outcome
+                      type: object
+                    holder:
+                      description: The claim's holder, cut if very long.
+                      type: string
+                    minHold:
+                      description: The permit stays taken this long after `acquiredAt`.
+                      type: string
+                    mode:
+                      description: "`Exclusive` or `Shared`."
+                      enum:
+                      - Exclusive
+                      - Shared
+                      type: string
+                    namespace:
+                      description: The claim's namespace.
+                      type: string
+                    notStarted:
+                      description: Why that Pod has not started, from 10 s after the grant.
+                      type: string
+                    permits:
+                      description: The permits taken. Re-entries share those of the hold that they entered.
+                      format: int32
+                      type: integer
+                    pod:
+                      additionalProperties:
+                        type: string
+                      description: The Pod whose end this hold waits for.
+                      type: object
+                    reenters:
+                      description: On a re-entry, the UID of the claim that began the hold.
+                      type: string
+                    revoked:
+                      description: "Why the hold, with its re-entries, must stop: `Revoked`, `MaxHoldExceeded` or `BackendLost`."
+                      type: string
+                    slot:
+                      description: The holder's slot.
+                      format: int32
+                      type: integer
+                    token:
+                      description: The holder's fencing token.
+                      format: int64
+                      type: integer
+                    uid:
+                      description: The claim's UID.
+                      type: string
+                  required:
+                  - acquiredAt
+                  - claim
+                  - holder
+                  - mode
+                  - namespace
+                  - permits
+                  - slot
+                  - token
+                  - uid
+                  type: object
+                type: array
+              lockName:
+                description: The text that claims name this lock by, if that is not the object's name.
+                type: string
+              next:
+                description: The first five waiters, in order. It may lag a second.
+                items:
+                  type: string
+                type: array
+              observedGeneration:
+                description: The `metadata.generation` that this status answers.
+                format: int64
+                type: integer
+              phase:
+                description: "`Free`; `Held`; or `Blocked`, when it has no live holder and still cannot be taken. The Ready condition says why."
+                enum:
+                - Free
+                - Held
+                - Blocked
+                type: string
+              token:
+                description: The last fencing token that was granted.
+                format: int64
+                type: integer
+              waiting:
+                default: 0
+                description: How many claims wait. It may lag a second.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        title: DistributedLock
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.holder
+          messageExpression: "'taken by ' + oldSelf.spec.holder + ': wait until that hold is released or expires, or queue with a LockClaim'"
+          rule: "!has(oldSelf.spec.holder) || oldSelf.spec.holder == '' || !has(self.spec.holder) || self.spec.holder == '' || self.spec.holder == oldSelf.spec.holder || (has(oldSelf.status) && has(oldSelf.status.ended) && oldSelf.status.ended == oldSelf.spec.holder)"
+        - fieldPath: .spec.backend
+          message: "backend cannot change while the lock is held: set permits to 0, wait for the holders, then change it"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.holders) || (has(self.spec.backend) == has(oldSelf.spec.backend) && (!has(self.spec.backend) || self.spec.backend == oldSelf.spec.backend))"
+    served: true
+    storage: true
+    subresources:
+      status: {}

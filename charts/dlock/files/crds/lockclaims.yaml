@@ -1,0 +1,373 @@
+# Generated from src/api by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: lockclaims.dlock.dev
+spec:
+  group: dlock.dev
+  names:
+    categories:
+    - locks
+    kind: LockClaim
+    plural: lockclaims
+    shortNames:
+    - lc
+    singular: lockclaim
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.lock
+      name: Lock
+      type: string
+    - jsonPath: .status.holder
+      name: Holder
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Acquired")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.token
+      name: Token
+      type: integer
+    - jsonPath: .status.ttl
+      name: TTL
+      type: string
+    - jsonPath: .status.deadline.at
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.slot
+      name: Slot
+      priority: 1
+      type: integer
+    - jsonPath: .spec.note
+      name: Note
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Acquired")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One request for a DistributedLock. Create it to queue, wait for its Acquired
+          condition, and delete it to release the lock or leave the queue. Its UID is the
+          ownership.
+        properties:
+          spec:
+            description: What is asked for. Only `renewTime` and `revoke` can change after creation.
+            properties:
+              holder:
+                description: "Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name."
+                maxLength: 253
+                type: string
+              lock:
+                description: "The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created."
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    write 1 to 512 bytes of text with no control character, such as a tab or a line
+                    break
+                  rule: self != '' && bytes(self).size() <= 512 && !self.matches('\\p{Cc}')
+              lockNamespace:
+                description: >-
+                  The lock's namespace, if it is not the claim's. That lock must exist and list
+                  this namespace in `allowedNamespaces`.
+                maxLength: 63
+                type: string
+                x-kubernetes-validations:
+                - message: "write the name of a namespace: lower-case letters, digits and '-'"
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+              minHold:
+                description: >-
+                  The permit stays taken this long after the grant, even if released sooner, such
+                  as `50s`. The lock's `maxHold` caps it.
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
+                    24h for a day, from 0s to 720h
+                  rule: >-
+                    type(self) == string &&
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
+                    duration('720h')
+              mode:
+                default: Exclusive
+                description: "`Exclusive` (the default) takes `permits` of the lock's. `Shared` claims hold together, and never beside an Exclusive one."
+                enum:
+                - Exclusive
+                - Shared
+                type: string
+              note:
+                description: Why the lock is held, for people.
+                maxLength: 1024
+                type: string
+              permits:
+                default: 1
+                description: "How many of the lock's permits an Exclusive claim takes. Default: 1. A claim for more than the lock has waits with reason `ExceedsPermits` and blocks nobody."
+                format: int32
+                maximum: 1000.0
+                minimum: 1.0
+                type: integer
+              pod:
+                description: "A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion."
+                properties:
+                  name:
+                    description: Its `metadata.name`.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write the object's metadata.name: lower-case letters, digits, '-' and '.'"
+                      rule: >-
+                        self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  uid:
+                    description: Its `metadata.uid`.
+                    maxLength: 36
+                    minLength: 1
+                    pattern: ^[-0-9a-zA-Z]+$
+                    type: string
+                required:
+                - name
+                - uid
+                type: object
+              priority:
+                default: 0
+                description: "Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted."
+                format: int32
+                type: integer
+              recovery:
+                description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`."
+                enum:
+                - Automatic
+                - Manual
+                type: string
+              reenters:
+                description: >-
+                  A Held claim on the same lock, in this namespace. This claim is granted at once
+                  with its token, permits, age and revocation, and the permits are free when all
+                  have ended. Refused if that claim is not Held, or is Shared and this is not.
+                properties:
+                  name:
+                    description: Its `metadata.name`.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write the object's metadata.name: lower-case letters, digits, '-' and '.'"
+                      rule: >-
+                        self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  uid:
+                    description: Its `metadata.uid`.
+                    maxLength: 36
+                    minLength: 1
+                    pattern: ^[-0-9a-zA-Z]+$
+                    type: string
+                required:
+                - name
+                - uid
+                type: object
+              renewTime:
+                description: >-
+                  Any change is a renewal. The value is never compared with a clock. A waiter
+                  that has it must renew within its TTL or 30 s, whichever is less; one without it
+                  waits until `waitTimeout`.
+                maxLength: 128
+                type: string
+              revoke:
+                description: >-
+                  Set this to a reason to ask the holder to stop. Its renewals no longer count,
+                  and it keeps its permit until it is deleted or the time already promised runs out.
+                  Cannot be unset.
+                maxLength: 1024
+                type: string
+              ttl:
+                description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
+                    24h for a day, from 1s to 720h; or write never
+                  rule: >-
+                    type(self) == string && (self == 'never' ||
+                    (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s')
+                    && duration(self) <= duration('720h')))
+              waitTimeout:
+                description: "How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
+                    24h for a day, from 0s to 720h
+                  rule: >-
+                    type(self) == string &&
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
+                    duration('720h')
+            required:
+            - lock
+            type: object
+            x-kubernetes-validations:
+            - message: "lock cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.lock) == has(oldSelf.lock) && (!has(self.lock) || self.lock ==
+                oldSelf.lock)
+            - message: "lockNamespace cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.lockNamespace) == has(oldSelf.lockNamespace) &&
+                (!has(self.lockNamespace) || self.lockNamespace == oldSelf.lockNamespace)
+            - message: "holder cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.holder) == has(oldSelf.holder) && (!has(self.holder) || self.holder ==
+                oldSelf.holder)
+            - message: "note cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.note) == has(oldSelf.note) && (!has(self.note) || self.note ==
+                oldSelf.note)
+            - message: "mode cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode ==
+                oldSelf.mode)
+            - message: "permits cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.permits) == has(oldSelf.permits) && (!has(self.permits) ||
+                self.permits == oldSelf.permits)
+            - message: "ttl cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: has(self.ttl) == has(oldSelf.ttl) && (!has(self.ttl) || self.ttl == oldSelf.ttl)
+            - message: "waitTimeout cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.waitTimeout) == has(oldSelf.waitTimeout) && (!has(self.waitTimeout) ||
+                self.waitTimeout == oldSelf.waitTimeout)
+            - message: "minHold cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.minHold) == has(oldSelf.minHold) && (!has(self.minHold) ||
+                self.minHold == oldSelf.minHold)
+            - message: "priority cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.priority) == has(oldSelf.priority) && (!has(self.priority) ||
+                self.priority == oldSelf.priority)
+            - message: "reenters cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.reenters) == has(oldSelf.reenters) && (!has(self.reenters) ||
+                self.reenters == oldSelf.reenters)
+            - message: "recovery cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: >-
+                has(self.recovery) == has(oldSelf.recovery) && (!has(self.recovery) ||
+                self.recovery == oldSelf.recovery)
+            - message: "pod cannot change, only renewTime and revoke can: delete this claim and create another"
+              rule: has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod)
+            - message: "revoke cannot be unset: delete this claim and create another"
+              rule: "!has(oldSelf.revoke) || has(self.revoke)"
+            - message: "a Pod's claim ends with its Pod and has no TTL: remove ttl or pod"
+              rule: "!has(self.pod) || !has(self.ttl) || self.ttl == 'never'"
+          status:
+            description: What became of the claim. Only the operator writes it.
+            properties:
+              acquiredAt:
+                description: When the lock was granted.
+                format: date-time
+                type: string
+              arrival:
+                description: >-
+                  The claim's resourceVersion when the operator first saw it. It orders claims
+                  made within one second.
+                format: int64
+                type: integer
+              conditions:
+                description: "`Acquired`: true only while Held. Its reason and message say what happened and what to do."
+                items:
+                  description: One fact about the object, with its reason.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status or the reason last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What happened and what to do, for people.
+                      type: string
+                    reason:
+                      description: Why, as one word for programs.
+                      type: string
+                    status:
+                      description: "`True` or `False`."
+                      type: string
+                    type:
+                      description: "`Acquired` or `Ready`."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              confirmedGeneration:
+                description: "Set on a lock with a backend: a grant or renewal counts only once this has reached its `metadata.generation`."
+                format: int64
+                type: integer
+              createdLock:
+                description: True if this claim made its lock, which can show a mistyped name or namespace.
+                type: boolean
+              deadline:
+                description: >-
+                  When a TTL above a minute runs out, so that a restart of the operator does not
+                  begin it again.
+                properties:
+                  at:
+                    description: The time, by the operator's clock.
+                    format: date-time
+                    type: string
+                  generation:
+                    description: The `metadata.generation` that it is valid for.
+                    format: int64
+                    type: integer
+                required:
+                - at
+                - generation
+                type: object
+              holder:
+                description: "`spec.holder`, or else the claim's name."
+                type: string
+              phase:
+                description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Empty until an operator has seen the claim."
+                enum:
+                - Waiting
+                - Held
+                - Revoked
+                - Expired
+                - Refused
+                - Released
+                type: string
+              slot:
+                description: >-
+                  The lowest number from 0 that no other holder had at the grant, so that a
+                  semaphore can hand out N things.
+                format: int32
+                type: integer
+              token:
+                description: "The fencing token: above every earlier token of this lock name. Grants made in one write, and re-entries, share a token."
+                format: int64
+                type: integer
+              ttl:
+                description: The TTL in force, fixed when the operator first sees the claim.
+                type: string
+            type: object
+        required:
+        - spec
+        title: LockClaim
+        type: object
+    selectableFields:
+    - jsonPath: .spec.lock
+    - jsonPath: .status.phase
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,12 @@
+{{- /* Templates, because Helm never upgrades what is in a chart's crds/ folder. */}}
+{{- if .Values.crds.install }}
+{{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $_ := set $crd.metadata "labels" (include "dlock.labels" $ | fromYaml) }}
+{{- $_ := set $crd.metadata "annotations" (dict
+  "helm.sh/resource-policy" "keep"
+  "argocd.argoproj.io/sync-options" "Prune=false,Delete=false") }}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- end }}

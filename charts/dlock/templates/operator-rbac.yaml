@@ -1,0 +1,71 @@
+{{- define "dlock.operatorSubject" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "dlock.fullname" . }}-operator
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{- define "dlock.operatorRoleMetadata" -}}
+metadata:
+  name: {{ include "dlock.fullname" . }}-operator
+  {{- with .Values.watchNamespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "dlock.labels" . | nindent 4 }}
+{{- end }}
+
+{{- $kind := empty .Values.watchNamespace | ternary "ClusterRole" "Role" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "dlock.operatorRoleMetadata" . }}
+rules:
+  - apiGroups: [dlock.dev]
+    resources: [distributedlocks]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [dlock.dev]
+    resources: [lockclaims]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [dlock.dev]
+    resources: [distributedlocks/status, lockclaims/status]
+    verbs: [update]
+  # Patching a Pod lifts its gate. The operator never deletes one.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "dlock.operatorRoleMetadata" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "dlock.fullname" . }}-operator
+{{ include "dlock.operatorSubject" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "dlock.metadata" (list . "leader") | nindent 2 }}
+rules:
+  # RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [dlock-operator]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "dlock.metadata" (list . "leader") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "dlock.fullname" . }}-leader
+{{ include "dlock.operatorSubject" . }}

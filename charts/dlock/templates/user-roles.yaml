@@ -1,0 +1,27 @@
+{{- /* None may write a status: that is where grants are recorded. */}}
+{{- if .Values.userRoles.create }}
+{{- range list
+  (dict "name" "viewer" "joins" "view" "writes" list)
+  (dict "name" "user" "joins" "edit" "writes" (list "lockclaims"))
+  (dict "name" "admin" "joins" "admin" "writes" (list "lockclaims" "distributedlocks")) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dlock-{{ .name }}
+  labels:
+    {{- include "dlock.labels" $ | nindent 4 }}
+    {{- if $.Values.userRoles.aggregate }}
+    rbac.authorization.k8s.io/aggregate-to-{{ .joins }}: "true"
+    {{- end }}
+rules:
+  - apiGroups: [dlock.dev]
+    resources: [distributedlocks, lockclaims]
+    verbs: [get, list, watch]
+  {{- with .writes }}
+  - apiGroups: [dlock.dev]
+    resources: {{ toJson . }}
+    verbs: [create, patch, update, delete]
+  {{- end }}
+{{- end }}
+{{- end }}

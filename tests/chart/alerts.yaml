@@ -1,0 +1,48 @@
+# For `promtool test rules`: each alert fires on its fault, and none on a healthy operator.
+rule_files: [../../charts/dlock/files/alerts.yaml]
+tests:
+  - name: a leader and a standby, with one error of each kind and waiters that gave up
+    interval: 1m
+    input_series:
+      - {series: 'dlock_leader{namespace="dlock",pod="a"}', values: 1x10 0x30}
+      - {series: 'dlock_leader{namespace="dlock",pod="b"}', values: 0x11 1x29}
+      - {series: 'dlock_api_errors_total{namespace="dlock"}', values: 0x20 1x20}
+      - {series: 'dlock_backend_errors_total{namespace="dlock",backend="redis"}', values: 0x27 1x13}
+      - {series: 'dlock_locks_not_ready{namespace="dlock"}', values: 0x20 1x20}
+      - {series: 'dlock_longest_wait_seconds{namespace="dlock"}', values: 0+60x40}
+      - {series: 'dlock_expiries_total{namespace="dlock",reason="TTLExpired"}', values: 0x20 1x20}
+      - {series: 'dlock_expiries_total{namespace="dlock",reason="WaiterExpired"}', values: 0+5x40}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[40m])
+        eval_time: 35m
+        exp_samples: []
+
+  - name: no operator
+    interval: 1m
+    input_series:
+      - {series: 'dlock_leader{namespace="dlock"}', values: 1 1 stale}
+    promql_expr_test:
+      - expr: sum by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="DlockOperatorDown"}', value: 1}
+
+  - name: everything else at once
+    interval: 1m
+    input_series:
+      - {series: 'dlock_leader{namespace="dlock"}', values: 0x30}
+      - {series: 'dlock_api_errors_total{namespace="dlock"}', values: 0+30x30}
+      - {series: 'dlock_backend_errors_total{namespace="dlock",backend="redis"}', values: 0+2x30}
+      - {series: 'dlock_locks_not_ready{namespace="dlock"}', values: 1x30}
+      - {series: 'dlock_longest_wait_seconds{namespace="dlock"}', values: 3000+60x30}
+      - {series: 'dlock_expiries_total{namespace="dlock",reason="PodVanished"}', values: 0+1x30}
+    promql_expr_test:
+      - expr: sum by (alertname, backend) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="DlockNoLeader"}', value: 1}
+          - {labels: '{alertname="DlockApiErrors"}', value: 1}
+          - {labels: '{alertname="DlockBackendErrors",backend="redis"}', value: 1}
+          - {labels: '{alertname="DlockLockNotReady"}', value: 1}
+          - {labels: '{alertname="DlockLongWait"}', value: 1}
+          - {labels: '{alertname="DlockHoldersExpiring"}', value: 1}
