@@ -48,3 +48,24 @@ scratch_with_cleanup() { # CLEANUP
   trap 'exit 130' INT
   trap 'exit 143' TERM
 }
+
+# Prints the program that builds images: $BUILDER, or the first of the three that works.
+image_builder() {
+  if [[ -n ${BUILDER:-} ]]; then echo "$BUILDER"
+  elif docker info &>/dev/null; then echo docker
+  elif has podman; then echo podman
+  elif has buildah; then echo buildah
+  else return 1
+  fi
+}
+
+package_version() { sed -n 's/^version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml"; }
+
+# Where cargo puts the binary of a profile.
+built_binary() { echo "${CARGO_TARGET_DIR:-$ROOT/target}/${1/#dev/debug}/dlock"; }
+
+# A static binary made with an older glibc loads shared libraries to look up host names.
+can_link_statically() {
+  local glibc
+  glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null) && ((${glibc##*.} >= 34))
+}

@@ -4,9 +4,10 @@
 # Groups:
 #   cluster    etcd, kube-apiserver, kubectl, helm
 #   backends   Redis, Valkey, memcached (a system package), a JDK
-#   lint       shellcheck, actionlint, promtool
+#   lint       shellcheck, actionlint, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
 #   image      buildah (a system package), unless Docker or Podman works
+#   roots      the CA roots of the image
 # KUBERNETES_VERSION picks another release; it goes to .tools/bin-VERSION, beside the default.
 # DLOCK_TOOLS names directories, joined by colons, with programs to use instead of installing them.
 set -euo pipefail
@@ -47,44 +48,65 @@ take_turn() {
 
 brought_by_user() { [[ -n ${DLOCK_TOOLS:-} ]] && PATH=$DLOCK_TOOLS has "$1"; }
 
+install_package() { # NAME VERSION: into packages/NAME-VERSION
+  local prefix=$TOOLS/packages/$1-$2 installer
+  take_turn
+  [[ ! -e $prefix/.complete ]] || return 0
+  echo "Installing $1 $2" >&2
+  installer=$(find_installer)
+  rm -rf "$prefix"
+  CONDA_PKGS_DIRS=$TOOLS/downloads MAMBA_ROOT_PREFIX=$TOOLS/mamba "$installer" create --yes --quiet \
+    --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" >&2 ||
+    die "could not install $1 $2 from conda-forge: name your own programs in DLOCK_TOOLS"
+  touch "$prefix/.complete"
+}
+
 conda_package() { # NAME VERSION PROGRAM...
-  local name=$1 version=$2 bin=$TOOLS/bin program installer
-  local prefix=packages/$name-$version
+  local name=$1 version=$2 bin=$TOOLS/bin source=packages/$1-$2/bin program
   shift 2
   if [[ $version == "$KUBERNETES_VERSION" && $version != "$DEFAULT_KUBERNETES_VERSION" ]]; then
     bin=$TOOLS/bin-$version
   fi
   for program; do
-    if brought_by_user "$program" || [[ $bin/$program -ef $TOOLS/$prefix/bin/$program ]]; then continue; fi
-    take_turn
-    if [[ ! -e $TOOLS/$prefix/.complete ]]; then
-      echo "Installing $name $version" >&2
-      installer=$(find_installer)
-      rm -rf "${TOOLS:?}/$prefix"
-      CONDA_PKGS_DIRS=$TOOLS/downloads MAMBA_ROOT_PREFIX=$TOOLS/mamba "$installer" create --yes --quiet \
-        --prefix "$TOOLS/$prefix" --override-channels --channel conda-forge "$name=$version" >&2 ||
-        die "could not install $name $version: name a directory that has $program in DLOCK_TOOLS"
-      touch "$TOOLS/$prefix/.complete"
-    fi
+    if brought_by_user "$program" || [[ $bin/$program -ef $TOOLS/$source/$program ]]; then continue; fi
+    install_package "$name" "$version"
+    [[ -x $TOOLS/$source/$program ]] || die "$name $version has no $program"
     mkdir -p "$bin"
-    ln -sf "../$prefix/bin/$program" "$bin/$program"
+    ln -sf "../$source/$program" "$bin/$program"
   done
 }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
 system_packages() { # NAME...
-  local sudo=
   take_turn
   echo "Installing $*" >&2
   if has apt-get; then
-    ((EUID == 0)) || sudo=sudo
-    $sudo apt-get update -qq
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=300 \
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=300 \
       --no-install-recommends "$@" >/dev/null
   elif has brew; then
     brew install "$@"
   else
     die "install these with your system's package manager, then try again: $*"
   fi
+}
+
+# Debian's package is unpacked rather than installed, which would start a Prometheus server.
+install_promtool() {
+  local dir=$TOOLS/packages/promtool download=(apt-get download -qq -o APT::Sandbox::User=root)
+  if ! has apt-get; then
+    system_packages prometheus
+    return
+  fi
+  take_turn
+  echo "Installing promtool" >&2
+  as_root apt-get update -qq
+  rm -rf "$dir"
+  mkdir -p "$dir"
+  (cd "$dir" && { "${download[@]}" promtool 2>/dev/null || "${download[@]}" prometheus; })
+  dpkg-deb --extract "$dir"/*.deb "$dir"
+  ln -sf ../packages/promtool/usr/bin/promtool "$TOOLS/bin/promtool"
 }
 
 group_cluster() {
@@ -105,7 +127,7 @@ group_backends() {
 group_lint() {
   conda_package shellcheck 0.11.0 shellcheck
   conda_package actionlint 1.7.12 actionlint
-  conda_package prometheus 2.34.0 promtool
+  has promtool || install_promtool
 }
 
 group_node() {
@@ -124,7 +146,13 @@ group_node() {
 }
 
 group_image() {
-  has buildah || has podman || docker info &>/dev/null || system_packages buildah
+  image_builder >/dev/null || system_packages buildah
+}
+
+group_roots() {
+  local version=2026.10.18
+  install_package ca-certificates $version
+  ln -sf "packages/ca-certificates-$version/ssl/cacert.pem" "$TOOLS/ca-certificates.crt"
 }
 
 (($# > 0)) || usage

@@ -37,6 +37,9 @@ fn crds_match_the_types() {
         forbid_nulls(&mut json);
         let yaml = serde_saphyr::to_string(&json).unwrap();
         let path = format!("crds/{}.yaml", crd.spec.names.plural);
-        check(&path, &format!("# Generated from src/api by `make generate`. Do not edit.\n{yaml}"));
+        let text = format!("# Generated from src/api by `make generate`. Do not edit.\n{yaml}");
+        check(&path, &text);
+        // A chart cannot read outside its folder, and helm warns of a symlink.
+        check(&format!("charts/dlock/files/{path}"), &text);
     }
 }

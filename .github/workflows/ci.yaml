@@ -1,0 +1,32 @@
+name: ci
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        kubernetes: [1.32.3, 1.34.3]
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      - run: make test KUBERNETES_VERSION=${{ matrix.kubernetes }}
+
+  e2e:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup default 1.95
+      - run: kind create cluster --wait 2m --kubeconfig "$RUNNER_TEMP/kubeconfig"
+      - run: make e2e E2E_KUBECONFIG="$RUNNER_TEMP/kubeconfig" E2E_LOAD="kind load image-archive"

@@ -1,0 +1,34 @@
+# The scripts in hack/ do the work, and each names its settings at its top.
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint e2e generate tools image push
+
+# The tests mostly wait, so they use more threads than a small machine has cores.
+TEST_THREADS ?= 6
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "  make %-9s %s\n", $$1, $$2}'
+
+demo: ## Show dlock on a private control plane; KEEP=1 keeps it
+	@hack/demo.sh $(if $(KEEP),--keep)
+
+test: tools lint ## Run every check, and the tests that need no node; KUBERNETES_VERSION=1.32.3 picks a release
+	cargo test --locked --no-run
+	hack/with-cluster.sh cargo test --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
+
+lint: ## Run only the checks
+	hack/lint.sh
+
+e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KUBECONFIG
+	hack/e2e.sh
+
+generate: ## Rewrite the generated files
+	DLOCK_UPDATE=1 cargo test --locked --test generated
+
+tools: ## Install what the tests need into .tools
+	hack/tools.sh cluster backends lint
+
+image: ## Build the image; IMAGE names it
+	hack/image.sh build
+
+push: image ## Build the image and push it to IMAGE
+	hack/image.sh push

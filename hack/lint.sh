@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Every check that needs no cluster.
+set -euo pipefail
+source "$(dirname "$0")/lib.sh"
+cd "$ROOT"
+
+hack/tools.sh cluster lint
+scratch_with_cleanup :
+keep_caches_in "$SCRATCH"
+set -x
+cargo fmt --check
+find hack examples .ci -type f \( -name '*.sh' -o -name run \) \
+  -exec shellcheck --external-sources --check-sourced --source-path hack --source-path . {} +
+actionlint .github/workflows/*.yaml
+helm lint --strict --quiet charts/dlock
+helm lint --strict --quiet charts/dlock --values tests/chart/everything.yaml
+promtool check rules charts/dlock/files/alerts.yaml
+promtool test rules tests/chart/alerts.yaml
+cargo clippy --locked --all-targets -- -D warnings
+cargo clippy --locked --test e2e -- -D warnings
+# A library user picks a version of k8s-openapi; the variable stands in for that.
+K8S_OPENAPI_ENABLED_VERSION=1.33 cargo clippy --locked --lib --no-default-features -- -D warnings
