@@ -1,0 +1,221 @@
+//! What to ask for.
+
+use std::{pin::Pin, time::Duration};
+
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::{
+    Client, Error, Grant, Guard, Pending, clock,
+    requests::{check_claim_name, check_namespace},
+    waiting::Acquisition,
+};
+use crate::api::{
+    BadDuration, LockClaimSpec, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, ObjectRef, Recovery, Span, Ttl,
+    names,
+};
+
+/// A request for a lock. Set its options, then `.await` it for a [`Guard`] or call [`run`](Self::run).
+///
+/// Dropping the future, at any point, leaves the queue. A bad option is reported as [`Error::Invalid`]
+/// when it is awaited.
+#[derive(Clone, Debug)]
+#[must_use = "nothing is asked for until this is awaited"]
+pub struct Acquire {
+    client: Client,
+    spec: LockClaimSpec,
+    claim_name: Option<String>,
+    top_up: bool,
+    mistake: Option<Error>,
+}
+
+impl Acquire {
+    pub(super) fn new(client: Client, spec: LockClaimSpec) -> Self {
+        Self { client, spec, claim_name: None, top_up: false, mistake: None }
+    }
+
+    /// How long the hold outlives its last renewal, from 1 s to 720 h: what a crash of this process costs
+    /// the next in line. Default: the lock's, which is 30 s unless its policy says otherwise.
+    pub fn ttl(mut self, ttl: Duration) -> Self {
+        self.spec.ttl = self.checked("ttl", Span::try_from(ttl).and_then(Ttl::try_from));
+        self
+    }
+
+    /// The hold never expires. After a crash it stays until someone deletes the claim.
+    pub fn no_expiry(mut self) -> Self {
+        self.spec.ttl = Some(Ttl::NEVER);
+        self
+    }
+
+    /// Gives up with [`Error::Busy`] after waiting this long, at most 720 h. Default: no limit.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.spec.wait_timeout = self.checked("timeout", timeout.try_into());
+        self
+    }
+
+    /// Holds together with other shared holders and never beside an exclusive one, like a read lock.
+    pub fn shared(mut self) -> Self {
+        self.spec.mode = Mode::Shared;
+        self
+    }
+
+    /// How many of a semaphore's permits to take, from 1 (the default) to 1,000.
+    pub fn permits(mut self, permits: u32) -> Self {
+        self.spec.permits = permits;
+        self
+    }
+
+    /// Higher priorities are served first, equal ones in order of arrival. Default: 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.spec.priority = priority;
+        self
+    }
+
+    /// Keeps the lock taken this long after the grant, even if it is released sooner.
+    pub fn min_hold(mut self, min_hold: Duration) -> Self {
+        self.spec.min_hold = self.checked("min_hold", min_hold.try_into());
+        self
+    }
+
+    /// Who asks, for people. Equal names never share a lock. Default: the Pod's name, or `user@host`.
+    pub fn holder(mut self, holder: impl Into<String>) -> Self {
+        self.spec.holder = Some(holder.into());
+        self
+    }
+
+    /// Why the lock is held, for people.
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.spec.note = Some(note.into());
+        self
+    }
+
+    /// The lock's namespace, if it is not the client's. That lock must exist and allow the client's namespace.
+    pub fn lock_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.spec.lock_namespace = Some(namespace.into());
+        self
+    }
+
+    /// If the hold expires, the lock stays taken until a person deletes the claim.
+    pub fn manual_recovery(mut self) -> Self {
+        self.spec.recovery = Some(Recovery::Manual);
+        self
+    }
+
+    /// Enters a hold that `outer` has on the same lock: granted at once, with its token. The lock is free
+    /// when both have ended. To enter a shared hold, also call [`shared`](Self::shared).
+    pub fn reenter(mut self, outer: &Guard) -> Self {
+        let outer = outer.stored();
+        self.client = self.client.in_namespace(&outer.meta.namespace);
+        self.spec.lock_namespace = self.spec.lock_namespace.or_else(|| outer.spec.lock_namespace.clone());
+        self.spec.reenters = Some(ObjectRef { name: outer.meta.name.clone(), uid: outer.meta.uid.clone() });
+        self
+    }
+
+    /// Names the claim, so that a restarted process takes up its place in the queue or its hold.
+    ///
+    /// Everyone who uses the name at one time has the same hold: make it unique to the piece of work.
+    pub fn claim_name(mut self, name: impl Into<String>) -> Self {
+        self.claim_name = Some(name.into());
+        self
+    }
+
+    /// Acquires the lock, runs `work`, and releases it. If the lock is lost, the work's future is dropped.
+    ///
+    /// ```no_run
+    /// # async fn migrate(token: u64) -> usize { 0 }
+    /// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
+    /// let applied = client.lock("db-migration").run(|grant| migrate(grant.token)).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of acquiring, and [`Error::Lost`] if the hold ended before the work did. A release that fails
+    /// after the work ended in time is only logged.
+    pub async fn run<F: IntoFuture>(self, work: impl FnOnce(Grant) -> F) -> Result<F::Output, Error> {
+        let guard = self.await?;
+        let work = work(Grant { token: guard.token(), slot: guard.slot() });
+        let output = tokio::select! {
+            biased;
+            loss = guard.lost() => Err(loss),
+            output = work => Ok(output),
+        };
+        let in_time = guard.is_valid();
+        match (output, guard.release().await) {
+            (Ok(_), Err(error))
+                if !in_time || matches!(&error, Error::Lost { reason, .. } if reason == Error::GONE) =>
+            {
+                Err(error)
+            }
+            (Ok(output), Err(error)) => {
+                tracing::warn!(%error, "the work ended in time, but the release failed");
+                Ok(output)
+            }
+            (output, _) => output,
+        }
+    }
+
+    /// For a hold that nothing here will renew: it begins with nearly its whole TTL, even after a wait.
+    pub(crate) fn unrenewed(mut self) -> Self {
+        self.top_up = true;
+        self
+    }
+
+    /// Files the claim from a task of its own.
+    pub(crate) fn start(self) -> Pending {
+        let (report, outcome) = oneshot::channel();
+        let (orders, ordered) = mpsc::unbounded_channel();
+        let (queuing, queued) = watch::channel(None);
+        let pending = Pending { client: self.client.clone(), outcome, orders, queued };
+        if let Err(mistake) = self.check() {
+            let _ = report.send(Err(mistake));
+            return pending;
+        }
+        let Self { client, mut spec, claim_name: chosen_name, top_up, .. } = self;
+        spec.holder.get_or_insert_with(default_holder);
+        let began = clock::now();
+        tokio::spawn(
+            Acquisition { client, spec, chosen_name, top_up, began, orders: ordered, queued: queuing }.run(report),
+        );
+        pending
+    }
+
+    fn checked<T>(&mut self, option: &str, value: Result<T, BadDuration>) -> Option<T> {
+        value.map_err(|mistake| self.mistake = Some(Error::invalid(format!("{option}: {mistake}")))).ok()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let spec = &self.spec;
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        names::check_lock_name(&spec.lock).map_err(Error::invalid)?;
+        check_namespace("namespace", self.client.namespace())?;
+        spec.lock_namespace.iter().try_for_each(|namespace| check_namespace("lock namespace", namespace))?;
+        self.claim_name.iter().try_for_each(|name| check_claim_name(name))?;
+        if !(1..=MAX_HOLDERS).contains(&(spec.permits as usize)) {
+            return Err(Error::invalid(format!("permits is {}: ask for 1 to {MAX_HOLDERS}", spec.permits)));
+        }
+        for (field, text, most) in [("holder", &spec.holder, MAX_HOLDER_CHARS), ("note", &spec.note, MAX_NOTE_CHARS)] {
+            let length = text.as_ref().map_or(0, |text| text.chars().count());
+            if length > most {
+                return Err(Error::invalid(format!("{field} has {length} characters: shorten it to at most {most}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl IntoFuture for Acquire {
+    type Output = Result<Guard, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.start().granted().await })
+    }
+}
+
+fn default_holder() -> String {
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    // A Pod's host name is its own name.
+    let user = std::env::var("USER").ok().filter(|_| std::env::var_os("KUBERNETES_SERVICE_HOST").is_none());
+    let holder = user.map_or_else(|| host.clone(), |user| format!("{user}@{host}"));
+    holder.chars().take(MAX_HOLDER_CHARS).collect()
+}

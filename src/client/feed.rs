@@ -1,0 +1,193 @@
+//! One watch, and the claims that wait on it.
+
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::StreamExt;
+use kube::api::{WatchEvent, WatchParams};
+use tokio::{
+    sync::{Notify, mpsc},
+    task::AbortHandle,
+};
+
+use super::{
+    Error, clock,
+    requests::{ATTEMPT, CLIENT_LABEL, Requests},
+    retry::Pauses,
+};
+use crate::api::Claim;
+
+/// The server ends each watch after this long, which bounds a stall that no write reveals.
+const LIFETIME: Duration = Duration::from_secs(60);
+/// A watch that owes an event and has been silent this long is taken for stalled.
+pub(super) const SILENCE: Duration = Duration::from_secs(1);
+/// A younger watch may only be slow to start, and is not replaced.
+const SETTLING: Duration = Duration::from_millis(2500);
+
+/// What a watch tells a subscriber.
+#[derive(Clone)]
+pub(super) enum Notice {
+    Present(Arc<Claim>),
+    Deleted(Arc<Claim>),
+    /// The watch began again. A claim that it does not show soon may have been deleted meanwhile.
+    Gap,
+    Denied(Error),
+}
+
+/// A watch that runs while it has subscribers, and a little longer for the next one.
+pub(super) struct Feed {
+    board: Arc<Board>,
+    task: AbortHandle,
+}
+
+#[derive(Default)]
+struct Board {
+    state: Mutex<State>,
+    subscribed: Notify,
+    stalled: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    subscribers: HashMap<String, mpsc::UnboundedSender<Notice>>,
+    opened: Duration,
+    heard: Duration,
+    operator_seen: Duration,
+}
+
+/// The notices for one claim name.
+pub(super) struct Subscription {
+    feed: Arc<Feed>,
+    name: String,
+    notices: mpsc::UnboundedReceiver<Notice>,
+}
+
+impl Feed {
+    /// Watches the claims that one client made.
+    pub fn of_client(requests: &Requests, id: &str) -> Arc<Self> {
+        Self::start(requests, WatchParams::default().labels(&format!("{CLIENT_LABEL}={id}")))
+    }
+
+    fn start(requests: &Requests, params: WatchParams) -> Arc<Self> {
+        let board = Arc::<Board>::default();
+        let params = params.timeout(LIFETIME.as_secs() as u32).disable_bookmarks();
+        let task = tokio::spawn(board.clone().run(requests.clone(), params)).abort_handle();
+        Arc::new(Self { board, task })
+    }
+
+    pub fn subscribe(self: &Arc<Self>, name: &str) -> Subscription {
+        let (sender, notices) = mpsc::unbounded_channel();
+        self.board.state().subscribers.insert(name.to_owned(), sender);
+        self.board.subscribed.notify_one();
+        Subscription { feed: self.clone(), name: name.to_owned(), notices }
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Board {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn run(self: Arc<Self>, requests: Requests, params: WatchParams) {
+        let fresh_pauses = || Pauses::up_to(Duration::from_secs(2));
+        let mut pauses = fresh_pauses();
+        let mut resumes = false;
+        loop {
+            while self.state().subscribers.is_empty() {
+                resumes = false;
+                self.subscribed.notified().await;
+            }
+            let opened = clock::now();
+            self.state().opened = opened;
+            tokio::select! {
+                _ = tokio::time::timeout(LIFETIME + ATTEMPT, self.watch(&requests, &params, resumes)) => {}
+                () = self.stalled.notified() => tracing::debug!("replacing a silent watch"),
+            }
+            resumes = true;
+            if clock::now() > opened + SETTLING {
+                pauses = fresh_pauses();
+            }
+            tokio::time::sleep(pauses.next()).await;
+        }
+    }
+
+    async fn watch(&self, requests: &Requests, params: &WatchParams, resumes: bool) {
+        let mut events = pin!(match requests.watch(params).await {
+            Ok(events) => events,
+            Err(failure) if failure.error.is_denial() => return self.tell_all(&Notice::Denied(failure.error)),
+            Err(failure) => return tracing::debug!(error = %failure.error, "cannot watch claims"),
+        });
+        if resumes {
+            self.tell_all(&Notice::Gap);
+        }
+        while let Some(Ok(event)) = events.next().await {
+            let mut state = self.state();
+            state.heard = clock::now();
+            let (claim, notice): (_, fn(_) -> _) = match event {
+                WatchEvent::Added(claim) => (claim, Notice::Present),
+                WatchEvent::Modified(claim) => {
+                    // The spec has never changed, so this was a write to the status.
+                    if claim.meta.generation == 1 {
+                        state.operator_seen = state.heard;
+                    }
+                    (claim, Notice::Present)
+                }
+                WatchEvent::Deleted(claim) => (claim, Notice::Deleted),
+                WatchEvent::Bookmark(_) => continue,
+                WatchEvent::Error(status) => return tracing::debug!(%status, "the watch ended"),
+            };
+            if let Some(subscriber) = state.subscribers.get(&claim.meta.name) {
+                let _ = subscriber.send(notice(Arc::new(claim)));
+            }
+        }
+    }
+
+    fn tell_all(&self, notice: &Notice) {
+        for subscriber in self.state().subscribers.values() {
+            let _ = subscriber.send(notice.clone());
+        }
+    }
+}
+
+impl Subscription {
+    /// A watch of its own, for a claim that another client may have made. The name must be a valid one.
+    pub fn by_name(requests: &Requests, name: &str) -> Self {
+        Feed::start(requests, WatchParams::default().fields(&format!("metadata.name={name}"))).subscribe(name)
+    }
+
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> Notice {
+        self.notices.recv().await.expect("only dropping the subscription removes its sender")
+    }
+
+    /// Call when the watch owes an event. If it brings none for any claim, this replaces it and is true.
+    pub fn replace_if_silent(&self) -> bool {
+        let (now, state) = (clock::now(), self.feed.board.state());
+        let silent = now >= state.heard + SILENCE;
+        if silent && now >= state.opened + SETTLING {
+            self.feed.board.stalled.notify_waiters();
+        }
+        silent
+    }
+
+    /// When this watch last showed an operator at work on a new claim.
+    pub fn operator_seen(&self) -> Duration {
+        self.feed.board.state().operator_seen
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.feed.board.state().subscribers.remove(&self.name);
+    }
+}

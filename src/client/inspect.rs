@@ -1,0 +1,115 @@
+//! Who holds a lock, and who waits for it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use kube::api::ListParams;
+
+use super::{
+    Client, Error,
+    requests::{CLAIMS, Failure, LOCKS, PATIENCE},
+    retry::Attempts,
+};
+use crate::{
+    api::{Claim, Entry, Lock, names},
+    rules::Place,
+};
+
+/// A lock with its claims. Those in namespaces that the caller cannot read are left out.
+#[derive(Clone, Debug)]
+pub(crate) struct Inspection {
+    pub lock: Lock,
+    pub holders: Vec<Holding>,
+    /// The first is served first.
+    pub queue: Vec<Claim>,
+}
+
+/// An entry of the lock, and its claim unless that is gone or unreadable.
+#[derive(Clone, Debug)]
+pub(crate) struct Holding {
+    pub entry: Entry,
+    pub claim: Option<Claim>,
+}
+
+impl Inspection {
+    fn new(lock: Lock, claims: Vec<Claim>) -> Self {
+        let mut claims: HashMap<_, _> = claims.into_iter().map(|claim| (claim.meta.uid.clone(), claim)).collect();
+        let holding = |entry: &Entry| Holding { entry: entry.clone(), claim: claims.remove(&entry.uid) };
+        let holders = lock.status.holders.iter().map(holding).collect();
+        let mut queue: Vec<_> = claims.into_values().filter(Claim::is_queued).collect();
+        queue.sort_by_cached_key(Place::of);
+        Self { lock, holders, queue }
+    }
+
+    /// The text that claims name the lock by.
+    pub fn name(&self) -> &str {
+        self.lock.status.lock_name.as_deref().unwrap_or(&self.lock.meta.name)
+    }
+}
+
+impl Client {
+    /// The lock that `text` names in this client's namespace, if it exists.
+    pub(crate) async fn inspect(&self, text: &str) -> Result<Option<Inspection>, Error> {
+        names::check_lock_name(text).map_err(Error::invalid)?;
+        let read = |requests| async move {
+            let client = Self { requests, ..self.clone() };
+            let Some(lock) = client.requests.lock(&names::lock_object_name(text)).await? else { return Ok(None) };
+            let claims = client.claims_of(&lock, text, false).await?;
+            Ok(Some(Inspection::new(lock, claims)))
+        };
+        Attempts::new(&self.requests, PATIENCE).repeat(read).await
+    }
+
+    /// Every lock, by namespace and name.
+    pub(crate) async fn inspect_all(&self, all_namespaces: bool) -> Result<Vec<Inspection>, Error> {
+        let everything = &ListParams::default();
+        let read = |requests| async move {
+            let client = Self { requests, ..self.clone() };
+            let locks: Vec<Lock> = client.requests.list(LOCKS, all_namespaces, everything).await?;
+            let claims = match all_namespaces {
+                true => client.requests.list(CLAIMS, true, everything).await?,
+                false => client.list_claims(locks.iter().any(is_shared), everything).await?,
+            };
+            Ok((locks, claims))
+        };
+        let (locks, claims): (_, Vec<Claim>) = Attempts::new(&self.requests, PATIENCE).repeat(read).await?;
+        let mut by_lock = HashMap::<_, Vec<_>>::new();
+        for claim in claims {
+            by_lock.entry((claim.lock_namespace().to_owned(), claim.lock_name())).or_default().push(claim);
+        }
+        let with_claims = |lock: Lock| {
+            let claims = by_lock.remove(&(lock.meta.namespace.clone(), lock.meta.name.clone()));
+            Inspection::new(lock, claims.unwrap_or_default())
+        };
+        let mut all: Vec<_> = locks.into_iter().map(with_claims).collect();
+        all.sort_by(|a, b| (&a.lock.meta.namespace, a.name()).cmp(&(&b.lock.meta.namespace, b.name())));
+        Ok(all)
+    }
+
+    /// The claims on a lock of this client's namespace, under each of its spellings.
+    pub(super) async fn claims_of(&self, lock: &Lock, text: &str, may_lag: bool) -> Result<Vec<Claim>, Failure> {
+        let recorded = lock.status.lock_name.as_deref().filter(|text| names::lock_object_name(text) == lock.meta.name);
+        let mut claims = Vec::new();
+        for spelling in BTreeSet::from([&lock.meta.name, text, recorded.unwrap_or(text)]) {
+            let escaped = spelling.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+            let params = ListParams::default().fields(&format!("spec.lock={escaped}"));
+            claims.extend(self.list_claims(is_shared(lock), &if may_lag { params.match_any() } else { params }).await?);
+        }
+        claims.retain(|claim| claim.lock_namespace() == lock.meta.namespace);
+        Ok(claims)
+    }
+
+    async fn list_claims(&self, elsewhere_too: bool, params: &ListParams) -> Result<Vec<Claim>, Failure> {
+        match self.requests.list(CLAIMS, elsewhere_too, params).await {
+            Err(failure) if elsewhere_too && failure.error.is_denial() => {
+                self.requests.list(CLAIMS, false, params).await
+            }
+            answer => answer,
+        }
+    }
+}
+
+/// Whether claims in other namespaces may hold it or wait for it.
+fn is_shared(lock: &Lock) -> bool {
+    !lock.spec.allowed_namespaces.is_empty()
+        || lock.status.holders.iter().any(|entry| entry.namespace != lock.meta.namespace)
+}

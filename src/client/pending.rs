@@ -1,0 +1,96 @@
+//! An acquisition under way, and news of its wait.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{Stream, stream};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::{
+    Client, Error, Guard,
+    holding::{LEAVING, Order},
+    waiting::Outcome,
+};
+use crate::{
+    api::{Claim, Lock},
+    rules::Place,
+};
+
+/// A wait shorter than this costs no read.
+const FIRST_REPORT: Duration = Duration::from_millis(250);
+const REPORT_INTERVAL: Duration = Duration::from_secs(2);
+/// Reports grow rarer with the queue, so that all its waiters together ask for ten a second.
+const INTERVAL_PER_WAITER: Duration = Duration::from_millis(100);
+/// A longer queue is not listed to find one's place.
+const LONGEST_LISTED: usize = 200;
+
+/// A claim on its way to the lock. Dropping it leaves the queue in the background.
+pub(crate) struct Pending {
+    pub(super) client: Client,
+    pub(super) outcome: oneshot::Receiver<Outcome>,
+    pub(super) orders: mpsc::UnboundedSender<Order>,
+    pub(super) queued: watch::Receiver<Option<Arc<Claim>>>,
+}
+
+/// How a wait stands.
+#[derive(Clone, Debug)]
+pub(crate) struct Progress {
+    pub claim: Arc<Claim>,
+    /// `None` if it cannot be read.
+    pub lock: Option<Lock>,
+    /// How many wait before this claim. `None` if the queue is very long or cannot be read.
+    pub ahead: Option<usize>,
+}
+
+impl Pending {
+    /// Cancel-safe. Do not call it again once it has returned.
+    pub async fn granted(&mut self) -> Result<Guard, Error> {
+        let (claim, tenure) = (&mut self.outcome).await.map_err(|_| runtime_stopped())??;
+        Ok(Guard::new(claim, tenure, self.orders.clone()))
+    }
+
+    /// Leaves the queue, or gives back a grant that was not taken, and waits until the claim is gone.
+    pub async fn leave(self) -> Result<(), Error> {
+        let (reply, left) = oneshot::channel();
+        let _ = self.orders.send(Order::Leave(Some(reply)));
+        match tokio::time::timeout(LEAVING, left).await {
+            // A task that ends without a reply has no claim.
+            Ok(reply) => reply.unwrap_or(Ok(())),
+            Err(_) => Err(self.client.requests.silence()),
+        }
+    }
+
+    /// Reports while the claim is Waiting, and ends with the wait. It reads only as it is polled.
+    pub fn progress(&self) -> impl Stream<Item = Progress> + Send + use<> {
+        stream::unfold((self.client.clone(), self.queued.clone(), FIRST_REPORT), async |(client, mut queued, pause)| {
+            let claim = loop {
+                queued.wait_for(Option::is_some).await.ok()?;
+                tokio::time::sleep(pause).await;
+                if let Some(claim) = queued.borrow().clone() {
+                    break claim;
+                }
+            };
+            let progress = survey(&client, claim).await;
+            let waiting = progress.lock.as_ref().map_or(0, |lock| lock.status.waiting);
+            Some((progress, (client, queued, REPORT_INTERVAL.max(INTERVAL_PER_WAITER * waiting as u32))))
+        })
+    }
+}
+
+async fn survey(client: &Client, claim: Arc<Claim>) -> Progress {
+    let client = client.in_namespace(claim.lock_namespace());
+    let lock = client.requests.lock(&claim.lock_name()).await.ok().flatten();
+    let mut ahead = None;
+    if let Some(lock) = lock.as_ref().filter(|lock| lock.status.waiting <= LONGEST_LISTED)
+        && let Ok(claims) = client.claims_of(lock, &claim.spec.lock, true).await
+    {
+        let place = Place::of(&claim);
+        let is_ahead =
+            |other: &&Claim| other.is_queued() && other.meta.uid != claim.meta.uid && Place::of(other) < place;
+        ahead = Some(claims.iter().filter(is_ahead).count());
+    }
+    Progress { claim, lock, ahead }
+}
+
+pub(super) fn runtime_stopped() -> Error {
+    Error::unavailable("the tokio runtime that served this lock has stopped")
+}
