@@ -1,0 +1,89 @@
+//! The admission policies.
+
+use serde_json::json;
+
+use crate::support::{Finished, Namespace, Run, eventually};
+
+const NO_GATE: &str = "has the label dlock.dev/lock but not its gate";
+const NO_LABEL: &str = "has the gate dlock.dev/lock but not its label";
+const KINDS: [&str; 6] = ["Pod", "Job", "CronJob", "Deployment", "StatefulSet", "DaemonSet"];
+
+/// A manifest whose Pod has the label for `lock`, the gate, both or neither.
+pub fn workload(kind: &str, name: &str, lock: Option<&str>, gated: bool) -> String {
+    let mut pod = json!({"spec": {"containers": [{"name": "main", "image": "none"}]}});
+    if let Some(lock) = lock {
+        pod["metadata"]["labels"]["dlock.dev/lock"] = lock.into();
+    }
+    if gated {
+        pod["spec"]["schedulingGates"] = json!([{"name": "dlock.dev/lock"}]);
+    }
+    let mut object = match kind {
+        "Pod" => pod,
+        "Job" | "CronJob" => {
+            pod["spec"]["restartPolicy"] = "Never".into();
+            let job = json!({"spec": {"template": pod}});
+            if kind == "Job" { job } else { json!({"spec": {"schedule": "@daily", "jobTemplate": job}}) }
+        }
+        _ => {
+            pod["metadata"]["labels"]["app"] = name.into();
+            json!({"spec": {"selector": {"matchLabels": {"app": name}}, "template": pod}})
+        }
+    };
+    object["apiVersion"] = match kind {
+        "Pod" => "v1",
+        "Job" | "CronJob" => "batch/v1",
+        _ => "apps/v1",
+    }
+    .into();
+    object["kind"] = kind.into();
+    object["metadata"]["name"] = name.into();
+    object.to_string()
+}
+
+async fn try_out(ns: &Namespace, manifest: &str) -> Finished {
+    ns.kubectl(&["create", "--dry-run=server", "--validate=false", "-f", "-"]).input(manifest).finishes().await
+}
+
+pub async fn rejects_a_label_or_gate_alone(ns: &Namespace) {
+    let mistake = workload("Pod", "a", Some("a"), false);
+    eventually("the policy is active", async || try_out(ns, &mistake).await.stderr.contains(NO_GATE)).await;
+
+    let each_kind = |lock, gated| KINDS.map(|kind| workload(kind, "a", lock, gated)).join("\n");
+    for (lock, gated, message) in [(Some("a"), false, NO_GATE), (None, true, NO_LABEL)] {
+        let answer = try_out(ns, &each_kind(lock, gated)).await;
+        assert_eq!(answer.stderr.matches(message).count(), KINDS.len(), "{answer:?}");
+    }
+    for (lock, gated) in [(Some("a"), true), (None, false)] {
+        let answer = try_out(ns, &each_kind(lock, gated)).await;
+        assert_eq!(answer.code, Some(0), "{answer:?}");
+    }
+
+    ns.apply(&workload("CronJob", "nightly", Some("a"), true)).await;
+    assert!(ns.apply_fails(&workload("CronJob", "nightly", Some("a"), false)).await.contains(NO_GATE));
+    assert!(ns.apply_fails(&workload("CronJob", "nightly", None, true)).await.contains(NO_LABEL));
+    ns.apply(&workload("CronJob", "nightly", None, false)).await;
+}
+
+pub async fn allows_the_rest_of_a_pods_life(ns: &Namespace) {
+    ns.apply(&workload("Pod", "first", Some("life"), true)).await;
+    eventually("the gate is lifted", async || ns.get("pod/first").await["spec"]["schedulingGates"].is_null()).await;
+    ns.apply(&workload("Pod", "second", Some("life"), true)).await;
+
+    ns.kubectl(&["annotate", "pod/first", "pod/second", "seen=yes"]).succeeds().await;
+    assert!(ns.kubectl(&["label", "pod/second", "dlock.dev/lock-"]).fails().await.contains(NO_LABEL));
+    ns.kubectl(&["label", "pod/first", "dlock.dev/lock-"]).succeeds().await;
+    assert!(ns.kubectl(&["label", "pod/first", "dlock.dev/lock=other"]).fails().await.contains(NO_GATE));
+}
+
+pub async fn warns_of_likely_mistakes(ns: &Namespace) {
+    let rolling = workload("Deployment", "a", Some("a"), true);
+    let warns = async || try_out(ns, &rolling).await.stderr.contains("stalls its own rolling update");
+    eventually("a gated Deployment gets a warning", warns).await;
+    let recreated = rolling.replace(r#""selector""#, r#""strategy": {"type": "Recreate"}, "selector""#);
+    assert_eq!(try_out(ns, &recreated).await.stderr, "");
+
+    let misplaced = workload("Job", "misplaced", None, false)
+        .replace(r#""name":"misplaced""#, r#""name": "misplaced", "labels": {"dlock.dev/lock": "a"}"#);
+    let answer = try_out(ns, &misplaced).await;
+    assert!(answer.code == Some(0) && answer.stderr.contains("put it on the Pod template"), "{answer:?}");
+}

@@ -1,0 +1,10 @@
+//! The image and the chart on a cluster with real nodes. `hack/e2e.sh` installs them and runs this.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod examples;
+mod fixtures;
+mod http;
+mod pods;
+mod release;
