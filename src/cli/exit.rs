@@ -1,8 +1,15 @@
 //! Exit codes, and the failure that carries one.
 
-use std::{error::Error, iter::successors, process::ExitCode};
+use std::{
+    error::Error,
+    iter::successors,
+    process::{self, ExitCode},
+};
 
-use super::output;
+use libc::c_int;
+
+use super::{child::Terminal, output, signals};
+use crate::client;
 
 pub const HELP: &str = "\
 Exit codes: the command's own (128+N for signal N; 126 and 127 as in a shell), 75 busy or timed out, \
@@ -26,12 +33,28 @@ pub enum Code {
 pub struct Failure {
     code: u8,
     message: Option<String>,
+    signal: Option<c_int>,
 }
 
 impl Failure {
     /// `message` names the cause and the next step.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code: code as u8, message: Some(message.into()) }
+        Self { code: code as u8, message: Some(message.into()), signal: None }
+    }
+
+    /// An exit code that needs no comment.
+    pub fn code(code: u8) -> Self {
+        Self { code, message: None, signal: None }
+    }
+
+    /// The end of a process by a signal.
+    pub fn signal(signal: c_int) -> Self {
+        Self { signal: Some(signal), ..Self::code(128 + signal as u8) }
+    }
+
+    /// The same with `code` in place of [`Code::Busy`].
+    pub fn if_busy(self, code: u8) -> Self {
+        if self.code == Code::Busy as u8 { Self { code, ..self } } else { self }
     }
 
     /// `what` went wrong, followed by the root cause of `error`.
@@ -44,7 +67,24 @@ impl Failure {
         if let Some(message) = &self.message {
             output::say(message);
         }
+        // A shell leaves its loop or script at Ctrl-C only if its child died of it. It shows 130 either way.
+        if self.signal == Some(libc::SIGINT) && Terminal::open().is_some() {
+            signals::send_unhandled(process::id().cast_signed(), libc::SIGINT);
+        }
         ExitCode::from(self.code)
+    }
+}
+
+impl From<client::Error> for Failure {
+    fn from(error: client::Error) -> Self {
+        let code = match error {
+            client::Error::Busy { .. } => Code::Busy,
+            client::Error::Lost { .. } => Code::Lost,
+            client::Error::Unauthenticated { .. } | client::Error::Forbidden { .. } => Code::Forbidden,
+            client::Error::Unavailable { .. } => Code::Unavailable,
+            client::Error::Invalid { .. } => Code::Usage,
+        };
+        Self::new(code, error.to_string())
     }
 }
 

@@ -8,7 +8,7 @@ use kube::{
 };
 
 use super::exit::{Code, Failure, root_cause};
-use crate::{api::names, connection};
+use crate::{api::names, client::Client, connection};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -44,6 +44,28 @@ impl Global {
     pub async fn connect(&self) -> Result<kube::Client, Failure> {
         connection::connect(self.config().await?)
             .map_err(|error| Failure::because(Code::Unavailable, "cannot use the kubeconfig's credentials", &error))
+    }
+
+    /// A lock client that files its claims in the namespace of [`Self::config`].
+    pub async fn client(&self) -> Result<Client, Failure> {
+        Ok(Client::from_config(self.config().await?)?)
+    }
+
+    /// A lock client in the namespace of the lock.
+    pub async fn client_at_lock(&self) -> Result<Client, Failure> {
+        let client = self.client().await?;
+        Ok(self.lock_namespace.as_ref().map_or_else(|| client.clone(), |namespace| client.in_namespace(namespace)))
+    }
+
+    /// A command that can be pasted into a shell, aimed at `namespace` in this cluster.
+    pub fn command_line(&self, words: &[&str], namespace: &str) -> String {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.to_string_lossy());
+        let flags =
+            [("-n", Some(namespace)), ("--context", self.context.as_deref()), ("--kubeconfig", kubeconfig.as_deref())];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value?])).flatten();
+        let (verb, rest) = words.split_at(2);
+        let all = verb.iter().copied().chain(flags).chain(rest.iter().copied());
+        shlex::try_join(all).expect("no name or argument holds a NUL")
     }
 
     /// `None` only if nothing names a kubeconfig and the usual one is missing. A broken one must not fall back

@@ -2,17 +2,13 @@
 
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
+use super::output::Format;
+
 #[derive(Debug, clap::Args)]
 pub struct LogArgs {
     /// The format of the log on stderr. $RUST_LOG sets its level, which is info by default
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: Format,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 impl LogArgs {

@@ -1,11 +1,21 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
+mod breaking;
+mod child;
+mod claims;
 mod exit;
 mod global;
+mod holds;
 mod install;
 #[cfg(any(feature = "http", feature = "operator"))]
 mod logging;
 mod output;
+mod remedy;
+mod request;
+mod run;
+mod signals;
+mod status;
+mod waiting;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -30,6 +40,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command under one or more locks
+    #[command(after_help = exit::HELP)]
+    Run(run::Args),
+    /// Take a lock and print its claim's name, for renew and release
+    Acquire(claims::AcquireArgs),
+    /// Start a claim's TTL again
+    Renew(claims::RenewArgs),
+    /// Release a claim's lock, or take the claim out of the queue
+    Release(claims::ReleaseArgs),
+    /// Show who holds a lock, who waits, why, and what would free it
+    Status(status::Args),
+    /// Take a lock from its holders, and wait until that is safe
+    Break(breaking::Args),
     /// Print the name of the DistributedLock object for a lock's text
     Name {
         /// The lock, as claims write it
@@ -48,15 +71,26 @@ enum Command {
     },
 }
 
-/// Runs the command that the process's arguments name.
+/// Runs the command that the process's arguments name. Call it first in `main`: `run` forks.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let outcome = match command {
+        Command::Run(args) => run::main(&args, &global),
+        Command::Acquire(args) => on_one_thread(claims::acquire(args, &global)),
+        Command::Renew(args) => on_one_thread(claims::renew(args, &global)),
+        Command::Release(args) => on_one_thread(claims::release(args, &global)),
+        Command::Status(args) => on_one_thread(status::run(args, &global)),
+        Command::Break(args) => on_one_thread(breaking::run(args, &global)),
         Command::Name { text } => output::print(names::lock_object_name(&text)),
         Command::Install { dir } => install::run(&dir),
         Command::Completions { shell } => completions(shell),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// Runs a short-lived command, for which more threads would only slow the start.
+fn on_one_thread(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    block_on(Builder::new_current_thread(), command)
 }
 
 /// Runs a server on every core.

@@ -40,6 +40,19 @@ impl Inspection {
         Self { lock, holders, queue }
     }
 
+    /// Stands in for a lock that does not exist, with the claims that wait for an operator to make it.
+    pub fn unmade(namespace: &str, text: &str, claims: Vec<Claim>) -> Self {
+        let mut lock = Lock::default();
+        (lock.meta.namespace, lock.meta.name) = (namespace.to_owned(), names::lock_object_name(text));
+        lock.status.lock_name = Some(text.to_owned());
+        Self::new(lock, claims)
+    }
+
+    /// False for [`Self::unmade`].
+    pub fn exists(&self) -> bool {
+        !self.lock.meta.uid.is_empty()
+    }
+
     /// The text that claims name the lock by.
     pub fn name(&self) -> &str {
         self.lock.status.lock_name.as_deref().unwrap_or(&self.lock.meta.name)
@@ -59,7 +72,7 @@ impl Client {
         Attempts::new(&self.requests, PATIENCE).repeat(read).await
     }
 
-    /// Every lock, by namespace and name.
+    /// Every lock that exists or is waited for, by namespace and name.
     pub(crate) async fn inspect_all(&self, all_namespaces: bool) -> Result<Vec<Inspection>, Error> {
         let everything = &ListParams::default();
         let read = |requests| async move {
@@ -81,6 +94,11 @@ impl Client {
             Inspection::new(lock, claims.unwrap_or_default())
         };
         let mut all: Vec<_> = locks.into_iter().map(with_claims).collect();
+        for ((namespace, _), claims) in by_lock {
+            if (all_namespaces || namespace == self.namespace()) && claims.iter().any(Claim::is_queued) {
+                all.push(Inspection::unmade(&namespace, &claims[0].spec.lock.clone(), claims));
+            }
+        }
         all.sort_by(|a, b| (&a.lock.meta.namespace, a.name()).cmp(&(&b.lock.meta.namespace, b.name())));
         Ok(all)
     }

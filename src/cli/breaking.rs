@@ -1,0 +1,284 @@
+//! `dlock break`: takes a lock from its holders.
+
+use std::{collections::HashSet, future::pending, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api,
+    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
+};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    claims::claim_name,
+    exit::{Code, Failure},
+    global::Global,
+    output::{self, count},
+    request::at_most,
+    status,
+};
+use crate::{
+    api::{self, DistributedLock, Entry, LockClaim, Span, text::printable},
+    client::{Client, Error, Holding, Inspection},
+};
+
+/// An operator that has not reacted in this long is taken to be down.
+const OPERATOR_PATIENCE: Duration = Duration::from_secs(8);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
+const POLL: Duration = Duration::from_millis(250);
+const PARALLEL_WRITES: usize = 8;
+/// The most holders to describe one by one.
+const DESCRIBED: usize = 10;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The lock
+    #[arg(value_parser = super::lock_name)]
+    lock: String,
+    /// Why, as the holders are told
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: String,
+    /// Free it at once, even if a holder still works
+    #[arg(long)]
+    now: bool,
+    /// Only this claim's hold, with its re-entries
+    #[arg(long, value_parser = claim_name)]
+    claim: Option<String>,
+    /// Delete the Pods that hold it, with your own rights
+    #[arg(long)]
+    delete_pod: bool,
+    /// Stop waiting after this long, with exit code 75. The holders stay revoked [default: no limit]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    wait: Option<Span>,
+}
+
+fn reason(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() {
+        return Err("write a few words for the holders".to_owned());
+    }
+    at_most::<{ api::MAX_NOTE_CHARS }>(text)
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
+    let client = global.client_at_lock().await?;
+    let Some(inspection) = client.inspect(&args.lock).await? else {
+        return output::print(printable(&format!(
+            "nothing to break: there is no lock {} in namespace {}",
+            args.lock,
+            client.namespace()
+        )));
+    };
+    let holds = chosen_holds(&args, &inspection)?;
+    if holds.is_empty() {
+        return match &inspection.lock.status.external_holder {
+            Some(stranger) => Err(Failure::new(
+                Code::Busy,
+                format!(
+                    "{stranger} holds the backend key of {}, and dlock never deletes a stranger's key: stop that program",
+                    args.lock
+                ),
+            )),
+            None => output::print(printable(&format!("nothing to break: {} has no holder", args.lock))),
+        };
+    }
+    let mut breaker = Breaker { args: &args, client, holds, handled: HashSet::new(), said: HashSet::new() };
+    let holders: Vec<_> = breaker.targets(&inspection).map(|target| target.entry.holder.clone()).collect();
+    breaker.act(&inspection).await?;
+    tokio::select! {
+        freed = breaker.until_free() => freed?,
+        () = async { match &args.wait { Some(wait) => sleep(wait.get()).await, None => pending().await } } => {
+            return Err(Failure::new(Code::Busy, format!("{} is revoked but not free yet: see `dlock status`", args.lock)));
+        }
+    }
+    let who = if let [only] = &holders[..] { only.clone() } else { count(holders.len(), "holder") };
+    output::print(printable(&format!("freed {} from {who}", args.lock)))
+}
+
+/// The holds to end. Whoever gets the lock next is not among them.
+fn chosen_holds(args: &Args, inspection: &Inspection) -> Result<HashSet<String>, Failure> {
+    let entries = inspection.lock.status.holders.iter();
+    let chosen = entries.filter(|entry| args.claim.as_ref().is_none_or(|name| *name == entry.claim));
+    let holds: HashSet<_> = chosen.map(|entry| entry.hold().to_owned()).collect();
+    match &args.claim {
+        Some(name) if holds.is_empty() => Err(Failure::new(
+            Code::Usage,
+            format!(
+                "no claim {name} holds {}: `dlock status` lists the holders, and `dlock release` removes a waiter",
+                args.lock
+            ),
+        )),
+        _ => Ok(holds),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    Revoke,
+    Delete,
+}
+
+struct Breaker<'a> {
+    args: &'a Args,
+    client: Client,
+    holds: HashSet<String>,
+    /// The step last taken for each claim's UID.
+    handled: HashSet<(String, Step)>,
+    said: HashSet<String>,
+}
+
+impl Breaker<'_> {
+    fn targets<'i>(&self, inspection: &'i Inspection) -> impl Iterator<Item = &'i Holding> {
+        inspection.holders.iter().filter(|holding| self.holds.contains(holding.entry.hold()))
+    }
+
+    fn step(&self, entry: &Entry) -> Step {
+        let unrecovered = entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery);
+        if self.args.now || unrecovered { Step::Delete } else { Step::Revoke }
+    }
+
+    /// Takes the steps that are due and not yet taken. Says whether there were any.
+    async fn act(&mut self, inspection: &Inspection) -> Result<bool, Failure> {
+        let key = |target: &Holding| (target.entry.uid.clone(), self.step(&target.entry));
+        let due: Vec<_> = self.targets(inspection).filter(|target| !self.handled.contains(&key(target))).collect();
+        if self.args.now && !due.is_empty() {
+            self.mark_broken(inspection).await?;
+        }
+        let steps = stream::iter(&due).map(|target| self.end(target));
+        steps.buffer_unordered(PARALLEL_WRITES).try_collect::<()>().await?;
+        let taken: Vec<_> = due.iter().map(|target| key(target)).collect();
+        self.handled.extend(taken);
+        Ok(!due.is_empty())
+    }
+
+    /// Tells the operator to drop the entries with their claims. Plain holds go without, so a user can break them.
+    async fn mark_broken(&self, inspection: &Inspection) -> Result<(), Failure> {
+        let lock = &inspection.lock;
+        let earlier = lock.broken.iter().filter(|uid| lock.status.entry(uid).is_some());
+        let mut uids: Vec<_> =
+            earlier.chain(self.targets(inspection).map(|target| &target.entry.uid)).cloned().collect();
+        uids.sort();
+        uids.dedup();
+        let patch = json!({"metadata": {"uid": lock.meta.uid, "annotations": {api::BREAK_ANNOTATION: uids.join(",")}}});
+        let marked = self.patch::<DistributedLock>(&lock.meta.namespace, &lock.meta.name, patch).await;
+        match (marked, self.targets(inspection).find_map(|target| outlives_claim(&target.entry))) {
+            (Err(Error::Forbidden { .. }), None) => Ok(()),
+            (Err(Error::Forbidden { .. }), Some(what)) => Err(Failure::new(
+                Code::Forbidden,
+                format!(
+                    "overriding {what} needs the role dlock-admin in {}: ask for it, or break without --now",
+                    lock.meta.namespace
+                ),
+            )),
+            (marked, _) => Ok(marked?),
+        }
+    }
+
+    async fn end(&self, Holding { entry, claim }: &Holding) -> Result<(), Error> {
+        if entry.ended.is_none() && claim.as_ref().is_none_or(|claim| claim.spec.revoke.is_none()) {
+            let patch = json!({"metadata": {"uid": entry.uid}, "spec": {"revoke": self.args.reason}});
+            self.patch::<LockClaim>(&entry.namespace, &entry.claim, patch).await?;
+        }
+        if let Some(pod) = entry.pod.as_ref().filter(|_| self.args.delete_pod && entry.ended.is_none()) {
+            self.delete::<Pod>(&entry.namespace, &pod.name, &pod.uid).await?;
+        }
+        match self.step(entry) {
+            Step::Delete => self.delete::<LockClaim>(&entry.namespace, &entry.claim, &entry.uid).await,
+            Step::Revoke => Ok(()),
+        }
+    }
+
+    async fn until_free(&mut self) -> Result<(), Failure> {
+        let mut last_progress = (Instant::now(), usize::MAX);
+        loop {
+            let started = Instant::now();
+            let Some(inspection) = self.client.inspect(&self.args.lock).await? else { return Ok(()) };
+            let pause = status::pause(POLL, started);
+            let left: Vec<_> = self.targets(&inspection).collect();
+            if left.is_empty() {
+                return Ok(());
+            }
+            let (unseen, seen): (Vec<_>, Vec<_>) =
+                left.into_iter().partition(|target| self.awaits_operator(&target.entry));
+            if self.act(&inspection).await? || unseen.is_empty() || unseen.len() < last_progress.1 {
+                last_progress = (Instant::now(), unseen.len());
+            } else if last_progress.0.elapsed() > OPERATOR_PATIENCE {
+                let message = "no operator has acted on the break: it takes effect when one runs. Check the dlock operator's Pods";
+                return Err(Failure::new(Code::Unavailable, message));
+            }
+            for message in seen.into_iter().take(DESCRIBED).map(|target| awaited(target, self.args.delete_pod)) {
+                if self.said.insert(message.clone()) {
+                    output::say(message);
+                }
+            }
+            sleep(pause).await;
+        }
+    }
+
+    /// Whether the entry would not look like this if an operator had seen the last step.
+    fn awaits_operator(&self, entry: &Entry) -> bool {
+        self.step(entry) == Step::Delete || (entry.revoked.is_none() && entry.ended.is_none())
+    }
+
+    async fn patch<K: kube::Resource<DynamicType = ()>>(
+        &self,
+        namespace: &str,
+        name: &str,
+        patch: Value,
+    ) -> Result<(), Error> {
+        let params = PatchParams { field_manager: Some(api::FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        write(namespace, self.api::<K>(namespace).patch(name, &params, &Patch::Merge(patch))).await
+    }
+
+    async fn delete<K: kube::Resource<DynamicType = ()>>(
+        &self,
+        namespace: &str,
+        name: &str,
+        uid: &str,
+    ) -> Result<(), Error> {
+        let params =
+            DeleteParams::default().preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
+        write(namespace, self.api::<K>(namespace).delete(name, &params)).await
+    }
+
+    /// Untyped, so that an object that cannot be decoded can still be broken.
+    fn api<K: kube::Resource<DynamicType = ()>>(&self, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.kube().clone(), namespace, &ApiResource::erase::<K>(&()))
+    }
+}
+
+/// A write by UID. It has done its job too if that object is gone, or a successor has its name.
+async fn write<T>(namespace: &str, request: impl Future<Output = kube::Result<T>>) -> Result<(), Error> {
+    match timeout(REQUEST_TIMEOUT, request).await {
+        Ok(Ok(_)) => Ok(()),
+        Ok(Err(kube::Error::Api(status)))
+            if matches!(status.code, 404 | 409) || status.message.contains("metadata.uid") =>
+        {
+            Ok(())
+        }
+        Ok(Err(error)) => Err(Error::from_kube(error, namespace)),
+        Err(_) => Err(Error::unavailable("the API server does not answer: run this command again")),
+    }
+}
+
+/// What keeps an entry on the lock once its claim is deleted.
+fn outlives_claim(entry: &Entry) -> Option<&'static str> {
+    match &entry.ended {
+        None if entry.pod.is_some() => Some("a Pod's hold"),
+        Some(end) if end.rest.is_some() => Some("a recovery delay"),
+        _ => entry.min_hold.as_ref().map(|_| "a minimum hold"),
+    }
+}
+
+fn awaited(Holding { entry, claim }: &Holding, delete_pod: bool) -> String {
+    let holder = &entry.holder;
+    let ttl = claim.as_ref().and_then(|claim| claim.status.ttl.as_ref()).filter(|ttl| ttl.get().is_some());
+    match (&entry.ended, &entry.pod, ttl) {
+        (Some(_), ..) => format!("waiting for the permit of {holder}: {}. --now ends that", status::state(entry)),
+        (None, Some(pod), _) if delete_pod => format!("waiting for the deleted Pod {} to end", pod.name),
+        (None, Some(pod), _) => format!("waiting for the Pod {} to end. --delete-pod would delete it", pod.name),
+        (None, None, Some(ttl)) => format!("waiting for {holder} to stop, or for its TTL of {ttl} to run out"),
+        (None, None, None) => format!("waiting for {holder} to release it. It has no TTL: if it is dead, use --now"),
+    }
+}

@@ -1,0 +1,140 @@
+//! Makes two process groups, dlock's and the command's, look like one job to a shell and a terminal.
+
+use std::{
+    io::{self, IsTerminal},
+    os::unix::process::ExitStatusExt,
+    process::{self, ExitStatus},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, c_int, pid_t};
+use rustix::termios::Termios;
+
+use super::{End, terminal::Terminal};
+use crate::cli::{output, signals};
+
+static CONTINUED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_continued(_: c_int) {
+    CONTINUED.store(true, Ordering::SeqCst);
+}
+
+/// What to do about a command that has stopped.
+pub enum Reaction {
+    Leave,
+    Continue,
+    /// Stop dlock too, with [`Job::suspend`].
+    Suspend,
+}
+
+pub struct Job {
+    terminal: Option<Terminal>,
+    /// The command's process group, once it is known.
+    pub group: Option<pid_t>,
+    /// Whether the command gets the terminal whenever the job is in the foreground.
+    wants_terminal: bool,
+    /// The terminal's modes before the command first had it.
+    modes: Option<Termios>,
+    /// Whether a stop came by way of dlock, and so needs no passing on to the rest of the job.
+    stop_passed_on: bool,
+    interrupt_passed_on: bool,
+    hung_up: bool,
+}
+
+impl Job {
+    pub fn new(terminal: Option<Terminal>) -> Self {
+        // In a pipeline the terminal may be a pager's, so the command gets it only when it asks.
+        let wants_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        let (stop_passed_on, interrupt_passed_on, hung_up) = (false, false, false);
+        Self { terminal, group: None, wants_terminal, modes: None, stop_passed_on, interrupt_passed_on, hung_up }
+    }
+
+    /// Gives the command the terminal if it wants it and the job has it. Before the start, only says so.
+    pub fn lend_terminal(&mut self) -> bool {
+        let Some(terminal) = self.terminal.as_ref().filter(|terminal| self.wants_terminal && terminal.is_with_job())
+        else {
+            return false;
+        };
+        self.modes = self.modes.take().or_else(|| terminal.modes());
+        if let Some(group) = self.group {
+            terminal.give_to(group);
+        }
+        true
+    }
+
+    /// The signal to pass on for one that dlock got.
+    pub fn on_signal(&mut self, signal: c_int) -> Option<c_int> {
+        match signal {
+            // Another member of the job, such as a pager, needs the terminal back.
+            SIGTTIN | SIGTTOU if self.reclaim_terminal() || self.is_foreground() => {
+                self.wants_terminal = false;
+                signals::send(0, SIGCONT);
+                return None;
+            }
+            SIGTSTP | SIGTTIN | SIGTTOU => {
+                self.stop_passed_on = true;
+                return Some(SIGTSTP);
+            }
+            SIGINT | SIGQUIT => self.interrupt_passed_on = true,
+            _ => {}
+        }
+        Some(signal)
+    }
+
+    pub fn on_stop(&mut self, signal: c_int) -> Reaction {
+        let has_terminal = self.terminal.as_ref().zip(self.group).is_some_and(|(tty, group)| tty.is_with(group));
+        match signal {
+            _ if self.stop_passed_on => Reaction::Suspend,
+            SIGTTIN | SIGTTOU if self.terminal.is_some() => {
+                self.wants_terminal = true;
+                match has_terminal || self.is_foreground() {
+                    true => Reaction::Continue,
+                    false if self.hung_up => Reaction::Leave,
+                    false => Reaction::Suspend,
+                }
+            }
+            _ if has_terminal => Reaction::Suspend,
+            // Someone stopped the command alone, and will continue it alone. The lock stays held.
+            _ => Reaction::Leave,
+        }
+    }
+
+    /// Stops the job as the command was stopped, and returns when it goes on, with a signal to pass on if any.
+    pub fn suspend(&mut self, signal: c_int, warning: Option<String>) -> Option<c_int> {
+        self.reclaim_terminal();
+        if let Some(warning) = warning {
+            output::say(warning);
+        }
+        CONTINUED.store(false, Ordering::SeqCst);
+        signals::set_handler(SIGCONT, note_continued as extern "C" fn(c_int) as libc::sighandler_t);
+        let target = if std::mem::take(&mut self.stop_passed_on) { process::id().cast_signed() } else { 0 };
+        // Unlike SIGSTOP, these leave running a job that no shell would continue.
+        signals::send_unhandled(target, if signal == SIGSTOP { SIGTSTP } else { signal });
+        // Such a job will never get the terminal either. The kernel hangs up on its like.
+        self.hung_up = !CONTINUED.load(Ordering::SeqCst) && matches!(signal, SIGTTIN | SIGTTOU);
+        self.hung_up.then_some(SIGHUP)
+    }
+
+    /// Takes the terminal back. Says whether a key ended the command unseen by the rest of the job.
+    pub fn finish(&mut self, end: &End) -> bool {
+        let had_terminal = self.reclaim_terminal();
+        let signal = match *end {
+            End::InTime(status) => ExitStatus::from_raw(status).signal(),
+            End::CutShort | End::Unguarded => Some(libc::SIGKILL),
+            End::NotStarted(_) => None,
+        };
+        // A shell does this for a job that a signal ended, but it sees dlock exit.
+        if let (true, Some(_), Some(terminal), Some(modes)) = (had_terminal, signal, &self.terminal, &self.modes) {
+            terminal.set_modes(modes);
+        }
+        had_terminal && !self.interrupt_passed_on && matches!(signal, Some(SIGINT | SIGQUIT))
+    }
+
+    fn is_foreground(&self) -> bool {
+        self.terminal.as_ref().is_some_and(Terminal::is_with_job)
+    }
+
+    fn reclaim_terminal(&self) -> bool {
+        self.terminal.as_ref().is_some_and(|terminal| terminal.take_from(self.group))
+    }
+}

@@ -1,0 +1,101 @@
+//! What `run` and `acquire` share: their flags, and the wait for one lock.
+
+use std::{pin::pin, time::Duration};
+
+use futures::StreamExt;
+use tokio::time::Instant;
+
+use super::{exit::Failure, global::Global, output, signals::Signals, waiting::WaitingLine};
+use crate::{
+    api::{self, LockClaimSpec, Mode, Span, Ttl},
+    client::{Acquire, Guard},
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Request {
+    /// Give up after this long, such as 5m [default: no limit]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    wait: Option<Span>,
+    /// Give up at once if the lock is taken
+    #[arg(long, conflicts_with = "wait")]
+    no_wait: bool,
+    /// Hold it together with other --shared holders, and never beside an exclusive one
+    #[arg(long)]
+    shared: bool,
+    /// How many of a semaphore's permits to take
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "shared")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=api::MAX_HOLDERS as i64))]
+    permits: u32,
+    /// Higher priorities are served first
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// Keep the lock taken this long after the grant, even if released sooner
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    min_hold: Option<Span>,
+    /// Who asks, as others see it [default: user@host, or the Pod's name]
+    #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_HOLDER_CHARS }>)]
+    holder: Option<String>,
+    /// Why, as others see it
+    #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_NOTE_CHARS }>)]
+    note: Option<String>,
+    /// The exit code if the lock is busy or the wait times out
+    #[arg(long, value_name = "CODE", default_value_t = 75)]
+    pub busy_exit_code: u8,
+}
+
+impl Request {
+    /// The claim for `lock`, after `waited` of `--wait` has gone on other locks.
+    pub fn spec(&self, lock: &str, ttl: Option<Ttl>, global: &Global, waited: Duration) -> LockClaimSpec {
+        let left = |wait: &Span| Span::try_from(wait.get().saturating_sub(waited)).unwrap_or_default();
+        LockClaimSpec {
+            lock_namespace: global.lock_namespace.clone(),
+            holder: self.holder.clone(),
+            note: self.note.clone(),
+            mode: if self.shared { Mode::Shared } else { Mode::Exclusive },
+            permits: self.permits,
+            ttl,
+            wait_timeout: if self.no_wait { Some(Span::default()) } else { self.wait.as_ref().map(left) },
+            min_hold: self.min_hold.clone(),
+            priority: self.priority,
+            ..LockClaimSpec::new(lock)
+        }
+    }
+}
+
+/// Parses a flag of at most `CHARS` characters.
+pub fn at_most<const CHARS: usize>(text: &str) -> Result<String, String> {
+    match text.chars().count() {
+        length if length > CHARS => Err(format!("it has {length} characters: shorten it to at most {CHARS}")),
+        _ => Ok(text.to_owned()),
+    }
+}
+
+/// Waits for a lock, saying whom for. Leaves the queue on a signal, or when `called_off` resolves.
+pub async fn wait_for(
+    acquire: Acquire,
+    signals: &mut Signals,
+    called_off: impl Future<Output = Failure>,
+) -> Result<Guard, Failure> {
+    let mut pending = acquire.start();
+    let (mut progress, mut called_off) = (pin!(pending.progress().fuse()), pin!(called_off));
+    let mut line = WaitingLine::new(Instant::now());
+    let failure = loop {
+        tokio::select! {
+            biased;
+            signal = signals.interrupt() => break Failure::signal(signal),
+            failure = &mut called_off => break failure,
+            granted = pending.granted() => {
+                let guard = granted?;
+                line.granted(guard.stored());
+                return Ok(guard);
+            }
+            Some(progress) = progress.next() => line.update(progress),
+            () = line.keep_drawing() => {}
+        }
+    };
+    drop(line);
+    if let Err(error) = pending.leave().await {
+        output::say(format!("could not leave the queue, so the claim is left to expire: {error}"));
+    }
+    Err(failure)
+}

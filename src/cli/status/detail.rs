@@ -1,0 +1,189 @@
+//! All about one lock.
+
+use jiff::Timestamp;
+
+use super::{
+    table::{cell_if, table},
+    unseen,
+};
+use crate::{
+    api::{Claim, End, Entry, Fault, Lock, LockPhase, Mode, Recovery, Span, reason, text::printable},
+    cli::{
+        global::Global,
+        output::{between, count, since},
+        remedy::{self, Remedy},
+    },
+    client::{Holding, Inspection},
+};
+
+/// A longer queue is cut. `-o json` has all of it.
+const WAITERS_SHOWN: usize = 50;
+
+pub fn render(inspection: &Inspection, global: &Global) -> String {
+    let sections = [
+        summary(inspection),
+        holders(inspection),
+        queue(inspection),
+        history(&inspection.lock),
+        remedies(&remedy::for_lock(global, inspection)),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn phase(inspection: &Inspection) -> &'static str {
+    match inspection.lock.status.phase {
+        None if !inspection.queue.is_empty() => "Pending",
+        None | Some(LockPhase::Free) => "Free",
+        Some(LockPhase::Held) => "Held",
+        Some(LockPhase::Blocked) => "Blocked",
+    }
+}
+
+fn summary(inspection: &Inspection) -> String {
+    let Inspection { lock, queue, .. } = inspection;
+    let alias = cell_if(inspection.name() != lock.meta.name, format!(" (object {})", lock.meta.name));
+    let waiting = cell_if(!queue.is_empty(), format!(", {} waiting", queue.len()));
+    let mut lines = vec![
+        ("Lock", format!("{} in namespace {}{alias}", inspection.name(), lock.meta.namespace)),
+        ("Phase", format!("{}{waiting}", phase(inspection))),
+        ("Policy", policy(lock)),
+    ];
+    if !inspection.exists() && queue.is_empty() {
+        lines.push(("Why", "There is no such lock. It is made on first use; -A looks in other namespaces.".to_owned()));
+    }
+    // Who holds it is in the table below.
+    if let Some(ready) = lock.status.ready().filter(|ready| ![reason::FREE, reason::HELD].contains(&&*ready.reason)) {
+        lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
+    }
+    if let Some(stranger) = &lock.status.external_holder {
+        lines.push(("Stranger", format!("{stranger} has the backend key. Only it, or the key's expiry, frees that.")));
+    }
+    if let Some(Fault::Spec(cause) | Fault::Status(cause)) = &lock.fault {
+        lines.push(("Problem", format!("The stored lock cannot be read: {cause}")));
+    }
+    if let claims @ 1.. = unseen(inspection) {
+        let check = "kubectl get pods -A -l app.kubernetes.io/name=dlock";
+        let claims = count(claims, "claim");
+        lines.push(("Problem", format!("No operator has seen {claims}, so nothing is granted. Check: {check}")));
+    }
+    let lines = lines.into_iter().filter(|(_, text)| !text.is_empty());
+    lines.map(|(label, text)| format!("{:<10}{}", format!("{label}:"), printable(&text))).collect::<Vec<_>>().join("\n")
+}
+
+/// What differs from a plain mutex.
+fn policy(Lock { spec, .. }: &Lock) -> String {
+    let parts = [
+        (spec.permits != 1).then(|| count(spec.permits as usize, "permit")),
+        spec.max_hold.as_ref().map(|limit| format!("maxHold {limit}")),
+        (spec.recovery == Recovery::Manual).then(|| "Manual recovery".to_owned()),
+        (!spec.recovery_delay.get().is_zero()).then(|| format!("recoveryDelay {}", spec.recovery_delay)),
+        spec.backend.as_ref().map(|backend| format!("backend {}", backend.name)),
+        (!spec.allowed_namespaces.is_empty()).then(|| format!("open to {}", spec.allowed_namespaces.join(" "))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn holders(Inspection { lock, holders, .. }: &Inspection) -> String {
+    let rows = holders.iter().map(|Holding { entry, claim }| {
+        let claim = claim.as_ref();
+        let revoke = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
+        [
+            claim.map_or(entry.holder.as_str(), Claim::holder).to_owned(),
+            between(entry.acquired_at, entry.ended.as_ref().map_or_else(Timestamp::now, |end| end.at)),
+            format!("{}{}", state(entry), revoke.unwrap_or_default()),
+            share(entry.mode, entry.permits),
+            cell_if(lock.spec.permits > 1, entry.slot),
+            entry.pod.as_ref().map(|pod| pod.name.clone()).unwrap_or_default(),
+            claim.filter(|_| entry.ended.is_none() && entry.pod.is_none()).map(ttl).unwrap_or_default(),
+            entry.token.to_string(),
+            claim_name(lock, &entry.namespace, &entry.claim),
+            claim.and_then(|claim| claim.spec.note.clone()).unwrap_or_default(),
+        ]
+    });
+    let headings = ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "NOTE"];
+    cell_if(!holders.is_empty(), table(headings, rows))
+}
+
+/// How an entry stands, in a few words.
+pub fn state(entry: &Entry) -> String {
+    match (&entry.ended, &entry.revoked, &entry.not_started) {
+        (Some(end), ..) => format!("{:?} {} ago, {}", end.outcome, since(end.at), rest(entry, end)),
+        (None, Some(why), _) => format!("{why}, must stop"),
+        (None, None, Some(why)) => format!("not started: {why}"),
+        (None, None, None) if entry.reenters.is_some() => "re-entered".to_owned(),
+        (None, None, None) => "holding".to_owned(),
+    }
+}
+
+/// Why a hold that has ended keeps its permit.
+fn rest(entry: &Entry, end: &End) -> String {
+    let until = |start: Timestamp, span: &Option<Span>| start.checked_add(span.as_ref()?.get()).ok();
+    let rests = [(until(entry.acquired_at, &entry.min_hold), "minHold"), (until(end.at, &end.rest), "recoveryDelay")];
+    match rests.into_iter().max() {
+        _ if end.awaiting_recovery => "awaits recovery".to_owned(),
+        Some((Some(until), cause)) => format!("rests until {} ({cause})", until.strftime("%H:%M:%S UTC")),
+        _ => "leaving".to_owned(),
+    }
+}
+
+fn ttl(claim: &Claim) -> String {
+    let left = claim.status.deadline.map(|deadline| format!(" ({} left)", between(Timestamp::now(), deadline.at)));
+    claim.status.ttl.as_ref().map(|ttl| format!("{ttl}{}", left.unwrap_or_default())).unwrap_or_default()
+}
+
+fn share(mode: Mode, permits: u32) -> String {
+    match mode {
+        Mode::Shared => "Shared".to_owned(),
+        Mode::Exclusive => cell_if(permits > 1, count(permits as usize, "permit")),
+    }
+}
+
+fn claim_name(lock: &Lock, namespace: &str, name: &str) -> String {
+    if namespace == lock.meta.namespace { name.to_owned() } else { format!("{namespace}/{name}") }
+}
+
+fn queue(Inspection { lock, queue, .. }: &Inspection) -> String {
+    let rows = queue.iter().take(WAITERS_SHOWN).enumerate().map(|(ahead, claim)| {
+        let why = match claim.status.reason() {
+            "" => "not seen by an operator",
+            reason::QUEUED => "",
+            reason::LOCK_UNAVAILABLE => claim.status.message(),
+            other => other,
+        };
+        [
+            (ahead + 1).to_string(),
+            claim.holder().to_owned(),
+            since(claim.meta.created),
+            share(claim.spec.mode, claim.spec.permits),
+            cell_if(claim.spec.priority != 0, claim.spec.priority),
+            why.to_owned(),
+            claim.spec.pod.as_ref().map(|pod| pod.name.clone()).unwrap_or_default(),
+            claim_name(lock, &claim.meta.namespace, &claim.meta.name),
+            claim.spec.note.clone().unwrap_or_default(),
+        ]
+    });
+    let headings = ["#", "WAITER", "WAITED", "WANTS", "PRIORITY", "WHY", "POD", "CLAIM", "NOTE"];
+    let cut = queue.len().saturating_sub(WAITERS_SHOWN);
+    let hidden =
+        if lock.spec.allowed_namespaces.is_empty() { 0 } else { lock.status.waiting.saturating_sub(queue.len()) };
+    let parts = [
+        cell_if(!queue.is_empty(), table(headings, rows)),
+        cell_if(cut > 0, format!("... and {cut} more, which -o json lists")),
+        cell_if(hidden > 0, format!("{} in namespaces that you cannot read", count(hidden, "waiter"))),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn history(lock: &Lock) -> String {
+    let rows = lock.status.history.iter().map(|hold| {
+        let (length, ended) = (between(hold.acquired_at, hold.ended_at), format!("{} ago", since(hold.ended_at)));
+        [hold.holder.clone(), length, ended, format!("{:?}", hold.outcome), hold.token.to_string()]
+    });
+    cell_if(!lock.status.history.is_empty(), table(["RECENT HOLDER", "HELD-FOR", "ENDED", "HOW", "TOKEN"], rows))
+}
+
+fn remedies(remedies: &[Remedy]) -> String {
+    let lines =
+        remedies.iter().map(|remedy| format!("{}:\n  {}", printable(&remedy.effect), printable(&remedy.command)));
+    lines.collect::<Vec<_>>().join("\n")
+}

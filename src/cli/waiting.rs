@@ -1,0 +1,114 @@
+//! Says whom a claim waits for: one live line on a terminal, a few plain ones in a log.
+
+use std::{future::pending, time::Duration};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::time::{Instant, sleep};
+
+use super::{child::Terminal, output};
+use crate::{
+    api::{Claim, reason, text::printable},
+    client::Progress,
+};
+
+const FRAME: Duration = Duration::from_millis(200);
+/// A log gets its second line after this long, and each later one after twice as long as the last.
+const FIRST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(900);
+
+pub struct WaitingLine {
+    started: Instant,
+    latest: Option<Progress>,
+    live: Option<ProgressBar>,
+    next_line_at: Instant,
+}
+
+impl WaitingLine {
+    pub fn new(started: Instant) -> Self {
+        Self { started, latest: None, live: None, next_line_at: started }
+    }
+
+    pub fn update(&mut self, progress: Progress) {
+        if self.latest.is_none() {
+            announce_creation(&progress.claim);
+            self.live = live_line();
+        }
+        let same_reason =
+            self.latest.as_ref().is_some_and(|old| old.claim.status.reason() == progress.claim.status.reason());
+        let now = Instant::now();
+        if self.live.is_none() && (now >= self.next_line_at || !same_reason) {
+            output::say(describe(&progress));
+            self.next_line_at = now + (now - self.started).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        }
+        self.latest = Some(progress);
+    }
+
+    /// Never returns.
+    pub async fn keep_drawing(&self) {
+        let (Some(live), Some(progress)) = (&self.live, &self.latest) else { return pending().await };
+        loop {
+            // A job that was sent to the background must not draw over the prompt.
+            if is_foreground() {
+                live.set_message(printable(&describe(progress)));
+                live.tick();
+            }
+            sleep(FRAME).await;
+        }
+    }
+
+    pub fn granted(mut self, claim: &Claim) {
+        self.clear();
+        match self.latest {
+            Some(_) => {
+                output::say(format!("acquired {} after {}", claim.spec.lock, output::span(self.started.elapsed())))
+            }
+            None => announce_creation(claim),
+        }
+    }
+
+    fn clear(&mut self) {
+        if let Some(live) = self.live.take() {
+            live.finish_and_clear();
+        }
+    }
+}
+
+impl Drop for WaitingLine {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+fn is_foreground() -> bool {
+    Terminal::open().is_some_and(|terminal| terminal.is_with_job())
+}
+
+fn live_line() -> Option<ProgressBar> {
+    let style = ProgressStyle::with_template("{spinner} {wide_msg}").expect("the template is valid");
+    Some(ProgressBar::new_spinner().with_style(style)).filter(|live| !live.is_hidden() && is_foreground())
+}
+
+fn announce_creation(claim: &Claim) {
+    if claim.status.created_lock {
+        output::say(format!("created the lock {} in namespace {}", claim.spec.lock, claim.lock_namespace()));
+    }
+}
+
+fn describe(Progress { claim, lock, ahead }: &Progress) -> String {
+    let place = ahead.map_or_else(String::new, |ahead| format!(" (number {} in the queue)", ahead + 1));
+    let status = lock.as_ref().map(|lock| &lock.status);
+    let live: Vec<_> = status.iter().flat_map(|status| &status.holders).filter(|entry| entry.ended.is_none()).collect();
+    let ready = status.and_then(|status| status.ready());
+    let cause = match (live.split_first(), ready) {
+        _ if claim.status.reason() != reason::QUEUED => claim.status.message().to_owned(),
+        (_, Some(ready)) if !ready.holds() || (live.is_empty() && ready.reason != reason::FREE) => {
+            ready.message.clone()
+        }
+        (Some((oldest, others)), _) => {
+            let others = if others.is_empty() { String::new() } else { format!(", and by {} more", others.len()) };
+            format!("held by {} for {}{others}", oldest.holder, output::since(oldest.acquired_at))
+        }
+        (None, _) => claim.status.message().to_owned(),
+    };
+    format!("waiting for {}{place}: {cause}", claim.spec.lock)
+}
