@@ -5,6 +5,7 @@ mod condition;
 mod lock;
 mod lock_status;
 pub mod names;
+mod pod;
 pub mod reason;
 mod span;
 mod stored;
@@ -15,6 +16,7 @@ pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus,
 pub use condition::Condition;
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
+pub use pod::{Life, POD_LOCK, Pod, PodId, SLOT_ANNOTATION, TOKEN_ANNOTATION};
 pub use span::{BadDuration, Span, Ttl};
 pub use stored::{Claim, Fault, Lock, Meta, Origin};
 

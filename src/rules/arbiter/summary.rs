@@ -1,0 +1,106 @@
+//! The part of a lock's status that is for people: who holds it, who waits, and why.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{Arbiter, granting::HOLDER_BYTES, plan::Plan};
+use crate::{
+    api::{Condition, Entry, Lock, LockPhase, Span, reason, text},
+    rules::{Now, settings::Why, time::wall_after},
+};
+
+const NEXT_SHOWN: usize = 5;
+
+impl Arbiter {
+    pub(super) fn summarize(&self, lock: &Lock, plan: &mut Plan, now: Now) {
+        let (ready, why) = readiness(lock, plan);
+        let conditions = [
+            Some(Condition::new(Condition::READY, ready, why.reason, why.message, &lock.status.conditions, now.wall)),
+            self.holder_condition(lock, &plan.status, now),
+        ];
+        let status = &mut plan.status;
+        status.conditions = conditions.into_iter().flatten().collect();
+        status.phase = Some(match why.reason {
+            _ if live(&status.holders).next().is_some() => LockPhase::Held,
+            reason::FREE => LockPhase::Free,
+            _ => LockPhase::Blocked,
+        });
+        status.holder = live(&status.holders).next().map(|first| match live(&status.holders).count() - 1 {
+            0 => first.holder.clone(),
+            more => format!("{} +{more}", first.holder),
+        });
+
+        let placed: BTreeSet<&str> = status.holders.iter().map(|entry| entry.uid.as_str()).collect();
+        let unmarked =
+            placed.iter().filter_map(|uid| self.claims.get(uid)).filter(|it| it.admitted && it.claim.is_queued());
+        status.waiting = self.claims.admitted().saturating_sub(unmarked.count());
+        let waiters = self.claims.queue().filter(|waiter| waiter.admitted && !placed.contains(waiter.uid()));
+        let shown = waiters.take(NEXT_SHOWN.min(status.waiting));
+        status.next = shown.map(|waiter| text::brief(waiter.claim.holder(), HOLDER_BYTES)).collect();
+    }
+}
+
+fn live(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    entries.iter().filter(|entry| entry.ended.is_none())
+}
+
+/// Whether the lock gets on without a person, and the most pressing thing to say of it.
+fn readiness(lock: &Lock, plan: &Plan) -> (bool, Why) {
+    let entries = &plan.status.holders;
+    let held = held_by(entries);
+    let with_holders =
+        |why: &Why| Why::new(why.reason, held.iter().fold(why.message.clone(), |text, held| format!("{text} {held}")));
+
+    if let Some(why) = &plan.obstacle {
+        return (why.reason == reason::EXTERNAL_HOLDER, with_holders(why));
+    }
+    if let Some(why) = entries.iter().find_map(awaiting_recovery).or_else(|| entries.iter().find_map(not_started)) {
+        return (false, why);
+    }
+    if lock.meta.deleting {
+        return (false, with_holders(&Why::new(reason::LOCK_DELETED, "It is deleted once its permits are free.")));
+    }
+    if lock.spec.permits == 0 {
+        return (true, with_holders(&Why::new(reason::LOCK_CLOSED, "Closed to new grants by permits: 0.")));
+    }
+    let held = held.map(|message| Why::new(reason::HELD, message));
+    (true, held.or_else(|| entries.iter().find_map(resting)).unwrap_or_else(|| Why::new(reason::FREE, "Free.")))
+}
+
+fn held_by(entries: &[Entry]) -> Option<String> {
+    let first = live(entries).next()?;
+    let others = match live(entries).count() - 1 {
+        0 => String::new(),
+        more => format!(", and {more} more"),
+    };
+    let since = first.acquired_at.strftime("%Y-%m-%dT%H:%M:%SZ");
+    Some(format!("Held by {} since {since}{others}.", first.holder))
+}
+
+fn awaiting_recovery(entry: &Entry) -> Option<Why> {
+    let outcome = entry.ended.as_ref().filter(|end| end.awaiting_recovery)?.outcome;
+    let Entry { holder, namespace, claim, .. } = entry;
+    let message = format!(
+        "The hold of {holder} ended uncleanly ({outcome:?}), and recovery is Manual. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
+    );
+    Some(Why::new(reason::AWAITING_RECOVERY, message))
+}
+
+fn not_started(entry: &Entry) -> Option<Why> {
+    let (why, pod, namespace) = (entry.not_started.as_ref()?, &entry.pod.as_ref()?.name, &entry.namespace);
+    let message = format!(
+        "Held by Pod {pod}, which has not started ({why}). Mend it, or free the lock: kubectl delete pod -n {namespace} {pod}"
+    );
+    Some(Why::new(reason::HOLDER_NOT_STARTED, message))
+}
+
+fn resting(entry: &Entry) -> Option<Why> {
+    let end = entry.ended.as_ref()?;
+    let length = |span: &Option<Span>| span.as_ref().map_or(Duration::ZERO, Span::get);
+    let (until, cause) = (wall_after(entry.acquired_at, length(&entry.min_hold)), "minHold")
+        .max((wall_after(end.at, length(&end.rest)), if end.rest.is_some() { "recoveryDelay" } else { "minHold" }));
+    let message = format!(
+        "The hold of {} has ended ({:?}). Its permit rests until {until}, for {cause}.",
+        entry.holder, end.outcome
+    );
+    Some(Why::new(reason::RESTING, message))
+}

@@ -1,0 +1,104 @@
+//! What an [`Arbiter`](super::Arbiter) is told, what it asks for, and the answers that it takes.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::api::{
+    BackendKey, Claim, DistributedLockSpec, DistributedLockStatus, Lock, LockClaimSpec, LockClaimStatus, Origin, Pod,
+    PodId,
+};
+
+/// What a watch shows. Each resource's facts come in the API server's order, however late.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    /// A version of the lock.
+    Lock(Arc<Lock>),
+    /// The lock did not exist at this resourceVersion.
+    LockAbsent(u64),
+    /// A version of a claim.
+    Claim(Arc<Claim>),
+    /// A claim was deleted in this state.
+    ClaimDeleted(Arc<Claim>),
+    /// A new list lacks the claim with this UID, which alone proves nothing.
+    ClaimUnlisted(String),
+    /// A version of a Pod whose label names this lock.
+    Pod(Arc<Pod>),
+    /// The watch no longer shows this Pod for this lock: it is gone, or its label changed.
+    PodUnlisted(PodId),
+}
+
+/// What a request is about. Each has at most one request under way.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Target {
+    /// The lock.
+    Lock,
+    /// The lock's backend key.
+    Key,
+    /// The claim with this UID.
+    Claim(String),
+    /// The claim of this name, to be filed for `spec.holder`.
+    HolderClaim(String),
+    /// The claim to be filed for this Pod.
+    PodClaim(PodId),
+    /// A Pod.
+    Pod(PodId),
+}
+
+/// One call. A request that carries an object must fail unless its UID and resourceVersion still hold.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the fields are named as in the objects")]
+pub enum Request {
+    /// Read the lock, past every cache.
+    ReadLock,
+    /// Create the lock for a claim, with the finalizer.
+    CreateLock(DistributedLockSpec),
+    /// Replace the lock's finalizers.
+    SetFinalizers { lock: Arc<Lock>, finalizers: Vec<String> },
+    /// Replace the lock's status.
+    WriteLock { lock: Arc<Lock>, status: DistributedLockStatus },
+    /// Delete the lock.
+    DeleteLock(Arc<Lock>),
+    /// Read a claim, past every cache.
+    ReadClaim { namespace: String, name: String },
+    /// Create a claim.
+    FileClaim { namespace: String, name: String, origin: Origin, spec: LockClaimSpec },
+    /// Replace a claim's status. `age` is how long it has existed, for metrics.
+    WriteClaim { claim: Arc<Claim>, status: LockClaimStatus, age: Duration },
+    /// Delete a claim.
+    DeleteClaim(Arc<Claim>),
+    /// Read a Pod, past every cache.
+    ReadPod(PodId),
+    /// Annotate a Pod and lift its gate, in one write.
+    LiftGate { pod: Arc<Pod>, token: u64, slot: u32 },
+    /// Record an Event on a Pod.
+    TellPod { pod: PodId, warning: bool, reason: &'static str, message: String },
+    /// Set the key if it is absent, or extend it if it has this value.
+    TakeKey { key: BackendKey, lease: Duration },
+    /// Extend the key if it has this value. No lease takes the expiry off.
+    ExtendKey { key: BackendKey, lease: Option<Duration> },
+    /// Delete the key if it has this value.
+    ReleaseKey(BackendKey),
+}
+
+/// How a request ended.
+///
+/// A write that lost its swap is answered by a live read. So an object here is always at least as
+/// new as the request, and whether the write won makes no difference to the rules.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Answer {
+    /// The lock.
+    Lock(Arc<Lock>),
+    /// The claim of that name, whatever its UID.
+    Claim(Arc<Claim>),
+    /// The Pod of that name, whatever its UID.
+    Pod(Arc<Pod>),
+    /// The object, or the key, does not exist.
+    Missing,
+    /// The key is ours as asked, or the Event is recorded.
+    Done,
+    /// The key has someone else's value.
+    Stranger(String),
+    /// The backend can never take this key.
+    InvalidKey(String),
+    /// It may or may not have happened, and may still.
+    Failed(String),
+}
