@@ -60,5 +60,8 @@ pub mod backend;
 pub mod cli;
 #[doc(hidden)]
 pub mod connection;
+#[cfg(feature = "operator")]
+#[doc(hidden)]
+pub mod operator;
 #[doc(hidden)]
 pub mod rules;

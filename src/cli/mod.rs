@@ -9,6 +9,8 @@ mod holds;
 mod install;
 #[cfg(any(feature = "http", feature = "operator"))]
 mod logging;
+#[cfg(feature = "operator")]
+mod operator;
 mod output;
 mod remedy;
 mod request;
@@ -64,6 +66,9 @@ enum Command {
         /// The directory, which is made if missing
         dir: PathBuf,
     },
+    /// Run the operator, which grants locks and expires stale holders
+    #[cfg(feature = "operator")]
+    Operator(operator::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -83,6 +88,8 @@ pub fn main() -> ExitCode {
         Command::Break(args) => on_one_thread(breaking::run(args, &global)),
         Command::Name { text } => output::print(names::lock_object_name(&text)),
         Command::Install { dir } => install::run(&dir),
+        #[cfg(feature = "operator")]
+        Command::Operator(args) => block_on(Builder::new_current_thread(), operator::run(args, &global)),
         Command::Completions { shell } => completions(shell),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -1,0 +1,61 @@
+//! `dlock operator`.
+
+use std::path::PathBuf;
+
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{
+    exit::{Code, Failure},
+    global::{self, Global},
+    logging::LogArgs,
+};
+use crate::{backend, operator};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A YAML file that names the Redis and memcached backends
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where to serve /metrics, /healthz and /readyz; :PORT is every interface
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    metrics_addr: String,
+    /// Serve this namespace alone, with rights in it alone
+    #[arg(long, value_name = "NAMESPACE", value_parser = global::namespace)]
+    watch_namespace: Option<String>,
+    /// Let one replica at a time decide. That saves work; several at once are safe
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, num_args = 0..=1)]
+    leader_election: bool,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
+    args.log.init();
+    let config = args.config.as_deref().map(backend::Config::load).transpose();
+    let config = config.map_err(|error| Failure::new(Code::Usage, error.to_string()))?.unwrap_or_default();
+    let client = global.connect().await?;
+
+    let address =
+        if args.metrics_addr.starts_with(':') { format!("0.0.0.0{}", args.metrics_addr) } else { args.metrics_addr };
+    let cannot_listen =
+        |error| Failure::because(Code::Usage, format!("choose another --metrics-addr than {address}"), &error);
+    let listener = TcpListener::bind(&address).await.map_err(cannot_listen)?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), metrics = %listener.local_addr().map_err(cannot_listen)?, "starting");
+
+    let failed = |error| Failure::because(Code::Failed, "the operator stopped", &error);
+    let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    let lease_namespace = args.leader_election.then(|| client.default_namespace().to_owned());
+    let options = operator::Options { watch_namespace: args.watch_namespace, lease_namespace, config, listener };
+    operator::run(client, options, stop).await.map_err(failed)
+}

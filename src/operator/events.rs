@@ -1,0 +1,53 @@
+//! Kubernetes Events. Each is its own object: kube's recorder would merge those that differ only in text.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::PostParams;
+use serde_json::{Value, json};
+
+use super::rest::{Built, Kind};
+use crate::api::{API_VERSION, Lock, PodId, names, text};
+
+/// The API server takes a note of 1 kB.
+const NOTE_BYTES: usize = 1000;
+
+pub struct Event {
+    namespace: String,
+    regarding: Value,
+    warning: bool,
+    reason: String,
+    note: String,
+}
+
+impl Event {
+    pub fn on_pod(id: &PodId, warning: bool, reason: &str, note: &str) -> Self {
+        let regarding = json!({"apiVersion": "v1", "kind": "Pod", "namespace": id.namespace, "name": id.pod.name, "uid": id.pod.uid});
+        Self { namespace: id.namespace.clone(), regarding, warning, reason: reason.to_owned(), note: note.to_owned() }
+    }
+
+    pub fn warning_on_lock(lock: &Lock, reason: &str, note: String) -> Self {
+        let meta = &lock.meta;
+        let regarding = json!({
+            "apiVersion": API_VERSION, "kind": "DistributedLock", "namespace": meta.namespace, "name": meta.name, "uid": meta.uid,
+        });
+        Self { namespace: meta.namespace.clone(), regarding, warning: true, reason: reason.to_owned(), note }
+    }
+
+    pub fn request(&self, instance: &str) -> Built {
+        let subject = self.regarding["name"].as_str().unwrap_or_default();
+        let event = json!({
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {"name": names::hashed_name(subject, &uuid::Uuid::new_v4().to_string())},
+            "eventTime": MicroTime(Timestamp::now()),
+            "reportingController": "dlock.dev/operator",
+            "reportingInstance": instance,
+            "action": "Arbitrate",
+            "type": if self.warning { "Warning" } else { "Normal" },
+            "reason": self.reason,
+            "note": text::brief(&self.note, NOTE_BYTES),
+            "regarding": self.regarding,
+        });
+        Kind::Event.at(Some(&self.namespace)).create(&PostParams::default(), event.to_string().into_bytes())
+    }
+}

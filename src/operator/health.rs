@@ -1,0 +1,41 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::{io, sync::Arc};
+
+use axum::{Router, routing::get};
+use http::{StatusCode, header::CONTENT_TYPE};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot, watch},
+};
+
+use super::{engine::Input, metrics::Metrics};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub async fn serve(
+    listener: TcpListener,
+    metrics: Arc<Metrics>,
+    inputs: mpsc::Sender<Input>,
+    ready: watch::Receiver<bool>,
+) -> io::Result<()> {
+    let readyz = move || async move {
+        match *ready.borrow() {
+            true => (StatusCode::OK, "ok\n"),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "not watching locks and claims; the log says why\n"),
+        }
+    };
+    let scrape = move || async move {
+        let (done, counted) = oneshot::channel();
+        let _ = inputs.send(Input::Count(done)).await;
+        let _ = counted.await;
+        metrics
+            .encode()
+            .map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text))
+            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    };
+    // Liveness does not ask the API server: a restart cures no outage, and begins every TTL again.
+    let routes =
+        Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz)).route("/metrics", get(scrape));
+    axum::serve(listener, routes).await
+}

@@ -1,0 +1,120 @@
+//! Leader election on one Lease. It saves work; two leaders at once are safe.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use kube::{
+    api::{GetParams, PostParams},
+    core::Request,
+};
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, sleep, timeout},
+};
+
+use super::{
+    engine::Input,
+    rest::{self, Error, Kind},
+};
+
+const NAME: &str = "dlock-operator";
+/// Short, since a needless takeover costs little, and clients take 8 s of silence for a missing operator.
+const LEASE_SECONDS: u16 = 6;
+const RENEW: Duration = Duration::from_secs(2);
+const STANDBY_POLL: Duration = Duration::from_millis(500);
+
+pub struct Election {
+    client: kube::Client,
+    requests: Request,
+    identity: String,
+    /// The Lease's resourceVersion, and since when this process has seen it. No wall clock is compared.
+    seen: Option<(Option<String>, Instant)>,
+}
+
+impl Election {
+    pub fn new(client: kube::Client, namespace: &str, host: &str) -> Self {
+        let identity = format!("{host}_{}", uuid::Uuid::new_v4());
+        Self { client, requests: Kind::Lease.at(Some(namespace)), identity, seen: None }
+    }
+
+    /// Never returns.
+    pub async fn campaign(&mut self, inputs: &mpsc::Sender<Input>, ready: watch::Receiver<bool>) {
+        let mut leading = false;
+        loop {
+            // One that cannot watch lets the Lease lapse, so that one that can takes over.
+            let is_ready = *ready.borrow();
+            let leads = match is_ready {
+                false => leading,
+                true => match timeout(RENEW, self.try_to_lead()).await.unwrap_or(Err(Error::Timeout)) {
+                    Ok(leads) => leads,
+                    Err(error) if matches!(error.code(), Some(403 | 404)) => {
+                        tracing::warn!(%error, "cannot use the Lease, so this operator works without an election");
+                        true
+                    }
+                    Err(error) => {
+                        tracing::debug!(%error, "cannot read or renew the Lease");
+                        leading
+                    }
+                },
+            };
+            if leads != leading {
+                leading = leads;
+                tracing::info!(identity = self.identity, "{}", if leads { "leading" } else { "standing by" });
+                let _ = inputs.send(Input::Leading(leads)).await;
+            }
+            sleep(if leading { RENEW } else { STANDBY_POLL }).await;
+        }
+    }
+
+    /// Hands the Lease over at once. If that fails, it lapses.
+    pub async fn resign(self) {
+        let vacate = async {
+            let mut lease = self.read().await.ok()??;
+            lease.spec.as_mut()?.holder_identity.take_if(|holder| *holder == self.identity)?;
+            self.write(&lease).await.ok()
+        };
+        let _ = timeout(RENEW, vacate).await;
+    }
+
+    async fn try_to_lead(&mut self) -> Result<bool, Error> {
+        let mut lease = self.read().await?.unwrap_or_default();
+        let version = &lease.metadata.resource_version;
+        self.seen.take_if(|(seen, _)| seen != version);
+        let (_, since) = self.seen.get_or_insert_with(|| (version.clone(), Instant::now()));
+
+        let spec = lease.spec.get_or_insert_default();
+        let now = Some(MicroTime(Timestamp::now()));
+        match spec.holder_identity.as_deref() {
+            Some(holder) if holder == self.identity => {}
+            Some(holder) if !holder.is_empty() && since.elapsed().as_secs() < LEASE_SECONDS.into() => return Ok(false),
+            _ => {
+                spec.holder_identity = Some(self.identity.clone());
+                spec.acquire_time.clone_from(&now);
+                spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            }
+        }
+        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
+        lease.metadata.name = Some(NAME.to_owned());
+        match self.write(&lease).await {
+            Err(error) if error.code() == Some(409) => Ok(false),
+            written => written.map(|_| true),
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Lease>, Error> {
+        match rest::call(&self.client, self.requests.get(NAME, &GetParams::default())).await {
+            Err(error) if error.is_absent(NAME) => Ok(None),
+            read => read.map(Some),
+        }
+    }
+
+    async fn write(&self, lease: &Lease) -> Result<Lease, Error> {
+        let (params, body) = (PostParams::default(), serde_json::to_vec(lease).map_err(kube::Error::SerdeError)?);
+        let request = match lease.metadata.resource_version {
+            Some(_) => self.requests.replace(NAME, &params, body),
+            None => self.requests.create(&params, body),
+        };
+        rest::call(&self.client, request).await
+    }
+}

@@ -1,0 +1,86 @@
+//! The operator: a thin shell of watches, requests and timers around [`crate::rules`].
+
+mod engine;
+mod events;
+mod execute;
+mod health;
+mod leader;
+mod metrics;
+mod report;
+mod rest;
+mod watch;
+
+use std::{future::Future, io, sync::Arc};
+
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch as signal},
+    task::JoinSet,
+};
+
+use self::{engine::Engine, execute::Executor, metrics::Metrics, rest::Kind, watch::Watch};
+use crate::{
+    backend,
+    rules::{BackendPolicy, Settings},
+};
+
+/// Watch events that may wait for the engine before the watches are slowed down.
+const BACKLOG: usize = 256;
+
+/// How one operator runs.
+pub struct Options {
+    /// The only namespace to serve, or all.
+    pub watch_namespace: Option<String>,
+    /// The namespace of the leader's Lease, or no election.
+    pub lease_namespace: Option<String>,
+    /// Its backends.
+    pub config: backend::Config,
+    /// Where `/metrics`, `/healthz` and `/readyz` are served.
+    pub listener: TcpListener,
+}
+
+/// Serves locks until `stop` resolves. It can be killed at any moment instead: all state is in the cluster.
+pub async fn run(client: kube::Client, options: Options, stop: impl Future<Output = ()>) -> io::Result<()> {
+    let Options { watch_namespace, lease_namespace, config, listener } = options;
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let metrics = Arc::new(Metrics::default());
+    let (inputs, inbox) = mpsc::channel(BACKLOG);
+    let (ready, is_ready) = signal::channel(false);
+
+    let mut tasks = JoinSet::new();
+    let watch =
+        |kind| Watch::new(client.clone(), kind, watch_namespace.as_deref(), inputs.clone(), Arc::clone(&metrics));
+    tasks.spawn(watch(Kind::Lock).run(engine::Input::Lock));
+    tasks.spawn(watch(Kind::Claim).run(engine::Input::Claim));
+    tasks.spawn(watch(Kind::Pod).run(engine::Input::Pod));
+    let mut election = lease_namespace.map(|namespace| leader::Election::new(client.clone(), &namespace, &host));
+
+    let backends = config.backends.iter().map(|backend| BackendPolicy {
+        name: backend.name.clone(),
+        namespaces: backend.namespaces.clone(),
+        key_prefix: backend.key_prefix.clone(),
+        lock_prefixes: backend.lock_prefixes.clone(),
+    });
+    let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect() };
+    let executor = Executor::new(client.clone(), &config, host, Arc::clone(&metrics));
+    tasks.spawn(Engine::new(settings, executor, Arc::clone(&metrics), ready, election.is_none()).run(inbox));
+
+    let campaign = async {
+        match &mut election {
+            Some(election) => election.campaign(&inputs, is_ready.clone()).await,
+            None => std::future::pending().await,
+        }
+    };
+    let outcome = tokio::select! {
+        () = stop => Ok(()),
+        () = campaign => Ok(()),
+        served = health::serve(listener, metrics, inputs.clone(), is_ready.clone()) => served,
+        // These tasks never end, so this is a panic. Exiting lets a fresh process take over.
+        ended = tasks.join_next() => Err(io::Error::other(format!("a task of the operator ended: {ended:?}"))),
+    };
+    tasks.shutdown().await;
+    if let Some(election) = election {
+        election.resign().await;
+    }
+    outcome
+}

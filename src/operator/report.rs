@@ -1,0 +1,91 @@
+//! What a successful write means to people: a log line, a metric, and an Event if it is unusual.
+
+use std::time::Duration;
+
+use super::{events::Event, metrics::Metrics};
+use crate::{
+    api::{Claim, ClaimPhase, DistributedLockStatus, Lock, LockClaimStatus, Outcome, text},
+    rules::{LockId, Request},
+};
+
+pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &Request) -> Option<Event> {
+    let _span = tracing::info_span!("lock", namespace = id.namespace, name = id.name).entered();
+    match request {
+        Request::WriteClaim { claim, status, age } if status.phase != claim.status.phase => {
+            let (reason, note) = claim_moved(metrics, claim, status, *age)?;
+            Some(Event::warning_on_lock(known?, reason, note))
+        }
+        Request::WriteLock { lock, status } => holds_ended(metrics, lock, status),
+        Request::LiftGate { pod, token, slot } => {
+            tracing::info!(pod = pod.meta.name, token, slot, "lifted the gate");
+            None
+        }
+        _ => None,
+    }
+}
+
+/// Gives the reason and note of an Event, for a hold that ended or must end against its holder's will.
+fn claim_moved(
+    metrics: &Metrics,
+    old: &Claim,
+    status: &LockClaimStatus,
+    age: Duration,
+) -> Option<(&'static str, String)> {
+    let (claim, holder) = (&old.meta.name, text::printable(old.holder()));
+    let (reason, detail, token) = (status.reason(), status.message(), status.token);
+    let note = || format!("{holder} (claim {}/{claim}): {detail}", old.meta.namespace);
+    match status.phase? {
+        ClaimPhase::Held => {
+            metrics.granted(age);
+            let reason = match (&old.spec.reenters, old.status.phase) {
+                (Some(_), _) => "it re-enters a held claim",
+                (None, None) => "its permits were free and nobody waited",
+                (None, Some(_)) => "it was first in the queue and its permits came free",
+            };
+            tracing::info!(
+                claim,
+                holder,
+                token,
+                slot = status.slot,
+                waited_seconds = age.as_secs_f64(),
+                reason,
+                "granted"
+            );
+            None
+        }
+        ClaimPhase::Expired => {
+            metrics.expired(reason);
+            tracing::warn!(claim, holder, token, reason, detail, "expired");
+            token.map(|_| ("Expired", note()))
+        }
+        ClaimPhase::Revoked => {
+            metrics.revoked(reason);
+            tracing::warn!(claim, holder, token, reason, detail, "revoked");
+            Some(("Revoked", note()))
+        }
+        ClaimPhase::Refused => {
+            metrics.refused(reason);
+            tracing::info!(claim, holder, reason, detail, "refused");
+            None
+        }
+        ClaimPhase::Waiting | ClaimPhase::Released => {
+            tracing::debug!(claim, holder, reason, detail, phase = ?status.phase, "changed phase");
+            None
+        }
+    }
+}
+
+fn holds_ended(metrics: &Metrics, old: &Lock, status: &DistributedLockStatus) -> Option<Event> {
+    let now = jiff::Timestamp::now();
+    let live: std::collections::HashSet<&str> =
+        status.holders.iter().filter(|entry| entry.ended.is_none()).map(|entry| entry.uid.as_str()).collect();
+    for entry in old.status.holders.iter().filter(|entry| entry.ended.is_none() && !live.contains(entry.uid.as_str())) {
+        let held = Duration::try_from(now.duration_since(entry.acquired_at)).unwrap_or_default();
+        metrics.hold_ended(held);
+        let (claim, holder, token) = (&entry.claim, &entry.holder, entry.token);
+        tracing::info!(claim, holder, token, held_seconds = held.as_secs_f64(), "hold ended");
+    }
+    let mut new = status.history.iter().filter(|hold| !old.status.history.contains(hold));
+    let broken = new.find(|hold| hold.outcome == Outcome::Broken)?;
+    Some(Event::warning_on_lock(old, "Broken", format!("The hold of {} was ended by force.", broken.holder)))
+}
