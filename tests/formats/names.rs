@@ -1,0 +1,61 @@
+use dlock::api::{
+    names::{BadLockName, check_lock_name, is_object_name, lock_object_name},
+    text::{brief, printable},
+};
+use proptest::prelude::*;
+
+#[test]
+fn the_mapping_never_changes() {
+    for (text, name) in [
+        ("db", "db"),
+        ("a.b-c", "a.b-c"),
+        ("DB", "db-cf3abc8326646b990a4916aa"),
+        ("order:42", "order-42-da68380de022bac727782efe"),
+        ("/data/売上 2026.csv", "data-2026-csv-3972c481c178b514ba667502"),
+        ("売上", "lock-443fb9483be0cff26a32214b"),
+        (
+            "0123456789 0123456789 0123456789 0123 cut here",
+            "0123456789-0123456789-0123456789-0123-820e2ddd12418c33628d7dde",
+        ),
+    ] {
+        assert_eq!(lock_object_name(text), name);
+    }
+}
+
+#[test]
+fn the_limits_are_in_bytes() {
+    assert_eq!(check_lock_name(&"é".repeat(256)), Ok(()));
+    assert_eq!(check_lock_name(&("é".repeat(256) + "a")), Err(BadLockName::TooLong(513)));
+    assert_eq!(check_lock_name(""), Err(BadLockName::Empty));
+    assert_eq!(check_lock_name("db\r"), Err(BadLockName::Control('\r')));
+    assert_eq!(lock_object_name(&"a".repeat(253)).len(), 253);
+    assert_eq!(lock_object_name(&"a".repeat(254)).len(), 63);
+}
+
+proptest! {
+    #![proptest_config(super::seeded())]
+
+    #[test]
+    fn any_text_maps_to_a_valid_name_that_is_its_alias(text in "\\PC{1,120}|[-a-cA.:/ ]{1,60}") {
+        let name = lock_object_name(&text);
+        prop_assert!(is_object_name(&name), "{name}");
+        prop_assert_eq!(lock_object_name(&name), name);
+    }
+
+    #[test]
+    fn texts_that_look_alike_are_distinct_locks(a in "[aA:/ -]{1,4}", b in "[aA:/ -]{1,4}", stem in "x{0,60}") {
+        prop_assert_eq!(lock_object_name(&format!("{stem}{a}")) == lock_object_name(&format!("{stem}{b}")), a == b);
+    }
+
+    #[test]
+    fn shown_text_cannot_steer_a_terminal(text in "[\\x00-\\x1f\\x7f-\\x9fa-z\u{202e}é]{0,40}") {
+        let steers = printable(&text).contains(|c: char| c.is_control() || c == '\u{202e}');
+        prop_assert!(!steers);
+    }
+
+    #[test]
+    fn brief_text_keeps_its_budget_in_the_api_servers_json(text in "[<&\"\\\\\\x01a売😀]{0,200}", budget in 0..300usize) {
+        let json = serde_json::to_string(&brief(&text, budget)).unwrap().replace(['<', '&'], "\\u003c");
+        prop_assert!(json.len() <= budget + "\"…\"".len());
+    }
+}
