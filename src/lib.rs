@@ -60,6 +60,9 @@ pub mod backend;
 pub mod cli;
 #[doc(hidden)]
 pub mod connection;
+#[cfg(feature = "http")]
+#[doc(hidden)]
+pub mod http;
 #[cfg(feature = "operator")]
 #[doc(hidden)]
 pub mod operator;

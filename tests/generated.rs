@@ -43,3 +43,8 @@ fn crds_match_the_types() {
         check(&format!("charts/dlock/files/{path}"), &text);
     }
 }
+
+#[test]
+fn the_openapi_document_matches_the_routes() {
+    check("docs/openapi.json", &dlock::http::openapi());
+}

@@ -15,6 +15,8 @@ mod output;
 mod remedy;
 mod request;
 mod run;
+#[cfg(feature = "http")]
+mod serve;
 mod signals;
 mod status;
 mod waiting;
@@ -69,6 +71,9 @@ enum Command {
     /// Run the operator, which grants locks and expires stale holders
     #[cfg(feature = "operator")]
     Operator(operator::Args),
+    /// Serve the HTTP API, with each caller's own Kubernetes rights
+    #[cfg(feature = "http")]
+    Serve(serve::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -90,6 +95,8 @@ pub fn main() -> ExitCode {
         Command::Install { dir } => install::run(&dir),
         #[cfg(feature = "operator")]
         Command::Operator(args) => block_on(Builder::new_current_thread(), operator::run(args, &global)),
+        #[cfg(feature = "http")]
+        Command::Serve(args) => serve(serve::run(args, &global)),
         Command::Completions { shell } => completions(shell),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

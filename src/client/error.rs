@@ -90,7 +90,7 @@ impl Error {
         Self::lost(claim, Self::GONE, &format!("its claim {} was released or deleted", claim.meta.name))
     }
 
-    pub(super) fn no_such_claim(name: &str, namespace: &str) -> Self {
+    pub(crate) fn no_such_claim(name: &str, namespace: &str) -> Self {
         let message = format!("there is no claim {name} in namespace {namespace}: it was released, or never made");
         Self::Lost { reason: Self::GONE.to_owned(), message }
     }

@@ -26,6 +26,7 @@ mod tracker;
 mod waiting;
 
 pub use acquire::Acquire;
+pub(crate) use attached::Attached;
 pub use error::Error;
 pub(crate) use guard::Tenure;
 pub use guard::{Grant, Guard};

@@ -1,0 +1,121 @@
+//! The body of `POST /claims`.
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, Request},
+};
+use http::StatusCode;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{limits::BODY_TIMEOUT, problem::Problem};
+use crate::api::{LockClaimSpec, Mode, ObjectRef, Recovery, Span, Ttl, text};
+
+/// What is asked for: a LockClaim's spec, without `renewTime` and `revoke`.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = r#"an object, such as {"lock": "db"}"#)]
+pub(super) struct ClaimRequest {
+    /// Any text of up to 512 bytes without control characters. A missing lock is created.
+    #[schema(example = "order:42")]
+    lock: String,
+    /// The lock's namespace, if it is not the claim's. That lock must exist and allow this namespace.
+    lock_namespace: Option<String>,
+    /// Who asks, for people. Equal names never share a lock. Default: `http@` and the caller's address.
+    #[schema(max_length = 253)]
+    holder: Option<String>,
+    /// Why the lock is held, for people.
+    #[schema(max_length = 1024)]
+    note: Option<String>,
+    /// `Exclusive` (the default) or `Shared`.
+    #[schema(value_type = Option<String>)]
+    mode: Option<Mode>,
+    /// How many of a semaphore's permits to take. Default: 1.
+    #[schema(minimum = 1, maximum = 1000)]
+    permits: Option<u32>,
+    /// How long the hold outlives its last renewal: `1s` to `720h`, or `never`. Default: the lock's.
+    #[schema(value_type = Option<String>, example = "30s")]
+    ttl: Option<Ttl>,
+    /// How long the request waits for the lock. Default: `0s`, a try-lock.
+    #[schema(value_type = Option<String>, example = "10s")]
+    wait_timeout: Option<Span>,
+    /// The lock stays taken this long after the grant, even if released sooner.
+    #[schema(value_type = Option<String>)]
+    min_hold: Option<Span>,
+    /// Higher priorities are served first. Default: 0.
+    priority: Option<i32>,
+    /// A held claim on the same lock, as its 201 named it. This one is granted at once, with the same token.
+    reenters: Option<Reference>,
+    /// `Manual` keeps the lock taken after this claim expires, until a person deletes the claim.
+    #[schema(value_type = Option<String>)]
+    recovery: Option<Recovery>,
+    /// A Pod in this namespace. The hold has no TTL, and ends when that Pod does and not before.
+    pod: Option<Reference>,
+}
+
+/// One object, and no later one of the same name.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with name and uid")]
+struct Reference {
+    name: String,
+    uid: String,
+}
+
+impl ClaimRequest {
+    pub fn into_spec(self, default_holder: String) -> LockClaimSpec {
+        let object = |Reference { name, uid }| ObjectRef { name, uid };
+        let defaults = LockClaimSpec::new(self.lock);
+        LockClaimSpec {
+            lock_namespace: self.lock_namespace,
+            holder: self.holder.filter(|holder| !holder.is_empty()).or(Some(default_holder)),
+            note: self.note,
+            mode: self.mode.unwrap_or(defaults.mode),
+            permits: self.permits.unwrap_or(defaults.permits),
+            ttl: self.ttl,
+            wait_timeout: Some(self.wait_timeout.unwrap_or_default()),
+            min_hold: self.min_hold,
+            priority: self.priority.unwrap_or(defaults.priority),
+            reenters: self.reenters.map(object),
+            recovery: self.recovery,
+            pod: self.pod.map(object),
+            ..defaults
+        }
+    }
+
+    fn parse(body: &[u8]) -> Result<Self, Problem> {
+        let not_json = |error| {
+            Problem::new(
+                StatusCode::BAD_REQUEST,
+                format!(r#"the body is not JSON ({error}): send, say, {{"lock": "db"}}"#),
+            )
+        };
+        // Some editors begin a file with a byte order mark.
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let json: serde_json::Value = serde_json::from_slice(body).map_err(not_json)?;
+        serde_path_to_error::deserialize(json).map_err(|error| {
+            let (field, cause) = (error.path().to_string(), error.inner().to_string());
+            let detail = match field.as_str() {
+                "." => cause,
+                "ttl" | "waitTimeout" | "minHold" if cause.starts_with("invalid type") => {
+                    format!(r#"{field}: write a duration as text with its unit, such as "30s""#)
+                }
+                _ => format!("{field}: {cause}"),
+            };
+            Problem::new(StatusCode::UNPROCESSABLE_ENTITY, text::brief(&detail, 1000))
+        })
+    }
+}
+
+/// Takes any `Content-Type`, since `curl -d` sends a wrong one.
+impl<S: Send + Sync> FromRequest<S> for ClaimRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let late = |_| {
+            Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("send the whole body within {} s", BODY_TIMEOUT.as_secs()),
+            )
+        };
+        Self::parse(&tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await.map_err(late)??)
+    }
+}

@@ -1,0 +1,43 @@
+//! The parts of the OpenAPI document that all routes share.
+
+use utoipa::openapi::{
+    Content, OpenApi, Ref, RefOr, Response,
+    security::{Http, HttpAuthScheme, SecurityScheme},
+};
+
+use super::problem::{MEDIA_TYPE, Problem};
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(title = "dlock", description = "Fair, fenced distributed locks. The caller's Kubernetes token decides its rights."),
+    components(schemas(Problem)),
+    security(("kubernetesToken" = []))
+)]
+pub(super) struct Frame;
+
+const COMMON_ERRORS: [(&str, &str); 5] = [
+    ("400", "The request is malformed."),
+    ("401", "There is no bearer token, or the API server does not accept it."),
+    ("403", "The token lacks a right."),
+    ("422", "A name or field is invalid. The detail says which."),
+    ("503", "The cluster, the operator or the lock's backend does not answer."),
+];
+
+/// Adds the security scheme, the errors that any route can give, and the body of every error.
+pub(super) fn complete(mut document: OpenApi) -> OpenApi {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("kubernetesToken", bearer);
+    let paths = document.paths.paths.values_mut();
+    for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.delete]).flatten() {
+        let responses = &mut operation.responses.responses;
+        responses.extend(COMMON_ERRORS.map(|(status, meaning)| (status.to_owned(), Response::new(meaning).into())));
+        for (_, response) in responses.iter_mut().filter(|(status, _)| !status.starts_with('2')) {
+            if let RefOr::T(response) = response {
+                response
+                    .content
+                    .insert(MEDIA_TYPE.to_owned(), Content::new(Some(Ref::from_schema_name("Problem"))).into());
+            }
+        }
+    }
+    document
+}

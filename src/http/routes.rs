@@ -1,0 +1,156 @@
+//! The four routes. Their doc comments become the OpenAPI document.
+
+use axum::{
+    Json,
+    extract::{Path, rejection::PathRejection},
+};
+use http::{HeaderMap, StatusCode, header::LOCATION};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{body::ClaimRequest, caller::Caller, problem::Problem};
+use crate::{
+    Error,
+    api::names,
+    client::{Attached, LockReport},
+};
+
+type Named = Result<Path<(String, String)>, PathRejection>;
+
+/// A held lock.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Granted {
+    /// The claim's name, by which to renew and release it.
+    claim: String,
+    /// The claim's UID, for `reenters`.
+    uid: String,
+    /// The fencing token: above that of every earlier holder of this lock.
+    token: u64,
+    /// The lowest number from 0 that no other holder had at the grant.
+    slot: u32,
+    /// The caller may act this long, counted from when it sent the request. Null if the hold does not expire.
+    #[schema(required)]
+    valid_for_ms: Option<u64>,
+}
+
+/// A hold that goes on.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Renewed {
+    /// The caller may act this long, counted from when it sent the request. Null if the hold does not expire.
+    #[schema(required)]
+    valid_for_ms: Option<u64>,
+}
+
+/// Acquire a lock
+///
+/// Waits in line for up to `waitTimeout`. A caller that hangs up leaves the queue.
+#[utoipa::path(
+    post,
+    path = "/v1/namespaces/{namespace}/claims",
+    params(
+        ("namespace" = String, Path),
+        ("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A retry with the same key and the same bearer token takes up the same claim. Use a new UUID for each hold."),
+    ),
+    request_body = ClaimRequest,
+    responses(
+        (status = 201, description = "The lock is held.", body = Granted),
+        (status = 409, description = "The lock is taken, or the wait timed out."),
+        (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked."),
+        (status = 413, description = "The body is over 32 KiB."),
+        (status = 429, description = "Too many requests are waiting."),
+    )
+)]
+pub(super) async fn acquire(
+    caller: Caller,
+    namespace: Result<Path<String>, PathRejection>,
+    headers: HeaderMap,
+    request: ClaimRequest,
+) -> Result<impl axum::response::IntoResponse, Problem> {
+    let Path(namespace) = namespace?;
+    let mut acquire = caller.client(&namespace).claim(request.into_spec(caller.address())).unrenewed();
+    if let Some(name) = caller.claim_name(&headers)? {
+        acquire = acquire.claim_name(name);
+    }
+    let _seat = caller.gateway.waiting.enter(caller.fingerprint())?;
+    let mut pending = acquire.start();
+    let guard = tokio::select! {
+        biased;
+        granted = pending.granted() => granted?,
+        () = caller.gateway.stopping() => {
+            pending.leave().await?;
+            return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this gateway is stopping: send the request again"));
+        }
+    };
+    let granted = Granted {
+        claim: guard.claim().to_owned(),
+        uid: guard.stored().meta.uid.clone(),
+        token: guard.token(),
+        slot: guard.slot(),
+        valid_for_ms: caller.valid_for_ms(guard.tenure().borrow().deadline),
+    };
+    guard.detach();
+    let location = format!("/v1/namespaces/{namespace}/claims/{}", granted.claim);
+    Ok((StatusCode::CREATED, [(LOCATION, location)], Json(granted)))
+}
+
+/// Renew a hold
+///
+/// Call it each third of the TTL. If it fails with 503, the time from the last answer still stands.
+#[utoipa::path(
+    post,
+    path = "/v1/namespaces/{namespace}/claims/{claim}/renew",
+    params(("namespace" = String, Path), ("claim" = String, Path)),
+    responses(
+        (status = 200, description = "The lock is still held.", body = Renewed),
+        (status = 409, description = "The claim is still waiting."),
+        (status = 410, description = "The lock is lost, or the claim is unknown. Stop."),
+    )
+)]
+pub(super) async fn renew(caller: Caller, path: Named) -> Result<Json<Renewed>, Problem> {
+    let tenure = attach(&caller, path).await?.renew().await?;
+    Ok(Json(Renewed { valid_for_ms: caller.valid_for_ms(tenure.deadline) }))
+}
+
+/// Release a lock
+#[utoipa::path(
+    delete,
+    path = "/v1/namespaces/{namespace}/claims/{claim}",
+    params(("namespace" = String, Path), ("claim" = String, Path)),
+    responses(
+        (status = 204, description = "The lock is released."),
+        (status = 410, description = "The lock had been lost, or the claim is unknown."),
+    )
+)]
+pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, Problem> {
+    attach(&caller, path).await?.release().await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Show a lock's holders and queue
+#[utoipa::path(
+    get,
+    path = "/v1/namespaces/{namespace}/locks/{lock}",
+    params(("namespace" = String, Path), ("lock" = String, Path, description = "The lock's name, percent-encoded.")),
+    responses(
+        (status = 200, description = "The lock.", body = LockReport),
+        (status = 404, description = "There is no such lock, so nobody holds it."),
+    )
+)]
+pub(super) async fn inspect(caller: Caller, path: Named) -> Result<Json<LockReport>, Problem> {
+    let Path((namespace, lock)) = path?;
+    let inspection = caller.client(&namespace).inspect(&lock).await?.ok_or_else(|| {
+        let detail = format!("there is no lock {lock} in namespace {namespace}, so nobody holds it");
+        Problem::new(StatusCode::NOT_FOUND, detail)
+    })?;
+    Ok(Json(inspection.report()))
+}
+
+async fn attach(caller: &Caller, path: Named) -> Result<Attached, Problem> {
+    let Path((namespace, claim)) = path?;
+    if !names::is_object_name(&claim) {
+        return Err(Error::no_such_claim(&claim, &namespace).into());
+    }
+    Ok(caller.client(&namespace).attach(&claim).await?)
+}
