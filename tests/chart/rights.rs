@@ -13,7 +13,13 @@ use crate::{
 /// An operator with only the rights of the release in `home`.
 pub async fn operator_of_release(home: &Namespace, flags: &[&str]) -> Operator {
     let account = home.as_service_account("dlock-operator").await;
-    Operator::start(&account, &[&["--leader-election=true"], flags].concat()).await
+    let operator = Operator::start(&account, &[&["--leader-election=true"], flags].concat()).await;
+    let renewed = async || {
+        let lease = &home.get("lease/dlock-operator").await["spec"];
+        lease["renewTime"] != lease["acquireTime"]
+    };
+    eventually("the operator has taken its Lease and renewed it", renewed).await;
+    operator
 }
 
 /// Leads the operator through each kind of request that it makes in its first minute.

@@ -102,7 +102,7 @@ async fn a_force_deleted_holder_awaits_manual_recovery() {
     let _release = RELEASE.read().await;
     let ns = namespace().await;
     lose_the_holder(&ns, json!({"recovery": "Manual"})).await;
-    await_status(&ns, "work", "recovery").await;
+    await_status(&ns, "work", "awaits recovery").await;
     next_keeps_waiting(&ns).await;
 
     let lock = ns.api::<DistributedLock>().get("work").await.unwrap();
