@@ -58,7 +58,7 @@ impl Arbiter {
         }
         match self.record.entry(tracked.uid()) {
             entry if !claim.is_queued() => self.keep(tracked, entry, timer),
-            Some(entry) => self.hand_over(tracked, entry, now),
+            Some(entry) => self.hand_over(tracked, entry, plan, timer),
             None => self.wait(tracked, plan, timer),
         }
     }
@@ -95,7 +95,8 @@ impl Arbiter {
     }
 
     /// For a claim that the lock has an entry for, and that is not marked Held yet.
-    fn hand_over(&self, tracked: &Tracked, entry: &Entry, now: Now) -> Step {
+    fn hand_over(&self, tracked: &Tracked, entry: &Entry, plan: &Plan, timer: &mut Timer) -> Step {
+        let now = timer.now;
         if let Some(why) = self.revocation(tracked, Some(entry)) {
             return self.mark(tracked, ClaimPhase::Refused, why, now);
         }
@@ -105,7 +106,7 @@ impl Arbiter {
         }
         let has_backend = self.record.lock().is_some_and(|lock| lock.spec.backend.is_some());
         if has_backend && tracked.confirmed.is_none() {
-            return Step::Rest;
+            return self.wait_for_key(tracked, plan, timer);
         }
         let message = match entry.pod {
             Some(_) => "Granted until the Pod ends.",

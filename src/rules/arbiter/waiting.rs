@@ -49,6 +49,19 @@ impl Arbiter {
         }
     }
 
+    /// For a claim that has its entry, but no word yet that the backend key was extended for it.
+    pub(super) fn wait_for_key(&self, tracked: &Tracked, plan: &Plan, timer: &mut Timer) -> Step {
+        let Some(obstacle) = &plan.obstacle else { return Step::Rest };
+        let why = Why::new(reason::QUEUED, obstacle.message.clone());
+        match &tracked.claim.spec.wait_timeout {
+            Some(limit) if timer.reached(tracked.age.after(limit.get())) => {
+                self.mark(tracked, ClaimPhase::Refused, gave_up(limit, why, plan), timer.now)
+            }
+            _ if tracked.claim.status.phase.is_some() => Step::Rest,
+            _ => self.mark(tracked, ClaimPhase::Waiting, why, timer.now),
+        }
+    }
+
     /// What stands between the claim and the lock.
     fn hindrance(&self, tracked: &Tracked, plan: &Plan) -> Why {
         let lock: Option<&Lock> = self.record.lock().map(AsRef::as_ref);
