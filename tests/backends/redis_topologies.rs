@@ -91,6 +91,11 @@ async fn a_cluster_spreads_keys_follows_a_moved_slot_and_outlives_a_node() {
     }
     assert_eq!(backend.extend("b", "ours", None).await, Owner::Us);
 
+    seed.blackhole();
+    nodes[2].process.pause();
+    assert!(backend.0.extend("a", "ours", None).await.is_err());
+    assert_eq!(backend.extend("b", "ours", None).await, Owner::Us);
+
     seed.refuse();
     nodes[2].process.kill();
     assert!(backend.0.extend("a", "ours", None).await.is_err());

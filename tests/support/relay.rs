@@ -20,6 +20,7 @@ enum Link {
 /// Passes TCP connections on to a server until it is told to fail, or is dropped.
 pub struct Relay {
     pub address: SocketAddr,
+    server: watch::Sender<SocketAddr>,
     link: watch::Sender<Link>,
     listening: watch::Receiver<bool>,
 }
@@ -35,8 +36,9 @@ impl Relay {
         let address = (Ipv4Addr::LOCALHOST, free_port()).into();
         let (link, changes) = watch::channel(Link::Up);
         let (report, listening) = watch::channel(false);
-        in_background(move || serve(address, server, changes, report));
-        let relay = Self { address, link, listening };
+        let (server, target) = watch::channel(server);
+        in_background(move || serve(address, target, changes, report));
+        let relay = Self { address, server, link, listening };
         relay.heal();
         relay
     }
@@ -49,6 +51,11 @@ impl Relay {
     /// Closes every connection and refuses new ones.
     pub fn refuse(&self) {
         self.set(Link::Refusing);
+    }
+
+    /// Sends new connections to another server and leaves the open ones, as a Service does.
+    pub fn redirect(&self, server: SocketAddr) {
+        self.server.send_replace(server);
     }
 
     pub fn heal(&self) {
@@ -66,7 +73,7 @@ impl Relay {
 
 async fn serve(
     address: SocketAddr,
-    server: SocketAddr,
+    server: watch::Receiver<SocketAddr>,
     mut link: watch::Receiver<Link>,
     listening: watch::Sender<bool>,
 ) {
@@ -78,7 +85,7 @@ async fn serve(
         loop {
             tokio::select! {
                 Ok((client, _)) = listener.accept() => {
-                    connections.spawn(pass_on(client, server, for_connections.clone()));
+                    connections.spawn(pass_on(client, *server.borrow(), for_connections.clone()));
                 }
                 Some(_) = connections.join_next() => {}
                 _ = link.wait_for(|now| *now == Link::Refusing) => break,
