@@ -62,7 +62,7 @@ impl Server {
 
             Request::TakeKey { key, lease } => {
                 if self.key(now).is_none() {
-                    self.key = Some(Key { value: key.value.clone(), expires: Some(now) });
+                    self.key = Some(Key { value: key.value.clone(), expires: Some(now + *lease) });
                 }
                 self.extend_key(&key.value, Some(*lease), now)
             }

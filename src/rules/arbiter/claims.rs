@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    api::{Claim, ClaimPhase, Fault, Origin, Outcome, PodId, reason},
+    api::{Claim, ClaimPhase, Fault, Origin, Outcome, PodId, Ttl, reason},
     rules::{Now, Place, time::Stopwatch},
 };
 
@@ -20,8 +20,8 @@ pub struct Tracked {
     pub timer: Stopwatch,
     /// Whether it counts towards the length of the queue.
     pub admitted: bool,
-    /// The generation that was read before the backend key was last extended.
-    pub confirmed: Option<i64>,
+    /// The generation that was read before the backend key was last extended, and the TTL that it was extended for.
+    pub extended: Option<(i64, Ttl)>,
 }
 
 /// How a claim that can never be Held again ended.
@@ -75,7 +75,7 @@ impl Tracked {
             age: Stopwatch::resume(claim.meta.created, now),
             timer: began.map_or(Stopwatch::start(now), |began| Stopwatch::resume(began, now)),
             admitted: status.phase.is_some(),
-            confirmed: None,
+            extended: None,
             claim,
         }
     }

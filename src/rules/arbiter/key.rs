@@ -5,7 +5,7 @@ use std::{mem, time::Duration};
 
 use super::{Arbiter, Requests, admission::recovers_manually, claims::Tracked, plan::Plan};
 use crate::{
-    api::{BackendKey, ClaimPhase, DistributedLockStatus, Entry, Lock, Span, reason, text},
+    api::{BackendKey, ClaimPhase, DistributedLockStatus, Entry, Lock, Span, Ttl, reason, text},
     rules::{Answer, Now, Request, Target, settings::Why, time::Timer},
 };
 
@@ -38,8 +38,8 @@ enum Call {
     Take {
         with_holders: bool,
     },
-    /// With each claim's generation, as read before the call.
-    Extend(Vec<(String, i64)>),
+    /// With each claim's UID, generation and TTL, as read before the call.
+    Extend(Vec<(String, i64, Ttl)>),
     Release,
 }
 
@@ -142,18 +142,24 @@ impl Arbiter {
         lock.spec.backend.is_none()
     }
 
+    /// The generation whose promise the key covers. Until a claim has a status, a new policy can lengthen that promise.
+    pub(super) fn confirmed(&self, tracked: &Tracked) -> Option<i64> {
+        let (generation, ttl) = tracked.extended.as_ref()?;
+        (*ttl == self.ttl(&tracked.claim)).then_some(*generation)
+    }
+
     /// Whether this claim has a generation that the key has not been extended for.
-    fn is_unconfirmed(tracked: &Tracked) -> bool {
+    fn is_unconfirmed(&self, tracked: &Tracked) -> bool {
         let claim = &tracked.claim;
         !claim.is_over()
             && claim.status.phase != Some(ClaimPhase::Revoked)
-            && tracked.confirmed.max(claim.status.confirmed_generation) < Some(claim.meta.generation)
+            && self.confirmed(tracked).max(claim.status.confirmed_generation) < Some(claim.meta.generation)
     }
 
     /// Whether a write of this claim can wait for an extension that would only cause another.
     pub(super) fn awaits_extension(&self, tracked: &Tracked) -> bool {
-        let nothing_confirmed = tracked.confirmed <= tracked.claim.status.confirmed_generation;
-        self.tenure.has_key() && Self::is_unconfirmed(tracked) && nothing_confirmed
+        let nothing_confirmed = self.confirmed(tracked) <= tracked.claim.status.confirmed_generation;
+        self.tenure.has_key() && self.is_unconfirmed(tracked) && nothing_confirmed
     }
 
     /// Makes the next call to the backend, and says whether it needs a live read of the lock first.
@@ -208,9 +214,9 @@ impl Arbiter {
             let take = Request::TakeKey { key, lease: lease.unwrap_or(MARGIN) };
             return timer.reached(tenure.next_call).then_some((Call::Take { with_holders: !entries.is_empty() }, take));
         }
-        let unconfirmed =
-            entries.iter().filter_map(|it| self.claims.get(&it.uid)).filter(|it| Self::is_unconfirmed(it));
-        let read: Vec<_> = unconfirmed.map(|it| (it.uid().to_owned(), it.claim.meta.generation)).collect();
+        let unconfirmed = entries.iter().filter_map(|it| self.claims.get(&it.uid)).filter(|it| self.is_unconfirmed(it));
+        let read: Vec<_> =
+            unconfirmed.map(|it| (it.uid().to_owned(), it.claim.meta.generation, self.ttl(&it.claim))).collect();
         (!read.is_empty() || timer.reached(tenure.next_call))
             .then_some((Call::Extend(read), Request::ExtendKey { key, lease }))
     }
@@ -252,8 +258,8 @@ impl Arbiter {
                 (Some(Sight::Ours), CHECK)
             }
             (Call::Extend(read), Answer::Done) => {
-                for (uid, generation) in read {
-                    self.claims.change(&uid, |tracked| tracked.confirmed = Some(generation));
+                for (uid, generation, ttl) in read {
+                    self.claims.change(&uid, |tracked| tracked.extended = Some((generation, ttl)));
                 }
                 (Some(Sight::Ours), CHECK)
             }

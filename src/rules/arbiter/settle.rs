@@ -105,7 +105,7 @@ impl Arbiter {
             return self.mark(tracked, ClaimPhase::Refused, why, now);
         }
         let has_backend = self.record.lock().is_some_and(|lock| lock.spec.backend.is_some());
-        if has_backend && tracked.confirmed.is_none() {
+        if has_backend && self.confirmed(tracked).is_none() {
             return self.wait_for_key(tracked, plan, timer);
         }
         let message = match entry.pod {
@@ -116,7 +116,7 @@ impl Arbiter {
         status.token = Some(entry.token);
         status.slot = Some(entry.slot);
         status.acquired_at = Some(entry.acquired_at);
-        status.confirmed_generation = tracked.confirmed.filter(|_| has_backend);
+        status.confirmed_generation = self.confirmed(tracked).filter(|_| has_backend);
         self.record_deadline(tracked, &mut status, now);
         Step::Write(Box::new(status))
     }
@@ -141,7 +141,7 @@ impl Arbiter {
         let mut status = match revocation {
             Some(why) => self.status(tracked, ClaimPhase::Revoked, why, now),
             None => LockClaimStatus {
-                confirmed_generation: claim.status.confirmed_generation.max(tracked.confirmed),
+                confirmed_generation: claim.status.confirmed_generation.max(self.confirmed(tracked)),
                 ..claim.status.clone()
             },
         };

@@ -1,0 +1,79 @@
+//! Orders of events that a scenario, in which the operator is never behind, cannot make.
+
+use std::{sync::Arc, time::Duration};
+
+use dlock::{
+    api::{BackendRef, ClaimPhase, LockClaimSpec},
+    rules::Request,
+};
+
+use crate::modelled::{BACKEND, LOCK, Operator, Resource, Server, at, settings};
+
+fn start(server: &mut Server) -> Operator {
+    server.take_news();
+    Operator::start(server, Arc::new(settings()), at(0))
+}
+
+#[test]
+fn a_ttl_raised_between_extension_and_grant_is_covered_by_the_key() {
+    let mut server = Server::default();
+    let backend = Some(BackendRef { name: BACKEND.to_owned(), key: None });
+    server.edit_lock(Duration::ZERO, |spec| spec.backend = backend).unwrap();
+    server.create_claim("alice", LockClaimSpec::new(LOCK), Duration::ZERO);
+    let mut operator = start(&mut server);
+
+    for _ in 0..20 {
+        let requests = operator.poll(at(0));
+        for (target, request) in requests {
+            operator.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+            if matches!(request, Request::ExtendKey { .. }) {
+                server.edit_lock(Duration::ZERO, |spec| spec.ttl = "1h".parse().unwrap()).unwrap();
+            }
+        }
+        operator.hear(&server.take_news());
+        while operator.deliver(Resource::Lock, at(0)) {}
+    }
+
+    let status = &server.claim("alice").unwrap().status;
+    assert_eq!((status.phase, &status.ttl), (Some(ClaimPhase::Held), &Some("1h".parse().unwrap())));
+    assert!(server.key(Duration::from_secs(3600)).is_some());
+}
+
+#[test]
+fn a_holder_cleared_and_set_between_two_polls_is_filed_again() {
+    let mut server = Server::default();
+    let set = |server: &mut Server, holder: Option<&str>| {
+        server.edit_lock(Duration::ZERO, |spec| spec.holder = holder.map(str::to_owned)).unwrap();
+    };
+    set(&mut server, Some("alice"));
+    let mut operator = start(&mut server);
+    operator.run(&mut server, at(0));
+    operator.run(&mut server, at(30));
+    assert_eq!(server.lock().unwrap().status.ended.as_deref(), Some("alice"));
+
+    set(&mut server, None);
+    set(&mut server, Some("alice"));
+    operator.run(&mut server, at(31));
+
+    let phases: Vec<_> = server.claims().map(|claim| claim.status.phase.unwrap()).collect();
+    assert!(phases.len() == 2 && phases.contains(&ClaimPhase::Held), "{phases:?}");
+}
+
+#[test]
+fn a_late_operator_does_not_end_a_hold_that_another_has_confirmed() {
+    let mut server = Server::default();
+    server.edit_lock(Duration::ZERO, |spec| spec.holder = Some("alice".to_owned())).unwrap();
+    let (mut late, mut other) = (start(&mut server), start(&mut server));
+    late.run(&mut server, at(0));
+    let claim = server.claims().next().unwrap().meta.uid.clone();
+
+    server.edit_lock(Duration::ZERO, |spec| spec.holder = None).unwrap();
+    server.edit_lock(Duration::ZERO, |spec| spec.holder = Some("alice".to_owned())).unwrap();
+    late.hear(&server.take_news());
+    Resource::ALL.into_iter().for_each(|resource| other.relist(resource, &server, at(1)));
+    other.run(&mut server, at(1));
+    late.run(&mut server, at(2));
+
+    assert_eq!(server.lock().unwrap().status.holders[0].uid, claim);
+    assert_eq!(server.claims().count(), 1);
+}

@@ -1,0 +1,98 @@
+//! What a line of a scenario can do.
+
+use dlock::{
+    api::{Life, LockClaimSpec, Origin, Span},
+    rules::Target,
+};
+use serde_json::{Value, from_value, json};
+
+use crate::{
+    modelled::{LOCK, NAMESPACE},
+    world::World,
+};
+
+pub fn step(world: &mut World, line: &str) {
+    let (words, fields) = line.find('{').map_or((line, "{}"), |start| line.split_at(start));
+    let fields: Value = serde_saphyr::from_str(fields).unwrap();
+    let words: Vec<&str> = words.split_whitespace().collect();
+    let now = world.time;
+    let name = |world: &World, holder: &str| world.claim(holder).expect(line).meta.name.clone();
+    match words[..] {
+        ["wait", length] => world.wait(length.parse::<Span>().unwrap().get()),
+        ["lock"] => _ = world.server.apply_lock(from_value(fields).unwrap(), now).expect(line),
+        ["delete", "lock"] => world.server.delete_lock(),
+        ["strip", "finalizer"] => world.server.strip_finalizers(),
+        ["break", holder] => {
+            let entries = &world.server.lock().unwrap().status.holders;
+            let uids = entries.iter().filter(|entry| entry.holder == holder).map(|entry| entry.uid.clone());
+            world.server.annotate_broken(uids.collect());
+        }
+
+        // `claim` never renews. `client` renews each second, until it stalls.
+        [verb @ ("claim" | "client"), ref holders @ ..] => {
+            for holder in holders {
+                let (namespace, holder) = holder.split_once('/').unwrap_or((NAMESPACE, holder));
+                let mut spec = claim_spec(world, fields.clone());
+                spec.lock_namespace = (namespace != NAMESPACE).then(|| NAMESPACE.to_owned());
+                if verb == "client" {
+                    spec.renew_time = Some("first".to_owned());
+                    world.renewing.insert(holder.to_owned());
+                }
+                world.server.file_claim(namespace, holder, Origin::User, spec, now);
+            }
+        }
+        ["stall", ref holders @ ..] => world.renewing.retain(|holder| !holders.contains(&holder.as_str())),
+        ["renew", holder] => _ = world.server.renew_claim(&name(world, holder)),
+        ["revoke", holder] => _ = world.server.revoke_claim(&name(world, holder), "it is stuck"),
+        ["pin", holder] => world.server.pin_claim(&name(world, holder)),
+        ["delete", ref holders @ ..] => {
+            holders.iter().for_each(|holder| world.server.delete_claim(&name(world, holder)))
+        }
+
+        ["pod", pod] => _ = world.server.create_pod(pod, claim_spec(world, fields), now),
+        ["pod", pod, "runs"] => world.server.set_pod_life(pod, Life::Running),
+        ["pod", pod, "cannot-pull"] => world.server.set_pod_life(pod, Life::Pending("ErrImagePull".to_owned())),
+        ["pod", pod, "ends"] => world.server.set_pod_life(pod, Life::Finished),
+        ["pod", pod, "goes"] => world.server.delete_pod(pod),
+        ["pod", pod, "loses-label"] => world.server.unlabel_pod(pod),
+        ["pod", pod, "asks-for", permits] => {
+            world.server.change_pod(pod, |pod| {
+                pod.request.iter_mut().flatten().for_each(|request| request.permits = permits.parse().unwrap());
+            });
+        }
+
+        ["operator", "stops"] => world.operator = None,
+        ["operator", "starts"] => world.start_operator(),
+        ["operator", "watches", namespace] => {
+            world.settings.namespace = Some(namespace.to_owned());
+            world.start_operator();
+        }
+        ["clock", "is", skew] => world.skew = skew.parse().unwrap(),
+        ["fail", "backend"] => world.failing = Some(Target::Key),
+        ["fail", "lock"] => world.failing = Some(Target::Lock),
+        ["fail", "pod", pod] => world.failing = Some(Target::Pod(world.server.pod(pod).unwrap().id())),
+        ["heal"] => world.failing = None,
+        ["stranger", "takes", "key"] => assert!(world.server.stranger_takes_key("old-service", None, now)),
+        ["stranger", "replaces", "key"] => {
+            world.server.drop_key();
+            world.server.stranger_takes_key("old-service", None, now);
+        }
+        ["key", "goes"] => world.server.drop_key(),
+        ["count"] => world.writes = 0,
+        _ => panic!("no such step: {line}"),
+    }
+}
+
+/// `reenters` and `pod` are given by name alone.
+fn claim_spec(world: &World, mut fields: Value) -> LockClaimSpec {
+    if let Some(holder) = fields["reenters"].as_str() {
+        let uid = world.claim(holder).map_or("none".to_owned(), |claim| claim.meta.uid.clone());
+        fields["reenters"] = json!({"name": holder, "uid": uid});
+    }
+    if let Some(pod) = fields["pod"].as_str() {
+        let uid = world.server.pod(pod).map_or("none", |pod| &pod.meta.uid);
+        fields["pod"] = json!({"name": pod, "uid": uid});
+    }
+    fields["lock"] = json!(LOCK);
+    from_value(fields).unwrap()
+}
