@@ -247,9 +247,8 @@ impl Arbiter {
                 (Some(Sight::Deleted), pause)
             }
             (_, Answer::InvalidKey(error)) => (Some(Sight::Invalid(error)), CHECK),
-            (call, Answer::Stranger(value)) => {
+            (Call::Take { with_holders: ousted }, Answer::Stranger(value)) => {
                 tenure.turn_began = None;
-                let ousted = matches!(call, Call::Take { with_holders: true });
                 (Some(Sight::Stranger { value, ousted }), POLL)
             }
             (Call::Take { .. }, Answer::Done) => {
@@ -263,6 +262,7 @@ impl Arbiter {
                 }
                 (Some(Sight::Ours), CHECK)
             }
+            // The key is not ours any more. A take at once gets it back, or shows who has it.
             _ => (None, Duration::ZERO),
         };
         (self.tenure.sight, self.tenure.next_call) = (sight, now + pause);
