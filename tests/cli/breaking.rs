@@ -1,0 +1,94 @@
+//! `dlock break`.
+
+use crate::stage::{Stage, dlock, ends, in_order};
+
+#[tokio::test]
+async fn it_waits_out_a_silent_holder_and_spares_the_next() {
+    let stage = Stage::new().await;
+    let user = stage.user().await;
+    stage.ok("acquire db --ttl 6s --holder alice").await;
+    let breaker = dlock(&user, "break db --reason hung");
+    let next = stage.start("acquire db --ttl 1h --holder bob");
+    assert_eq!(ends(breaker, 0, "waiting for alice to stop").await.stdout, "freed db from alice\n");
+    let claim = ends(next, 0, "").await.stdout;
+    stage.ok(&format!("renew {claim}")).await;
+}
+
+#[tokio::test]
+async fn it_picks_one_claim_and_can_stop_waiting() {
+    let stage = Stage::new().await;
+    stage.policy("pool", "permits: 2").await;
+    stage.ok("acquire pool --ttl never --name a").await;
+    stage.ok("acquire pool --ttl 1h --name b").await;
+    ends(stage.start("break pool --claim c --reason test"), 2, "no claim c holds pool").await;
+    let patient = stage.start("break pool --claim a --reason hung");
+    patient.wait_for_log("It has no TTL: if it is dead, use --now").await;
+    ends(stage.start("break pool --claim a --reason hung --wait 300ms"), 75, "not free yet").await;
+    ends(stage.start("renew a"), 76, "hung").await;
+    stage.ok("break pool --claim a --reason dead --now").await;
+    ends(patient, 0, "").await;
+    stage.ok("renew b").await;
+    stage.ok("break pool --reason test --now").await;
+    assert!(stage.ok("break pool --reason test").await.starts_with("nothing to break"));
+    assert!(stage.ok("break typo --reason test").await.contains("there is no lock typo"));
+}
+
+#[tokio::test]
+async fn a_user_can_force_a_plain_hold_but_a_minimum_hold_takes_an_admin() {
+    let stage = Stage::new().await;
+    let user = stage.user().await;
+    stage.ok("acquire db --ttl 1h").await;
+    ends(dlock(&user, "break db --now --reason test"), 0, "").await;
+    let claim = stage.ok("acquire db --ttl 1h --min-hold 1h --no-wait").await;
+    ends(dlock(&user, "break db --now --reason test"), 77, "dlock-admin").await;
+    stage.ok(&format!("release {claim}")).await;
+    in_order(&stage.status_shows("db", "rests until").await, &["minHold", "dlock break db", "--now"]);
+    stage.ok("break db --now --reason test").await;
+    stage.ok("run db --no-wait -- true").await;
+}
+
+#[tokio::test]
+async fn it_recovers_an_expired_claim() {
+    let stage = Stage::new().await;
+    stage.policy("db", "recovery: Manual").await;
+    stage.ok("acquire db --ttl 3s").await;
+    stage.status_shows("db", "awaits recovery").await;
+    ends(dlock(&stage.user().await, "break db --reason checked"), 0, "").await;
+    stage.ok("run db --no-wait -- true").await;
+}
+
+#[tokio::test]
+async fn a_pods_hold_ends_with_the_pod_or_by_force() {
+    let stage = Stage::new().await;
+    stage.pod_holds("db", "first").await;
+    let patient = stage.start("break db --reason test");
+    patient.wait_for_log("waiting for the Pod first to end").await;
+    let user = stage.user().await;
+    ends(dlock(&user, "break db --reason test --delete-pod"), 77, "pods").await;
+    ends(dlock(&user, "status db"), 0, "").await;
+    stage.ok("break db --reason test --delete-pod").await;
+    ends(patient, 0, "").await;
+    assert!(stage.get("pod/first").await.is_null());
+
+    stage.pod_holds("db", "second").await;
+    stage.ok("break db --reason test --now").await;
+    assert!(!stage.get("pod/second").await.is_null());
+    stage.ok("run db --no-wait -- true").await;
+}
+
+#[tokio::test]
+async fn it_frees_a_hold_taken_the_short_way() {
+    let stage = Stage::new().await;
+    stage.policy("db", "holder: alice, ttl: 1h").await;
+    stage.status_shows("db", "holding").await;
+    assert_eq!(stage.ok("break db --now --reason test").await, "freed db from alice");
+    stage.ok("run db --no-wait -- true").await;
+}
+
+#[tokio::test]
+async fn it_says_when_no_operator_acts() {
+    let mut stage = Stage::new().await;
+    stage.ok("acquire db --ttl 1h").await;
+    stage.operator.kill();
+    ends(stage.start("break db --reason test"), 69, "no operator").await;
+}
