@@ -13,6 +13,7 @@ use rustix::termios::Termios;
 use super::{End, terminal::Terminal};
 use crate::cli::{output, signals};
 
+/// Set by a handler of its own, since [`Job::suspend`] must know before the runtime has had a turn.
 static CONTINUED: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn note_continued(_: c_int) {
@@ -43,6 +44,7 @@ pub struct Job {
 
 impl Job {
     pub fn new(terminal: Option<Terminal>) -> Self {
+        signals::set_handler(SIGCONT, note_continued as extern "C" fn(c_int) as libc::sighandler_t);
         // In a pipeline the terminal may be a pager's, so the command gets it only when it asks.
         let wants_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         let (stop_passed_on, interrupt_passed_on, hung_up) = (false, false, false);
@@ -73,6 +75,7 @@ impl Job {
             }
             SIGTSTP | SIGTTIN | SIGTTOU => {
                 self.stop_passed_on = true;
+                CONTINUED.store(false, Ordering::SeqCst);
                 return Some(SIGTSTP);
             }
             SIGINT | SIGQUIT => self.interrupt_passed_on = true,
@@ -84,16 +87,20 @@ impl Job {
     pub fn on_stop(&mut self, signal: c_int) -> Reaction {
         let has_terminal = self.terminal.as_ref().zip(self.group).is_some_and(|(tty, group)| tty.is_with(group));
         match signal {
-            _ if self.stop_passed_on => Reaction::Suspend,
             SIGTTIN | SIGTTOU if self.terminal.is_some() => {
-                self.wants_terminal = true;
+                (self.wants_terminal, self.stop_passed_on) = (true, false);
                 match has_terminal || self.is_foreground() {
                     true => Reaction::Continue,
                     false if self.hung_up => Reaction::Leave,
                     false => Reaction::Suspend,
                 }
             }
-            _ if has_terminal => Reaction::Suspend,
+            // The job has been continued already.
+            _ if self.stop_passed_on && CONTINUED.load(Ordering::SeqCst) && !has_terminal => {
+                self.stop_passed_on = false;
+                Reaction::Continue
+            }
+            _ if self.stop_passed_on || has_terminal => Reaction::Suspend,
             // Someone stopped the command alone, and will continue it alone. The lock stays held.
             _ => Reaction::Leave,
         }
@@ -106,7 +113,6 @@ impl Job {
             output::say(warning);
         }
         CONTINUED.store(false, Ordering::SeqCst);
-        signals::set_handler(SIGCONT, note_continued as extern "C" fn(c_int) as libc::sighandler_t);
         let target = if std::mem::take(&mut self.stop_passed_on) { process::id().cast_signed() } else { 0 };
         // Unlike SIGSTOP, these leave running a job that no shell would continue.
         signals::send_unhandled(target, if signal == SIGSTOP { SIGTSTP } else { signal });
