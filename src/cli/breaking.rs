@@ -125,7 +125,8 @@ struct Breaker<'a> {
     holds: HashSet<String>,
     /// The step last taken for each claim's UID.
     handled: HashSet<(String, Step)>,
-    said: HashSet<String>,
+    /// The entries that have been described, and whether they had ended then.
+    said: HashSet<(String, bool)>,
 }
 
 impl Breaker<'_> {
@@ -207,9 +208,9 @@ impl Breaker<'_> {
                 let message = "no operator has acted on the break: it takes effect when one runs. Check the dlock operator's Pods";
                 return Err(Failure::new(Code::Unavailable, message));
             }
-            for message in seen.into_iter().take(DESCRIBED).map(|target| awaited(target, self.args.delete_pod)) {
-                if self.said.insert(message.clone()) {
-                    output::say(message);
+            for target in seen.into_iter().take(DESCRIBED) {
+                if self.said.insert((target.entry.uid.clone(), target.entry.ended.is_some())) {
+                    output::say(awaited(target, self.args.delete_pod));
                 }
             }
             sleep(pause).await;

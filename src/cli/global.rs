@@ -63,7 +63,7 @@ impl Global {
         let flags =
             [("-n", Some(namespace)), ("--context", self.context.as_deref()), ("--kubeconfig", kubeconfig.as_deref())];
         let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value?])).flatten();
-        let (verb, rest) = words.split_at(2);
+        let (verb, rest) = words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
         let all = verb.iter().copied().chain(flags).chain(rest.iter().copied());
         shlex::try_join(all).expect("no name or argument holds a NUL")
     }

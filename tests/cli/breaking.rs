@@ -42,7 +42,7 @@ async fn a_user_can_force_a_plain_hold_but_a_minimum_hold_takes_an_admin() {
     let claim = stage.ok("acquire db --ttl 1h --min-hold 1h --no-wait").await;
     ends(dlock(&user, "break db --now --reason test"), 77, "dlock-admin").await;
     stage.ok(&format!("release {claim}")).await;
-    in_order(&stage.status_shows("db", "rests until").await, &["minHold", "dlock break db", "--now"]);
+    in_order(&stage.status_shows("db", "more for minHold").await, &["Blocked", "dlock break db", "--now"]);
     stage.ok("break db --now --reason test").await;
     stage.ok("run db --no-wait -- true").await;
 }

@@ -127,8 +127,8 @@ async fn several_locks_give_the_first_ones_slot_and_are_all_released_if_one_is_b
     stage.policy("pool", "permits: 3").await;
     stage.ok("acquire pool --ttl 1h").await;
     assert_eq!(stage.ok("run pool a pool -- sh -c 'set -- $DLOCK_CLAIM; echo $DLOCK_SLOT $#'").await, "1 2");
-    ends(stage.start("run pool a --permits 3 --no-wait -- true"), 75, "pool").await;
-    stage.ok("run a --wait 1m -- true").await;
+    ends(stage.start("run pool a --shared --no-wait -- true"), 75, "the lock pool").await;
+    stage.ok("run a --no-wait -- true").await;
 }
 
 #[tokio::test]

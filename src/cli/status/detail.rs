@@ -7,7 +7,7 @@ use super::{
     unseen,
 };
 use crate::{
-    api::{Claim, End, Entry, Fault, Lock, LockPhase, Mode, Recovery, Span, reason, text::printable},
+    api::{Claim, Condition, End, Entry, Fault, Lock, LockPhase, Mode, Recovery, Span, reason, text::printable},
     cli::{
         global::Global,
         output::{between, count, since},
@@ -39,6 +39,11 @@ pub fn phase(inspection: &Inspection) -> &'static str {
     }
 }
 
+/// The Ready condition, if it says more than that the lock is free or held.
+pub fn obstacle(lock: &Lock) -> Option<&Condition> {
+    lock.status.ready().filter(|ready| ![reason::FREE, reason::HELD].contains(&&*ready.reason))
+}
+
 fn summary(inspection: &Inspection) -> String {
     let Inspection { lock, queue, .. } = inspection;
     let alias = cell_if(inspection.name() != lock.meta.name, format!(" (object {})", lock.meta.name));
@@ -51,8 +56,7 @@ fn summary(inspection: &Inspection) -> String {
     if !inspection.exists() && queue.is_empty() {
         lines.push(("Why", "There is no such lock. It is made on first use; -A looks in other namespaces.".to_owned()));
     }
-    // Who holds it is in the table below.
-    if let Some(ready) = lock.status.ready().filter(|ready| ![reason::FREE, reason::HELD].contains(&&*ready.reason)) {
+    if let Some(ready) = obstacle(lock) {
         lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
     }
     if let Some(stranger) = &lock.status.external_holder {
@@ -121,7 +125,7 @@ fn rest(entry: &Entry, end: &End) -> String {
     let rests = [(until(entry.acquired_at, &entry.min_hold), "minHold"), (until(end.at, &end.rest), "recoveryDelay")];
     match rests.into_iter().max() {
         _ if end.awaiting_recovery => "awaits recovery".to_owned(),
-        Some((Some(until), cause)) => format!("rests until {} ({cause})", until.strftime("%H:%M:%S UTC")),
+        Some((Some(until), cause)) => format!("rests {} more for {cause}", between(Timestamp::now(), until)),
         _ => "leaving".to_owned(),
     }
 }

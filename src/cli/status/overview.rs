@@ -1,7 +1,7 @@
 //! One line for each lock.
 
 use super::{
-    detail::phase,
+    detail::{obstacle, phase},
     table::{cell_if, table},
     unseen,
 };
@@ -25,18 +25,17 @@ pub fn render(locks: &[Inspection], with_namespace: bool) -> String {
             brief(note.unwrap_or_default(), NOTE_BYTES),
         ]
     });
-    let mut text = table(["NAMESPACE", "LOCK", "PHASE", "HOLDER", "HELD-FOR", "WAITING", "PROBLEM", "NOTE"], rows);
+    let mut text = table(["NAMESPACE", "LOCK", "PHASE", "HOLDER", "HELD-FOR", "WAITING", "WHY", "NOTE"], rows);
     if locks.iter().any(|inspection| !problem(inspection).is_empty()) {
-        text.push_str("\n\n`dlock status LOCK` explains a problem, and gives the command that would free the lock.");
+        text.push_str("\n\n`dlock status LOCK` explains why, and gives the command that would free the lock.");
     }
     text
 }
 
 fn problem(inspection: &Inspection) -> &str {
-    match inspection.lock.status.ready() {
+    match obstacle(&inspection.lock) {
         _ if unseen(inspection) > 0 => "NoOperator",
         _ if inspection.lock.fault.is_some() => "Invalid",
-        Some(ready) if !ready.holds() => &ready.reason,
-        _ => "",
+        ready => ready.map_or("", |ready| &ready.reason),
     }
 }
