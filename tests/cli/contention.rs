@@ -6,11 +6,13 @@ use crate::{
 };
 
 /// Waits for shells that each add lines to `turns`. Only a standstill fails, however slow the machine.
-async fn finish(stage: &Stage, shells: Vec<Process>, turns: usize) {
+async fn finish(stage: &Stage, mut shells: Vec<Process>, turns: usize) {
     let mut done = 0;
     while done < turns {
         let before = done;
         eventually("another turn ends", async || {
+            let failed = |shell: &mut Process| shell.child.try_wait().unwrap().is_some_and(|end| !end.success());
+            assert!(!shells.iter_mut().any(failed), "a turn failed");
             done = stage.read("turns").lines().count();
             done > before
         })

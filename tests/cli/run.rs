@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::{
     stage::{Stage, UNTIL_GATE, dlock, ends, in_order, sh},
-    support::{Run, eventually},
+    support::{Cluster, Operator, Run, eventually},
 };
 
 #[tokio::test]
@@ -180,6 +180,23 @@ async fn a_waiter_whose_watch_breaks_keeps_its_place() {
     ends(first, 0, "").await;
     ends(second, 0, "number 2 in the queue").await;
     assert_eq!(stage.read("order"), "first\nsecond\n");
+}
+
+#[tokio::test]
+async fn a_lock_in_another_namespace_is_forbidden_until_it_allows_this_one() {
+    let cluster = Cluster::private().await;
+    let (shop, infra) = (cluster.namespace_named("shop").await, cluster.namespace_named("infra").await);
+    let _operator = Operator::start(&infra, &["--leader-election=false"]).await;
+    ends(dlock(&shop, "run db --lock-namespace infra -- true"), 77, "").await;
+    let head = "apiVersion: dlock.dev/v1alpha1\nkind: DistributedLock\nmetadata: {name: db}";
+    infra.apply(&format!("{head}\nspec: {{allowedNamespaces: [shop]}}")).await;
+    let run = "run db --lock-namespace infra --";
+    let holder = dlock(&shop, &format!("{run} dlock {run} sh -c 'echo started; sleep 999'"));
+    holder.wait_for_log("started").await;
+    let status = ends(dlock(&shop, "status db --lock-namespace infra"), 0, "").await.stdout;
+    in_order(&status, &["open to shop", "shop/db-", "re-entered", "dlock break db -n infra"]);
+    ends(dlock(&shop, "break db --lock-namespace infra --reason test"), 0, "").await;
+    ends(holder, 76, "lost the lock db").await;
 }
 
 #[tokio::test]

@@ -33,6 +33,7 @@ async fn a_user_sees_holders_notes_the_queue_in_order_and_a_way_out() {
 
     let report = stage.report(lock).await;
     assert_eq!(report["holders"][0]["note"], "schema 42");
+    assert_eq!(report["history"][0]["holder"], "zoe");
     let queue: Vec<_> = report["queue"].as_array().unwrap().iter().map(|waiter| &waiter["holder"]).collect();
     assert_eq!(queue, ["dave", "bob", "carol"]);
 
@@ -73,6 +74,7 @@ async fn a_missing_lock_is_free_and_claims_without_a_phase_show_that_no_operator
     stage.apply("apiVersion: dlock.dev/v1alpha1\nkind: LockClaim\nmetadata: {name: a}\nspec: {lock: db}").await;
     stage.status_shows("db", "No operator has seen 1 claim").await;
     stage.status_shows("", "NoOperator").await;
+    assert_eq!(stage.report("db").await["reason"], "NoOperator");
 }
 
 #[tokio::test]

@@ -28,12 +28,14 @@ pub enum Reaction {
     Suspend,
 }
 
+#[derive(Default)]
 pub struct Job {
     terminal: Option<Terminal>,
     /// The command's process group, once it is known.
     pub group: Option<pid_t>,
     /// Whether the command gets the terminal whenever the job is in the foreground.
     wants_terminal: bool,
+    lent_terminal: bool,
     /// The terminal's modes before the command first had it.
     modes: Option<Termios>,
     /// Whether a stop came by way of dlock, and so needs no passing on to the rest of the job.
@@ -47,8 +49,7 @@ impl Job {
         signals::set_handler(SIGCONT, note_continued as extern "C" fn(c_int) as libc::sighandler_t);
         // In a pipeline the terminal may be a pager's, so the command gets it only when it asks.
         let wants_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        let (stop_passed_on, interrupt_passed_on, hung_up) = (false, false, false);
-        Self { terminal, group: None, wants_terminal, modes: None, stop_passed_on, interrupt_passed_on, hung_up }
+        Self { terminal, wants_terminal, ..Self::default() }
     }
 
     /// Gives the command the terminal if it wants it and the job has it. Before the start, only says so.
@@ -57,6 +58,7 @@ impl Job {
         else {
             return false;
         };
+        self.lent_terminal = true;
         self.modes = self.modes.take().or_else(|| terminal.modes());
         if let Some(group) = self.group {
             terminal.give_to(group);
@@ -140,7 +142,8 @@ impl Job {
         self.terminal.as_ref().is_some_and(Terminal::is_with_job)
     }
 
-    fn reclaim_terminal(&self) -> bool {
-        self.terminal.as_ref().is_some_and(|terminal| terminal.take_from(self.group))
+    fn reclaim_terminal(&mut self) -> bool {
+        std::mem::take(&mut self.lent_terminal)
+            && self.terminal.as_ref().is_some_and(|terminal| terminal.take_from(self.group))
     }
 }

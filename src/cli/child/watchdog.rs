@@ -54,7 +54,8 @@ pub fn run(socket: UnixStream, brief: Brief<'_>) -> io::Result<()> {
                 link.offer(&Report::Started { group: family.leader });
                 let mut watch = Watch::new(family, limit, brief.grace);
                 let end = watch.until_gone(&mut link, &mut deaths).await;
-                if let Some(terminal) = brief.terminal.filter(|_| watch.abandoned) {
+                if let Some(terminal) = brief.terminal.filter(|tty| watch.abandoned && tty.is_with(watch.family.leader))
+                {
                     terminal.take_from(Some(watch.family.leader));
                 }
                 end

@@ -10,6 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 pub use self::detail::state;
@@ -20,8 +21,8 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    api::{Claim, names::lock_object_name},
-    client::{Client, Error, Inspection},
+    api::{Claim, PastHold, names::lock_object_name},
+    client::{Client, Error, Inspection, LockReport},
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -114,8 +115,32 @@ async fn read(args: &Args, client: &Client) -> Result<Vec<Inspection>, Error> {
     Ok(locks)
 }
 
+/// What the HTTP API tells of a lock, and the rest of what the text shows.
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    common: LockReport,
+    reason: Option<&'a str>,
+    history: &'a [PastHold],
+}
+
+impl<'a> Report<'a> {
+    fn of(inspection: &'a Inspection) -> Self {
+        Self { common: inspection.report(), reason: reason(inspection), history: &inspection.lock.status.history }
+    }
+}
+
+/// In one word, what stands in the way of a grant other than a holder.
+fn reason(inspection: &Inspection) -> Option<&str> {
+    match detail::obstacle(&inspection.lock) {
+        _ if unseen(inspection) > 0 => Some("NoOperator"),
+        _ if inspection.lock.fault.is_some() => Some(crate::api::reason::INVALID),
+        ready => ready.map(|ready| ready.reason.as_str()),
+    }
+}
+
 fn json(args: &Args, locks: &[Inspection]) -> String {
-    let reports: Vec<_> = locks.iter().map(Inspection::report).collect();
+    let reports: Vec<_> = locks.iter().map(Report::of).collect();
     if args.is_about_one_lock() { output::json(&reports[0]) } else { output::json(&reports) }
 }
 

@@ -1,9 +1,9 @@
 //! One line for each lock.
 
 use super::{
-    detail::{obstacle, phase},
+    detail::phase,
+    reason,
     table::{cell_if, table},
-    unseen,
 };
 use crate::{api::text::brief, cli::output::since, client::Inspection};
 
@@ -21,21 +21,13 @@ pub fn render(locks: &[Inspection], with_namespace: bool) -> String {
             status.holder.clone().or_else(|| status.external_holder.clone()).unwrap_or_default(),
             oldest.map(|holding| since(holding.entry.acquired_at)).unwrap_or_default(),
             inspection.queue.len().to_string(),
-            problem(inspection).to_owned(),
+            reason(inspection).unwrap_or_default().to_owned(),
             brief(note.unwrap_or_default(), NOTE_BYTES),
         ]
     });
     let mut text = table(["NAMESPACE", "LOCK", "PHASE", "HOLDER", "HELD-FOR", "WAITING", "WHY", "NOTE"], rows);
-    if locks.iter().any(|inspection| !problem(inspection).is_empty()) {
+    if locks.iter().any(|inspection| reason(inspection).is_some()) {
         text.push_str("\n\n`dlock status LOCK` explains why, and gives the command that would free the lock.");
     }
     text
-}
-
-fn problem(inspection: &Inspection) -> &str {
-    match obstacle(&inspection.lock) {
-        _ if unseen(inspection) > 0 => "NoOperator",
-        _ if inspection.lock.fault.is_some() => "Invalid",
-        ready => ready.map_or("", |ready| &ready.reason),
-    }
 }
