@@ -18,7 +18,7 @@ on_cluster() { # CMD...
 }
 
 show_state() {
-  on_cluster kubectl get pods,locks --all-namespaces
+  on_cluster kubectl get pods,distributedlocks,lockclaims --all-namespaces
   on_cluster kubectl logs -n $NAMESPACE -l app.kubernetes.io/name=dlock --prefix --tail 40
 }
 
@@ -84,6 +84,6 @@ cargo test --locked --test e2e --no-run
 deliver_image
 create_namespace
 if ! { install_chart && run_suite "$@"; }; then
-  show_state
+  show_state || true
   exit 1
 fi

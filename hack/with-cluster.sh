@@ -2,7 +2,8 @@
 # Runs a command with the tools on PATH and DLOCK_TEST_KUBECONFIG naming a control plane that has crds/.
 #   with-cluster.sh cargo test --test cli
 # The control plane lasts as long as the command. To reuse one instead:
-#   hack/cluster.sh up DIR && hack/cluster.sh crds DIR && export DLOCK_TEST_KUBECONFIG=DIR/kubeconfig
+#   hack/cluster.sh up .cluster && hack/cluster.sh crds .cluster
+#   export DLOCK_TEST_KUBECONFIG=$PWD/.cluster/kubeconfig
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 

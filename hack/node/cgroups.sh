@@ -22,11 +22,18 @@ new_cgroup() {
   done
 }
 
+# On a busy machine a cgroup gets the CPU of a single process, and the node has dozens.
+weigh() {
+  if [[ -f $1/cpu.shares ]]; then echo $((24 * 1024)) >"$1/cpu.shares"; fi
+  if [[ -f $1/cpu.weight ]]; then echo $((24 * 100)) >"$1/cpu.weight"; fi
+}
+
 create_cgroups() {
   local parent name=k8s-node-$$-$RANDOM
   for parent in $(cgroup_parents); do
     echo "$parent/$name" >>"$STATE/cgroups"
     new_cgroup "$parent/$name"
+    weigh "$parent/$name"
     new_cgroup "$parent/$name/daemons"
   done
 }

@@ -132,7 +132,7 @@ async fn a_job_past_its_deadline_leaves_the_queue() {
     let ns = namespace().await;
     ns.dlock(&["acquire", "work", "--ttl", "10m"]).succeeds().await;
     let mut late = job(gated("late", "work", "true"));
-    late["spec"]["activeDeadlineSeconds"] = 10.into();
+    late["spec"]["activeDeadlineSeconds"] = 20.into();
     ns.apply(&late.to_string()).await;
     await_waiters(&ns, "work", 1).await;
 

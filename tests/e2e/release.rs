@@ -26,7 +26,7 @@ impl Holds {
         let _release = RELEASE.read().await;
         let ns = namespace().await;
         let command =
-            ns.dlock(&["run", "command", "--ttl", "10s", "--", "sh", "-c", "echo running; sleep 3600"]).start();
+            ns.dlock(&["run", "command", "--ttl", "15s", "--", "sh", "-c", "echo running; sleep 3600"]).start();
         ns.apply(&gated("holder", "pod", UNTIL_STOPPED).to_string()).await;
         await_pod(&ns, "holder", "Running").await;
         ns.apply(&gated("next", "pod", "true").to_string()).await;
