@@ -122,6 +122,17 @@ async fn a_background_job_leaves_the_terminal_alone_until_fg() {
 }
 
 #[tokio::test]
+async fn a_job_that_no_shell_would_continue_does_not_keep_the_lock_by_asking() {
+    let (stage, mut shell) = setting().await;
+    stage.file("job", &format!("{UNTIL_GATE}; {ASK}"));
+    shell.enter("(dlock run db --ttl 1h -- sh job &); echo orphaned").await;
+    shell.expect("orphaned").await;
+    stage.open_gate();
+    shell.expect("name? ").await;
+    stage.ok("run db -- true").await;
+}
+
+#[tokio::test]
 async fn a_pager_after_the_command_keeps_the_terminal() {
     let (stage, mut shell) = setting().await;
     stage.file("pager", "read line; echo \"paging $line\"; sh ask; touch $1; cat");
