@@ -113,6 +113,7 @@ fn field<T: Clone>(name: &'static str, spanned: &Spanned<T>) -> Field<T> {
 }
 
 fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Problem> {
+    check_typography(bytes)?;
     let document: Option<Document> = serde_saphyr::from_reader(bytes).map_err(|error| yaml_problem(&error))?;
     let mut backends = Vec::new();
     for entry in document.and_then(|document| document.backends).unwrap_or_default() {
@@ -123,6 +124,18 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Problem> {
         backends.push(backend);
     }
     Ok(Config { backends })
+}
+
+/// YAML takes these for plain text, so a prefix pasted from a web page would silently match nothing.
+fn check_typography(bytes: &[u8]) -> Result<(), Problem> {
+    let text = String::from_utf8_lossy(bytes);
+    let is_pasted = |line: &str| line.chars().take_while(|c| *c != '#').any(|c| "\u{a0}“”‘’".contains(c));
+    let cause =
+        "it has a non-breaking space or a curly quote; retype it, or escape one that is meant, as in \"\\u2019\"";
+    match (1..).zip(text.lines()).find(|(_, line)| is_pasted(line)) {
+        Some((line, _)) => Err(Problem { line, cause: cause.to_owned() }),
+        None => Ok(()),
+    }
 }
 
 /// Words a YAML error without the library's excerpt of the file, and cut off where it quotes a URL.

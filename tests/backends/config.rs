@@ -38,7 +38,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
     assert_eq!(summary(utf16), summary(SAMPLE));
     for text in [
         format!("\u{feff}{SAMPLE}"),
-        format!("# backends\n---\n{SAMPLE}\n\n"),
+        format!("# the shop’s backends\n---\n{SAMPLE}\n\n"),
         SAMPLE.replace('\n', "\r\n"),
         SAMPLE.replace('\n', " \t\n"),
         SAMPLE.replace("redis://", "REDIS://").replace("6379", "6379/").replace(",two", ", two"),
@@ -70,6 +70,8 @@ fn each_mistake_is_named_with_its_line() {
         ("  - name: jobs", "---\nbackends:\n  - name: jobs", 8, "single YAML document"),
         ("    keyPrefix", "    s3cret@host: 1\n    keyPrefix", 5, "unknown field"),
         ("    namespaces: [shop]\n", "", 2, "no lock could use it"),
+        ("name: jobs", "name:\u{a0}jobs", 7, "non-breaking space"),
+        ("\"resource_lock:\"", "“resource_lock:”", 6, "curly quote"),
         ("[shop]", "[]", 2, "no lock could use it"),
         ("[shop]", "shop", 4, "namespaces: [shop]"),
         ("[shop]", "[Shop]", 4, "lower-case"),

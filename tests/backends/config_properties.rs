@@ -22,8 +22,8 @@ proptest! {
         name in "[a-zA-Z0-9._-]{1,63}",
         url in select(&URLS[..5]),
         namespaces in vec("[a-z0-9-]{1,63}|\\*", 1..4),
-        key_prefix in "\\PC{0,20}",
-        lock_prefixes in vec("\\PC{0,20}", 0..4),
+        key_prefix in "[\\PC&&[^\u{a0}“”‘’]]{0,20}",
+        lock_prefixes in vec("[\\PC&&[^\u{a0}“”‘’]]{0,20}", 0..4),
     ) {
         let file = json!({"backends": [{"name": name, "url": url, "namespaces": namespaces, "keyPrefix": key_prefix, "lockPrefixes": lock_prefixes}]});
         for text in [file.to_string(), serde_saphyr::to_string(&file).unwrap()] {
