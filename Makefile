@@ -1,6 +1,6 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint e2e generate tools image push
+.PHONY: help demo test lint soak e2e generate tools image push
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
@@ -17,6 +17,10 @@ test: tools lint ## Run every check, and the tests that need no node; KUBERNETES
 
 lint: ## Run only the checks
 	hack/lint.sh
+
+soak: tools ## Break clients, operators and servers for SOAK_SECONDS (1800), and judge the history; SOAK_SEED repeats a run
+	SOAK_SECONDS=$(or $(SOAK_SECONDS),1800) SOAK_GRANTS=$(or $(SOAK_GRANTS),$(if $(SOAK_SECONDS),1,20000)) \
+	  SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) cargo test --locked --test soak under_faults -- --nocapture
 
 e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KUBECONFIG
 	hack/e2e.sh

@@ -198,6 +198,11 @@ impl Proxy {
         self.arm(method, path_part, Fault::DropAnswer)
     }
 
+    /// Removes the traps that have caught nothing yet.
+    pub fn disarm(&self) {
+        self.faults.traps.lock().unwrap().clear();
+    }
+
     fn arm(&self, method: &str, path_part: &str, fault: Fault) -> Trap {
         let trap = Trap(watch::Sender::new(Stage::Armed));
         self.faults.traps.lock().unwrap().push(Armed {

@@ -1,0 +1,133 @@
+//! One run: storms of faults, each followed by a calm in which everything must recover.
+
+use std::{fs, path::Path, time::Duration};
+
+use dlock::api::DistributedLock;
+use fastrand::Rng;
+use futures::future::join_all;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    checker::PROGRESS,
+    history::{Event, History, Journal, Request, SECOND, Time, now},
+    leaks,
+    nemesis::Nemesis,
+    party::{Party, Role, copy_programs},
+    servers::{Backend, ControlPlane, stranger},
+    support::{Cluster, Namespace},
+    workload::{BACKENDS, BUSY_LOCKS, CLIENTS, POOL, POOL_PERMITS},
+};
+
+/// Calms come this often, since the next kill of its client would hide a stuck waiter.
+const STORM: Duration = Duration::from_secs(120);
+/// A victim's average time between faults is a tenth of the run, and at most this.
+const LONGEST_REST: Duration = Duration::from_secs(30);
+/// For a TTL, the idle minute and a slow machine.
+const CLEAN_UP: Duration = Duration::from_secs(150);
+const LOOK: Duration = Duration::from_secs(1);
+
+struct Run<'a> {
+    folder: &'a Path,
+    journal: &'a Journal,
+    history: History,
+    parties: Vec<Nemesis<Party<'a>>>,
+    backends: Vec<Nemesis<Backend<'a>>>,
+    control_plane: Nemesis<ControlPlane>,
+    namespace: Namespace,
+}
+
+pub async fn soak(folder: &Path, seed: u64, length: Duration, grants: usize) {
+    let (journal, mut seeds) = (Journal::create(folder, "nemesis"), Rng::with_seed(seed));
+    let programs = copy_programs(folder);
+    let mut run = Run::start(folder, &journal, &mut seeds).await;
+    let strangers = (run.backends.iter().map(|it| &it.victim))
+        .map(|backend| stranger(backend.name, backend.server.address(), seeds.fork(), &journal));
+    tokio::select! {
+        _ = join_all(strangers) => {}
+        () = run.storms(length, grants) => {}
+    }
+    run.wind_down(length >= STORM).await;
+    drop(run);
+    programs.into_iter().for_each(|program| fs::remove_file(program).unwrap());
+}
+
+impl<'a> Run<'a> {
+    async fn start(folder: &'a Path, journal: &'a Journal, seeds: &mut Rng) -> Self {
+        let cluster = Cluster::private().await;
+        let namespace = cluster.namespace().await;
+        let pool = json!({"metadata": {"name": POOL}, "spec": {"permits": POOL_PERMITS}});
+        let pool: DistributedLock = serde_json::from_value(pool).unwrap();
+        namespace.api().create(&Default::default(), &pool).await.unwrap();
+
+        let backends = join_all(BACKENDS.map(|name| Backend::start(name, journal))).await;
+        let config = json!({"backends": backends.iter().map(Backend::config).collect::<Vec<_>>()});
+        fs::write(folder.join("backends.yaml"), config.to_string()).unwrap();
+
+        let mut parties = Vec::new();
+        for (role, count) in [(Role::Operator, 2), (Role::Client, CLIENTS)] {
+            for number in 0..count {
+                let mut nemesis = Nemesis::of(Party::new(role, number, &namespace, folder, journal).await, seeds);
+                nemesis.victim.start(&mut nemesis.rng);
+                parties.push(nemesis);
+            }
+        }
+        let backends = backends.into_iter().map(|backend| Nemesis::of(backend, seeds)).collect();
+        let control_plane = Nemesis::of(ControlPlane(cluster), seeds);
+        Self { folder, journal, history: History::default(), parties, backends, control_plane, namespace }
+    }
+
+    async fn storms(&mut self, length: Duration, grants: usize) {
+        let mut well = self.recover().await;
+        let (began, rest) = (Instant::now(), (length / 10).min(LONGEST_REST));
+        while well && began.elapsed() < if self.history.grants() < grants { length * 3 / 2 } else { length } {
+            let left = length.checked_sub(began.elapsed()).unwrap_or(STORM / 4);
+            let (end, journal) = (Instant::now() + left.min(STORM), self.journal);
+            tokio::join!(
+                join_all(self.parties.iter_mut().map(|it| it.storm(end, rest, journal))),
+                join_all(self.backends.iter_mut().map(|it| it.storm(end, rest, journal))),
+                self.control_plane.storm(end, rest, journal),
+            );
+            well = self.recover().await;
+            println!("{:>5} s: {} grants", began.elapsed().as_secs(), self.history.grants());
+        }
+    }
+
+    /// Waits until all earlier requests are over and each busy lock has served a new one. False if that failed.
+    async fn recover(&mut self) -> bool {
+        let recovered = self.calm(|history, since| {
+            let requests = || history.requests.values();
+            let is_served = |it: &Request, lock| it.asked > since && it.grant.is_some() && it.want.lock == lock;
+            requests().all(|it| it.asked > since || history.over_at(it) < Time::MAX)
+                && BUSY_LOCKS.into_iter().all(|lock| requests().any(|it| is_served(it, lock)))
+        });
+        recovered.await
+    }
+
+    async fn calm(&mut self, is_done: impl Fn(&History, Time) -> bool) -> bool {
+        let since = now();
+        loop {
+            sleep(LOOK).await;
+            let at = now();
+            self.history.read(self.folder);
+            let done = is_done(&self.history, since);
+            if done || at > since + PROGRESS + 30 * SECOND {
+                self.journal.record_at(at, Event::Calm { since });
+                return done;
+            }
+        }
+    }
+
+    async fn wind_down(&mut self, idle_locks: bool) {
+        self.parties.iter_mut().for_each(|it| it.victim.finish());
+        self.calm(|history, _| history.requests.values().all(|it| history.over_at(it) < Time::MAX)).await;
+        let (began, backends) = (Instant::now(), self.backends.iter().map(|it| &it.victim).collect::<Vec<_>>());
+        loop {
+            let leaks = leaks::find(&self.namespace, &backends, &self.history, idle_locks).await;
+            if leaks.is_empty() || began.elapsed() > CLEAN_UP {
+                return leaks.into_iter().for_each(|what| self.journal.record(Event::Leaked { what }));
+            }
+            sleep(if idle_locks { 10 * LOOK } else { LOOK }).await;
+        }
+    }
+}
