@@ -45,7 +45,8 @@ impl<'a> Hold<'a> {
     }
 
     fn describe(&self) -> String {
-        format!("{} ({:?}, {:?}, until {})", self.request.id, self.request.want, self.grant, self.until)
+        let (Request { id, want, .. }, Grant { at, token, slot, claim }) = (self.request, self.grant);
+        format!("{id} (claim {claim}, token {token}, slot {slot}, from {at} to {}, {want:?})", self.until)
     }
 }
 

@@ -59,6 +59,7 @@ pub fn copy_programs(folder: &Path) -> [PathBuf; 2] {
 impl<'a> Party<'a> {
     pub async fn new(role: Role, number: usize, namespace: &Namespace, folder: &'a Path, journal: &'a Journal) -> Self {
         let proxy = namespace.proxy().await;
+        proxy.pass_hang_ups_on();
         let name = format!("{}-{number}", if role == Role::Operator { "operator" } else { "client" });
         Self { role, name, life: 0, child: None, namespace: namespace.through(&proxy), proxy, folder, journal }
     }

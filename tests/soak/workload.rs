@@ -10,9 +10,8 @@ use tokio::time::{Instant, interval_at, sleep, timeout};
 use crate::history::{Event, Journal, Want, now, span};
 
 pub const CLIENTS: usize = 4;
-const TASKS: usize = 8;
-/// Each task asks this often, and catches up after a delay. Together that is 20 requests a second.
-const PACE: Duration = Duration::from_millis(1600);
+/// Each task asks this often, and catches up after a delay.
+const PACE: Duration = Duration::from_millis(1400);
 /// How often a holder looks at its guard.
 const GLANCE: Duration = Duration::from_millis(100);
 /// Deletions go on in the background, so a client that has finished stays until it is killed, or this long.
@@ -48,12 +47,12 @@ struct Worker<'a> {
 }
 
 /// Asks until stdin ends, as it also does when the test dies.
-pub async fn run(folder: &Path, name: &str, seed: u64) {
+pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64) {
     let client = Client::from_config(kube::Config::infer().await.unwrap()).unwrap();
     let journal = Journal::create(folder, name);
     let worker = Worker { name, client, journal, requests: Cell::new(0), stopping: Cell::new(false) };
     let mut rng = Rng::with_seed(seed);
-    let tasks = join_all((0..TASKS).map(|_| worker.task(rng.fork())));
+    let tasks = join_all((0..tasks).map(|_| worker.task(rng.fork())));
     tokio::select! {
         _ = async { (tasks.await, std::future::pending::<()>().await) } => {}
         () = async {
@@ -78,7 +77,7 @@ impl Worker<'_> {
 
     async fn turn(&self, rng: &mut Rng) {
         let want = choose(rng);
-        let ttl = Duration::from_secs(rng.u64(2..=5));
+        let ttl = Duration::from_secs(rng.u64(3..=7));
         let plain = self.client.lock(&want.lock).ttl(ttl).holder(self.name).permits(want.permits);
         let plain = if want.shared { plain.shared() } else { plain };
         let (acquire, patience) = match rng.u32(..100) {
@@ -91,7 +90,7 @@ impl Worker<'_> {
 
         // A few holds outlast their TTL, so that faults meet holders and their renewals.
         let mut length =
-            || if rng.u32(..100) < 3 { ttl.mul_f64(0.3 + rng.f64()) } else { Duration::from_millis(rng.u64(..60)) };
+            || if rng.u32(..100) < 2 { ttl.mul_f64(0.3 + rng.f64()) } else { Duration::from_millis(rng.u64(..60)) };
         let (outer_length, inner_length) = (length(), length());
         let (by_drop, reenters) = (rng.u32(..10) == 0, rng.u32(..10) == 0);
         let inner = match reenters {

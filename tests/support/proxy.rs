@@ -4,7 +4,7 @@ use std::{
     net::{Ipv4Addr, TcpListener},
     sync::{
         Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -62,6 +62,7 @@ impl Recorded {
 struct Faults {
     requests: Mutex<Vec<Recorded>>,
     traps: Mutex<Vec<Armed>>,
+    passes_hang_ups: AtomicBool,
     watches_opened: AtomicU64,
     /// Watches with a lower number are stalled.
     stalled_below: watch::Sender<u64>,
@@ -198,6 +199,12 @@ impl Proxy {
         self.arm(method, path_part, Fault::DropAnswer)
     }
 
+    /// Gives up a request when its sender does, unless a trap is set. Under load the API server would
+    /// otherwise drown in renewals that nobody waits for.
+    pub fn pass_hang_ups_on(&self) {
+        self.faults.passes_hang_ups.store(true, Ordering::SeqCst);
+    }
+
     /// Removes the traps that have caught nothing yet.
     pub fn disarm(&self) {
         self.faults.traps.lock().unwrap().clear();
@@ -236,8 +243,14 @@ struct Upstream {
 }
 
 async fn handle(State(upstream): State<Upstream>, request: Request) -> Response {
-    // Spawned, so that a held request still lands after its sender has given up.
-    match tokio::spawn(forward(upstream, request)).await {
+    let faults = &upstream.faults;
+    let ends_with_sender = faults.passes_hang_ups.load(Ordering::SeqCst) && faults.traps.lock().unwrap().is_empty();
+    let response = match ends_with_sender {
+        true => Ok(forward(upstream, request).await),
+        // Spawned, so that a held request still lands after its sender has given up.
+        false => tokio::spawn(forward(upstream, request)).await,
+    };
+    match response {
         Ok(Some(response)) => response,
         // A handler can close its connection only by unwinding; this way prints nothing.
         _ => std::panic::resume_unwind(Box::new(())),
