@@ -20,7 +20,7 @@ lint: ## Run only the checks
 
 soak: tools ## Break clients, operators and servers for SOAK_SECONDS (1800), and judge the history; SOAK_SEED repeats a run
 	SOAK_SECONDS=$(or $(SOAK_SECONDS),1800) SOAK_GRANTS=$(or $(SOAK_GRANTS),$(if $(SOAK_SECONDS),1,20000)) \
-	  SOAK_TASKS=$(or $(SOAK_TASKS),6) SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) \
+	  SOAK_CROWD=$(or $(SOAK_CROWD),10) SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) \
 	  cargo test --locked --test soak under_faults -- --nocapture
 
 e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KUBECONFIG

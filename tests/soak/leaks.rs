@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{history::History, servers::Backend, support::Namespace, workload::POOL};
+use crate::{history::History, servers::Backend, support::Namespace, workload::SEMAPHORES};
 
 async fn list(namespace: &Namespace, plural: &str) -> Result<Vec<Value>, String> {
     let path = format!("/apis/dlock.dev/v1alpha1/namespaces/{}/{plural}", namespace.name);
@@ -31,7 +31,7 @@ pub async fn find(
     });
     let locks = locks.iter().filter(|lock| {
         ["holders", "backendKey"].iter().any(|field| !lock["status"][field].is_null())
-            || (idle_locks && lock["metadata"]["name"] != POOL)
+            || (idle_locks && SEMAPHORES.iter().all(|(name, _)| lock["metadata"]["name"] != *name))
     });
     let describe = |it: &Value| format!("{} {} {} {}", it["kind"], it["metadata"]["name"], it["spec"], it["status"]);
     let mut leaks: Vec<String> = claims.chain(locks).map(describe).collect();

@@ -3,11 +3,14 @@
 //! | variable | default | meaning |
 //! |---|---|---|
 //! | `SOAK_SECONDS` | 20 | how long faults go on |
-//! | `SOAK_GRANTS` | 1 | the grants needed; the run takes up to half as long again to get them |
-//! | `SOAK_TASKS` | 2 | in each of the four clients; each task asks every 1.4 s |
+//! | `SOAK_GRANTS` | 1 | the grants needed; the run takes up to twice as long to get them |
+//! | `SOAK_TASKS` | 1 | in each of the four clients; each task asks every 1.4 s |
+//! | `SOAK_CROWD` | 3 | the readers or semaphore holders that each client adds every 3.5 s |
 //! | `SOAK_SEED` | 1 | fixes each victim's faults and each client's requests, though not their timing |
 //! | `SOAK_DIR` | under `target/tmp`, kept on failure | a new folder for histories and logs |
 //! | `SOAK_JUDGE` | | runs nothing, and judges the histories in this folder |
+//!
+//! To end a run early and have it judged, create a file named `stop` in its folder.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -44,7 +47,7 @@ async fn the_promises_hold_under_faults() {
     let (seed, grants) = (number("SOAK_SEED", 1), number("SOAK_GRANTS", 1) as usize);
     let chosen = env::var_os("SOAK_DIR").map(PathBuf::from);
     if let Ok(name) = env::var("SOAK_CLIENT") {
-        return workload::run(&chosen.unwrap(), &name, seed, number("SOAK_TASKS", 2)).await;
+        return workload::run(&chosen.unwrap(), &name, seed, number("SOAK_TASKS", 1), number("SOAK_CROWD", 3)).await;
     }
     if let Some(folder) = env::var_os("SOAK_JUDGE") {
         return judge(folder.as_ref(), grants);

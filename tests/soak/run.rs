@@ -16,7 +16,7 @@ use crate::{
     party::{Party, Role, copy_programs},
     servers::{Backend, ControlPlane, stranger},
     support::{Cluster, Namespace},
-    workload::{BACKENDS, BUSY_LOCKS, CLIENTS, POOL, POOL_PERMITS},
+    workload::{BACKENDS, BUSY_LOCKS, CLIENTS, SEMAPHORES},
 };
 
 /// Calms come this often, since the next kill of its client would hide a stuck waiter.
@@ -56,9 +56,12 @@ impl<'a> Run<'a> {
     async fn start(folder: &'a Path, journal: &'a Journal, seeds: &mut Rng) -> Self {
         let cluster = Cluster::private().await;
         let namespace = cluster.namespace().await;
-        let pool = json!({"metadata": {"name": POOL}, "spec": {"permits": POOL_PERMITS}});
-        let pool: DistributedLock = serde_json::from_value(pool).unwrap();
-        namespace.api().create(&Default::default(), &pool).await.unwrap();
+        fs::copy(namespace.kubeconfig(), folder.join("kubeconfig")).unwrap();
+        for (name, permits) in SEMAPHORES {
+            let lock = json!({"metadata": {"name": name}, "spec": {"permits": permits}});
+            let lock: DistributedLock = serde_json::from_value(lock).unwrap();
+            namespace.api().create(&Default::default(), &lock).await.unwrap();
+        }
 
         let backends = join_all(BACKENDS.map(|name| Backend::start(name, journal))).await;
         let config = json!({"backends": backends.iter().map(Backend::config).collect::<Vec<_>>()});
@@ -80,7 +83,7 @@ impl<'a> Run<'a> {
     async fn storms(&mut self, length: Duration, grants: usize) {
         let mut well = self.recover().await;
         let (began, rest) = (Instant::now(), (length / 10).min(LONGEST_REST));
-        while well && began.elapsed() < if self.history.grants() < grants { length * 3 / 2 } else { length } {
+        while well && began.elapsed() < if self.history.grants() < grants { length * 2 } else { length } {
             let left = length.checked_sub(began.elapsed()).unwrap_or(STORM / 4);
             let (end, journal) = (Instant::now() + left.min(STORM), self.journal);
             tokio::join!(
@@ -88,7 +91,7 @@ impl<'a> Run<'a> {
                 join_all(self.backends.iter_mut().map(|it| it.storm(end, rest, journal))),
                 self.control_plane.storm(end, rest, journal),
             );
-            well = self.recover().await;
+            well = self.recover().await && !self.folder.join("stop").exists();
             println!("{:>5} s: {} grants", began.elapsed().as_secs(), self.history.grants());
         }
     }

@@ -12,49 +12,61 @@ use crate::history::{Event, Journal, Want, now, span};
 pub const CLIENTS: usize = 4;
 /// Each task asks this often, and catches up after a delay.
 const PACE: Duration = Duration::from_millis(1400);
+/// Each client asks for a crowd of grants this often. They share the lock's writes, so they cost the least.
+const CROWD_PACE: Duration = Duration::from_millis(3500);
+const CROWD_TTL: Duration = Duration::from_secs(12);
 /// How often a holder looks at its guard.
-const GLANCE: Duration = Duration::from_millis(100);
+const GLANCE: Duration = Duration::from_millis(250);
 /// Deletions go on in the background, so a client that has finished stays until it is killed, or this long.
 const LINGER: Duration = Duration::from_secs(300);
 
 pub const BACKENDS: [&str; 2] = ["redis", "memcached"];
-pub const POOL: &str = "pool";
-pub const POOL_PERMITS: u32 = 5;
-/// The locks that are always in demand. All but the pool are made by their first claim.
-pub const BUSY_LOCKS: [&str; 5] = [POOL, "mutex", "read-write", "redis:hot", "memcached:hot"];
+/// The locks that the test makes, with their permits. Any other is made by its first claim.
+pub const SEMAPHORES: [(&str, u32); 2] = [("pool", 3), ("seats", 20)];
+/// The locks that are always in demand.
+pub const BUSY_LOCKS: [&str; 5] = ["pool", "mutex", "read-write", "redis:hot", "memcached:hot"];
 /// So many that each is often idle long enough to be removed, and then made again.
-const RARE_LOCKS: u32 = 24;
+const RARE_LOCKS: u32 = 4;
+
+fn want(lock: &str, shared: bool) -> Want {
+    let capacity = SEMAPHORES.into_iter().find(|(name, _)| *name == lock).map_or(1, |(_, permits)| permits);
+    let backend = BACKENDS.into_iter().find(|backend| lock.starts_with(backend)).map(str::to_owned);
+    Want { lock: lock.to_owned(), capacity, permits: 1, shared, reenters: None, backend }
+}
 
 fn choose(rng: &mut Rng) -> Want {
-    let (lock, shared_in_100) = match rng.u32(..20) {
-        0..6 => (POOL.to_owned(), 0),
-        6..12 => ("read-write".to_owned(), 85),
-        12..15 => ("mutex".to_owned(), 0),
-        15..19 => (format!("{}:hot", BACKENDS[rng.usize(..2)]), 50),
-        _ => (format!("{}:{}", ["order", "redis", "memcached"][rng.usize(..3)], rng.u32(..RARE_LOCKS)), 0),
-    };
-    let (capacity, permits) = if lock == POOL { (POOL_PERMITS, rng.u32(1..=2)) } else { (1, 1) };
-    let backend = BACKENDS.into_iter().find(|backend| lock.starts_with(backend)).map(str::to_owned);
-    Want { lock, capacity, permits, shared: rng.u32(..100) < shared_in_100, reenters: None, backend }
+    match rng.u32(..20) {
+        0..4 => Want { permits: rng.u32(1..=2), ..want("pool", false) },
+        4..8 => want("read-write", rng.u32(..3) > 0),
+        8..14 => want("mutex", false),
+        14..19 => want(&format!("{}:hot", BACKENDS[rng.usize(..2)]), rng.u32(..3) == 0),
+        _ => want(&format!("{}:{}", ["order", "redis", "memcached"][rng.usize(..3)], rng.u32(..RARE_LOCKS)), false),
+    }
 }
 
 struct Worker<'a> {
     name: &'a str,
-    client: Client,
+    proxied: Client,
+    /// For crowds, since the proxy costs as much as the API server.
+    direct: Client,
     journal: Journal,
     requests: Cell<u64>,
     stopping: Cell<bool>,
 }
 
 /// Asks until stdin ends, as it also does when the test dies.
-pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64) {
-    let client = Client::from_config(kube::Config::infer().await.unwrap()).unwrap();
+pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64, crowd: u64) {
+    let proxied = Client::from_config(kube::Config::infer().await.unwrap()).unwrap();
+    let direct = kube::config::Kubeconfig::read_from(folder.join("kubeconfig")).unwrap();
+    let direct = kube::Config::from_custom_kubeconfig(direct, &Default::default()).await.unwrap();
+    let direct = Client::from_config(direct).unwrap();
     let journal = Journal::create(folder, name);
-    let worker = Worker { name, client, journal, requests: Cell::new(0), stopping: Cell::new(false) };
+    let worker = Worker { name, proxied, direct, journal, requests: Cell::new(0), stopping: Cell::new(false) };
     let mut rng = Rng::with_seed(seed);
-    let tasks = join_all((0..tasks).map(|_| worker.task(rng.fork())));
+    let tasks = join_all((0..tasks).map(|_| worker.repeat(PACE, rng.fork(), Worker::turn)));
+    let crowds = worker.repeat(CROWD_PACE, rng, async |worker, rng| worker.crowd(crowd, rng).await);
     tokio::select! {
-        _ = async { (tasks.await, std::future::pending::<()>().await) } => {}
+        _ = async { tokio::join!(tasks, crowds, std::future::pending::<()>()) } => {}
         () = async {
             tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await.unwrap();
             worker.stopping.set(true);
@@ -64,22 +76,40 @@ pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64) {
 }
 
 impl Worker<'_> {
-    async fn task(&self, mut rng: Rng) {
-        let mut pace = interval_at(Instant::now() + PACE.mul_f64(rng.f64()), PACE);
+    async fn repeat(&self, period: Duration, mut rng: Rng, turn: impl AsyncFn(&Self, &mut Rng)) {
+        let mut pace = interval_at(Instant::now() + period.mul_f64(rng.f64()), period);
         loop {
             pace.tick().await;
             if self.stopping.get() {
                 return;
             }
-            self.turn(&mut rng).await;
+            turn(self, &mut rng).await;
         }
     }
 
+    fn request(&self, client: &Client, want: &Want, ttl: Duration) -> Acquire {
+        let request = client.lock(&want.lock).ttl(ttl).holder(self.name).permits(want.permits);
+        if want.shared { request.shared() } else { request }
+    }
+
+    async fn crowd(&self, size: u64, rng: &mut Rng) {
+        let readers = rng.bool();
+        let members = (0..size).map(|_| {
+            let want = if readers { want("library", rng.u32(..100) > 0) } else { want("seats", false) };
+            let length = Duration::from_millis(rng.u64(100..150));
+            async move {
+                let request = self.request(&self.direct, &want, CROWD_TTL);
+                if let Some((id, guard)) = self.ask(&want, request, Duration::MAX).await {
+                    self.hold(id, guard, length, false).await;
+                }
+            }
+        });
+        join_all(members).await;
+    }
+
     async fn turn(&self, rng: &mut Rng) {
-        let want = choose(rng);
-        let ttl = Duration::from_secs(rng.u64(3..=7));
-        let plain = self.client.lock(&want.lock).ttl(ttl).holder(self.name).permits(want.permits);
-        let plain = if want.shared { plain.shared() } else { plain };
+        let (want, ttl) = (choose(rng), Duration::from_secs(rng.u64(3..=6)));
+        let plain = self.request(&self.proxied, &want, ttl);
         let (acquire, patience) = match rng.u32(..100) {
             0..10 => (plain.clone().timeout(Duration::ZERO), Duration::MAX),
             10..15 => (plain.clone().timeout(Duration::from_millis(rng.u64(100..2000))), Duration::MAX),
@@ -90,7 +120,7 @@ impl Worker<'_> {
 
         // A few holds outlast their TTL, so that faults meet holders and their renewals.
         let mut length =
-            || if rng.u32(..100) < 2 { ttl.mul_f64(0.3 + rng.f64()) } else { Duration::from_millis(rng.u64(..60)) };
+            || if rng.u32(..100) < 6 { ttl.mul_f64(0.3 + rng.f64()) } else { Duration::from_millis(rng.u64(..60)) };
         let (outer_length, inner_length) = (length(), length());
         let (by_drop, reenters) = (rng.u32(..10) == 0, rng.u32(..10) == 0);
         let inner = match reenters {
