@@ -16,7 +16,7 @@ use crate::{
     party::{Party, Role, copy_programs},
     servers::{Backend, ControlPlane, stranger},
     support::{Cluster, Namespace},
-    workload::{BACKENDS, BUSY_LOCKS, CLIENTS, SEMAPHORES},
+    workload::{BACKENDS, BUSY_LOCKS, CALM, CLIENTS, SEMAPHORES},
 };
 
 /// Calms come this often, since the next kill of its client would hide a stuck waiter.
@@ -109,6 +109,7 @@ impl<'a> Run<'a> {
 
     async fn calm(&mut self, is_done: impl Fn(&History, Time) -> bool) -> bool {
         let since = now();
+        fs::write(self.folder.join(CALM), "").unwrap();
         loop {
             sleep(LOOK).await;
             let at = now();
@@ -116,6 +117,7 @@ impl<'a> Run<'a> {
             let done = is_done(&self.history, since);
             if done || at > since + PROGRESS + 30 * SECOND {
                 self.journal.record_at(at, Event::Calm { since });
+                fs::remove_file(self.folder.join(CALM)).unwrap();
                 return done;
             }
         }

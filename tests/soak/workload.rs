@@ -20,6 +20,9 @@ const GLANCE: Duration = Duration::from_millis(250);
 /// Deletions go on in the background, so a client that has finished stays until it is killed, or this long.
 const LINGER: Duration = Duration::from_secs(300);
 
+/// Crowds stay away while this file exists. On a slow machine they would be a fault of their own.
+pub const CALM: &str = "calm";
+
 pub const BACKENDS: [&str; 2] = ["redis", "memcached"];
 /// The locks that the test makes, with their permits. Any other is made by its first claim.
 pub const SEMAPHORES: [(&str, u32); 2] = [("pool", 3), ("seats", 20)];
@@ -46,6 +49,7 @@ fn choose(rng: &mut Rng) -> Want {
 
 struct Worker<'a> {
     name: &'a str,
+    folder: &'a Path,
     proxied: Client,
     /// For crowds, since the proxy costs as much as the API server.
     direct: Client,
@@ -61,7 +65,7 @@ pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64, crowd: u64) {
     let direct = kube::Config::from_custom_kubeconfig(direct, &Default::default()).await.unwrap();
     let direct = Client::from_config(direct).unwrap();
     let journal = Journal::create(folder, name);
-    let worker = Worker { name, proxied, direct, journal, requests: Cell::new(0), stopping: Cell::new(false) };
+    let worker = Worker { name, folder, proxied, direct, journal, requests: Cell::new(0), stopping: Cell::new(false) };
     let mut rng = Rng::with_seed(seed);
     let tasks = join_all((0..tasks).map(|_| worker.repeat(PACE, rng.fork(), Worker::turn)));
     let crowds = worker.repeat(CROWD_PACE, rng, async |worker, rng| worker.crowd(crowd, rng).await);
@@ -93,6 +97,12 @@ impl Worker<'_> {
     }
 
     async fn crowd(&self, size: u64, rng: &mut Rng) {
+        while self.folder.join(CALM).exists() {
+            sleep(GLANCE).await;
+        }
+        if self.stopping.get() {
+            return;
+        }
         let readers = rng.bool();
         let members = (0..size).map(|_| {
             let want = if readers { want("library", rng.u32(..100) > 0) } else { want("seats", false) };
