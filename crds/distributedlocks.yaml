@@ -59,6 +59,7 @@ spec:
             description: The lock's policy, which belongs in Git; and `holder`, which never does.
             properties:
               allowedNamespaces:
+                default: []
                 description: "The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and evicts nobody."
                 items:
                   maxLength: 63
@@ -73,11 +74,13 @@ spec:
                   A Redis or memcached key that the lock also owns while it has holders, to
                   exclude programs that lock that key directly and dlock in other clusters. Cannot
                   change while the lock is held.
+                nullable: true
                 properties:
                   key:
                     description: "The key, after the backend's `keyPrefix`. Default: the lock's text as claims write it."
                     maxLength: 512
                     minLength: 1
+                    nullable: true
                     type: string
                   name:
                     description: The backend's name in the operator's configuration.
@@ -94,10 +97,12 @@ spec:
                   taken again until cleared or changed. Another name is rejected until this one is
                   cleared or has ended.
                 maxLength: 253
+                nullable: true
                 type: string
               maxHold:
                 description: "A hold this old is revoked, such as `2h`. It also caps a claim's `ttl` and `minHold`. Default: no limit."
                 maxLength: 64
+                nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: >-
@@ -152,9 +157,11 @@ spec:
             type: object
           status:
             description: Who has the lock. Only the operator writes it.
+            nullable: true
             properties:
               backendKey:
                 description: The backend key that this lock has, or is about to take or let go.
+                nullable: true
                 properties:
                   backend:
                     description: The backend's name.
@@ -208,9 +215,11 @@ spec:
                 type: array
               ended:
                 description: The `spec.holder` whose hold has ended. Another name may now be set.
+                nullable: true
                 type: string
               externalHolder:
                 description: The value of the backend key while a stranger has it and someone here waits.
+                nullable: true
                 type: string
               history:
                 description: The last five holds and how they ended, newest first.
@@ -255,9 +264,11 @@ spec:
                 type: array
               holder:
                 description: The oldest holder and how many more there are, for people.
+                nullable: true
                 type: string
               holderClaim:
                 description: The claim that the operator files for `spec.holder`.
+                nullable: true
                 properties:
                   holder:
                     description: The `spec.holder` that it is for.
@@ -267,6 +278,7 @@ spec:
                     type: string
                   uid:
                     description: The claim's UID, recorded before it is granted.
+                    nullable: true
                     type: string
                 required:
                 - holder
@@ -288,6 +300,7 @@ spec:
                       type: string
                     ended:
                       description: Set once the hold has ended, while it still keeps its permit.
+                      nullable: true
                       properties:
                         at:
                           description: When it ended.
@@ -307,6 +320,7 @@ spec:
                           type: string
                         rest:
                           description: "The permit rests this long after `at`: the lock's `recoveryDelay`."
+                          nullable: true
                           type: string
                       required:
                       - at
@@ -317,6 +331,7 @@ spec:
                       type: string
                     minHold:
                       description: The permit stays taken this long after `acquiredAt`.
+                      nullable: true
                       type: string
                     mode:
                       description: "`Exclusive` or `Shared`."
@@ -329,6 +344,7 @@ spec:
                       type: string
                     notStarted:
                       description: Why that Pod has not started, from 10 s after the grant.
+                      nullable: true
                       type: string
                     permits:
                       description: The permits taken. Re-entries share those of the hold that they entered.
@@ -338,12 +354,15 @@ spec:
                       additionalProperties:
                         type: string
                       description: The Pod whose end this hold waits for.
+                      nullable: true
                       type: object
                     reenters:
                       description: On a re-entry, the UID of the claim that began the hold.
+                      nullable: true
                       type: string
                     revoked:
                       description: "Why the hold, with its re-entries, must stop: `Revoked`, `MaxHoldExceeded` or `BackendLost`."
+                      nullable: true
                       type: string
                     slot:
                       description: The holder's slot.
@@ -370,6 +389,7 @@ spec:
                 type: array
               lockName:
                 description: The text that claims name this lock by, if that is not the object's name.
+                nullable: true
                 type: string
               next:
                 description: The first five waiters, in order. It may lag a second.
@@ -379,6 +399,7 @@ spec:
               observedGeneration:
                 description: The `metadata.generation` that this status answers.
                 format: int64
+                nullable: true
                 type: integer
               phase:
                 description: "`Free`; `Held`; or `Blocked`, when it has no live holder and still cannot be taken. The Ready condition says why."
@@ -386,10 +407,13 @@ spec:
                 - Free
                 - Held
                 - Blocked
+                - null
+                nullable: true
                 type: string
               token:
                 description: The last fencing token that was granted.
                 format: int64
+                nullable: true
                 type: integer
               waiting:
                 default: 0

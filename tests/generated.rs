@@ -15,17 +15,17 @@ fn check(path: &str, fresh: &str) {
     assert!(fs::read_to_string(&file).unwrap_or_default() == fresh, "{path} is stale: run `make generate`");
 }
 
-/// The API server drops a null that is not `nullable`, so a key typed with no value means its default.
-fn forbid_nulls(schema: &mut Value) {
+/// A key typed with no value means its default. The API server fills that in only where null is not allowed;
+/// where there is no default, server-side apply needs null to be allowed.
+fn default_nulls(schema: &mut Value) {
     match schema {
         Value::Object(fields) => {
-            fields.remove("nullable");
-            fields.values_mut().for_each(forbid_nulls);
+            if fields.contains_key("default") {
+                fields.remove("nullable");
+            }
+            fields.values_mut().for_each(default_nulls);
         }
-        Value::Array(items) => {
-            items.retain(|item| !item.is_null());
-            items.iter_mut().for_each(forbid_nulls);
-        }
+        Value::Array(items) => items.iter_mut().for_each(default_nulls),
         _ => {}
     }
 }
@@ -34,7 +34,7 @@ fn forbid_nulls(schema: &mut Value) {
 fn crds_match_the_types() {
     for crd in [DistributedLock::crd(), LockClaim::crd()] {
         let mut json = serde_json::to_value(&crd).unwrap();
-        forbid_nulls(&mut json);
+        default_nulls(&mut json);
         let yaml = serde_saphyr::to_string(&json).unwrap();
         let path = format!("crds/{}.yaml", crd.spec.names.plural);
         let text = format!("# Generated from src/api by `make generate`. Do not edit.\n{yaml}");

@@ -58,7 +58,7 @@ use super::{Condition, Recovery, Span, Ttl, validation};
 pub struct LockClaimSpec {
     /// The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created.
     #[x_kube(validation = validation::lock_name())]
-    #[schemars(length(max = 1024))]
+    #[schemars(length(max = 512))]
     pub lock: String,
     /// The lock's namespace, if it is not the claim's. That lock must exist and list this namespace in `allowedNamespaces`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -94,6 +94,7 @@ pub struct LockClaimSpec {
     pub min_hold: Option<Span>,
     /// Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted.
     #[serde(default)]
+    #[schemars(range(min = i32::MIN, max = i32::MAX))]
     pub priority: i32,
     /// A Held claim on the same lock, in this namespace. This claim is granted at once with its token, permits, age and revocation, and the permits are free when all have ended. Refused if that claim is not Held, or is Shared and this is not.
     #[serde(default, skip_serializing_if = "Option::is_none")]

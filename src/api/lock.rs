@@ -54,7 +54,7 @@ pub struct DistributedLockSpec {
     /// The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and evicts nobody.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(validation = validation::namespaces())]
-    #[schemars(length(max = 256), inner(length(max = 63)))]
+    #[schemars(length(max = 256), inner(length(max = 63)), extend("default" = []))]
     pub allowed_namespaces: Vec<String>,
     /// A Redis or memcached key that the lock also owns while it has holders, to exclude programs that lock that key directly and dlock in other clusters. Cannot change while the lock is held.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -66,10 +66,11 @@ spec:
               holder:
                 description: "Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name."
                 maxLength: 253
+                nullable: true
                 type: string
               lock:
                 description: "The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created."
-                maxLength: 1024
+                maxLength: 512
                 type: string
                 x-kubernetes-validations:
                 - message: >-
@@ -81,6 +82,7 @@ spec:
                   The lock's namespace, if it is not the claim's. That lock must exist and list
                   this namespace in `allowedNamespaces`.
                 maxLength: 63
+                nullable: true
                 type: string
                 x-kubernetes-validations:
                 - message: "write the name of a namespace: lower-case letters, digits and '-'"
@@ -90,6 +92,7 @@ spec:
                   The permit stays taken this long after the grant, even if released sooner, such
                   as `50s`. The lock's `maxHold` caps it.
                 maxLength: 64
+                nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: >-
@@ -109,6 +112,7 @@ spec:
               note:
                 description: Why the lock is held, for people.
                 maxLength: 1024
+                nullable: true
                 type: string
               permits:
                 default: 1
@@ -119,6 +123,7 @@ spec:
                 type: integer
               pod:
                 description: "A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion."
+                nullable: true
                 properties:
                   name:
                     description: Its `metadata.name`.
@@ -142,18 +147,23 @@ spec:
                 default: 0
                 description: "Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted."
                 format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
                 type: integer
               recovery:
                 description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`."
                 enum:
                 - Automatic
                 - Manual
+                - null
+                nullable: true
                 type: string
               reenters:
                 description: >-
                   A Held claim on the same lock, in this namespace. This claim is granted at once
                   with its token, permits, age and revocation, and the permits are free when all
                   have ended. Refused if that claim is not Held, or is Shared and this is not.
+                nullable: true
                 properties:
                   name:
                     description: Its `metadata.name`.
@@ -179,6 +189,7 @@ spec:
                   that has it must renew within its TTL or 30 s, whichever is less; one without it
                   waits until `waitTimeout`.
                 maxLength: 128
+                nullable: true
                 type: string
               revoke:
                 description: >-
@@ -186,10 +197,12 @@ spec:
                   and it keeps its permit until it is deleted or the time already promised runs out.
                   Cannot be unset.
                 maxLength: 1024
+                nullable: true
                 type: string
               ttl:
                 description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it."
                 maxLength: 64
+                nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: >-
@@ -202,6 +215,7 @@ spec:
               waitTimeout:
                 description: "How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit."
                 maxLength: 64
+                nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: >-
@@ -269,16 +283,19 @@ spec:
               rule: "!has(self.pod) || !has(self.ttl) || self.ttl == 'never'"
           status:
             description: What became of the claim. Only the operator writes it.
+            nullable: true
             properties:
               acquiredAt:
                 description: When the lock was granted.
                 format: date-time
+                nullable: true
                 type: string
               arrival:
                 description: >-
                   The claim's resourceVersion when the operator first saw it. It orders claims
                   made within one second.
                 format: int64
+                nullable: true
                 type: integer
               conditions:
                 description: "`Acquired`: true only while Held. Its reason and message say what happened and what to do."
@@ -312,6 +329,7 @@ spec:
               confirmedGeneration:
                 description: "Set on a lock with a backend: a grant or renewal counts only once this has reached its `metadata.generation`."
                 format: int64
+                nullable: true
                 type: integer
               createdLock:
                 description: True if this claim made its lock, which can show a mistyped name or namespace.
@@ -320,6 +338,7 @@ spec:
                 description: >-
                   When a TTL above a minute runs out, so that a restart of the operator does not
                   begin it again.
+                nullable: true
                 properties:
                   at:
                     description: The time, by the operator's clock.
@@ -335,6 +354,7 @@ spec:
                 type: object
               holder:
                 description: "`spec.holder`, or else the claim's name."
+                nullable: true
                 type: string
               phase:
                 description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Empty until an operator has seen the claim."
@@ -345,19 +365,24 @@ spec:
                 - Expired
                 - Refused
                 - Released
+                - null
+                nullable: true
                 type: string
               slot:
                 description: >-
                   The lowest number from 0 that no other holder had at the grant, so that a
                   semaphore can hand out N things.
                 format: int32
+                nullable: true
                 type: integer
               token:
                 description: "The fencing token: above every earlier token of this lock name. Grants made in one write, and re-entries, share a token."
                 format: int64
+                nullable: true
                 type: integer
               ttl:
                 description: The TTL in force, fixed when the operator first sees the claim.
+                nullable: true
                 type: string
             type: object
         required:
