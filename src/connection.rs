@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use http::{HeaderValue, header::USER_AGENT};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
@@ -20,6 +21,8 @@ const KEEPALIVE_RETRIES: u32 = 3;
 /// which a hand-off takes more than three times as long. Callers put their own time-out around each call.
 pub fn connect(mut config: Config) -> Result<kube::Client, kube::Error> {
     config.default_retry = false;
+    // kube sends none, which leaves dlock nameless in audit logs.
+    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("dlock/", env!("CARGO_PKG_VERSION")))));
     if config.proxy_url.is_some() {
         return kube::Client::try_from(config);
     }

@@ -14,9 +14,9 @@ use tokio::{
     time::Instant,
 };
 
-use super::{execute::Executor, metrics::Metrics, rest::Kind, watch::Change};
+use super::{execute::Executor, metrics::Metrics, report, rest::Kind, watch::Change};
 use crate::{
-    api::{Claim, Lock, Pod, PodId},
+    api::{Claim, Fault, Lock, Meta, Pod, PodId},
     rules::{Answer, Arbiter, Fact, LockId, Now, Settings, Target},
 };
 
@@ -46,6 +46,8 @@ pub struct Engine {
     seats: HashMap<LockId, Box<Seat>>,
     /// The lock that each labelled Pod last asked for.
     pod_routes: HashMap<PodId, LockId>,
+    /// The UIDs of the objects that were reported as unreadable.
+    unreadable: HashSet<String>,
     due: HashSet<LockId>,
     wakes: BTreeSet<(Duration, LockId)>,
     calls: JoinSet<(LockId, Target, Answer)>,
@@ -72,6 +74,7 @@ impl Engine {
             started: Instant::now(),
             seats: HashMap::new(),
             pod_routes: HashMap::new(),
+            unreadable: HashSet::new(),
             due: HashSet::new(),
             wakes: BTreeSet::new(),
             calls: JoinSet::new(),
@@ -116,8 +119,22 @@ impl Engine {
     }
 
     fn tell(&mut self, id: LockId, fact: Fact) {
+        match &fact {
+            Fact::Lock(lock) => self.report_unreadable("DistributedLock", &lock.meta, &lock.fault),
+            Fact::Claim(claim) => self.report_unreadable("LockClaim", &claim.meta, &claim.fault),
+            _ => {}
+        }
         let now = self.now();
         self.arbiter(id).observe(fact, now);
+    }
+
+    fn report_unreadable(&mut self, kind: &str, meta: &Meta, fault: &Option<Fault>) {
+        if let Some(Fault::Status(error)) = fault
+            && self.unreadable.insert(meta.uid.clone())
+        {
+            let (executor, event) = (Arc::clone(&self.executor), report::unreadable(kind, meta, error));
+            tokio::spawn(async move { executor.record(event).await });
+        }
     }
 
     fn decide(&mut self) {

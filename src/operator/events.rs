@@ -6,7 +6,7 @@ use kube::api::PostParams;
 use serde_json::{Value, json};
 
 use super::rest::{Built, Kind};
-use crate::api::{API_VERSION, Lock, PodId, names, text};
+use crate::api::{API_VERSION, Lock, Meta, PodId, names, text};
 
 /// The API server takes a note of 1 kB.
 const NOTE_BYTES: usize = 1000;
@@ -26,9 +26,12 @@ impl Event {
     }
 
     pub fn warning_on_lock(lock: &Lock, reason: &str, note: String) -> Self {
-        let meta = &lock.meta;
+        Self::warning_on("DistributedLock", &lock.meta, reason, note)
+    }
+
+    pub fn warning_on(kind: &str, meta: &Meta, reason: &str, note: String) -> Self {
         let regarding = json!({
-            "apiVersion": API_VERSION, "kind": "DistributedLock", "namespace": meta.namespace, "name": meta.name, "uid": meta.uid,
+            "apiVersion": API_VERSION, "kind": kind, "namespace": meta.namespace, "name": meta.name, "uid": meta.uid,
         });
         Self { namespace: meta.namespace.clone(), regarding, warning: true, reason: reason.to_owned(), note }
     }

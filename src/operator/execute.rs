@@ -108,7 +108,7 @@ impl Executor {
                 self.metrics.api_errors.inc();
                 let Object { kind, namespace, name } = object;
                 tracing::warn!(resource = kind.plural(), namespace, name, %error, "a request failed; trying again");
-                tokio::time::sleep(FAILURE_PAUSE).await;
+                tokio::time::sleep(error.retry_after().unwrap_or(FAILURE_PAUSE)).await;
                 Answer::Failed(error.to_string())
             }
         }
@@ -170,7 +170,7 @@ impl Executor {
         }
     }
 
-    async fn record(&self, event: Event) {
+    pub async fn record(&self, event: Event) {
         let _turn = self.turns.acquire().await;
         if let Err(error) = rest::call::<IgnoredAny>(&self.client, event.request(&self.instance)).await {
             tracing::warn!(%error, "cannot record an Event");

@@ -4,14 +4,13 @@ use std::{io, sync::Arc};
 
 use axum::{Router, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
+use prometheus_client::encoding::prometheus_text;
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot, watch},
 };
 
 use super::{engine::Input, metrics::Metrics};
-
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub async fn serve(
     listener: TcpListener,
@@ -31,7 +30,7 @@ pub async fn serve(
         let _ = counted.await;
         metrics
             .encode()
-            .map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text))
+            .map(|text| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
             .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
     // Liveness does not ask the API server: a restart cures no outage, and begins every TTL again.

@@ -27,15 +27,27 @@ const STANDBY_POLL: Duration = Duration::from_millis(500);
 pub struct Election {
     client: kube::Client,
     requests: Request,
+    name: String,
     identity: String,
     /// The Lease's resourceVersion, and since when this process has seen it. No wall clock is compared.
     seen: Option<(Option<String>, Instant)>,
+    /// When the Lease last gave an answer, or the whole API server was last out of reach.
+    last_answer: Instant,
 }
 
 impl Election {
-    pub fn new(client: kube::Client, namespace: &str, host: &str) -> Self {
+    /// Operators that serve different namespaces must not stand by for each other, so each scope has its Lease.
+    pub fn new(client: kube::Client, namespace: &str, scope: Option<&str>, host: &str) -> Self {
         let identity = format!("{host}_{}", uuid::Uuid::new_v4());
-        Self { client, requests: Kind::Lease.at(Some(namespace)), identity, seen: None }
+        let name = scope.map_or(NAME.to_owned(), |scope| format!("{NAME}-{scope}"));
+        Self {
+            client,
+            requests: Kind::Lease.at(Some(namespace)),
+            name,
+            identity,
+            seen: None,
+            last_answer: Instant::now(),
+        }
     }
 
     /// Never returns.
@@ -45,18 +57,11 @@ impl Election {
             // One that cannot watch lets the Lease lapse, so that one that can takes over.
             let is_ready = *ready.borrow();
             let leads = match is_ready {
-                false => leading,
-                true => match timeout(RENEW, self.try_to_lead()).await.unwrap_or(Err(Error::Timeout)) {
-                    Ok(leads) => leads,
-                    Err(error) if matches!(error.code(), Some(403 | 404)) => {
-                        tracing::warn!(%error, "cannot use the Lease, so this operator works without an election");
-                        true
-                    }
-                    Err(error) => {
-                        tracing::debug!(%error, "cannot read or renew the Lease");
-                        leading
-                    }
-                },
+                false => {
+                    self.last_answer = Instant::now();
+                    leading
+                }
+                true => self.should_lead(leading).await,
             };
             if leads != leading {
                 leading = leads;
@@ -64,6 +69,27 @@ impl Election {
                 let _ = inputs.send(Input::Leading(leads)).await;
             }
             sleep(if leading { RENEW } else { STANDBY_POLL }).await;
+        }
+    }
+
+    /// No leader stops every lock, and two only waste work. So a Lease that cannot be used stops nobody.
+    async fn should_lead(&mut self, leading: bool) -> bool {
+        match self.try_to_lead().await {
+            Ok(leads) => {
+                self.last_answer = Instant::now();
+                leads
+            }
+            Err(error) => {
+                let lasting = matches!(error.code(), Some(403 | 404))
+                    || self.last_answer.elapsed().as_secs() >= LEASE_SECONDS.into();
+                if lasting && !leading {
+                    tracing::warn!(%error, "cannot use the Lease, so this operator works without an election");
+                } else {
+                    tracing::debug!(%error, "cannot read or renew the Lease");
+                }
+                sleep(error.retry_after().unwrap_or_default()).await;
+                leading || lasting
+            }
         }
     }
 
@@ -95,7 +121,7 @@ impl Election {
             }
         }
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
-        lease.metadata.name = Some(NAME.to_owned());
+        lease.metadata.name = Some(self.name.clone());
         match self.write(&lease).await {
             Err(error) if error.code() == Some(409) => Ok(false),
             written => written.map(|_| true),
@@ -103,8 +129,8 @@ impl Election {
     }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
-        match rest::call(&self.client, self.requests.get(NAME, &GetParams::default())).await {
-            Err(error) if error.is_absent(NAME) => Ok(None),
+        match rest::call(&self.client, self.requests.get(&self.name, &GetParams::default())).await {
+            Err(error) if error.is_absent(&self.name) => Ok(None),
             read => read.map(Some),
         }
     }
@@ -112,7 +138,7 @@ impl Election {
     async fn write(&self, lease: &Lease) -> Result<Lease, Error> {
         let (params, body) = (PostParams::default(), serde_json::to_vec(lease).map_err(kube::Error::SerdeError)?);
         let request = match lease.metadata.resource_version {
-            Some(_) => self.requests.replace(NAME, &params, body),
+            Some(_) => self.requests.replace(&self.name, &params, body),
             None => self.requests.create(&params, body),
         };
         rest::call(&self.client, request).await

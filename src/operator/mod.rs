@@ -53,7 +53,8 @@ pub async fn run(client: kube::Client, options: Options, stop: impl Future<Outpu
     tasks.spawn(watch(Kind::Lock).run(engine::Input::Lock));
     tasks.spawn(watch(Kind::Claim).run(engine::Input::Claim));
     tasks.spawn(watch(Kind::Pod).run(engine::Input::Pod));
-    let mut election = lease_namespace.map(|namespace| leader::Election::new(client.clone(), &namespace, &host));
+    let mut election = lease_namespace
+        .map(|namespace| leader::Election::new(client.clone(), &namespace, watch_namespace.as_deref(), &host));
 
     let backends = config.backends.iter().map(|backend| BackendPolicy {
         name: backend.name.clone(),

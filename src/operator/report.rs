@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use super::{events::Event, metrics::Metrics};
 use crate::{
-    api::{Claim, ClaimPhase, DistributedLockStatus, Lock, LockClaimStatus, Outcome, text},
+    api::{Claim, ClaimPhase, DistributedLockStatus, Lock, LockClaimStatus, Meta, Outcome, text},
     rules::{LockId, Request},
 };
 
 pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &Request) -> Option<Event> {
-    let _span = tracing::info_span!("lock", namespace = id.namespace, name = id.name).entered();
+    // In JSON, the name of the span would overwrite a field called `name`.
+    let _span = tracing::info_span!("lock", namespace = id.namespace, lock = id.name).entered();
     match request {
         Request::WriteClaim { claim, status, age } if status.phase != claim.status.phase => {
             let (reason, note) = claim_moved(metrics, claim, status, *age)?;
@@ -22,6 +23,13 @@ pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &R
         }
         _ => None,
     }
+}
+
+/// An object whose status cannot be read cannot be answered there.
+pub fn unreadable(kind: &str, meta: &Meta, error: &str) -> Event {
+    tracing::warn!(kind, namespace = meta.namespace, name = meta.name, error, "cannot read a status");
+    let note = format!("The status cannot be read: {error}. Correct it with kubectl edit --subresource=status.");
+    Event::warning_on(kind, meta, "Unreadable", note)
 }
 
 /// Gives the reason and note of an Event, for a hold that ended or must end against its holder's will.

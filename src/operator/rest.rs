@@ -74,6 +74,14 @@ impl Error {
         }
     }
 
+    /// How long an API server that is shedding load wants to be left alone. Only its own refusals say how
+    /// long in the body; kube drops the header.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let Self::Kube(kube::Error::Api(status)) = self else { return None };
+        let asked = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+        (status.code == 429).then(|| Duration::from_secs(asked.max(1).into()).min(TIMEOUT))
+    }
+
     /// Whether the API server says that this very object does not exist. A 404 from a proxy, or for an
     /// unknown route, proves nothing.
     pub fn is_absent(&self, name: &str) -> bool {

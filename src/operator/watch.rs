@@ -12,7 +12,10 @@ use kube::{
     core::{ListMeta, request::Request},
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, sleep_until},
+};
 
 use super::{
     engine::Input,
@@ -87,12 +90,16 @@ impl Watch {
         let retries = retries.without_max_times().with_jitter();
         let (mut pauses, mut version, mut last_error) = (retries.build(), None, None);
         loop {
+            let began = Instant::now();
             let Err(error) = self.follow(&mut version, wrap).await else {
                 (pauses, last_error) = (retries.build(), None);
+                // An API server that is shutting down ends each new watch at once, with no error.
+                sleep_until(began + LONGEST_RETRY).await;
                 continue;
             };
             self.metrics.watch_restarted(resource);
-            if matches!(error, Error::Timeout) || error.code().is_some() {
+            // A list is the last thing that an overloaded API server needs.
+            if matches!(error, Error::Timeout) || error.code().is_some_and(|code| code != 429) {
                 version = None;
             }
             if error.code() != Some(410) {
@@ -108,7 +115,7 @@ impl Watch {
                 }
                 last_error = text;
             }
-            tokio::time::sleep(pauses.next().unwrap_or(LONGEST_RETRY)).await;
+            sleep(pauses.next().max(error.retry_after()).unwrap_or(LONGEST_RETRY)).await;
         }
     }
 

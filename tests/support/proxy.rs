@@ -63,6 +63,8 @@ struct Faults {
     requests: Mutex<Vec<Recorded>>,
     traps: Mutex<Vec<Armed>>,
     passes_hang_ups: AtomicBool,
+    /// Part of a path, and the status and text that answer it.
+    intercepted: Mutex<Option<(String, u16, String)>>,
     watches_opened: AtomicU64,
     /// Watches with a lower number are stalled.
     stalled_below: watch::Sender<u64>,
@@ -178,8 +180,14 @@ impl Proxy {
         self.faults.watches_expired.send_replace(());
     }
 
-    /// Undoes `blackhole`, `refuse` and the stalling of watches.
+    /// Answers all such requests itself, as a load balancer or a rate limit would.
+    pub fn intercept(&self, path_part: &str, status: u16, text: &str) {
+        *self.faults.intercepted.lock().unwrap() = Some((path_part.to_owned(), status, text.to_owned()));
+    }
+
+    /// Undoes `blackhole`, `refuse`, `intercept` and the stalling of watches.
     pub fn heal(&self) {
+        self.faults.intercepted.lock().unwrap().take();
         self.faults.stalled_below.send_replace(0);
         self.relay.heal();
     }
@@ -269,6 +277,10 @@ async fn forward(upstream: Upstream, request: Request) -> Option<Response> {
     };
     let faults = upstream.faults;
     faults.requests.lock().unwrap().push(seen.clone());
+    let intercepted = faults.intercepted.lock().unwrap().clone();
+    if let Some((_, status, text)) = intercepted.filter(|(path_part, ..)| seen.path.contains(path_part)) {
+        return Response::builder().status(status).body(text.into()).ok();
+    }
     let armed =
         (faults.traps.lock().unwrap()).extract_if(.., |armed| seen.matches(&armed.method, &armed.path_part)).next();
     let trap_for = |fault| Some(&armed.as_ref().filter(|armed| armed.fault == fault)?.trap);

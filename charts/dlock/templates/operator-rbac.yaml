@@ -57,7 +57,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [dlock-operator]
+    resourceNames: [dlock-operator{{ with .Values.watchNamespace }}-{{ . }}{{ end }}]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

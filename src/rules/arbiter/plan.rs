@@ -37,7 +37,8 @@ impl Arbiter {
         let mut plan = Plan { status: lock.status.clone(), ..Plan::default() };
         if let Some(Fault::Spec(error) | Fault::Status(error)) = &lock.fault {
             // Without its policy nobody can tell when a permit may pass on, so nothing moves.
-            let message = format!("The lock cannot be read: {error}. Correct it with kubectl edit.");
+            let part = if matches!(lock.fault, Some(Fault::Status(_))) { " --subresource=status" } else { "" };
+            let message = format!("The lock cannot be read: {error}. Correct it with kubectl edit{part}.");
             plan.obstacle = Some(Why::new(crate::api::reason::INVALID, message));
         } else {
             plan.undecided =

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Arbiter, granting::HOLDER_BYTES, plan::Plan};
+use super::{Arbiter, claims::Tracked, granting::HOLDER_BYTES, plan::Plan};
 use crate::{
     api::{Condition, Entry, Lock, LockPhase, Span, reason, text},
     rules::{Now, settings::Why, time::wall_after},
@@ -12,7 +12,9 @@ const NEXT_SHOWN: usize = 5;
 
 impl Arbiter {
     pub(super) fn summarize(&self, lock: &Lock, plan: &mut Plan, now: Now) {
-        let (ready, why) = readiness(lock, plan);
+        let unreadable =
+            live(&plan.status.holders).find(|it| self.claims.get(&it.uid).is_some_and(Tracked::is_unreadable));
+        let (ready, why) = unreadable.map_or_else(|| readiness(lock, plan), |entry| (false, cannot_end(entry)));
         let conditions = [
             Some(Condition::new(Condition::READY, ready, why.reason, why.message, &lock.status.conditions, now.wall)),
             self.holder_condition(lock, &plan.status, now),
@@ -83,6 +85,13 @@ fn awaiting_recovery(entry: &Entry) -> Option<Why> {
         "The hold of {holder} ended uncleanly ({outcome:?}), and recovery is Manual. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
     );
     Some(Why::new(reason::AWAITING_RECOVERY, message))
+}
+
+fn cannot_end(Entry { holder, namespace, claim, .. }: &Entry) -> Why {
+    let message = format!(
+        "Held by {holder}, whose claim has a status that cannot be read, and so never expires. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
+    );
+    Why::new(reason::INVALID, message)
 }
 
 fn not_started(entry: &Entry) -> Option<Why> {

@@ -19,8 +19,9 @@ impl Arbiter {
             return self.mark(tracked, ClaimPhase::Expired, Why::new(reason::WAITER_EXPIRED, message), now);
         }
         let troubled = self.record.trouble.is_some();
-        let usable = self.record.lock().is_some_and(|lock| lock.is_protected());
-        if !troubled && (!usable || plan.granting.contains(tracked.uid())) {
+        // A lock that cannot be read may never get its finalizer.
+        let prepared = self.record.lock().is_some_and(|lock| lock.is_protected() || lock.fault.is_some());
+        if !troubled && (!prepared || plan.granting.contains(tracked.uid())) {
             return Step::Postpone;
         }
 
