@@ -1,6 +1,6 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint soak e2e generate tools image push
+.PHONY: help demo test lint soak limits e2e generate tools image push
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
@@ -22,6 +22,9 @@ soak: tools ## Break clients, operators and servers for SOAK_SECONDS (1800), and
 	SOAK_SECONDS=$(or $(SOAK_SECONDS),1800) SOAK_GRANTS=$(or $(SOAK_GRANTS),$(if $(SOAK_SECONDS),1,20000)) \
 	  SOAK_CROWD=$(or $(SOAK_CROWD),10) SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) \
 	  cargo test --locked --test soak under_faults -- --nocapture
+
+limits: ## Test the longest queue, which is too slow for `make test`
+	hack/with-cluster.sh cargo test --locked --test long_queue
 
 e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KUBECONFIG
 	hack/e2e.sh

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     objects::{Fields, User, for_each_of, lock_yaml, served, served_through_proxy},
-    support::{Run, eventually},
+    support::{Cluster, Run, eventually},
 };
 
 const IDLE: Duration = Duration::from_secs(60);
@@ -17,6 +17,7 @@ async fn after_an_idle_minute() {
         per_order_locks_do_not_pile_up(),
         locks_that_matter_stay_and_idle_ones_block_no_deletion(),
         a_late_clean_up_spares_a_lock_that_is_held_again(),
+        a_rotated_token_is_picked_up(),
     );
 }
 
@@ -100,4 +101,26 @@ async fn a_late_clean_up_spares_a_lock_that_is_held_again() {
         assert!(lock.has_finalizer() && !lock.is_deleting(), "{}", lock["metadata"]);
         assert_eq!(lock.holders(), [name]);
     }
+}
+
+async fn a_rotated_token_is_picked_up() {
+    let ns = Cluster::shared().namespace().await;
+    for account in ["old", "new"] {
+        let subject = format!("--serviceaccount={}:{account}", ns.name);
+        ns.kubectl(&["create", "rolebinding", account, "--clusterrole=cluster-admin", &subject]).succeeds().await;
+    }
+    let (old, new) = (ns.token("old").await, ns.token("new").await);
+    let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(ns.kubeconfig()).unwrap()).unwrap();
+    kubeconfig["users"][0]["user"] = json!({"tokenFile": ns.file("token", &old)});
+    let kubeconfig = ns.file("rotating", &kubeconfig.to_string());
+    let operator = ns.operator_with(&["--kubeconfig", kubeconfig.to_str().unwrap()]).await;
+    ns.holds("before", json!({})).await;
+
+    ns.file("token", &new);
+    ns.kubectl(&["delete", "rolebinding", "old"]).succeeds().await;
+    tokio::time::sleep(IDLE / 2).await;
+    ns.release("before").await;
+    ns.claim("after", json!({})).await;
+    ns.granted("after").await;
+    assert!(!operator.logs().contains(&old) && !operator.logs().contains(&new));
 }

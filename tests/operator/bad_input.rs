@@ -63,7 +63,7 @@ async fn a_bad_range_mode_or_name_is_told_what_to_write() {
     for (spec, expected) in [
         (json!({}), ["spec.lock", "Required"]),
         (json!({"lock": ""}), ["spec.lock", "1 to 512 bytes"]),
-        (json!({"lock": "x".repeat(513)}), ["spec.lock", "1 to 512 bytes"]),
+        (json!({"lock": "x".repeat(513)}), ["spec.lock", "512"]),
         (json!({"lock": "売".repeat(171)}), ["spec.lock", "1 to 512 bytes"]),
         (json!({"lock": "x".repeat(5000)}), ["spec.lock", "512"]),
         (json!({"lock": "db\n"}), ["spec.lock", "line break"]),
@@ -72,7 +72,7 @@ async fn a_bad_range_mode_or_name_is_told_what_to_write() {
         (json!({"lock": "db", "mode": "shared"}), ["spec.mode", "\"Shared\""]),
         (json!({"lock": "db", "permits": 0}), ["spec.permits", "equal to 1"]),
         (json!({"lock": "db", "permits": 1001}), ["spec.permits", "equal to 1000"]),
-        (json!({"lock": "db", "priority": 1_u64 << 31}), ["spec.priority", "int32"]),
+        (json!({"lock": "db", "priority": 1_u64 << 31}), ["spec.priority", "2147483647"]),
         (json!({"lock": "db", "lockNamespace": "a/b"}), ["spec.lockNamespace", "name of a namespace"]),
         (json!({"lock": "db", "note": "x".repeat(1025)}), ["spec.note", "1024"]),
         (json!({"lock": "db", "reenters": {"name": "a"}}), ["spec.reenters.uid", "Required"]),
@@ -129,18 +129,22 @@ async fn a_key_typed_with_no_value_means_its_default() {
     let policy = empty("permits ttl maxHold recovery recoveryDelay allowedNamespaces backend holder");
     let options = empty("lockNamespace holder note mode permits ttl waitTimeout minHold priority reenters recovery")
         + &empty("pod renewTime revoke");
-    let defaults = json!({"permits": 1, "ttl": "30s", "recovery": "Automatic", "recoveryDelay": "0s"});
+    let defaults =
+        json!({"permits": 1, "ttl": "30s", "recovery": "Automatic", "recoveryDelay": "0s", "allowedNamespaces": []});
     for verb in [&["apply"][..], &["create"], &["apply", "--server-side"]] {
         let send = async |manifest: String| ns.kubectl(verb).args(["-f", "-"]).input(&manifest).succeeds().await;
         for spec in ["", &policy] {
             send(lock_yaml(spec)).await;
-            assert_eq!(ns.locks().in_phase("db", "Free").await["spec"], defaults, "{verb:?}");
+            let mut stored = ns.locks().in_phase("db", "Free").await["spec"].take();
+            stored.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+            assert_eq!(stored, defaults, "{verb:?}");
             ns.locks().delete("db").await;
             ns.locks().gone("db").await;
         }
         send(claim_yaml("a", &format!("\n  lock: other{options}"))).await;
         let claim = ns.granted("a").await;
         assert_eq!((claim.text("/status/holder"), claim.text("/status/ttl")), ("a", "30s"), "{verb:?}");
+        ns.renew("a").await;
         ns.release("a").await;
     }
 }

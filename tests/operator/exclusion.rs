@@ -10,7 +10,7 @@ use futures::future::{join_all, select_all};
 use serde_json::json;
 
 use crate::{
-    objects::{Fields, User, alongside, assert_mentions, served},
+    objects::{Fields, LIVE_TTL, User, alongside, assert_mentions, renewed, served},
     support::{Namespace, eventually, throughout},
 };
 
@@ -129,17 +129,14 @@ async fn tokens_rise_across_restarts_and_a_lock_made_again() {
 async fn a_restart_keeps_the_holder_and_grants_nothing_meanwhile() {
     const WAITERS: [&str; 5] = ["w1", "w2", "w3", "w4", "w5"];
     let (ns, mut operator) = served().await;
-    let token = ns.holds("holder", json!({"ttl": "5s", "renewTime": "0"})).await.token();
+    let token = ns.holds("holder", renewed()).await.token();
     ns.renewing(&["holder"], async {
         for name in WAITERS {
             ns.waits(name, json!({})).await;
         }
         operator.kill();
         ns.claim("late", json!({"lock": "free"})).await;
-        throughout("nothing is granted", Duration::from_secs(10), async || {
-            ns.claims().get("late").await.phase().is_empty()
-        })
-        .await;
+        throughout("nothing is granted", 2 * LIVE_TTL, async || ns.claims().get("late").await.phase().is_empty()).await;
 
         operator.restart().await;
         ns.claims().in_phase("late", "Held").await;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::{
-    objects::{Fields, User, alongside, assert_mentions, served},
+    objects::{Fields, LIVE_TTL, User, alongside, assert_mentions, renewed, served},
     support::throughout,
 };
 
@@ -46,19 +46,19 @@ async fn waiters_that_die_together_expire_together() {
 #[tokio::test]
 async fn a_clients_clock_decides_nothing() {
     let (ns, _operator) = served().await;
-    ns.holds("slow", json!({"ttl": "5s", "renewTime": "1999-12-31T23:59:59Z"})).await;
+    ns.holds("slow", json!({"ttl": "10s", "renewTime": "1999-12-31T23:59:59Z"})).await;
     let backwards = async {
         let mut clock: jiff::Timestamp = "1999-01-01T00:00:00Z".parse().unwrap();
         loop {
             clock -= Duration::from_secs(3600);
             ns.claims().edit("slow", json!({"renewTime": clock})).await;
-            tokio::time::sleep(Duration::from_millis(300)).await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
     alongside(backwards, async {
         let future = "2099-01-01T00:00:00Z";
         ns.waits("thief", json!({"renewTime": future})).await;
-        ns.holds("fast", json!({"lock": "other", "ttl": "7s", "renewTime": future})).await;
+        ns.holds("fast", json!({"lock": "other", "ttl": "12s", "renewTime": future})).await;
         ns.claims().in_phase("fast", "Expired").await;
         ns.still(&[("slow", "Held")]).await;
         assert_eq!(ns.locks().get("db").await.holders(), ["slow"]);
@@ -71,10 +71,10 @@ async fn live_waiters_keep_their_places_for_many_ttls() {
     let (ns, _operator) = served().await;
     ns.holds("holder", json!({})).await;
     ns.waits("silent", json!({"ttl": "1s"})).await;
-    ns.waits("renewing", json!({"ttl": "5s", "renewTime": "0"})).await;
+    ns.waits("renewing", renewed()).await;
     ns.renewing(&["renewing"], async {
         ns.waits("last", json!({})).await;
-        throughout("both wait", Duration::from_secs(11), async || {
+        throughout("both wait", 2 * LIVE_TTL, async || {
             ns.claims().list().await.iter().filter(|claim| claim.phase() == "Waiting").count() == 3
         })
         .await;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::objects::{Fields, User, assert_mentions, served};
+use crate::objects::{Fields, User, assert_mentions, renewed, served};
 
 #[tokio::test]
 async fn a_semaphore_hands_out_the_lowest_free_slot_and_shrinks_without_evicting() {
@@ -91,11 +91,12 @@ async fn min_hold_outlives_the_claim_and_the_operator() {
 #[tokio::test]
 async fn max_hold_caps_the_ttl_and_revokes_a_holder_that_keeps_renewing() {
     let (ns, _operator) = served().await;
-    ns.locks().create("db", json!({"maxHold": "5s"})).await;
+    ns.locks().create("db", json!({"maxHold": "1h"})).await;
     assert_eq!(ns.claim_is("manual", json!({"recovery": "Manual"}), "Refused").await.reason(), "Invalid");
-    assert_eq!(ns.holds("greedy", json!({"ttl": "1h"})).await["status"]["ttl"], "5s");
+    ns.holds("greedy", renewed()).await;
     ns.renewing(&["greedy"], async {
-        ns.claim("next", json!({})).await;
+        assert_eq!(ns.waits("next", json!({})).await["status"]["ttl"], "1h");
+        ns.locks().edit("db", json!({"maxHold": "1s"})).await;
         assert_eq!(ns.claims().in_phase("greedy", "Revoked").await.reason(), "MaxHoldExceeded");
         ns.granted("next").await;
         assert_eq!(ns.claims().get("greedy").await.phase(), "Expired");

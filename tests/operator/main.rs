@@ -4,6 +4,7 @@
 mod support;
 
 mod objects;
+mod pods;
 
 mod aging;
 mod bad_input;
@@ -14,4 +15,12 @@ mod fairness;
 mod features;
 mod holder;
 mod inspection;
+mod leader;
+mod limits;
+mod namespaces;
+mod outages;
+mod pod_endings;
+mod pod_gates;
 mod races;
+mod telemetry;
+mod unreadable;

@@ -10,6 +10,14 @@ use serde_json::{Value, json};
 
 use crate::support::{Cluster, Namespace, Operator, Proxy, eventually_some, within};
 
+/// For claims that a test keeps alive: long enough for a renewal to land on a machine under load.
+pub const LIVE_TTL: Duration = Duration::from_secs(10);
+
+/// The spec of such a claim.
+pub fn renewed() -> Value {
+    json!({"ttl": format!("{}s", LIVE_TTL.as_secs()), "renewTime": "0"})
+}
+
 /// A new namespace with its own operator.
 pub async fn served() -> (Namespace, Operator) {
     let ns = Cluster::shared().namespace().await;
@@ -75,7 +83,15 @@ impl Objects {
     }
 
     pub async fn edit_status(&self, name: &str, status: Value) -> Value {
-        self.patch(&format!("{name}/status"), json!({"status": status})).await
+        let patch = Patch::Merge(json!({"status": status}));
+        let request = self.requests.patch_subresource("status", name, &Default::default(), &patch);
+        self.client.request(request.unwrap()).await.unwrap()
+    }
+
+    /// Posts to a subresource, such as a Pod's `binding`.
+    pub async fn post(&self, name: &str, subresource: &str, body: Value) {
+        let request = self.requests.create_subresource(subresource, name, &Default::default(), body.to_string().into());
+        self.client.request_text(request.unwrap()).await.unwrap();
     }
 
     pub async fn delete(&self, name: &str) {
@@ -169,7 +185,7 @@ pub trait User {
         let renewals = async {
             loop {
                 futures::future::join_all(names.iter().map(|name| self.renew(name))).await;
-                tokio::time::sleep(Duration::from_millis(300)).await;
+                tokio::time::sleep(Duration::from_secs(1)).await;
             }
         };
         alongside(renewals, work).await
