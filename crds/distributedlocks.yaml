@@ -407,8 +407,6 @@ spec:
                 - Free
                 - Held
                 - Blocked
-                - null
-                nullable: true
                 type: string
               token:
                 description: The last fencing token that was granted.

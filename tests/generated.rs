@@ -16,16 +16,19 @@ fn check(path: &str, fresh: &str) {
 }
 
 /// A key typed with no value means its default. The API server fills that in only where null is not allowed;
-/// where there is no default, server-side apply needs null to be allowed.
+/// where there is no default, server-side apply needs null to be allowed. No enum can allow it.
 fn default_nulls(schema: &mut Value) {
     match schema {
         Value::Object(fields) => {
-            if fields.contains_key("default") {
+            if fields.contains_key("default") || fields.contains_key("enum") {
                 fields.remove("nullable");
             }
             fields.values_mut().for_each(default_nulls);
         }
-        Value::Array(items) => items.iter_mut().for_each(default_nulls),
+        Value::Array(items) => {
+            items.retain(|item| !item.is_null());
+            items.iter_mut().for_each(default_nulls);
+        }
         _ => {}
     }
 }

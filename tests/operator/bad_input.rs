@@ -127,7 +127,7 @@ async fn a_key_typed_with_no_value_means_its_default() {
     let (ns, _operator) = served().await;
     let empty = |keys: &str| keys.split(' ').map(|key| format!("\n  {key}:")).collect::<String>();
     let policy = empty("permits ttl maxHold recovery recoveryDelay allowedNamespaces backend holder");
-    let options = empty("lockNamespace holder note mode permits ttl waitTimeout minHold priority reenters recovery")
+    let options = empty("lockNamespace holder note mode permits ttl waitTimeout minHold priority reenters")
         + &empty("pod renewTime revoke");
     let defaults =
         json!({"permits": 1, "ttl": "30s", "recovery": "Automatic", "recoveryDelay": "0s", "allowedNamespaces": []});
@@ -141,7 +141,9 @@ async fn a_key_typed_with_no_value_means_its_default() {
             ns.locks().delete("db").await;
             ns.locks().gone("db").await;
         }
-        send(claim_yaml("a", &format!("\n  lock: other{options}"))).await;
+        // Server-side apply rejects an empty enum that has no default, and names it.
+        let recovery = if verb.contains(&"--server-side") { String::new() } else { empty("recovery") };
+        send(claim_yaml("a", &format!("\n  lock: other{options}{recovery}"))).await;
         let claim = ns.granted("a").await;
         assert_eq!((claim.text("/status/holder"), claim.text("/status/ttl")), ("a", "30s"), "{verb:?}");
         ns.renew("a").await;

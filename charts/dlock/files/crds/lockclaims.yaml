@@ -155,8 +155,6 @@ spec:
                 enum:
                 - Automatic
                 - Manual
-                - null
-                nullable: true
                 type: string
               reenters:
                 description: >-
@@ -365,8 +363,6 @@ spec:
                 - Expired
                 - Refused
                 - Released
-                - null
-                nullable: true
                 type: string
               slot:
                 description: >-
