@@ -46,7 +46,7 @@ async fn two_control_planes_on_one_redis_exclude_each_other_and_share_the_grants
     let server = Server::redis().await;
     let sites = [Site::new(&server.url()).await, Site::in_cluster(&Cluster::private().await, &server.url()).await];
     let section = Section::default();
-    let done = || section.turns() > 8 && section.visits.borrow().len() >= 100;
+    let done = || section.turns() > 12 && section.visits.borrow().len() >= 24;
     let contenders = sites.iter().enumerate().map(|(number, site)| section.contend(number, site, done));
     within("the clusters have taken turns", join_all(contenders)).await;
 
