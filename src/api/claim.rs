@@ -1,5 +1,7 @@
 //! `LockClaim`: one request for a lock.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes the equal keys of two columns for a repeat")]
+
 use jiff::Timestamp;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;

@@ -1,5 +1,7 @@
 //! `DistributedLock`: a lock's policy.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes the equal keys of two columns for a repeat")]
+
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::net::TcpListener;
 
 use super::{
     exit::{Code, Failure},
     global::{self, Global},
     logging::LogArgs,
+    signals,
 };
 use crate::{backend, operator};
 
@@ -47,14 +45,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), metrics = %listener.local_addr().map_err(cannot_listen)?, "starting");
 
     let failed = |error| Failure::because(Code::Failed, "the operator stopped", &error);
-    let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
-    let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
+    let stop = signals::stop_request();
     let lease_namespace = args.leader_election.then(|| client.default_namespace().to_owned());
     let options = operator::Options { watch_namespace: args.watch_namespace, lease_namespace, config, listener };
     operator::run(client, options, stop).await.map_err(failed)

@@ -3,12 +3,12 @@
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     exit::{Code, Failure},
     global::Global,
     logging::LogArgs,
+    signals,
 };
 use crate::http::{self, Gateway, Limits, TlsFiles};
 
@@ -40,14 +40,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let gateway = Gateway::new(global.config().await?, limits)?;
     let tls = args.tls_cert.zip(args.tls_key).map(|(cert, key)| TlsFiles { cert, key });
     allow_many_sockets();
-    let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
-    let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
+    let stop = signals::stop_request();
     http::serve(gateway, args.listen, tls, stop).await.map_err(failed)
 }
 

@@ -56,6 +56,14 @@ impl Signals {
     }
 }
 
+/// Resolves when a server is asked to stop. It listens from the call on.
+#[cfg(any(feature = "http", feature = "operator"))]
+pub fn stop_request() -> impl Future<Output = ()> {
+    let mut signals = Signals::default();
+    signals.listen(&[libc::SIGTERM, libc::SIGINT]);
+    async move { _ = signals.next().await }
+}
+
 /// `kill(2)`: a negative target is a process group, and 0 the caller's. False if there is no such target.
 pub fn send(target: libc::pid_t, signal: c_int) -> bool {
     // SAFETY: no memory is passed.

@@ -76,6 +76,7 @@ impl TrackedPod {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, never stored")]
 enum PodStep {
     File,
     Send(Request),

@@ -169,7 +169,7 @@ impl Arbiter {
             }
             (None, Some(Some(_))) => (reason::REVOKED, "A claim that shares this hold was revoked.".to_owned()),
         };
-        Some(Why::new(reason, format!("{cause} Stop, then delete this claim.")))
+        Some(Why::new(reason, format!("{cause} The holder must stop and release the lock.")))
     }
 
     /// Records when a long TTL ends, once for each generation.
