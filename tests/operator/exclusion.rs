@@ -110,7 +110,9 @@ async fn tokens_rise_across_restarts_and_a_lock_made_again() {
     let mut tokens = Vec::new();
     for round in 0..4 {
         let name = format!("round-{round}");
-        tokens.push(ns.holds(&name, json!({})).await.token());
+        // After a restart it may wait, until a live read shows that the last holder has gone.
+        ns.claim(&name, json!({})).await;
+        tokens.push(ns.granted(&name).await.token());
         assert_eq!(Some(&ns.locks().get("db").await.token()), tokens.last());
         ns.release(&name).await;
         match round {
