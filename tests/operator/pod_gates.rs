@@ -116,7 +116,8 @@ async fn a_claim_that_a_user_filed_for_a_pod_does_not_lift_its_gate() {
     ns.holds("holder", json!({})).await;
     ns.waiting_pod("pod", json!({})).await;
     let pod = ns.pods().get("pod").await;
-    ns.holds("elsewhere", json!({"lock": "other", "pod": pod.reference()})).await;
+    ns.claim("elsewhere", json!({"lock": "other", "pod": pod.reference()})).await;
+    ns.granted("elsewhere").await;
     ns.still_gated("pod").await;
 
     ns.pods().delete("pod").await;
