@@ -1,6 +1,6 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint soak limits e2e generate tools image push
+.PHONY: help demo test lint soak bench limits e2e generate tools image push
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
@@ -25,6 +25,9 @@ soak: tools ## Break clients, operators and servers for SOAK_SECONDS (1800), and
 
 limits: ## Test the longest queue, which is too slow for `make test`
 	hack/with-cluster.sh cargo test --locked --test long_queue
+
+bench: tools ## Measure dlock and its peers; ROWS="handoff acquire" picks rows
+	hack/bench.sh $(ROWS)
 
 e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KUBECONFIG
 	hack/e2e.sh

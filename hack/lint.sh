@@ -9,6 +9,10 @@ scratch_with_cleanup :
 keep_caches_in "$SCRATCH"
 set -x
 cargo fmt --check
+rustfmt --check --edition 2024 benches/peers/lease-manager/src/main.rs
+ruff check --no-cache --line-length 120 benches
+ruff format --no-cache --line-length 120 --check benches
+mypy --strict --cache-dir "$SCRATCH/mypy" benches
 find hack examples .ci -type f \( -name '*.sh' -o -name run \) \
   -exec shellcheck --external-sources --check-sourced --source-path hack --source-path . {} +
 actionlint .github/workflows/*.yaml

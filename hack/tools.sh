@@ -4,7 +4,7 @@
 # Groups:
 #   cluster    etcd, kube-apiserver, kubectl, helm
 #   backends   Redis, Valkey, memcached (a system package), a JDK
-#   lint       shellcheck, actionlint, promtool (a system package)
+#   lint       shellcheck, actionlint, ruff, mypy, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
 #   image      buildah (a system package), unless Docker or Podman works
 #   roots      the CA roots of the image
@@ -127,6 +127,8 @@ group_backends() {
 group_lint() {
   conda_package shellcheck 0.11.0 shellcheck
   conda_package actionlint 1.7.12 actionlint
+  conda_package ruff 0.16.9 ruff
+  conda_package mypy 2.3.0 mypy
   has promtool || install_promtool
 }
 

@@ -1,0 +1,64 @@
+//! Measures dlock and its peers on one private control plane, and prints Markdown.
+//!
+//! `make bench` runs every row but `cycles`, and `make bench ROWS="handoff acquire"` only those.
+//! The word `quick` shrinks all sizes, to try the benchmark itself.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod contention;
+mod latency;
+mod peers;
+mod plot;
+mod report;
+mod scale;
+mod stage;
+mod throughput;
+
+use std::process::ExitCode;
+
+use stage::Stage;
+
+const USUAL: [&str; 9] =
+    ["handoff", "acquire", "neighbour", "run", "expiry", "contended", "throughput", "queue", "memory"];
+/// It takes longer than all others together.
+const APART: &str = "cycles";
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let mut rows: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let quick = rows.extract_if(.., |word| word == "quick").count() > 0;
+    if let Some(unknown) = rows.iter().find(|row| !USUAL.contains(&row.as_str()) && *row != APART) {
+        eprintln!("there is no row {unknown:?}: choose from {} and {APART}", USUAL.join(", "));
+        return ExitCode::from(2);
+    }
+    if rows.is_empty() {
+        rows = USUAL.map(str::to_owned).into();
+    }
+
+    report::header();
+    let stage = Stage::new(quick).await;
+    let mut contest = None;
+    for row in rows {
+        match row.as_str() {
+            "handoff" => latency::handoff(&stage).await,
+            "acquire" => latency::acquire(&stage).await,
+            "neighbour" => latency::neighbour(&stage).await,
+            "run" => latency::run(&stage).await,
+            "expiry" => latency::expiry(&stage).await,
+            "contended" => contest = Some(contention::contest(&stage).await),
+            "throughput" => throughput::independent_locks(&stage).await,
+            "queue" => scale::queue(&stage).await,
+            "memory" => scale::memory(&stage).await,
+            _ => scale::cycles(&stage).await,
+        }
+    }
+    if let Some(contest) = contest {
+        contention::print(&contest);
+        let path =
+            if quick { format!("{}/waits.svg", env!("CARGO_TARGET_TMPDIR")) } else { "docs/waits.svg".to_owned() };
+        std::fs::write(support::repository(&path), plot::waits(&contest)).unwrap();
+        eprintln!("wrote {path}");
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,180 @@
+//! What all rows share: the control plane, the floor, and ways to ask and to time.
+
+use std::{fs, time::Duration};
+
+use dlock::Client;
+use futures::{Stream, StreamExt};
+use kube::api::{PostParams, WatchEvent, WatchParams};
+use rustix::time::{ClockId, clock_gettime};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::{
+    report::{self, median},
+    support::{Cluster, Namespace, Operator},
+};
+
+pub const LOCKS: &str = "distributedlocks";
+pub const CLAIMS: &str = "lockclaims";
+/// Between two samples of a latency, so that what one set off has ended before the next.
+pub const BREATH: Duration = Duration::from_millis(20);
+
+/// Seconds on the clock that the peers' processes read too.
+pub fn now() -> f64 {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap().as_secs_f64()
+}
+
+pub async fn timed<T>(work: impl IntoFuture<Output = T>) -> (f64, T) {
+    let began = now();
+    let output = work.await;
+    (now() - began, output)
+}
+
+pub struct Stage {
+    cluster: Cluster,
+    quick: bool,
+    /// The status of a lock in steady use: one holder and a full history.
+    pub status: Value,
+    floor: f64,
+}
+
+impl Stage {
+    pub async fn new(quick: bool) -> Self {
+        let mut stage = Self { cluster: Cluster::private().await, quick, status: Value::Null, floor: 0.0 };
+        let (room, _operator) = stage.served_room().await;
+        let client = room.client();
+        for _ in 0..stage.size(200) {
+            cycle(&client, "warm-up").await;
+        }
+        let guard = client.lock("warm-up").await.unwrap();
+        stage.status = room.get(LOCKS, "warm-up").await["status"].take();
+        guard.release().await.unwrap();
+
+        let room = stage.room().await;
+        let mut lock = room.create_lock("floor").await;
+        stage.floor = stage.median(300, async || timed(room.swap(&mut lock, &stage.status)).await.0).await;
+        report::note("the floor: one compare-and-swap of a lock's status", report::time(stage.floor));
+        stage
+    }
+
+    pub fn floor(&self) -> (&'static str, f64) {
+        ("the floor", self.floor)
+    }
+
+    pub fn size(&self, full: usize) -> usize {
+        if self.quick { (full / 200).max(2) } else { full }
+    }
+
+    /// How long a rate is measured, in seconds.
+    pub fn window(&self) -> f64 {
+        if self.quick { 2.0 } else { 15.0 }
+    }
+
+    pub async fn samples(&self, count: usize, mut sample: impl AsyncFnMut() -> f64) -> Vec<f64> {
+        let mut samples = Vec::new();
+        for _ in 0..self.size(count) {
+            sleep(BREATH).await;
+            samples.push(sample().await);
+        }
+        samples
+    }
+
+    pub async fn median(&self, count: usize, sample: impl AsyncFnMut() -> f64) -> f64 {
+        median(&self.samples(count, sample).await)
+    }
+
+    /// A new namespace with no operator.
+    pub async fn room(&self) -> Room {
+        let namespace = self.cluster.namespace().await;
+        Room { kube: dlock::connection::connect(namespace.config()).unwrap(), namespace }
+    }
+
+    pub async fn served_room(&self) -> (Room, Operator) {
+        let room = self.room().await;
+        let operator = room.namespace.operator().await;
+        (room, operator)
+    }
+
+    /// The address of the control plane's own etcd.
+    pub fn etcd(&self) -> String {
+        let port = fs::read_to_string(self.cluster.kubeconfig().with_file_name("etcd.port")).unwrap();
+        format!("127.0.0.1:{}", port.trim())
+    }
+}
+
+/// Acquires and releases, and gives the time that acquiring took.
+pub async fn cycle(client: &Client, lock: &str) -> f64 {
+    let (seconds, guard) = timed(client.lock(lock)).await;
+    guard.unwrap().release().await.unwrap();
+    seconds
+}
+
+pub async fn operator_writes(operator: &Operator) -> f64 {
+    operator.metric("dlock_api_writes_total").await
+}
+
+/// A namespace, and plain requests to it over the same kind of connection as dlock's.
+pub struct Room {
+    pub namespace: Namespace,
+    pub kube: kube::Client,
+}
+
+impl Room {
+    /// A client with connections and a watch of its own, as another process would have.
+    pub fn client(&self) -> Client {
+        Client::from_config(self.namespace.config()).unwrap()
+    }
+
+    pub fn at(&self, plural: &str) -> kube::core::Request {
+        kube::core::Request::new(format!("/apis/dlock.dev/v1alpha1/namespaces/{}/{plural}", self.namespace.name))
+    }
+
+    pub async fn send(&self, request: Result<http::Request<Vec<u8>>, kube::core::request::Error>) -> Value {
+        self.kube.request(request.unwrap()).await.unwrap()
+    }
+
+    pub async fn get(&self, plural: &str, name: &str) -> Value {
+        self.send(self.at(plural).get(name, &Default::default())).await
+    }
+
+    async fn create(&self, plural: &str, kind: &str, name: &str, spec: Value) -> Value {
+        let object =
+            json!({"apiVersion": "dlock.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        self.send(self.at(plural).create(&PostParams::default(), object.to_string().into())).await
+    }
+
+    pub async fn create_lock(&self, name: &str) -> Value {
+        self.create(LOCKS, "DistributedLock", name, json!({})).await
+    }
+
+    pub async fn create_claim(&self, name: &str, spec: Value) {
+        self.create(CLAIMS, "LockClaim", name, spec).await;
+    }
+
+    pub async fn delete_claim(&self, name: &str) {
+        self.send(self.at(CLAIMS).delete(name, &Default::default())).await;
+    }
+
+    /// One compare-and-swap that writes `status` with a new token, sent as the operator sends it.
+    pub async fn swap(&self, lock: &mut Value, status: &Value) {
+        let (name, version) = (lock["metadata"]["name"].as_str().unwrap(), &lock["metadata"]["resourceVersion"]);
+        let metadata = json!({"name": name, "resourceVersion": version});
+        let mut next =
+            json!({"apiVersion": lock["apiVersion"], "kind": lock["kind"], "metadata": metadata, "status": status});
+        next["status"]["token"] = version.as_str().unwrap().parse::<u64>().unwrap().into();
+        let request =
+            self.at(LOCKS).replace_subresource("status", name, &PostParams::default(), next.to_string().into());
+        *lock = self.send(request).await;
+    }
+
+    /// The objects that match a field selector, and then each change but a deletion.
+    pub async fn watch(&self, plural: &str, fields: &str) -> impl Stream<Item = Value> + Unpin + use<> {
+        let request = self.at(plural).watch(&WatchParams::default().fields(fields).disable_bookmarks(), "0").unwrap();
+        let events = self.kube.request_events(request).await.unwrap();
+        Box::pin(events.filter_map(async |event| match event.unwrap() {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => Some(object),
+            WatchEvent::Error(status) => panic!("the watch failed: {status}"),
+            _ => None,
+        }))
+    }
+}
