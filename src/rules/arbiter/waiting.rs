@@ -76,7 +76,7 @@ impl Arbiter {
             (_, Some(lock)) if lock.fault.is_some() => Why::new(reason::LOCK_UNAVAILABLE, state),
             _ => lock.and_then(|lock| never_fits(&tracked.claim, lock)).unwrap_or_else(|| {
                 let free = plan.status.ready().is_some_and(|ready| ready.reason == reason::FREE);
-                Why::new(reason::QUEUED, if free { "An earlier claim is about to get the lock." } else { state })
+                Why::new(reason::QUEUED, if free { "Free, until the first in line is checked." } else { state })
             }),
         }
     }
