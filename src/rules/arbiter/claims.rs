@@ -20,6 +20,8 @@ pub struct Tracked {
     pub timer: Stopwatch,
     /// Whether it counts towards the length of the queue.
     pub admitted: bool,
+    /// Whether its entry has left the lock while it seemed to wait. Then it has ended and the watch is late.
+    pub doubted: bool,
     /// The generation that was read before the backend key was last extended, and the TTL that it was extended for.
     pub extended: Option<(i64, Ttl)>,
 }
@@ -75,6 +77,7 @@ impl Tracked {
             age: Stopwatch::resume(claim.meta.created, now),
             timer: began.map_or(Stopwatch::start(now), |began| Stopwatch::resume(began, now)),
             admitted: status.phase.is_some(),
+            doubted: false,
             extended: None,
             claim,
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Arbiter, admission::never_fits, claims::Tracked, plan::Plan};
 use crate::{
     api::{Claim, ClaimPhase, Entry, Lock, MAX_HOLDERS, Mode, ObjectRef, Origin, PodId, reason, text},
-    rules::{Now, settings::Why},
+    rules::{Now, settings::Why, time::Timer},
 };
 
 /// Bytes of a holder's label in an entry. 1,000 entries with the longest names must fit in one object.
@@ -52,13 +52,13 @@ impl Usage {
 }
 
 impl Arbiter {
-    pub(super) fn plan_grants(&self, lock: &Lock, plan: &mut Plan, now: Now) {
-        let mut grants = self.choose(lock, plan, now);
+    pub(super) fn plan_grants(&self, lock: &Lock, plan: &mut Plan, timer: &mut Timer) {
+        let mut grants = self.choose(lock, plan, timer.now);
         if plan.status.lock_name.is_none() {
             let mut texts = grants.iter().filter_map(|entry| Some(&self.claims.get(&entry.uid)?.claim.spec.lock));
             plan.status.lock_name = texts.find(|text| **text != lock.meta.name).cloned();
         }
-        let key_is_ours = self.plan_key(lock, plan, grants.first());
+        let key_is_ours = self.plan_key(lock, plan, grants.first(), timer);
         grants.retain(|entry| {
             key_is_ours || entry.reenters.is_some() || {
                 if plan.undecided {
@@ -88,6 +88,7 @@ impl Arbiter {
             let (claim, uid) = (&*waiter.claim, waiter.uid());
             let pod = waiter.pod().map(|pod| self.pods.get(&pod));
             let passed_over = placed.contains(uid)
+                || waiter.doubted
                 || self.objection(claim).is_some()
                 || (claim.origin == Origin::Holder && holder_claim != Some(uid))
                 || self.is_stray(waiter)

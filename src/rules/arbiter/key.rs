@@ -19,6 +19,9 @@ const POLL: Duration = Duration::from_millis(100);
 const TURN: Duration = Duration::from_secs(1);
 const YIELD: Duration = Duration::from_millis(250);
 
+/// How long another operator gets to use a value that it recorded. It may know of a claim that this one does not.
+const COURTESY: Duration = Duration::from_secs(2);
+
 /// What the backend last said.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Sight {
@@ -46,6 +49,8 @@ enum Call {
 /// This operator's dealings with one value of the key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tenure {
+    /// The last value that this operator tried to record.
+    proposed: Option<String>,
     key: Option<Box<BackendKey>>,
     sight: Option<Sight>,
     call: Option<Call>,
@@ -68,6 +73,14 @@ impl Tenure {
         matches!(key.and_then(|key| self.sight_of(key)), Some(Sight::Stranger { ousted: true, .. }))
     }
 
+    pub fn note_request(&mut self, request: &Request) {
+        if let Request::WriteLock { lock, status } = request
+            && let (None, Some(key)) = (&lock.status.backend_key, &status.backend_key)
+        {
+            self.proposed = Some(key.value.clone());
+        }
+    }
+
     pub fn begin_check(&mut self) {
         self.checking = self.unchecked;
     }
@@ -87,7 +100,13 @@ impl Tenure {
 
 impl Arbiter {
     /// Brings the key's record in line with the holders, and says whether new holders may be added.
-    pub(super) fn plan_key(&self, lock: &Lock, plan: &mut Plan, first_grant: Option<&Entry>) -> bool {
+    pub(super) fn plan_key(
+        &self,
+        lock: &Lock,
+        plan: &mut Plan,
+        first_grant: Option<&Entry>,
+        timer: &mut Timer,
+    ) -> bool {
         let status = &mut plan.status;
         status.external_holder = None;
         let text = status.lock_name.as_ref().unwrap_or(&lock.meta.name);
@@ -105,6 +124,14 @@ impl Arbiter {
             } else if status.holders.is_empty()
                 && !(is_wanted(key) && first_grant.is_some_and(|it| it.uid == key.claim))
             {
+                let awaits_another = !key.retired
+                    && lock.status.holders.is_empty()
+                    && self.tenure.proposed.as_ref() != Some(&key.value)
+                    && !timer.reached(self.record.key_seen + COURTESY);
+                if awaits_another {
+                    plan.undecided = true;
+                    return false;
+                }
                 key.retired = true;
             }
         }

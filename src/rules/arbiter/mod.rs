@@ -165,6 +165,7 @@ impl Arbiter {
             if target == Target::Lock {
                 self.record.begin_check();
                 self.tenure.begin_check();
+                self.tenure.note_request(&request);
             }
             self.agenda.begin(target.clone());
             requests.push((target, request));
@@ -210,6 +211,9 @@ impl Arbiter {
                     needs_read |= matches!(step, Step::CheckLock);
                     postponed.push(uid.clone());
                     None
+                }
+                Step::Read => {
+                    Some(Request::ReadClaim { namespace: claim.meta.namespace.clone(), name: claim.meta.name.clone() })
                 }
                 Step::Delete => Some(Request::DeleteClaim(claim)),
                 Step::Write(status) => {

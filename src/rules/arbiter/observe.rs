@@ -72,6 +72,9 @@ impl Arbiter {
         match answer {
             Answer::Claim(claim) if claim.meta.uid == uid && self.claims.get(uid).is_some() => {
                 self.update_claim(claim, now);
+                if self.claims.get(uid).is_some_and(|tracked| tracked.doubted) {
+                    self.claims.change(uid, |tracked| tracked.doubted = false);
+                }
             }
             Answer::Claim(claim) if claim.meta.uid == uid => {
                 self.agenda.cool(&Target::Claim(uid.to_owned()), now.mono + WATCH_PATIENCE);
@@ -164,8 +167,14 @@ impl Arbiter {
         } else {
             self.claims.for_holder().map(|claim| claim.uid().to_owned()).collect()
         };
+        let same_lock = old.map(|lock| &lock.meta.uid) == new.map(|lock| &lock.meta.uid);
         for entry in changed_entries(old, new) {
             due.push(entry.uid.clone());
+            // Granting it again would start a fight with the operator that knows better.
+            let left = same_lock && self.record.entry(&entry.uid).is_none();
+            if left && self.claims.get(&entry.uid).is_some_and(|tracked| tracked.claim.is_queued()) {
+                self.claims.change(&entry.uid, |tracked| tracked.doubted = true);
+            }
             if let Some(pod) = PodId::of(&entry.namespace, entry.pod.as_ref()) {
                 self.touch_pod(&pod);
             }

@@ -45,7 +45,7 @@ impl Arbiter {
                 self.unknown_claims().any(|(uid, ..)| !self.agenda.is_cooling(&Target::Claim(uid.to_owned())));
             self.plan_endings(lock, &mut plan.status, timer);
             self.plan_holder(lock, &mut plan.status);
-            self.plan_grants(lock, &mut plan, timer.now);
+            self.plan_grants(lock, &mut plan, timer);
             plan.status.observed_generation = Some(lock.meta.generation);
         }
         self.summarize(lock, &mut plan, timer.now);

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
     sync::Arc,
+    time::Duration,
 };
 
 use crate::{
@@ -16,6 +17,10 @@ pub struct Record {
     lock: Option<Arc<Lock>>,
     /// The latest resourceVersion seen, a deletion's too. Answers overtake the watch.
     version: u64,
+    /// Whether the last live answer was a 404. It has no version, so what the watch shows next may be older.
+    was_missing: bool,
+    /// When the backend key's present value was first seen.
+    pub key_seen: Duration,
     /// From each hold's grant, by the UID that began it.
     ages: BTreeMap<String, Stopwatch>,
     /// From each ended entry's end.
@@ -74,6 +79,12 @@ impl Record {
             }
             _ => self.other_holder_at = 0,
         }
+        fn key_value(lock: Option<&Lock>) -> Option<&str> {
+            Some(&lock?.status.backend_key.as_ref()?.value)
+        }
+        if key_value(self.lock.as_deref()) != key_value(lock.as_deref()) {
+            self.key_seen = now.mono;
+        }
         let (ages, rests) = (mem::take(&mut self.ages), mem::take(&mut self.rests));
         for entry in lock.iter().flat_map(|lock| &lock.status.holders) {
             let age = ages.get(entry.hold()).copied().unwrap_or_else(|| Stopwatch::resume(entry.acquired_at, now));
@@ -88,7 +99,8 @@ impl Record {
 
     /// Whether the lock as known is at least as new as the claim's creation, grant and end.
     pub fn is_checked(&self, uid: &str) -> bool {
-        !self.unchecked.contains(uid) && !self.checking.0.contains(uid)
+        let maybe_revived = self.was_missing && self.lock.is_some();
+        !maybe_revived && !self.unchecked.contains(uid) && !self.checking.0.contains(uid)
     }
 
     pub fn uncheck(&mut self, uid: &str) {
@@ -112,11 +124,13 @@ impl Record {
             Ok(Some(lock)) => {
                 let version = lock.meta.version;
                 self.put(Some(lock), version, now);
+                self.was_missing = false;
                 true
             }
             // A 404 has no version, so it cannot be ordered against what the watch brought meanwhile.
             Ok(None) if self.version == version_at_start => {
                 self.replace(None, now);
+                self.was_missing = true;
                 true
             }
             _ => false,

@@ -24,6 +24,7 @@ pub enum Step {
     Postpone,
     /// As `Postpone`, after a live read of the lock.
     CheckLock,
+    Read,
     Write(Box<LockClaimStatus>),
     Delete,
 }
@@ -59,6 +60,7 @@ impl Arbiter {
         match self.record.entry(tracked.uid()) {
             entry if !claim.is_queued() => self.keep(tracked, entry, timer),
             Some(entry) => self.hand_over(tracked, entry, plan, timer),
+            None if tracked.doubted => Step::Read,
             None => self.wait(tracked, plan, timer),
         }
     }
