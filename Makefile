@@ -1,6 +1,7 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint soak bench limits e2e generate tools image push
+.PHONY: help demo test lint model mutants soak bench limits e2e generate tools image push
+
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
@@ -12,8 +13,8 @@ demo: ## Show dlock on a private control plane; KEEP=1 keeps it
 	@hack/demo.sh $(if $(KEEP),--keep)
 
 test: tools lint ## Run every check, and the tests that need no node; KUBERNETES_VERSION=1.32.3 picks a release
-	cargo test --locked --no-run
-	hack/with-cluster.sh cargo test --locked --no-fail-fast -- --test-threads $(TEST_THREADS)
+	cargo test --locked --workspace --no-run
+	hack/with-cluster.sh cargo test --locked --workspace --no-fail-fast -- --test-threads $(TEST_THREADS)
 
 lint: ## Run only the checks
 	hack/lint.sh
@@ -28,6 +29,12 @@ limits: ## Test the longest queue, which is too slow for `make test`
 
 bench: tools ## Measure dlock and its peers; ROWS="handoff acquire" picks rows
 	hack/bench.sh $(ROWS)
+
+model: ## Check the rules under more faults, and simulate more seeds
+	DLOCK_MODEL_DEEP=1 DLOCK_SEEDS=200 cargo test --locked --workspace --test model --test simulation -- --nocapture
+
+mutants: tools ## Take out each safety rule in turn, and confirm that a check fails
+	hack/mutants.sh
 
 e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KUBECONFIG
 	hack/e2e.sh

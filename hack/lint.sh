@@ -8,11 +8,12 @@ hack/tools.sh cluster lint
 scratch_with_cleanup :
 keep_caches_in "$SCRATCH"
 set -x
-cargo fmt --check
+cargo fmt --all --check
 rustfmt --check --edition 2024 benches/peers/lease-manager/src/main.rs
 ruff check --no-cache --line-length 120 benches
 ruff format --no-cache --line-length 120 --check benches
 mypy --strict --cache-dir "$SCRATCH/mypy" benches
+hack/mutants.sh --check
 find hack examples .ci -type f \( -name '*.sh' -o -name run \) \
   -exec shellcheck --external-sources --check-sourced --source-path hack --source-path . {} +
 actionlint .github/workflows/*.yaml
@@ -20,7 +21,7 @@ helm lint --strict --quiet charts/dlock
 helm lint --strict --quiet charts/dlock --values tests/chart/everything.yaml
 promtool check rules charts/dlock/files/alerts.yaml
 promtool test rules tests/chart/alerts.yaml
-cargo clippy --locked --all-targets -- -D warnings
+cargo clippy --locked --workspace --all-targets -- -D warnings
 cargo clippy --locked --test e2e -- -D warnings
 # A library user picks a version of k8s-openapi; the variable stands in for that.
 K8S_OPENAPI_ENABLED_VERSION=1.33 cargo clippy --locked --lib --no-default-features -- -D warnings

@@ -52,7 +52,7 @@ impl Server {
             Request::ReadPod(id) => self.read_pod(&id.pod.name),
             Request::LiftGate { pod, token, slot } => {
                 let name = &pod.meta.name;
-                if self.pods.get(name).is_some_and(|stored| is_same(&stored.meta, &pod.meta)) {
+                if self.pod_is(&pod.meta) {
                     self.annotations.insert(name.clone(), (*token, *slot));
                     self.change_pod(name, |pod| pod.gated = false);
                 }
@@ -74,12 +74,32 @@ impl Server {
         }
     }
 
+    /// The read that a write comes down to, once its swap can never win.
+    pub fn as_lost(&self, request: &Request) -> Option<Request> {
+        match request {
+            Request::SetFinalizers { lock, .. } | Request::WriteLock { lock, .. } | Request::DeleteLock(lock) => {
+                (!self.lock_is(&lock.meta)).then_some(Request::ReadLock)
+            }
+            Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => {
+                let Meta { namespace, name, .. } = &claim.meta;
+                let read = || Request::ReadClaim { namespace: namespace.clone(), name: name.clone() };
+                (!self.claim_is(&claim.meta)).then(read)
+            }
+            Request::LiftGate { pod, .. } => (!self.pod_is(&pod.meta)).then(|| Request::ReadPod(pod.id())),
+            _ => None,
+        }
+    }
+
     fn lock_is(&self, meta: &Meta) -> bool {
         self.lock.as_ref().is_some_and(|stored| is_same(&stored.meta, meta))
     }
 
     fn claim_is(&self, meta: &Meta) -> bool {
         self.claims.get(&meta.name).is_some_and(|stored| is_same(&stored.meta, meta))
+    }
+
+    fn pod_is(&self, meta: &Meta) -> bool {
+        self.pods.get(&meta.name).is_some_and(|stored| is_same(&stored.meta, meta))
     }
 
     fn read_lock(&self) -> Answer {

@@ -1,5 +1,7 @@
 //! Races that the proxy makes certain. Each fails if one safety rule of the protocol is taken out.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
 use crate::{
@@ -77,6 +79,22 @@ async fn a_renewal_and_an_expiry_cannot_both_win() {
     assert_eq!(ns.renew("holder").await.phase(), "Expired");
     ns.granted("waiter").await;
     ns.still(&[("holder", "Expired")]).await;
+}
+
+#[tokio::test]
+async fn a_renewal_that_beats_the_expiry_gets_its_whole_ttl() {
+    let (ns, proxy, _operator) = served_through_proxy().await;
+    let [held, expiry] = [(); 2].map(|()| proxy.hold_request("PUT", "/lockclaims/holder/status"));
+    ns.claim("holder", json!({"ttl": "3s"})).await;
+    ns.waits("waiter", json!({})).await;
+    held.release().await;
+    expiry.sprung().await;
+
+    let renewed = Instant::now();
+    assert_eq!(ns.renew("holder").await.phase(), "Held");
+    expiry.release().await;
+    ns.granted("waiter").await;
+    assert!(renewed.elapsed() >= Duration::from_secs(3), "the lock passed on {:?} after a renewal", renewed.elapsed());
 }
 
 #[tokio::test]

@@ -1,0 +1,208 @@
+//! What clients, Pods, people and strangers do.
+
+use std::time::Duration;
+
+use dlock_model::{
+    Deed,
+    api::{BackendRef, DistributedLockSpec, Life, LockClaimSpec, Mode, Recovery, Span, Ttl},
+    modelled::{BACKEND, LOCK},
+};
+use fastrand::Rng;
+
+use crate::run::{Run, Task};
+
+const GUEST: &str = "guest";
+
+/// One lock's policy and traffic. Each lock leaves some features out, so that the others get further.
+pub struct Mix {
+    policy: DistributedLockSpec,
+    /// Whether the lock is left for claims to create.
+    implicit: bool,
+    ttls: Vec<Ttl>,
+    min_hold: Option<Span>,
+    /// Milliseconds between arrivals, at most.
+    pace: u64,
+    /// These are in a hundred.
+    shared: u8,
+    pods: u8,
+    short_way: u8,
+    pub failing_calls: u8,
+}
+
+fn pick<T>(rng: &mut Rng, options: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> T {
+    rng.choice(options).expect("there are options")
+}
+
+impl Mix {
+    pub fn choose(rng: &mut Rng) -> Self {
+        let policy = DistributedLockSpec {
+            permits: pick(rng, [1, 1, 2, 4]),
+            ttl: "10s".parse().expect("a TTL"),
+            max_hold: pick(rng, ["", "", "8s", "90s"]).parse().ok(),
+            recovery: pick(rng, [Recovery::Automatic, Recovery::Automatic, Recovery::Automatic, Recovery::Manual]),
+            recovery_delay: pick(rng, ["0s", "0s", "0s", "4s", "4s", "65s"]).parse().expect("a duration"),
+            allowed_namespaces: Vec::from_iter(rng.bool().then(|| GUEST.to_owned())),
+            backend: (rng.u8(..3) == 0).then(|| BackendRef { name: BACKEND.to_owned(), key: None }),
+            holder: None,
+        };
+        let ttls = ["3s", "10s", "10s", pick(rng, ["10s", "10s", "70s", "never"])];
+        Self {
+            policy,
+            implicit: rng.u8(..5) == 0,
+            ttls: ttls.into_iter().filter_map(|ttl| ttl.parse().ok()).collect(),
+            min_hold: pick(rng, ["", "", "5s", "5s", "5s", "65s"]).parse().ok(),
+            pace: pick(rng, [3_000, 6_000, 6_000, 12_000, 140_000]),
+            shared: pick(rng, [0, 20, 70]),
+            pods: pick(rng, [0, 0, 20, 70]),
+            short_way: pick(rng, [0, 0, 25]),
+            failing_calls: pick(rng, [0, 1, 5]),
+        }
+    }
+
+    pub fn polls(&self) -> bool {
+        self.policy.backend.is_some() || self.pods > 0
+    }
+
+    /// A dead holder's time and the rest after it; with a backend, as much again for a late take of a retired value.
+    pub fn patience(&self) -> Duration {
+        let most = self.policy.max_hold.as_ref().map(Span::get);
+        let ttl = self.ttls.iter().filter_map(|ttl| ttl.get().or(most)).max().unwrap_or_default();
+        let min_hold = self.min_hold.as_ref().map_or(Duration::ZERO, Span::get);
+        let hold = (ttl + self.policy.recovery_delay.get()).max(min_hold) + Duration::from_secs(8);
+        if self.policy.backend.is_some() { 2 * hold } else { hold }
+    }
+}
+
+impl Run<'_> {
+    pub fn apply_policy(&mut self, permits: Option<u32>) {
+        if !self.mix.implicit {
+            let policy = self.mix.policy.clone();
+            self.perform(Deed::Apply(
+                DistributedLockSpec { permits: permits.unwrap_or(policy.permits), ..policy }.into(),
+            ));
+        }
+    }
+
+    pub fn arrive(&mut self) {
+        self.plan(0..self.mix.pace, Task::Arrival);
+        let mode = if self.chance(self.mix.shared) { Mode::Shared } else { Mode::Exclusive };
+        let request =
+            LockClaimSpec { mode, priority: pick(&mut self.rng, [0, 0, 0, 1, -1]), ..LockClaimSpec::new(LOCK) };
+        let name = self.new_name();
+        if self.chance(self.mix.pods) {
+            self.perform(Deed::CreatePod(name.clone(), request.into()));
+            return self.plan(0..2_000, Task::Pod(name));
+        }
+        let spec = LockClaimSpec {
+            permits: pick(&mut self.rng, [1, 1, 1, 1, 1, 2]),
+            ttl: self.rng.choice(&self.mix.ttls).cloned(),
+            wait_timeout: pick(&mut self.rng, ["", "", "", "", "0s", "7s"]).parse().ok(),
+            min_hold: self.chance(15).then(|| self.mix.min_hold.clone()).flatten(),
+            recovery: self.chance(5).then_some(Recovery::Manual),
+            renew_time: self.chance(85).then(|| "0".to_owned()),
+            ..request
+        };
+        let deed = match self.chance(10) {
+            true => Deed::FileFrom(GUEST, name.clone(), spec.into()),
+            false => Deed::File(name.clone(), spec.into()),
+        };
+        self.perform(deed);
+        self.plan_client(name);
+    }
+
+    fn new_name(&mut self) -> String {
+        self.tally.claims += 1;
+        format!("n{}", self.causes)
+    }
+
+    /// Some steps come within the operators' work on the last one.
+    fn plan_client(&mut self, name: String) {
+        let ttl = self.world.server.claim(&name).and_then(|claim| claim.spec.ttl.as_ref()?.get());
+        let third = ttl.map_or(10_000, |ttl| ttl.as_millis() as u64 / 3).min(10_000);
+        let delay = if self.chance(15) { 0..30 } else { third / 2..third };
+        self.plan(delay, Task::Client(name));
+    }
+
+    pub fn tend_client(&mut self, name: String) {
+        let claim = self.world.server.claim(&name).cloned();
+        self.tally.reasons.extend(claim.iter().map(|claim| claim.status.reason().to_owned()));
+        let using = self.world.is_using(&name);
+        if claim.is_none_or(|claim| claim.is_final()) || self.chance(if using { 40 } else { 2 }) {
+            return self.perform(Deed::Release(name));
+        }
+        match self.rng.u8(..100) {
+            0..2 => return self.perform(Deed::Die(name)),
+            2..4 => self.perform(Deed::Revoke(name.clone())),
+            4..20 if using => {
+                let inner = self.new_name();
+                self.perform(Deed::Reenter(name.clone(), inner.clone()));
+                self.plan_client(inner);
+            }
+            // The renewal is lost, or its answer is, or that comes late.
+            20..25 => {}
+            25..35 => {
+                self.causes += 1;
+                if let Some(answer) = self.world.land_renewal(&name).filter(|_| self.rng.bool()) {
+                    self.plan(0..12_000, Task::Answer(self.world.now, answer));
+                }
+            }
+            _ => self.perform(Deed::Renew(name.clone())),
+        }
+        self.plan_client(name);
+    }
+
+    pub fn tend_pod(&mut self, name: String) {
+        self.tally.reasons.extend(self.world.claim_of_pod(&name).map(|claim| claim.status.reason().to_owned()));
+        let Some(pod) = self.world.server.pod(&name).cloned() else { return };
+        let deed: Option<fn(String) -> Deed> = match (self.rng.u8(..100), &pod.life) {
+            (_, Life::Finished) | (0..2, _) => Some(Deed::DeletePod),
+            (2..3, _) => Some(Deed::UnlabelPod),
+            (3..7, _) => Some(Deed::DeleteClaimOfPod),
+            (7..8, _) | (50.., Life::Running) => Some(Deed::FinishPod),
+            (_, Life::Pending(_)) if !pod.gated => Some(Deed::StartPod),
+            (8..20, Life::Running) => Some(Deed::DeletePod),
+            _ => None,
+        };
+        deed.into_iter().for_each(|deed| self.perform(deed(name.clone())));
+        let most = pick(&mut self.rng, [30, 3_000, 3_000]);
+        self.plan(0..most, Task::Pod(name));
+    }
+
+    pub fn meddle(&mut self) {
+        let most = pick(&mut self.rng, [30, self.mix.pace, self.mix.pace]);
+        self.plan(0..most, Task::Meddling);
+        let has_backend = self.mix.policy.backend.is_some();
+        if self.chance(self.mix.short_way) {
+            let holder = pick(&mut self.rng, [None, None, Some("alice"), Some("alice"), Some("bob")]);
+            return self.perform(Deed::SetHolder(holder.map(str::to_owned)));
+        }
+        match self.rng.u8(..100) {
+            0..3 => self.perform(Deed::DeleteLock),
+            3..5 if !has_backend => {
+                [Deed::StripFinalizers, Deed::DeleteLock].into_iter().for_each(|it| self.perform(it))
+            }
+            5..9 => self.perform(Deed::Break),
+            9..14 => {
+                let permits = self.rng.u32(0..4);
+                self.apply_policy(Some(permits));
+            }
+            14..40 => self.apply_policy(None),
+            40..55 if has_backend => {
+                if self.rng.bool() {
+                    self.perform(Deed::EvictKey);
+                }
+                let lease = self.span(1..4_000);
+                self.perform(Deed::StrangerTakes(lease));
+            }
+            55..60 if has_backend => self.perform(Deed::EvictKey),
+            60.. => {
+                let mut entries = self.world.server.lock().into_iter().flat_map(|lock| &lock.status.holders);
+                let stuck = entries.find(|entry| entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery));
+                if let Some(name) = stuck.map(|entry| entry.claim.clone()) {
+                    self.perform(Deed::Recover(name));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! How every run ends: the faults stop, whoever is served lets go at once, and people do only what the lock asks of
+//! them. Everyone alive must be served, and then all must go quiet and be cleared away.
+
+use std::time::Duration;
+
+use crate::{
+    Deed, Promise, Role, World,
+    api::{ClaimPhase, Condition, Life, Mode, Ttl},
+    modelled::Resource,
+};
+
+/// After this long with no user, an operator has nothing left to clear away.
+const AFTERMATH: [u64; 7] = [3, 3, 61, 3, 3_601, 3, 61];
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Calm {
+    /// The time between two rounds, in each of which all who wait renew.
+    step: Duration,
+    /// The longest that the holders may stay the same while anyone waits or has an entry.
+    patience: Duration,
+    unchanged_for: Duration,
+}
+
+impl Calm {
+    /// Ends every fault. What was held back now gets through.
+    pub fn begin(world: &mut World, step: Duration, patience: Duration) -> Self {
+        world.narrate(|| "the faults stop".to_owned());
+        world.calls.iter_mut().for_each(|call| call.delayed = false);
+        for operator in 0..world.seats.len() {
+            world.seats[operator].stalled = Resource::ALL.map(|_| false);
+            world.set_role(operator, Role::Leading);
+        }
+        world.perform(&Deed::StrangerLeaves);
+        Self { step, patience, unchanged_for: Duration::ZERO }
+    }
+
+    /// Plays one round, and says whether it was the last.
+    pub fn round(&mut self, world: &mut World) -> bool {
+        let holders = |world: &World| -> Vec<String> {
+            world.server.lock().iter().flat_map(|lock| &lock.status.holders).map(|it| it.uid.clone()).collect()
+        };
+        let before = holders(world);
+        let waiting: Vec<String> = world.clients.iter().filter(|(_, it)| it.alive).map(|it| it.0.clone()).collect();
+        for name in waiting {
+            if !world.is_using(&name) {
+                world.perform(&Deed::Renew(name));
+            }
+        }
+        world.settle();
+        while let Some(deed) = next_deed(world) {
+            self.unchanged_for = Duration::ZERO;
+            world.perform(&deed);
+            world.settle();
+        }
+        let Some(unserved) = unserved(world) else {
+            clear_away(world);
+            return true;
+        };
+        world.pass_time(self.step);
+        world.settle();
+        self.unchanged_for = if holders(world) == before { self.unchanged_for + self.step } else { Duration::ZERO };
+        if self.unchanged_for > self.patience {
+            world.judge.breach(Promise::Progress, format!("{unserved} is stuck"));
+        }
+        false
+    }
+}
+
+fn next_deed(world: &World) -> Option<Deed> {
+    let lock = world.server.lock();
+    let client = world.clients.iter().find(|(name, client)| {
+        let Some(claim) = world.server.claim(name) else { return true };
+        let revoked = claim.status.phase == Some(ClaimPhase::Revoked);
+        let permits = lock.map_or(1, |lock| lock.spec.permits);
+        let never_fits = permits == 0 || (claim.spec.mode == Mode::Exclusive && claim.spec.permits > permits);
+        let never_ends = claim.status.token.is_some() && claim.status.ttl == Some(Ttl::NEVER);
+        claim.is_final() || never_fits || never_ends || (client.alive && (revoked || world.is_using(name)))
+    });
+    let pod = world.server.pods().find(|pod| {
+        let revoked = |name| world.claim_of_pod(name).is_some_and(|it| it.status.phase == Some(ClaimPhase::Revoked));
+        !pod.gated || pod.request.is_none() || pod.life == Life::Finished || revoked(&pod.meta.name)
+    });
+    let holder = lock.filter(|lock| {
+        let acquired = Condition::find(&lock.status.conditions, Condition::ACQUIRED).is_some_and(Condition::holds);
+        lock.spec.holder.is_some() && (acquired || lock.status.ended.is_some() || lock.meta.deleting)
+    });
+    let mut entries = lock.iter().flat_map(|lock| &lock.status.holders);
+    let to_recover = entries.find(|entry| {
+        entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery)
+            && world.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid)
+    });
+    let pod = pod.map(|pod| match pod.life {
+        Life::Finished => Deed::DeletePod(pod.meta.name.clone()),
+        _ => Deed::FinishPod(pod.meta.name.clone()),
+    });
+    let release = client.map(|(name, _)| Deed::Release(name.clone()));
+    release.or(pod).or(holder.map(|_| Deed::SetHolder(None))).or(to_recover.map(|it| Deed::Recover(it.claim.clone())))
+}
+
+fn unserved(world: &World) -> Option<String> {
+    let lock = world.server.lock();
+    let client = world.clients.keys().next();
+    let pod = world.server.pods().next().map(|pod| &pod.meta.name);
+    let holder = lock.and_then(|lock| lock.spec.holder.as_ref());
+    let entry = lock.and_then(|lock| lock.status.holders.first()).map(|entry| &entry.uid);
+    client.or(pod).or(holder).or(entry).cloned()
+}
+
+fn clear_away(world: &mut World) {
+    for seconds in AFTERMATH {
+        world.pass_time(Duration::from_secs(seconds));
+        world.settle();
+    }
+    let lock = world.server.lock();
+    let remembers = |seat: &crate::world::Seat| {
+        let arbiter = seat.operator.arbiter();
+        arbiter.claim_uids().next().is_some() || (lock.is_none() && !arbiter.is_empty())
+    };
+    let leftovers = [
+        (world.server.claims().next().is_some(), "a claim"),
+        (lock.is_some_and(|lock| lock.disposable || lock.meta.deleting), "the lock"),
+        (lock.is_some_and(|lock| lock.is_protected()), "the finalizer"),
+        (lock.is_some_and(|lock| lock.status.waiting > 0), "a count of waiters"),
+        (world.server.key(world.now).is_some(), "the key"),
+        (world.next_wake().is_some(), "a timer"),
+        (world.seats.iter().any(remembers), "something in an operator's memory"),
+    ];
+    if let Some((_, what)) = leftovers.into_iter().find(|(is_left, _)| *is_left) {
+        world.judge.breach(Promise::Quiet, format!("{what} is left"));
+    }
+}

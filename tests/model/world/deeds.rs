@@ -1,0 +1,201 @@
+//! What clients, people and strangers do.
+//!
+//! A client here is the most trusting that the protocol allows: it sees each Held version of its claim at once, and
+//! learns nothing else but from its own renewals. Any slower or better informed client has a window within its window.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    World,
+    api::{Claim, ClaimPhase, DistributedLockSpec, Life, LockClaimSpec, ObjectRef, Origin},
+    modelled::NAMESPACE,
+    rules::Window,
+};
+
+/// The value under which a stranger takes the backend key.
+pub const STRANGER: &str = "stranger";
+
+/// Whoever filed the claim of the same name, until it has let go.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Client {
+    pub uid: String,
+    pub window: Window,
+    pub alive: bool,
+    pub(crate) renewed: Duration,
+    /// Whether the lock was being deleted at some time since the claim was filed.
+    pub(crate) met_deletion: bool,
+}
+
+/// Names are those of claims and Pods. A deed whose object is missing does nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Deed {
+    Wait(Duration),
+    /// With a `renewTime`, the client uses a [`Window`]. Without, it trusts the TTL from the grant.
+    File(String, Box<LockClaimSpec>),
+    /// The same from another namespace.
+    FileFrom(&'static str, String, Box<LockClaimSpec>),
+    /// Files the second claim as a re-entry of the first, if that is in use.
+    Reenter(String, String),
+    Renew(String),
+    Release(String),
+    /// The client renews and releases no more, and may be acting until its window ends.
+    Die(String),
+    Revoke(String),
+    /// A person deletes an Expired claim.
+    Recover(String),
+    /// `break --now` of the oldest holder.
+    Break,
+    /// Creates the lock or changes its policy, and leaves `spec.holder` as it is.
+    Apply(Box<DistributedLockSpec>),
+    SetHolder(Option<String>),
+    DeleteLock,
+    /// Force, if the lock is then deleted.
+    StripFinalizers,
+    CreatePod(String, Box<LockClaimSpec>),
+    StartPod(String),
+    FinishPod(String),
+    DeletePod(String),
+    UnlabelPod(String),
+    DeleteClaimOfPod(String),
+    StrangerTakes(Duration),
+    StrangerLeaves,
+    EvictKey,
+}
+
+impl World {
+    pub fn perform(&mut self, deed: &Deed) {
+        self.narrate(|| format!("{deed:?}"));
+        let now = self.now;
+        match deed {
+            Deed::Wait(length) => self.pass_time(*length),
+            Deed::File(name, spec) => self.file(NAMESPACE, name, LockClaimSpec::clone(spec)),
+            Deed::FileFrom(namespace, name, spec) => {
+                let lock_namespace = Some(NAMESPACE.to_owned());
+                self.file(namespace, name, LockClaimSpec { lock_namespace, ..LockClaimSpec::clone(spec) });
+            }
+            Deed::Reenter(parent, name) => {
+                if let Some(held) = self.server.claim(parent).filter(|_| self.is_using(parent)).cloned() {
+                    let reenters = Some(ObjectRef { name: parent.clone(), uid: held.meta.uid.clone() });
+                    let renew_time = held.spec.renew_time.as_ref().map(|_| "0".to_owned());
+                    let spec = LockClaimSpec { reenters, renew_time, revoke: None, ..held.spec.clone() };
+                    self.file(&held.meta.namespace, name, spec);
+                }
+            }
+            Deed::Renew(name) => {
+                if let Some(answer) = self.land_renewal(name) {
+                    self.answer_client(now, &answer);
+                }
+            }
+            Deed::Release(name) => self.release(name),
+            Deed::Die(name) => self.clients.get_mut(name).into_iter().for_each(|client| client.alive = false),
+            Deed::Revoke(name) => _ = self.server.revoke_claim(name, "stop"),
+            Deed::Recover(name) => {
+                if self.server.claim(name).is_some_and(|claim| claim.is_final()) {
+                    self.server.delete_claim(name);
+                }
+            }
+            Deed::Break => self.break_oldest(),
+            Deed::Apply(policy) => {
+                let holder = self.server.lock().and_then(|lock| lock.spec.holder.clone());
+                _ = self.server.apply_lock(DistributedLockSpec { holder, ..DistributedLockSpec::clone(policy) }, now);
+            }
+            Deed::SetHolder(holder) => self.set_holder(holder),
+            Deed::DeleteLock => {
+                self.judge.let_go(|grant| grant.origin == Origin::Holder);
+                self.server.delete_lock();
+            }
+            Deed::StripFinalizers => {
+                self.judge.excuse(|_| true);
+                self.server.strip_finalizers();
+            }
+            Deed::CreatePod(name, request) => _ = self.server.create_pod(name, LockClaimSpec::clone(request), now),
+            Deed::StartPod(name) => {
+                if self.server.pod(name).is_some_and(|pod| !pod.gated && matches!(pod.life, Life::Pending(_))) {
+                    self.server.set_pod_life(name, Life::Running);
+                }
+            }
+            Deed::FinishPod(name) => self.server.set_pod_life(name, Life::Finished),
+            Deed::DeletePod(name) => self.server.delete_pod(name),
+            Deed::UnlabelPod(name) => self.server.unlabel_pod(name),
+            Deed::DeleteClaimOfPod(name) => {
+                if let Some(claim) = self.claim_of_pod(name).cloned() {
+                    self.server.delete_claim(&claim.meta.name);
+                }
+            }
+            Deed::StrangerTakes(lease) => _ = self.server.stranger_takes_key(STRANGER, Some(*lease), now),
+            Deed::StrangerLeaves => {
+                if self.server.key(now).is_some_and(|key| key.value == STRANGER) {
+                    self.server.drop_key();
+                }
+            }
+            Deed::EvictKey => {
+                self.judge.note_eviction(now);
+                self.server.drop_key();
+            }
+        }
+        self.publish();
+    }
+
+    /// A renewal reaches the server. Its answer may follow later, or never.
+    pub fn land_renewal(&mut self, name: &str) -> Option<Arc<Claim>> {
+        let client = self.clients.get_mut(name)?;
+        let claim = self.server.claim(name).filter(|it| it.status.phase.is_some() && it.spec.renew_time.is_some())?;
+        if !claim.is_final() {
+            client.renewed = self.now;
+        }
+        let answer = self.server.renew_claim(name);
+        self.publish();
+        answer
+    }
+
+    pub fn answer_client(&mut self, sent: Duration, answer: &Claim) {
+        if let Some(client) = self.clients.get_mut(&answer.meta.name) {
+            client.window.answered(sent, answer);
+        }
+        self.judge_users();
+    }
+
+    pub(crate) fn show_client(&mut self, claim: &Claim) {
+        if claim.status.phase == Some(ClaimPhase::Held)
+            && let Some(client) = self.clients.get_mut(&claim.meta.name)
+        {
+            client.window.saw(claim);
+        }
+    }
+
+    pub fn claim_of_pod(&self, pod: &str) -> Option<&Arc<Claim>> {
+        self.server.claims().find(|claim| claim.spec.pod.as_ref().is_some_and(|it| it.name == pod))
+    }
+
+    fn file(&mut self, namespace: &str, name: &str, spec: LockClaimSpec) {
+        let claim = self.server.file_claim(namespace, name, Origin::User, spec, self.now);
+        let (uid, mut window) = (claim.meta.uid.clone(), Window::default());
+        window.answered(self.now, &claim);
+        let client = Client { uid, window, alive: true, renewed: self.now, met_deletion: false };
+        self.clients.insert(name.to_owned(), client);
+    }
+
+    fn release(&mut self, name: &str) {
+        let Some(client) = self.clients.remove(name) else { return };
+        self.judge.let_go(|grant| grant.uid == client.uid);
+        if self.server.claim(name).is_some_and(|claim| claim.status.phase != Some(ClaimPhase::Expired)) {
+            self.server.delete_claim(name);
+        }
+    }
+
+    fn break_oldest(&mut self) {
+        let Some(entry) = self.server.lock().and_then(|lock| lock.status.holders.first()).cloned() else { return };
+        self.judge.excuse(|grant| grant.uid == entry.uid || (grant.pod.is_some() && grant.pod == entry.pod));
+        self.server.annotate_broken(vec![entry.uid.clone()]);
+        if self.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid) {
+            self.server.delete_claim(&entry.claim);
+        }
+    }
+
+    fn set_holder(&mut self, holder: &Option<String>) {
+        let before = self.server.lock().and_then(|lock| lock.spec.holder.clone());
+        if before != *holder && self.server.edit_lock(self.now, |spec| spec.holder.clone_from(holder)).is_ok() {
+            self.judge.let_go(|grant| grant.origin == Origin::Holder);
+        }
+    }
+}

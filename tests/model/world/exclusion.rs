@@ -1,0 +1,130 @@
+//! Who may be using the lock at this moment, by their own lights, and whether they all fit.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{
+    Promise, World,
+    api::{Life, Mode},
+    deeds::STRANGER,
+    judge::Grant,
+};
+
+/// Someone for whom a permit must stay taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    /// A client within its window, which began at the first of these times.
+    Client(Duration, Option<Duration>),
+    /// Someone who saw `Acquired` and trusts the TTL from the grant.
+    Script(Option<Duration>),
+    /// A Pod whose gate is lifted.
+    Pod,
+    /// A hold within its `minHold`.
+    MinHold(Duration),
+    /// An expired hold within `recoveryDelay`, or awaiting manual recovery.
+    Recovery,
+}
+
+impl World {
+    /// By the name of the claim.
+    pub fn users(&self) -> impl Iterator<Item = (&str, User)> {
+        self.grants_in_use().map(|(grant, user)| (grant.name.as_str(), user))
+    }
+
+    /// Whether the holder of this claim may act.
+    pub fn is_using(&self, name: &str) -> bool {
+        let mut grants = self.judge.grants.iter().filter(|grant| grant.name == name);
+        grants.any(|grant| self.actor(grant).is_some())
+    }
+
+    fn grants_in_use(&self) -> impl Iterator<Item = (&Grant, User)> {
+        let grants = self.judge.grants.iter().filter(|grant| !grant.forced);
+        grants.filter_map(|grant| Some((grant, self.actor(grant).or_else(|| self.rest(grant))?)))
+    }
+
+    fn actor(&self, grant: &Grant) -> Option<User> {
+        if let Some(pod) = &grant.pod {
+            let runs = self.server.pod(&pod.name).is_some_and(|it| it.meta.uid == pod.uid && it.life != Life::Finished);
+            let lifted = grant.ttl.is_some() && self.server.annotations(&pod.name) == Some((grant.token, grant.slot));
+            return (runs && lifted).then_some(User::Pod);
+        }
+        if grant.relied_on {
+            let end = grant.ttl.as_ref()?.get().map(|ttl| grant.at + ttl);
+            if end.is_none_or(|end| self.now < end) {
+                return Some(User::Script(end));
+            }
+        }
+        let window = &self.clients.get(&grant.name)?.window;
+        window.may_act(self.now).then_some(User::Client(window.start()?, window.deadline()))
+    }
+
+    fn rest(&self, grant: &Grant) -> Option<User> {
+        let end = grant.at + grant.min_hold;
+        if grant.ttl.is_some() && self.now < end {
+            return Some(User::MinHold(end));
+        }
+        let expired = grant.expired?;
+        self.server.claim(&grant.name).filter(|claim| claim.meta.uid == grant.uid)?;
+        grant.recovery.is_none_or(|rest| self.now < expired + rest).then_some(User::Recovery)
+    }
+
+    /// Time alone only takes users away, so it is enough to call this after each change.
+    pub(crate) fn judge_users(&mut self) {
+        let breach = self.excess().map(|detail| (Promise::Exclusion, detail));
+        if let Some((promise, detail)) = breach.or_else(|| Some((Promise::Key, self.uncovered()?))) {
+            self.judge.breach(promise, detail);
+        }
+        if !self.judge.grants.iter().all(|grant| self.matters(grant)) {
+            self.judge.grants = self.judge.grants.iter().filter(|grant| self.matters(grant)).cloned().collect();
+        }
+    }
+
+    fn excess(&self) -> Option<String> {
+        let holds: BTreeMap<&str, &Grant> = self.grants_in_use().map(|(grant, _)| (&*grant.hold, grant)).collect();
+        let exclusive = || holds.values().filter(|grant| grant.mode == Mode::Exclusive);
+        // Shrinking evicts nobody, so the limit is that of the grant that came last.
+        let limit = holds.values().max_by_key(|grant| grant.token).map_or(0, |grant| grant.limit);
+        let mixed = (1..holds.len()).contains(&exclusive().count());
+        let same_slot = holds.values().any(|a| holds.values().any(|b| a.hold != b.hold && a.slot == b.slot));
+        if mixed || same_slot || exclusive().map(|grant| grant.permits).sum::<u32>() > limit {
+            return Some(format!("{:?} use a lock of {limit} permits at once", self.users().collect::<Vec<_>>()));
+        }
+        if let Some((grant, user)) = self.grants_in_use().find(|(grant, _)| !self.has_entry(grant)) {
+            return Some(format!("{} is a {user:?}, and has no entry on the lock", grant.uid));
+        }
+        let pod = self.server.pods().filter(|pod| !pod.gated && pod.life != Life::Finished).find(|pod| {
+            let mut grants = self.judge.grants.iter().filter(|grant| grant.hold == pod.meta.uid);
+            !grants.any(|grant| grant.forced || self.actor(grant).is_some())
+        })?;
+        Some(format!("the gate of {} was lifted with no such grant", pod.meta.uid))
+    }
+
+    /// Someone whose time the key does not cover, so that a stranger could take it meanwhile.
+    fn uncovered(&self) -> Option<String> {
+        self.server.lock()?.spec.backend.as_ref()?;
+        let key = self.server.key(self.now).filter(|key| key.value != STRANGER);
+        let (grant, user) = self.grants_in_use().find(|(grant, user)| {
+            let (renewed, end) = match *user {
+                User::Client(start, end) => (Some(start), end),
+                User::Script(end) => (None, end),
+                User::MinHold(end) => (None, Some(end)),
+                User::Pod => (None, None),
+                User::Recovery => return false,
+            };
+            let promised = !grant.saw_eviction || renewed > self.judge.last_eviction;
+            promised && key.is_none_or(|key| key.expires.is_some_and(|expiry| end.is_none_or(|end| expiry < end)))
+        })?;
+        Some(format!("{} is a {user:?}, and the key is {:?}", grant.uid, self.server.key(self.now)))
+    }
+
+    fn has_entry(&self, grant: &Grant) -> bool {
+        self.server.lock().is_some_and(|lock| lock.status.entry(&grant.uid).is_some())
+    }
+
+    fn matters(&self, grant: &Grant) -> bool {
+        self.has_entry(grant)
+            || self.clients.contains_key(&grant.name)
+            || self.server.claim(&grant.name).is_some_and(|claim| claim.meta.uid == grant.uid && !claim.is_over())
+            || grant.pod.as_ref().and_then(|pod| self.server.pod(&pod.name)).is_some_and(|it| it.life != Life::Finished)
+            || self.actor(grant).or_else(|| self.rest(grant)).is_some()
+    }
+}

@@ -1,0 +1,209 @@
+//! Keeps its own record of each grant, and checks every change on the server against it.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use crate::{
+    World,
+    api::{
+        Claim, ClaimPhase, Condition, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl, WAITER_TTL, reason,
+    },
+    modelled::at,
+    rules::Fact,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Promise {
+    /// Those who may act never exceed the lock, and each has an entry and its own slot.
+    Exclusion,
+    /// With a backend, the key outlives their time.
+    Key,
+    /// Tokens rise, and each holder has that of its grant.
+    Fencing,
+    /// No grant passes a waiter that could ever fit.
+    Order,
+    /// No claim is ended without cause.
+    Cause,
+    /// Once the faults stop, every live waiter is served.
+    Progress,
+    /// Then the requests stop too, and nothing is left.
+    Quiet,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Breach {
+    pub promise: Promise,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub struct Judge {
+    pub first_breach: Option<Breach>,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) last_eviction: Option<Duration>,
+    last_token: u64,
+}
+
+/// The terms come from the claim's spec, not from what the operator wrote.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct Grant {
+    pub name: String,
+    pub uid: String,
+    pub origin: Origin,
+    pub pod: Option<ObjectRef>,
+    /// Equal for a claim and its re-entries.
+    pub hold: String,
+    pub mode: Mode,
+    pub permits: u32,
+    /// The lock's permits at the grant.
+    pub limit: u32,
+    pub token: u64,
+    pub slot: u32,
+    pub at: Duration,
+    pub min_hold: Duration,
+    /// How long the permit rests after an expiry. `None` is until the claim is deleted.
+    pub recovery: Option<Duration>,
+    /// Set once the claim was Held.
+    pub ttl: Option<Ttl>,
+    /// Whether someone who does not renew was told that it holds, and has not let go.
+    pub relied_on: bool,
+    pub expired: Option<Duration>,
+    /// Whether force was used on it, which voids the promises.
+    pub forced: bool,
+    pub saw_eviction: bool,
+}
+
+impl Judge {
+    pub fn breach(&mut self, promise: Promise, detail: String) {
+        self.first_breach.get_or_insert(Breach { promise, detail });
+    }
+
+    pub(crate) fn let_go(&mut self, which: impl Fn(&Grant) -> bool) {
+        self.grants.iter_mut().filter(|grant| which(grant)).for_each(|grant| grant.relied_on = false);
+    }
+
+    pub(crate) fn excuse(&mut self, which: impl Fn(&Grant) -> bool) {
+        self.grants.iter_mut().filter(|grant| which(grant)).for_each(|grant| grant.forced = true);
+    }
+
+    pub(crate) fn note_eviction(&mut self, now: Duration) {
+        self.last_eviction = Some(now);
+        self.grants.iter_mut().for_each(|grant| grant.saw_eviction = true);
+    }
+
+    fn grant(&mut self, uid: &str) -> Option<&mut Grant> {
+        self.grants.iter_mut().find(|grant| grant.uid == uid)
+    }
+}
+
+impl World {
+    /// Records the entries that a write has added to the lock. `skew` is that of the writer's clock.
+    pub(crate) fn judge_grants(&mut self, before: Option<&Lock>, skew: SignedDuration) {
+        let Some((before, lock)) = before.zip(self.server.lock().cloned()) else { return };
+        let last_token = self.judge.last_token;
+        for entry in lock.status.holders.iter().filter(|entry| before.status.entry(&entry.uid).is_none()) {
+            if entry.reenters.is_none() && entry.token <= last_token {
+                self.judge
+                    .breach(Promise::Fencing, format!("{} got token {} after {last_token}", entry.uid, entry.token));
+            }
+            self.judge.last_token = self.judge.last_token.max(entry.token);
+            // A stale cache may grant a claim that has ended. Nobody can act on that.
+            if let Some(claim) = self.server.claim(&entry.claim).filter(|it| it.meta.uid == entry.uid && it.is_queued())
+            {
+                let grant = self.new_grant(claim, entry, &lock, skew);
+                self.judge.grants.retain(|old| old.uid != grant.uid || old.forced);
+                self.judge.grants.push(grant);
+            }
+        }
+    }
+
+    fn new_grant(&self, claim: &Claim, entry: &Entry, lock: &Lock, skew: SignedDuration) -> Grant {
+        let spec = &claim.spec;
+        let most = lock.spec.max_hold.as_ref().map_or(Duration::MAX, Span::get);
+        let manual = lock.spec.recovery == Recovery::Manual || spec.recovery == Some(Recovery::Manual);
+        let own = Grant {
+            name: claim.meta.name.clone(),
+            uid: claim.meta.uid.clone(),
+            origin: claim.origin,
+            pod: spec.pod.clone(),
+            hold: spec.pod.as_ref().map_or(&claim.meta.uid, |pod| &pod.uid).clone(),
+            mode: spec.mode,
+            permits: spec.permits,
+            limit: lock.spec.permits,
+            token: entry.token,
+            slot: entry.slot,
+            at: (entry.acquired_at - skew).duration_since(at(0).wall).unsigned_abs().min(self.now),
+            min_hold: spec.min_hold.as_ref().map_or(Duration::ZERO, Span::get).min(most),
+            recovery: (!manual).then(|| lock.spec.recovery_delay.get()),
+            ttl: None,
+            relied_on: false,
+            expired: None,
+            forced: self.judge.grants.iter().any(|old| old.uid == claim.meta.uid && old.forced),
+            saw_eviction: false,
+        };
+        let parent = self.judge.grants.iter().rfind(|old| match &spec.reenters {
+            Some(parent) => old.uid == parent.uid,
+            None => old.hold == own.hold && old.token == own.token,
+        });
+        let Some(Grant { hold, mode, permits, limit, token, slot, at, .. }) = parent.cloned() else { return own };
+        Grant { hold, mode, permits, limit, token, slot, at, ..own }
+    }
+
+    pub(crate) fn judge_change(&mut self, fact: &Fact) {
+        match fact {
+            Fact::Claim(claim) => self.judge_claim(claim),
+            Fact::Lock(lock) => self.note_short_way(lock),
+            _ => {}
+        }
+        if self.server.lock().is_some_and(|lock| lock.meta.deleting) {
+            self.clients.values_mut().for_each(|client| client.met_deletion = true);
+        }
+    }
+
+    /// `kubectl wait --for=condition=Acquired` on the lock returns.
+    fn note_short_way(&mut self, lock: &Lock) {
+        let status = &lock.status;
+        let acquired = Condition::find(&status.conditions, Condition::ACQUIRED).is_some_and(Condition::holds);
+        if acquired && status.observed_generation == Some(lock.meta.generation) {
+            let record = status.holder_claim.as_ref().filter(|it| Some(&it.holder) == lock.spec.holder.as_ref());
+            match record.and_then(|record| self.judge.grant(record.uid.as_ref()?)) {
+                Some(grant) => grant.relied_on = true,
+                None => self.judge.breach(Promise::Exclusion, format!("{:?} was not granted", lock.spec.holder)),
+            }
+        }
+    }
+
+    fn judge_claim(&mut self, claim: &Claim) {
+        let (uid, status, now) = (&claim.meta.uid, &claim.status, self.now);
+        let forced = self.judge.grants.iter().any(|grant| grant.uid == *uid && grant.forced);
+        if status.phase == Some(ClaimPhase::Held) && !forced {
+            match self.judge.grant(uid) {
+                Some(grant) if (status.token, status.slot) == (Some(grant.token), Some(grant.slot)) => {
+                    grant.ttl.clone_from(&status.ttl);
+                    grant.relied_on |= claim.origin == Origin::User && claim.spec.renew_time.is_none();
+                }
+                _ => self.judge.breach(Promise::Fencing, format!("{uid} is Held with a token that it was not granted")),
+            }
+        }
+        if status.phase == Some(ClaimPhase::Expired)
+            && let Some(grant) = self.judge.grant(uid).filter(|grant| grant.ttl.is_some())
+        {
+            grant.expired.get_or_insert(now);
+        }
+
+        let client = self.clients.get(&claim.meta.name).filter(|client| client.uid == *uid);
+        let had_cause = match status.reason() {
+            reason::LOCK_LOST => forced,
+            reason::LOCK_DELETED => client.is_none_or(|client| client.met_deletion),
+            reason::WAITER_EXPIRED => client.is_none_or(|client| {
+                let ttl = status.ttl.as_ref().and_then(Ttl::get).map_or(WAITER_TTL, |ttl| ttl.min(WAITER_TTL));
+                client.renewed + ttl <= now
+            }),
+            _ => true,
+        };
+        if !had_cause {
+            self.judge.breach(Promise::Cause, format!("{uid} got {} without cause", status.reason()));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! One line for each request and change, for reading a counter-example.
+
+use crate::{
+    api::{DistributedLockStatus, LockClaimStatus},
+    rules::{Fact, Request},
+};
+
+pub fn describe(request: &Request) -> String {
+    match request {
+        Request::CreateLock(_) => "CreateLock".to_owned(),
+        Request::SetFinalizers { lock, finalizers } => format!("SetFinalizers v{} {finalizers:?}", lock.meta.version),
+        Request::WriteLock { lock, status } => format!("WriteLock v{} {}", lock.meta.version, lock_status(status)),
+        Request::DeleteLock(lock) => format!("DeleteLock v{}", lock.meta.version),
+        Request::FileClaim { name, .. } => format!("FileClaim {name}"),
+        Request::WriteClaim { claim, status, .. } => {
+            format!("WriteClaim {} v{} {}", claim.meta.uid, claim.meta.version, claim_status(status))
+        }
+        Request::DeleteClaim(claim) => format!("DeleteClaim {} v{}", claim.meta.uid, claim.meta.version),
+        Request::LiftGate { pod, token, .. } => format!("LiftGate {} token {token}", pod.meta.uid),
+        Request::TellPod { pod, reason, .. } => format!("TellPod {} {reason}", pod.pod.uid),
+        Request::TakeKey { key, lease } => format!("TakeKey {} {lease:?}", key.value),
+        Request::ExtendKey { key, lease } => format!("ExtendKey {} {lease:?}", key.value),
+        Request::ReleaseKey(key) => format!("ReleaseKey {}", key.value),
+        Request::ReadLock | Request::ReadClaim { .. } | Request::ReadPod(_) => format!("{request:?}"),
+    }
+}
+
+pub fn summary(fact: &Fact) -> String {
+    match fact {
+        Fact::Lock(lock) => {
+            let (meta, status) = (&lock.meta, lock_status(&lock.status));
+            let marks = [(meta.deleting, " deleting"), (!lock.is_protected(), " unprotected")];
+            let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
+            format!("lock {} v{} generation {}{marks} {status}", meta.uid, meta.version, meta.generation)
+        }
+        Fact::Claim(claim) => {
+            let meta = &claim.meta;
+            format!(
+                "claim {} v{} generation {} {}",
+                meta.uid,
+                meta.version,
+                meta.generation,
+                claim_status(&claim.status)
+            )
+        }
+        Fact::ClaimDeleted(claim) => format!("claim {} is gone", claim.meta.uid),
+        Fact::Pod(pod) => format!("Pod {} {:?}{}", pod.meta.uid, pod.life, if pod.gated { " gated" } else { "" }),
+        Fact::LockAbsent(_) | Fact::ClaimUnlisted(_) | Fact::PodUnlisted(_) => format!("{fact:?}"),
+    }
+}
+
+fn lock_status(status: &DistributedLockStatus) -> String {
+    let entries = status.holders.iter().map(|entry| {
+        let state = entry.ended.as_ref().map(|_| "ended").or(entry.revoked.as_deref()).unwrap_or("live");
+        format!("{} token {} {state}", entry.uid, entry.token)
+    });
+    let key = status.backend_key.iter().map(|key| format!("key {} retired {}", key.value, key.retired));
+    let holder =
+        status.holder_claim.iter().map(|it| format!("for {} {:?} ended {:?}", it.holder, it.uid, status.ended));
+    let conditions = status.conditions.iter().map(|condition| condition.reason.clone());
+    let parts: Vec<String> = entries.chain(key).chain(holder).chain(conditions).collect();
+    format!("[{}; {} waiting]", parts.join("; "), status.waiting)
+}
+
+fn claim_status(status: &LockClaimStatus) -> String {
+    let confirmed = status.confirmed_generation.map(|generation| format!(" confirmed {generation}"));
+    format!("{:?} {}{}", status.phase, status.reason(), confirmed.unwrap_or_default())
+}

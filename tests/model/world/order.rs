@@ -1,0 +1,56 @@
+//! Whether a grant passes a waiter.
+
+use std::cmp::Reverse;
+
+use crate::{
+    Promise, World,
+    api::{Claim, DistributedLockStatus, Life, Lock, Mode, Origin, Recovery},
+    modelled::NAMESPACE,
+    rules::Request,
+};
+
+impl World {
+    /// Judges a write that can win its swap. An earlier claim counts whether or not the operator has seen it; a later
+    /// one of higher priority only if it has.
+    pub(crate) fn judge_order(&mut self, operator: usize, request: &Request) {
+        let Request::WriteLock { lock, status } = request else { return };
+        let added = status.holders.iter().filter(|it| it.reenters.is_none() && lock.status.entry(&it.uid).is_none());
+        let mut granted =
+            added.filter_map(|entry| self.server.claim(&entry.claim).filter(|it| it.meta.uid == entry.uid));
+        let seen = |claim: &Claim| self.seats[operator].operator.arbiter().claim_uids().any(|it| it == claim.meta.uid);
+        let rank = |claim: &Claim| (Reverse(claim.spec.priority), serial(claim));
+        let passed = granted.find_map(|granted| {
+            let mut ahead = self.server.claims().filter(|waiter| rank(waiter) < rank(granted));
+            let waiter = ahead.find(|it| (serial(it) < serial(granted) || seen(it)) && self.waits(it, lock, status))?;
+            Some(format!("{} passes {}", granted.meta.uid, waiter.meta.uid))
+        });
+        if let Some(detail) = passed {
+            self.judge.breach(Promise::Order, detail);
+        }
+    }
+
+    fn waits(&self, claim: &Claim, lock: &Lock, status: &DistributedLockStatus) -> bool {
+        let (meta, spec) = (&claim.meta, &claim.spec);
+        let wanted = match claim.origin {
+            Origin::User => true,
+            Origin::Holder => status.holder_claim.as_ref().is_some_and(|it| it.uid.as_ref() == Some(&meta.uid)),
+            Origin::Pod => spec.pod.as_ref().is_some_and(|own| {
+                let pod = self.server.pod(&own.name).filter(|pod| pod.meta.uid == own.uid);
+                pod.is_some_and(|pod| pod.life != Life::Finished && pod.request.is_some())
+            }),
+        };
+        wanted
+            && claim.is_queued()
+            && status.entry(&meta.uid).is_none()
+            && spec.revoke.is_none()
+            && spec.reenters.is_none()
+            && (spec.mode == Mode::Shared || spec.permits <= lock.spec.permits)
+            && (meta.namespace == NAMESPACE || lock.spec.allowed_namespaces.contains(&meta.namespace))
+            && (spec.recovery != Some(Recovery::Manual) || lock.spec.max_hold.is_none())
+    }
+}
+
+/// The order of creation, with which the modelled server ends each UID.
+fn serial(claim: &Claim) -> u64 {
+    claim.meta.uid.rsplit('-').next().and_then(|serial| serial.parse().ok()).expect("a modelled UID")
+}
