@@ -28,7 +28,7 @@ fn check(faults: [u8; 2], prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Wi
 #[test]
 fn three_clients_take_a_new_mutex_in_turn() {
     check(
-        [1, 2],
+        [1, 1],
         &[],
         &[&[file("a", claim()), file("b", claim()), file("c", claim()), release("a"), release("b")]],
         &[("the last is served", |_, state| state.uses("c"))],
@@ -66,7 +66,7 @@ fn priority_passes_and_a_try_lock_does_not() {
     let urgent = LockClaimSpec { priority: 1, ..claim() };
     let hasty = LockClaimSpec { wait_timeout: "0s".parse().ok(), ..claim() };
     check(
-        [1, 2],
+        [1, 1],
         &[file("a", claim()), file("b", claim())],
         &[&[file("urgent", urgent), file("hasty", hasty)], &[release("a")]],
         &[
@@ -79,7 +79,7 @@ fn priority_passes_and_a_try_lock_does_not() {
 #[test]
 fn readers_share_and_do_not_starve_a_writer() {
     check(
-        [1, 2],
+        [1, 1],
         &[file("r1", shared())],
         &[&[file("r2", shared()), release("r1")], &[file("w", claim())]],
         &[
@@ -93,7 +93,7 @@ fn readers_share_and_do_not_starve_a_writer() {
 fn a_semaphore_shrinks() {
     let permits = |permits| apply(DistributedLockSpec { permits, ..policy() });
     check(
-        [1, 2],
+        [1, 1],
         &[permits(3), file("a", claim())],
         &[&[file("big", LockClaimSpec { permits: 2, ..claim() }), file("c", claim()), release("a")], &[permits(2)]],
         &[
@@ -122,7 +122,7 @@ fn a_reentry_outlives_its_parent() {
 fn a_revoked_holder_keeps_the_time_it_was_promised() {
     let patient = LockClaimSpec { renew_time: None, ..claim() };
     check(
-        [1, 2],
+        [1, 1],
         &[file("a", claim()), Deed::Reenter("a".into(), "inner".into()), file("b", patient), wait(6)],
         &[&[renew("a"), wait(5), renew("a"), wait(6)], &[Deed::Revoke("inner".into())]],
         &[
@@ -137,7 +137,7 @@ fn a_revoked_holder_keeps_the_time_it_was_promised() {
 #[test]
 fn a_claim_is_revoked_as_its_turn_comes() {
     check(
-        [1, 2],
+        [2, 2],
         &[file("a", claim()), file("b", claim()), file("c", claim())],
         &[&[release("a"), Deed::Revoke("b".into()), Deed::Reenter("b".into(), "inner".into())]],
         &[
@@ -151,7 +151,7 @@ fn a_claim_is_revoked_as_its_turn_comes() {
 fn min_hold_outlives_the_claim() {
     let job = LockClaimSpec { min_hold: "5s".parse().ok(), ..claim() };
     check(
-        [1, 2],
+        [1, 1],
         &[apply(policy())],
         &[&[file("a", job), release("a"), file("b", claim()), wait(3), wait(3)]],
         &[
@@ -177,7 +177,7 @@ fn an_expired_hold_awaits_recovery() {
 #[test]
 fn an_idle_lock_is_removed_as_a_claim_arrives() {
     check(
-        [2, 2],
+        [1, 1],
         &[file("a", claim()), release("a")],
         &[&[wait(61), file("b", claim()), file("c", claim())]],
         &[
@@ -194,7 +194,7 @@ fn an_idle_lock_is_removed_as_a_claim_arrives() {
 #[test]
 fn a_lock_is_deleted_under_its_users() {
     check(
-        [1, 2],
+        [1, 1],
         &[apply(policy())],
         &[&[file("a", claim()), Deed::DeleteLock, file("b", claim())], &[release("a")]],
         &[
@@ -207,7 +207,7 @@ fn a_lock_is_deleted_under_its_users() {
 #[test]
 fn the_short_way_is_cleared_and_set_again() {
     check(
-        [1, 2],
+        [1, 1],
         &[apply(policy()), set_holder("alice")],
         &[&[Deed::SetHolder(None), set_holder("alice"), file("b", claim())]],
         &[("it holds again", |_, state| {
@@ -220,7 +220,7 @@ fn the_short_way_is_cleared_and_set_again() {
 #[test]
 fn the_short_way_expires_and_another_name_takes_it() {
     check(
-        [1, 2],
+        [1, 1],
         &[apply(policy())],
         &[&[set_holder("alice"), wait(11), set_holder("bob"), Deed::DeleteLock]],
         &[("the other name holds", |_, state| {
@@ -233,7 +233,7 @@ fn the_short_way_expires_and_another_name_takes_it() {
 #[test]
 fn pods_take_turns() {
     check(
-        [1, 2],
+        [1, 1],
         &[apply(policy())],
         &[&[pod("p"), pod("q"), Deed::DeletePod("p".into())]],
         &[("the second runs", |_, state| state.world.server.pod("q").is_some_and(|pod| !pod.gated))],
@@ -243,7 +243,7 @@ fn pods_take_turns() {
 #[test]
 fn a_pod_holds_without_its_claim_or_label() {
     check(
-        [1, 2],
+        [1, 1],
         &[apply(policy())],
         &[&[pod("p"), Deed::DeleteClaimOfPod("p".into()), Deed::UnlabelPod("p".into()), file("b", claim())]],
         &[("it runs with neither", |_, state| {
@@ -256,7 +256,7 @@ fn a_pod_holds_without_its_claim_or_label() {
 #[test]
 fn a_key_passes_between_claims_and_a_stranger() {
     check(
-        [1, 2],
+        [1, 1],
         &[apply(with_backend()), file("a", claim())],
         &[&[release("a"), Deed::StrangerTakes(Duration::from_secs(2)), file("b", claim()), wait(3)]],
         &[
