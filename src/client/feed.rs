@@ -25,8 +25,10 @@ use crate::api::Claim;
 const LIFETIME: Duration = Duration::from_secs(60);
 /// A watch that owes an event and has been silent this long is taken for stalled.
 pub(super) const SILENCE: Duration = Duration::from_secs(1);
-/// A younger watch may only be slow to start, and is not replaced.
+/// A younger watch may only be slow to start, and is not replaced. This doubles while replacing does not help.
 const SETTLING: Duration = Duration::from_millis(2500);
+/// Between the reads that stand in for one watch, however many claims wait on it.
+const READ_SPACING: Duration = Duration::from_millis(100);
 
 /// What a watch tells a subscriber.
 #[derive(Clone)]
@@ -54,7 +56,8 @@ struct Board {
 #[derive(Default)]
 struct State {
     subscribers: HashMap<String, mpsc::UnboundedSender<Notice>>,
-    opened: Duration,
+    settled: Duration,
+    last_read: Duration,
     heard: Duration,
     operator_seen: Duration,
 }
@@ -101,18 +104,18 @@ impl Board {
     async fn run(self: Arc<Self>, requests: Requests, params: WatchParams) {
         let fresh_pauses = || Pauses::up_to(Duration::from_secs(2));
         let mut pauses = fresh_pauses();
-        let mut resumes = false;
+        let (mut resumes, mut settling) = (false, SETTLING);
         loop {
             while self.state().subscribers.is_empty() {
                 resumes = false;
                 self.subscribed.notified().await;
             }
             let opened = clock::now();
-            self.state().opened = opened;
-            tokio::select! {
-                _ = tokio::time::timeout(LIFETIME + ATTEMPT, self.watch(&requests, &params, resumes)) => {}
-                () = self.stalled.notified() => tracing::debug!("replacing a silent watch"),
-            }
+            self.state().settled = opened + settling;
+            settling = tokio::select! {
+                _ = tokio::time::timeout(LIFETIME + ATTEMPT, self.watch(&requests, &params, resumes)) => SETTLING,
+                () = self.stalled.notified() => (settling * 2).min(LIFETIME),
+            };
             resumes = true;
             if clock::now() > opened + SETTLING {
                 pauses = fresh_pauses();
@@ -174,10 +177,20 @@ impl Subscription {
     pub fn replace_if_silent(&self) -> bool {
         let (now, state) = (clock::now(), self.feed.board.state());
         let silent = now >= state.heard + SILENCE;
-        if silent && now >= state.opened + SETTLING {
+        if silent && now >= state.settled {
             self.feed.board.stalled.notify_waiters();
         }
         silent
+    }
+
+    /// Whether a subscriber may read its claim now, in place of the watch.
+    pub fn may_read(&self) -> bool {
+        let (now, mut state) = (clock::now(), self.feed.board.state());
+        let is_time = now >= state.last_read + READ_SPACING;
+        if is_time {
+            state.last_read = now;
+        }
+        is_time
     }
 
     /// When this watch last showed an operator at work on a new claim.

@@ -12,7 +12,7 @@ use super::{
     retry::Attempts,
     tracker::Tracker,
 };
-use crate::api::{Claim, LockClaimSpec, names};
+use crate::api::{Claim, LockClaimSpec, Span, WAITER_TTL, names};
 
 /// One claim name, and what is known of the attempts to create it.
 pub(super) struct Filing {
@@ -39,7 +39,8 @@ impl Filing {
             false => client.subscribe(&self.name),
         };
         let _turn = client.turn().await;
-        let mut attempts = Attempts::new(&client.requests, PATIENCE);
+        let patience = spec.wait_timeout.as_ref().map_or(WAITER_TTL, Span::get).clamp(PATIENCE, WAITER_TTL);
+        let mut attempts = Attempts::new(&client.requests, patience);
         while self.unanswered || !unwanted() {
             match self.attempt(&attempts, spec).await {
                 Ok((claim, written)) => {

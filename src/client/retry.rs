@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use super::{
     Error, clock,
-    requests::{ATTEMPT, Failure, Kind, Requests},
+    requests::{ATTEMPT, Failure, Kind, PATIENCE, Requests},
 };
 
 /// The patience with a server that has never answered and takes no connection: the address is probably wrong.
@@ -36,24 +36,30 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
+    /// A server that has never answered gets [`PATIENCE`] at most.
     pub fn new(requests: &Requests, patience: Duration) -> Self {
         Self { requests: requests.clone(), began: clock::now(), patience, pauses: Pauses::up_to(patience / 8) }
     }
 
-    /// The way to make the next attempt, whose time-out ends near the limit.
+    fn end(&self) -> Duration {
+        self.began + if self.requests.has_had_an_answer() { self.patience } else { self.patience.min(PATIENCE) }
+    }
+
+    /// The way to make the next attempt. Time-outs grow, in case the server is only slow, up to the limit.
     pub fn next(&self) -> Requests {
-        self.requests.within(clock::until(self.began + self.patience).clamp(Duration::from_millis(500), ATTEMPT))
+        let timeout = ATTEMPT + (clock::now() - self.began);
+        self.requests.within(clock::until(self.end()).clamp(Duration::from_millis(500), timeout))
     }
 
     /// Pauses before the next attempt, or gives the error if there is to be none.
     pub async fn after(&mut self, failure: Failure) -> Result<(), Error> {
-        let patience = match failure.kind {
+        let end = match failure.kind {
             Kind::Rejected => return Err(failure.error),
-            Kind::Unserved if !self.requests.has_had_an_answer() => FIRST_CONTACT_PATIENCE,
-            _ => self.patience,
+            Kind::Unserved if !self.requests.has_had_an_answer() => self.began + FIRST_CONTACT_PATIENCE,
+            _ => self.end(),
         };
         let pause = self.pauses.next();
-        if clock::now() + pause >= self.began + patience {
+        if clock::now() + pause >= end {
             return Err(failure.error);
         }
         tokio::time::sleep(pause).await;

@@ -2,7 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::{BoxFuture, OptionFuture};
+use futures::{
+    StreamExt,
+    future::{BoxFuture, OptionFuture},
+    stream::FuturesUnordered,
+};
 
 use super::{
     Client, Error, clock,
@@ -17,6 +21,8 @@ use crate::{
 
 /// Renewals in one TTL. Two can fail before the time is up.
 const RENEWALS_PER_TTL: u32 = 3;
+/// A holder's requests under way at once.
+const MOST_CALLS: u32 = 4;
 
 pub(super) struct Tracker {
     pub client: Client,
@@ -38,7 +44,8 @@ pub(super) struct Tracker {
     watched: Option<u64>,
     doubt: Option<Doubt>,
     read_wanted: bool,
-    call: Option<BoxFuture<'static, Answer>>,
+    calls: FuturesUnordered<BoxFuture<'static, Answer>>,
+    last_call: Duration,
     retry: Option<(Duration, Pauses)>,
 }
 
@@ -72,7 +79,8 @@ impl Tracker {
             watched: None,
             doubt: None,
             read_wanted: false,
-            call: None,
+            calls: FuturesUnordered::new(),
+            last_call: Duration::ZERO,
             retry: None,
         };
         tracker.learn(claim, written);
@@ -100,42 +108,48 @@ impl Tracker {
     }
 
     /// Does what is due, and returns when anything may have changed or at `wake`. Cancel-safe.
-    pub async fn step(&mut self, mut wake: Option<Duration>) {
-        if self.call.is_none() {
-            wake = wake.into_iter().chain(self.start_what_is_due()).min();
-        }
+    pub async fn step(&mut self, wake: Option<Duration>) {
+        let wake = wake.into_iter().chain(self.start_what_is_due()).min();
         let alarm = OptionFuture::from(wake.map(|moment| tokio::time::sleep(clock::until(moment))));
         tokio::select! {
             biased;
             notice = self.subscription.next() => self.take_notice(notice),
-            Some(answer) = OptionFuture::from(self.call.as_mut()) => self.take_answer(answer),
+            Some(answer) = self.calls.next() => self.take_answer(answer),
             Some(()) = alarm => {}
         }
     }
 
-    /// Waits for the request under way, if any.
+    /// Waits for the requests under way.
     pub async fn settle(&mut self) {
-        if let Some(answer) = OptionFuture::from(self.call.as_mut()).await {
+        while let Some(answer) = self.calls.next().await {
             self.take_answer(answer);
         }
     }
 
-    /// Starts a request, or says when one may be due.
+    /// Starts a request if one is due, and says when to look again.
     fn start_what_is_due(&mut self) -> Option<Duration> {
         let now = clock::now();
+        if !self.calls.is_empty() {
+            let second_try_at = self.last_call + self.second_try_after()?;
+            if now < second_try_at {
+                return Some(second_try_at);
+            }
+        }
         if let Some((retry_at, _)) = self.retry.as_ref().filter(|(retry_at, _)| now < *retry_at) {
             return Some(*retry_at);
         }
         if let Some(doubt) = self.doubt.as_mut().filter(|doubt| now >= doubt.check_at) {
             // A watch that is only slow is left to catch up: reads by all its claims would slow it further.
-            self.read_wanted |= self.subscription.replace_if_silent() || now >= doubt.since + PATIENCE;
+            let is_due = self.subscription.replace_if_silent() || now >= doubt.since + PATIENCE;
+            self.read_wanted |= is_due && self.subscription.may_read();
             doubt.check_at = now + (now - doubt.since).clamp(SILENCE, PATIENCE);
         }
         let renew_at = self.renew_at();
         let renews = renew_at.is_some_and(|moment| now >= moment);
         if renews || self.read_wanted {
-            self.call = Some(self.request(renews));
-            return None;
+            self.calls.push(self.request(renews));
+            self.last_call = now;
+            return self.second_try_after().map(|pause| now + pause);
         }
         renew_at.into_iter().chain(self.doubt.as_ref().map(|doubt| doubt.check_at)).min()
     }
@@ -156,10 +170,18 @@ impl Tracker {
         Some(ttl / RENEWALS_PER_TTL)
     }
 
+    /// A holder cannot tell a dead connection from a slow server, so it tries again and keeps listening too.
+    /// Waiters have less to lose, and may be many.
+    fn second_try_after(&self) -> Option<Duration> {
+        (!self.claim.is_queued()).then(|| (self.interval().unwrap_or(WAITER_TTL) / 2).min(ATTEMPT))
+    }
+
     fn request(&self, was_renewal: bool) -> BoxFuture<'static, Answer> {
         let (client, claim) = (self.client.clone(), self.claim.clone());
-        // A dead connection must be given up while there is time for another.
-        let timeout = self.interval().unwrap_or(ATTEMPT).clamp(Duration::from_secs(1), ATTEMPT);
+        let timeout = match self.second_try_after() {
+            Some(pause) => pause * MOST_CALLS,
+            None => self.interval().unwrap_or(ATTEMPT).max(ATTEMPT),
+        };
         Box::pin(async move {
             let _turn = if claim.is_queued() { client.turn().await } else { None };
             let (requests, sent) = (client.requests.within(timeout), clock::now());
@@ -169,15 +191,16 @@ impl Tracker {
     }
 
     fn take_answer(&mut self, Answer { sent, was_renewal, claim }: Answer) {
-        self.call = None;
         match claim {
             Ok(claim) => {
-                (self.trouble, self.retry, self.contact, self.read_wanted) = (None, None, sent, false);
+                (self.trouble, self.retry, self.read_wanted) = (None, None, false);
+                self.contact = self.contact.max(sent);
                 match claim {
                     Some(claim) => self.learn(Arc::new(claim), was_renewal.then_some(sent)),
                     None => self.forget(),
                 }
             }
+            Err(_) if sent < self.contact => {}
             // A restarting API server denies requests for a while, so no failure is the end.
             Err(Failure { error, .. }) => {
                 tracing::debug!(claim = self.claim.meta.name, %error, "will try again");
@@ -213,7 +236,7 @@ impl Tracker {
         match written {
             Some(sent) => {
                 self.window.answered(sent, &claim);
-                self.last_write = written;
+                self.last_write = self.last_write.max(written);
                 self.writes += 1;
             }
             None => self.window.saw(&claim),

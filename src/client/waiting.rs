@@ -11,7 +11,7 @@ use super::{
     requests::PATIENCE,
     tracker::Tracker,
 };
-use crate::api::{Claim, ClaimPhase, LockClaimSpec, Span, reason};
+use crate::api::{Claim, ClaimPhase, LockClaimSpec, Recovery, Span, reason};
 
 /// The operator enforces `waitTimeout`. The client steps in this much later.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(2);
@@ -122,6 +122,12 @@ impl Acquisition {
         let claim = &tracker.claim;
         let error = match claim.status.phase {
             Some(ClaimPhase::Refused) => Error::refusal_of(claim),
+            // It was granted unseen, and now blocks the lock: another claim would only wait behind it.
+            Some(ClaimPhase::Expired)
+                if claim.status.token.is_some() && claim.spec.recovery == Some(Recovery::Manual) =>
+            {
+                tracker.loss()?
+            }
             Some(ClaimPhase::Expired) if self.chosen_name.is_none() => return Some(Verdict::FileAgain),
             Some(ClaimPhase::Expired) => {
                 let why = format!("its claim {} has expired: choose another name or key", claim.meta.name);
