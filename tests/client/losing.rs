@@ -1,0 +1,117 @@
+//! Holds that end against the holder's will.
+
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+
+use crate::*;
+
+#[tokio::test]
+async fn a_revoked_or_deleted_hold_is_reported_without_waiting_for_a_renewal() {
+    let scene = Scene::new().await;
+    let guard = held(scene.client.lock("db").ttl(LONG_TTL)).await;
+    scene.revoke(guard.claim()).await;
+    let loss = within("the loss is seen", guard.lost()).await;
+    assert_lost(&loss, "Revoked");
+    assert!(loss.to_string().contains("maintenance"), "{loss}");
+    assert!(!guard.is_valid() && guard.valid_for() == Some(Duration::ZERO));
+    assert_lost(&guard.release().await.unwrap_err(), "Revoked");
+
+    let guard = held(scene.client.lock("db").no_expiry()).await;
+    scene.delete(guard.claim()).await;
+    assert_lost(&within("the loss is seen", guard.lost()).await, Error::GONE);
+    assert_lost(&guard.release().await.unwrap_err(), Error::GONE);
+}
+
+#[tokio::test]
+async fn run_drops_the_work_before_it_gives_the_lock_up() {
+    let scene = Scene::new().await;
+    let (working, cancelled) = oneshot::channel::<()>();
+    let (started, has_started) = oneshot::channel();
+    let run = tokio::spawn(scene.proxied.lock("db").holder("alice").ttl(LONG_TTL).run(async move |_| {
+        let _working = working;
+        started.send(()).unwrap();
+        std::future::pending::<()>().await;
+    }));
+    within("the work starts", has_started).await.unwrap();
+    let release = scene.proxy.hold_request("DELETE", "/lockclaims/");
+    scene.revoke(&scene.claim_in(ClaimPhase::Held, "alice").await).await;
+    release.sprung().await;
+    assert!(futures::FutureExt::now_or_never(cancelled).is_some());
+    release.release().await;
+    assert_lost(&outcome(run).await.unwrap_err(), "Revoked");
+    scene.no_claims_are_left().await;
+}
+
+#[tokio::test]
+async fn a_cut_off_holder_stops_before_its_rival_starts() {
+    let scene = Scene::new().await;
+    let guard = held(scene.proxied.lock("db").ttl(SHORT_TTL)).await;
+    let rival = scene.enqueue(scene.client.lock("db"), "rival").await;
+    scene.proxy.blackhole();
+    let (loss, rival) = tokio::join!(within("the loss is seen", guard.lost()), async {
+        let rival = outcome(rival).await.unwrap();
+        assert!(!guard.is_valid());
+        rival
+    });
+    assert_lost(&loss, Error::DEADLINE_PASSED);
+    scene.proxy.heal();
+    assert!(guard.release().await.is_err() && rival.is_valid());
+}
+
+#[tokio::test]
+async fn a_slow_answer_counts_from_when_it_was_asked_for() {
+    let scene = Scene::new().await;
+    let answer = scene.proxy.hold_answer("POST", "/lockclaims");
+    let waiter = tokio::spawn(scene.proxied.lock("db").ttl(LONG_TTL).into_future());
+    answer.sprung().await;
+    let landed = Instant::now();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    answer.release().await;
+    let guard = outcome(waiter).await.unwrap();
+    let (waited, left) = (landed.elapsed(), guard.valid_for().unwrap());
+    // Only a machine so slow that the create timed out makes it renew.
+    assert!(waited + left <= LONG_TTL || scene.proxy.count(|request| request.method == "PATCH") > 0, "{left:?}");
+}
+
+#[tokio::test]
+async fn an_expired_claim_is_left_for_manual_recovery() {
+    let scene = Scene::new().await;
+    let guard = held(scene.proxied.lock("db").holder("alice").ttl(SHORT_TTL).manual_recovery()).await;
+    scene.proxy.refuse();
+    let claim = guard.claim().to_owned();
+    scene.expires(&claim).await;
+    scene.proxy.heal();
+    let loss = guard.release().await.unwrap_err();
+    assert_lost(&loss, Error::DEADLINE_PASSED);
+    eventually("the release has seen the expiry", async || scene.proxy.count(|r| r.matches("GET", &claim)) > 0).await;
+    assert_busy(&refused(scene.client.try_lock("db")).await, "Busy");
+    assert_lost(&refused(scene.client.lock("db").claim_name(&claim)).await, "TTLExpired");
+    scene.delete(&claim).await;
+    drop(held(scene.client.lock("db")).await);
+}
+
+#[tokio::test]
+async fn a_holder_outlives_the_operator_and_a_timeout_does_not_need_it() {
+    let mut scene = Scene::new().await;
+    let guard = held(scene.client.lock("db").holder("alice").ttl(SHORT_TTL)).await;
+    let waiter = scene.enqueue(scene.client.lock("db").timeout(SHORT_TTL), "bob").await;
+    scene.operator.kill();
+    assert_busy(&outcome(waiter).await.unwrap_err(), "TimedOut");
+    assert!(guard.is_valid());
+    guard.release().await.unwrap();
+    scene.no_claims_are_left().await;
+}
+
+#[tokio::test]
+async fn a_grant_that_expired_unseen_and_awaits_recovery_is_reported() {
+    let scene = Scene::new().await;
+    let guard = held(scene.client.lock("db")).await;
+    let waiter = scene.enqueue(scene.proxied.lock("db").ttl(SHORT_TTL * 3 / 2).manual_recovery(), "bob").await;
+    let claim = scene.claim_in(ClaimPhase::Waiting, "bob").await;
+    scene.proxy.refuse();
+    guard.release().await.unwrap();
+    scene.expires(&claim).await;
+    scene.proxy.heal();
+    assert_lost(&outcome(waiter).await.unwrap_err(), "TTLExpired");
+}

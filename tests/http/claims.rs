@@ -1,0 +1,118 @@
+//! The four routes.
+
+use std::time::{Duration, Instant};
+
+use crate::{support::Server, *};
+
+const HOUR_MS: u64 = 3_600_000;
+
+#[tokio::test]
+async fn acquire_inspect_renew_reenter_release() {
+    let (gateway, _operator, alice) = scene(&[]).await;
+    let lock = r"/data/売上 a,b=c\%.csv";
+    let answer = alice.post(json!({"lock": lock, "holder": "alice", "note": "export", "ttl": "1h"})).await;
+    let location = answer.headers["location"].to_str().unwrap().to_owned();
+    let held = answer.is(201);
+    assert!(held["token"].as_u64() > Some(0) && held["slot"] == 0 && held["validForMs"].as_u64() >= Some(HOUR_MS));
+
+    assert_eq!(alice.post(json!({"lock": lock})).await.is_problem(409, "alice")["holder"], "alice");
+    let encoded: String = lock.bytes().map(|byte| format!("%{byte:02X}")).collect();
+    let shown = alice.call("GET", &format!("locks/{encoded}"), "").await.is(200);
+    assert_eq!((&shown["lock"], &shown["phase"]), (&json!(lock), &json!("Held")));
+    assert_eq!((&shown["holders"][0]["note"], &shown["holders"][0]["token"]), (&json!("export"), &held["token"]));
+
+    assert!(alice.renew(&held).await.is(200)["validForMs"].as_u64() >= Some(HOUR_MS));
+    let inner = json!({"lock": lock, "ttl": "never", "reenters": {"name": held["claim"], "uid": held["uid"]}});
+    let inner = alice.post(inner).await.is(201);
+    assert_eq!((&inner["token"], &inner["validForMs"]), (&held["token"], &Value::Null));
+    assert_eq!(alice.renew(&inner).await.is(200), json!({"validForMs": null}));
+    alice.release(&inner).await.is(204);
+
+    alice.call("DELETE", &location, "").await.is(204);
+    assert_eq!(alice.release(&held).await.is_problem(410, "no claim")["reason"], "Gone");
+    alice.renew(&held).await.is_problem(410, "no claim");
+    eventually("no claim is left", async || gateway.claims().await.is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_long_poll_waits_in_line_and_a_hang_up_leaves_it() {
+    let (_gateway, _operator, alice) = scene(&[]).await;
+    let held = alice.post(db()).await.is(201);
+    let timed_out = alice.post(json!({"lock": "db", "waitTimeout": "200ms"})).await;
+    assert_eq!(timed_out.is_problem(409, "http@127.0.0.1")["reason"], "TimedOut");
+
+    let impatient = alice.enqueue("impatient").await;
+    let sent = Instant::now();
+    let patient = alice.enqueue("patient").await;
+    let queued = Instant::now();
+    let queue = alice.queue().await;
+    assert_eq!([&queue[0]["holder"], &queue[1]["holder"]], ["impatient", "patient"]);
+    alice.renew(&queue[0]).await.is_problem(409, "still waiting");
+    impatient.abort();
+    eventually("it has left", async || alice.queue().await.len() == 1).await;
+
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    let waited = queued.elapsed().as_millis() as u64;
+    alice.release(&held).await.is(204);
+    let valid_for = patient.await.unwrap().is(201)["validForMs"].as_u64().unwrap();
+    let whole_ttl_after_the_wait = HOUR_MS + waited - 1000..=HOUR_MS + sent.elapsed().as_millis() as u64;
+    assert!(whole_ttl_after_the_wait.contains(&valid_for), "{valid_for} is not in {whole_ttl_after_the_wait:?}");
+}
+
+#[tokio::test]
+async fn a_lost_lock_is_410_and_the_gateway_renews_nothing() {
+    let (gateway, _operator, alice) = scene(&[]).await;
+    let expiring = alice.post(json!({"lock": "db", "ttl": "3s"})).await.is(201);
+    let revoked = alice.enqueue("next").await.await.unwrap().is(201);
+    for answer in [alice.renew(&expiring).await, alice.release(&expiring).await] {
+        assert_eq!(answer.is_problem(410, "lost the lock db")["reason"], "TTLExpired");
+    }
+
+    let claim = format!("lc/{}", revoked["claim"].as_str().unwrap());
+    gateway.ns.kubectl(&["patch", &claim, "--type=merge", "-p", r#"{"spec":{"revoke":"drill"}}"#]).succeeds().await;
+    eventually("the renewal fails", async || alice.renew(&revoked).await.status == 410).await;
+    assert_eq!(alice.release(&revoked).await.is_problem(410, "drill")["reason"], "Revoked");
+    alice.post(json!({"lock": "db", "waitTimeout": "1m"})).await.is(201);
+}
+
+#[tokio::test]
+async fn a_retry_with_the_same_key_gets_the_same_hold() {
+    let (gateway, _operator, alice) = scene(&[]).await;
+    let keyed = alice.with("idempotency-key", "order 42, attempt/1");
+    let first = keyed.post(db()).await.is(201);
+    let again = keyed.post(db()).await.is(201);
+    assert_eq!((&again["claim"], &again["token"]), (&first["claim"], &first["token"]));
+    keyed.post(json!({"lock": "other"})).await.is_problem(422, "`lock`");
+    gateway.user("bob").await.with("idempotency-key", "order 42, attempt/1").post(db()).await.is_problem(409, "db");
+
+    // The retry overtakes the hang-up of the request that it repeats.
+    let waiting = alice.with("idempotency-key", "2");
+    let abandoned = waiting.enqueue("waiter").await;
+    let generation = async || gateway.claims().await.iter().filter_map(|claim| claim.metadata.generation).sum::<i64>();
+    let before = generation().await;
+    let retry = waiting.enqueue("waiter").await;
+    eventually("the retry has taken the claim up", async || generation().await > before).await;
+    abandoned.abort();
+    alice.release(&first).await.is(204);
+    let held = retry.await.unwrap().is(201);
+    alice.post(db()).await.is_problem(409, "waiter");
+    alice.release(&held).await.is(204);
+}
+
+#[tokio::test]
+async fn with_a_backend_a_renewal_needs_the_operator() {
+    let (ns, redis) = (Cluster::shared().namespace().await, Server::redis().await);
+    let backend = json!({"name": "cache", "url": redis.url(), "namespaces": ["*"], "lockPrefixes": ["db"]});
+    let config = ns.file("config.yaml", &json!({"backends": [backend]}).to_string());
+    let operator = ns.operator_with(&["--config", config.to_str().unwrap()]).await;
+    let gateway = Gateway::start(&ns, &[]).await;
+    let alice = gateway.user("alice").await;
+    let held = alice.post(db()).await.is(201);
+    alice.renew(&held).await.is(200);
+
+    operator.pause();
+    let (renewal, acquisition) = tokio::join!(alice.renew(&held), alice.post(json!({"lock": "other"})));
+    renewal.is_problem(503, "not confirmed");
+    acquisition.is_problem(503, "no dlock operator");
+    assert_eq!(acquisition.headers["retry-after"], "1");
+}
