@@ -55,7 +55,7 @@ struct Board {
 
 #[derive(Default)]
 struct State {
-    subscribers: HashMap<String, mpsc::UnboundedSender<Notice>>,
+    subscribers: HashMap<String, Vec<mpsc::UnboundedSender<Notice>>>,
     settled: Duration,
     last_read: Duration,
     heard: Duration,
@@ -84,7 +84,7 @@ impl Feed {
 
     pub fn subscribe(self: &Arc<Self>, name: &str) -> Subscription {
         let (sender, notices) = mpsc::unbounded_channel();
-        self.board.state().subscribers.insert(name.to_owned(), sender);
+        self.board.state().subscribers.entry(name.to_owned()).or_default().push(sender);
         self.board.subscribed.notify_one();
         Subscription { feed: self.clone(), name: name.to_owned(), notices }
     }
@@ -149,14 +149,15 @@ impl Board {
                 WatchEvent::Bookmark(_) => continue,
                 WatchEvent::Error(status) => return tracing::debug!(%status, "the watch ended"),
             };
-            if let Some(subscriber) = state.subscribers.get(&claim.meta.name) {
-                let _ = subscriber.send(notice(Arc::new(claim)));
+            let claim = Arc::new(claim);
+            for subscriber in state.subscribers.get(&claim.meta.name).into_iter().flatten() {
+                let _ = subscriber.send(notice(claim.clone()));
             }
         }
     }
 
     fn tell_all(&self, notice: &Notice) {
-        for subscriber in self.state().subscribers.values() {
+        for subscriber in self.state().subscribers.values().flatten() {
             let _ = subscriber.send(notice.clone());
         }
     }
@@ -201,6 +202,13 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.feed.board.state().subscribers.remove(&self.name);
+        self.notices.close();
+        let subscribers = &mut self.feed.board.state().subscribers;
+        if let Some(senders) = subscribers.get_mut(&self.name) {
+            senders.retain(|sender| !sender.is_closed());
+            if senders.is_empty() {
+                subscribers.remove(&self.name);
+            }
+        }
     }
 }

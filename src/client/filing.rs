@@ -1,6 +1,6 @@
 //! Creating a claim so that a lost answer neither doubles nor strands it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use uuid::Uuid;
 
@@ -8,7 +8,7 @@ use super::{
     Client, Error, clock,
     feed::{Notice, Subscription},
     removal::{PERSISTENCE, Removal},
-    requests::{Failure, Kind, PATIENCE, Requests},
+    requests::{Failure, Kind, PATIENCE},
     retry::Attempts,
     tracker::Tracker,
 };
@@ -75,19 +75,28 @@ impl Filing {
     /// Deletes what a create that was never answered leaves later. Others may use a chosen name again.
     pub fn sweep(self) {
         if self.unanswered && !self.chosen {
-            let requests = self.client.requests.clone();
-            tokio::spawn(tokio::time::timeout(PERSISTENCE, delete_strays(requests, self.name, self.uid)));
+            let subscription = self.client.subscribe(&self.name);
+            tokio::spawn(tokio::time::timeout(PERSISTENCE, self.delete_strays(subscription)));
         }
     }
-}
 
-async fn delete_strays(requests: Requests, name: String, known_uid: Option<String>) {
-    let mut subscription = Subscription::by_name(&requests, &name);
-    loop {
-        if let Notice::Present(claim) = subscription.next().await
-            && known_uid.as_ref() != Some(&claim.meta.uid)
-        {
-            let _ = Removal::of(claim, &requests).run(PATIENCE, |_| true).await;
+    async fn delete_strays(self, mut subscription: Subscription) {
+        let (requests, name) = (&self.client.requests, &self.name);
+        // The watch may have shown it before this subscription began.
+        let mut seen = match self.uid {
+            Some(_) => None,
+            None => {
+                let _turn = self.client.turn().await;
+                requests.claim(name).await.ok().flatten().map(Arc::new)
+            }
+        };
+        loop {
+            if let Some(stray) = seen.take().filter(|claim| self.uid.as_ref() != Some(&claim.meta.uid)) {
+                let _ = Removal::of(stray, requests).run(PERSISTENCE, |_| true).await;
+            }
+            if let Notice::Present(claim) = subscription.next().await {
+                seen = Some(claim);
+            }
         }
     }
 }
