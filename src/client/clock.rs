@@ -1,6 +1,6 @@
 //! The clock of a holder's deadline. Unlike tokio's, it counts the time that the machine is suspended.
 
-use std::time::Duration;
+use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -23,11 +23,15 @@ pub(crate) fn until(moment: Duration) -> Duration {
     moment.saturating_sub(now())
 }
 
-/// Ends once [`now`] has reached `moment`.
+/// Ends once [`now`] has reached `moment`. Each poll reads the clock, so work that is raced against this
+/// takes no step after that moment, even if its own wake-up comes first.
 pub(crate) async fn sleep_until(moment: Duration) {
-    while now() < moment {
-        tokio::time::sleep(until(moment).min(LONGEST_NAP)).await;
-    }
+    let mut naps = pin!(async {
+        while now() < moment {
+            tokio::time::sleep(until(moment).min(LONGEST_NAP)).await;
+        }
+    });
+    poll_fn(|context| if now() >= moment { Poll::Ready(()) } else { naps.as_mut().poll(context) }).await;
 }
 
 /// [`sleep_until`] a deadline, or for ever.

@@ -91,8 +91,7 @@ impl Guard {
             tokio::select! {
                 biased;
                 Ok(()) = tenure.changed() => {}
-                // The task knows why renewals failed: let it speak first, if it can run.
-                () = clock::reach(deadline) => tokio::task::yield_now().await,
+                () = clock::reach(deadline) => {}
             }
         }
     }

@@ -115,3 +115,15 @@ async fn a_grant_that_expired_unseen_and_awaits_recovery_is_reported() {
     scene.proxy.heal();
     assert_lost(&outcome(waiter).await.unwrap_err(), "TTLExpired");
 }
+
+#[tokio::test]
+async fn work_takes_no_step_after_a_stall_past_the_deadline() {
+    let scene = Scene::new().await;
+    let run = scene.client.lock("db").ttl(SHORT_TTL).run(async |_| {
+        // Blocks the test's only thread, and with it the renewals and the timers.
+        std::thread::sleep(SHORT_TTL);
+        tokio::task::yield_now().await;
+        panic!("the work went on without the lock");
+    });
+    assert_lost(&within("the run ends", run).await.unwrap_err(), Error::DEADLINE_PASSED);
+}
