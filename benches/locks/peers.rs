@@ -1,5 +1,7 @@
 //! One client of each contender: it takes a lock, holds it briefly, releases it, and asks again at once.
 
+#![allow(clippy::async_yields_async, reason = "acquiring gives the future that releases")]
+
 use std::{
     io::Write,
     process::{Command, Stdio},
