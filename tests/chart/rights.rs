@@ -15,7 +15,7 @@ pub async fn operator_of_release(home: &Namespace, flags: &[&str]) -> Operator {
     let account = home.as_service_account("dlock-operator").await;
     let operator = Operator::start(&account, &[&["--leader-election=true"], flags].concat()).await;
     let renewed = async || {
-        let lease = &home.get("lease/dlock-operator").await["spec"];
+        let lease = &home.get("leases").await["items"][0]["spec"];
         lease["renewTime"] != lease["acquireTime"]
     };
     eventually("the operator has taken its Lease and renewed it", renewed).await;
