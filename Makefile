@@ -2,7 +2,6 @@
 .DEFAULT_GOAL := help
 .PHONY: help demo test lint model mutants soak bench limits e2e generate tools image push
 
-
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
 

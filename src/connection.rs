@@ -10,6 +10,9 @@ use hyper_util::{
 use kube::{Config, client::ConfigExt};
 use tower::{BoxError, ServiceBuilder};
 
+/// A request as kube's builders give it.
+pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(10);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(3);

@@ -96,7 +96,7 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "operator")]
         Command::Operator(args) => block_on(Builder::new_current_thread(), operator::run(args, &global)),
         #[cfg(feature = "http")]
-        Command::Serve(args) => serve(serve::run(args, &global)),
+        Command::Serve(args) => block_on(Builder::new_multi_thread(), serve::run(args, &global)),
         Command::Completions { shell } => completions(shell),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
@@ -105,11 +105,6 @@ pub fn main() -> ExitCode {
 /// Runs a short-lived command, for which more threads would only slow the start.
 fn on_one_thread(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     block_on(Builder::new_current_thread(), command)
-}
-
-/// Runs a server on every core.
-fn serve(server: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    block_on(Builder::new_multi_thread(), server)
 }
 
 fn block_on(mut runtime: Builder, work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {

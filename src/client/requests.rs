@@ -22,7 +22,10 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::{Error, error::names_an_object};
-use crate::api::{API_VERSION, Claim, FIELD_MANAGER, Lock, LockClaimSpec, names};
+use crate::{
+    api::{API_VERSION, Claim, FIELD_MANAGER, Lock, LockClaimSpec, names},
+    connection::Built,
+};
 
 /// How long a caller is kept waiting by a cluster or an operator that does not answer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(8);
@@ -221,8 +224,6 @@ impl Requests {
         Error::unreachable(&self.server, "no answer in time")
     }
 }
-
-type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
 fn never_connected(cause: &tower::BoxError) -> bool {
     cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)

@@ -5,8 +5,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::PostParams;
 use serde_json::{Value, json};
 
-use super::rest::{Built, Kind};
-use crate::api::{API_VERSION, Lock, Meta, PodId, names, text};
+use super::rest::Kind;
+use crate::{
+    api::{API_VERSION, Lock, Meta, PodId, names, text},
+    connection::Built,
+};
 
 /// The API server takes a note of 1 kB.
 const NOTE_BYTES: usize = 1000;

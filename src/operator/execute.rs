@@ -11,7 +11,7 @@ use super::{
     events::Event,
     metrics::Metrics,
     report,
-    rest::{self, Built, Error, Kind},
+    rest::{self, Error, Kind},
 };
 use crate::{
     api::{
@@ -19,6 +19,7 @@ use crate::{
         TOKEN_ANNOTATION,
     },
     backend::{self, Backend, Owner},
+    connection::Built,
     rules::{Answer, LockId, Request},
 };
 

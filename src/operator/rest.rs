@@ -5,12 +5,9 @@ use std::time::Duration;
 use kube::core::request;
 use serde::de::DeserializeOwned;
 
-use crate::api::text;
+use crate::{api::text, connection::Built};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-
-/// A request as kube's builders give it.
-pub type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
 /// The resources that the operator uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,7 +24,6 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let end: f64 = io::stdin().lines().next().ok_or("no end time")??.parse()?;
     while now() < end {
         let asked = now();
-
         while !manager.changed().await? {}
         let granted = now();
         sleep(hold).await;
