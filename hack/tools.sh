@@ -3,7 +3,7 @@
 #   tools.sh GROUP...
 # Groups:
 #   cluster    etcd, kube-apiserver, kubectl, helm
-#   backends   Redis, Valkey, memcached (a system package), a JDK
+#   backends   Redis, Valkey, memcached (a system package), and for the examples a JDK, curl and jq
 #   lint       shellcheck, actionlint, ruff, mypy, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
 #   image      buildah (a system package), unless Docker or Podman works
@@ -122,6 +122,8 @@ group_backends() {
   conda_package valkey-server 9.1.0 valkey-server
   has memcached || system_packages memcached
   javac -version &>/dev/null || conda_package openjdk 21.0.10 java javac
+  has curl || conda_package curl 8.23.0 curl
+  has jq || conda_package jq 1.8.2 jq
 }
 
 group_lint() {

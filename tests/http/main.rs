@@ -6,6 +6,7 @@ mod support;
 mod callers;
 mod claims;
 mod input;
+mod manual;
 mod serving;
 
 use dlock::api::LockClaim;

@@ -7,6 +7,10 @@ use std::{fs, path::PathBuf};
 
 use support::{Cluster, Run, repository};
 
+/// What the examples take the reader to have.
+const HOME: &str =
+    "PATH=~/.local/bin:$PATH; for own in migrate report; do echo '#!/bin/sh' >$own; chmod +x $own; done\n";
+
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([repository("README.md")]).collect()
@@ -34,11 +38,12 @@ async fn the_examples_of_each_page_run_in_order() {
         let ns = Cluster::shared().namespace().await;
         let _operator = ns.operator().await;
         std::os::unix::fs::symlink(repository("examples"), ns.path("examples")).unwrap();
-        let done = ns.shell(&format!("set -x\n{script}")).current_dir(ns.path("")).finishes().await;
+        let mut shell = ns.shell(&format!("{HOME}set -x\n{script}"));
+        let done = shell.current_dir(ns.path("")).env("HOME", ns.path("")).finishes().await;
         assert_eq!(done.code, Some(0), "{}:\n{}", path.display(), done.stderr);
         run.push(path.file_name().unwrap().to_str().unwrap().to_owned());
     }
-    assert!(["README.md", "locks.md"].iter().all(|page| run.iter().any(|it| it == page)), "only {run:?} ran");
+    assert!(["README.md", "locks.md", "cli.md"].iter().all(|page| run.iter().any(|it| it == page)), "only {run:?} ran");
 }
 
 #[test]
