@@ -68,6 +68,9 @@ spec:
                 maxLength: 253
                 nullable: true
                 type: string
+                x-kubernetes-validations:
+                - message: "holder cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               lock:
                 description: "The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created."
                 maxLength: 512
@@ -77,6 +80,8 @@ spec:
                     write 1 to 512 bytes of text with no control character, such as a tab or a line
                     break
                   rule: self != '' && bytes(self).size() <= 512 && !self.matches('\\p{Cc}')
+                - message: "lock cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               lockNamespace:
                 description: >-
                   The lock's namespace, if it is not the claim's. That lock must exist and list
@@ -87,6 +92,8 @@ spec:
                 x-kubernetes-validations:
                 - message: "write the name of a namespace: lower-case letters, digits and '-'"
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                - message: "lockNamespace cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               minHold:
                 description: >-
                   The permit stays taken this long after the grant, even if released sooner, such
@@ -102,6 +109,8 @@ spec:
                     type(self) == string &&
                     self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
                     duration('720h')
+                - message: "minHold cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               mode:
                 default: Exclusive
                 description: "`Exclusive` (the default) takes `permits` of the lock's. `Shared` claims hold together, and never beside an Exclusive one."
@@ -109,11 +118,17 @@ spec:
                 - Exclusive
                 - Shared
                 type: string
+                x-kubernetes-validations:
+                - message: "mode cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               note:
                 description: Why the lock is held, for people.
                 maxLength: 1024
                 nullable: true
                 type: string
+                x-kubernetes-validations:
+                - message: "note cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               permits:
                 default: 1
                 description: "How many of the lock's permits an Exclusive claim takes. Default: 1. A claim for more than the lock has waits with reason `ExceedsPermits` and blocks nobody."
@@ -121,6 +136,9 @@ spec:
                 maximum: 1000.0
                 minimum: 1.0
                 type: integer
+                x-kubernetes-validations:
+                - message: "permits cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               pod:
                 description: "A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion."
                 nullable: true
@@ -143,6 +161,9 @@ spec:
                 - name
                 - uid
                 type: object
+                x-kubernetes-validations:
+                - message: "pod cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               priority:
                 default: 0
                 description: "Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted."
@@ -150,12 +171,18 @@ spec:
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
+                x-kubernetes-validations:
+                - message: "priority cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               recovery:
                 description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`."
                 enum:
                 - Automatic
                 - Manual
                 type: string
+                x-kubernetes-validations:
+                - message: "recovery cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               reenters:
                 description: >-
                   A Held claim on the same lock, in this namespace. This claim is granted at once
@@ -181,6 +208,9 @@ spec:
                 - name
                 - uid
                 type: object
+                x-kubernetes-validations:
+                - message: "reenters cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               renewTime:
                 description: >-
                   Any change is a renewal. The value is never compared with a clock. A waiter
@@ -210,6 +240,8 @@ spec:
                     type(self) == string && (self == 'never' ||
                     (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s')
                     && duration(self) <= duration('720h')))
+                - message: "ttl cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
               waitTimeout:
                 description: "How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit."
                 maxLength: 64
@@ -223,58 +255,30 @@ spec:
                     type(self) == string &&
                     self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
                     duration('720h')
+                - message: "waitTimeout cannot change, only renewTime and revoke can: delete this claim and create another"
+                  rule: self == oldSelf
             required:
             - lock
             type: object
             x-kubernetes-validations:
-            - message: "lock cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.lock) == has(oldSelf.lock) && (!has(self.lock) || self.lock ==
-                oldSelf.lock)
             - message: "lockNamespace cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.lockNamespace) == has(oldSelf.lockNamespace) &&
-                (!has(self.lockNamespace) || self.lockNamespace == oldSelf.lockNamespace)
+              rule: has(self.lockNamespace) == has(oldSelf.lockNamespace)
             - message: "holder cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.holder) == has(oldSelf.holder) && (!has(self.holder) || self.holder ==
-                oldSelf.holder)
+              rule: has(self.holder) == has(oldSelf.holder)
             - message: "note cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.note) == has(oldSelf.note) && (!has(self.note) || self.note ==
-                oldSelf.note)
-            - message: "mode cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode ==
-                oldSelf.mode)
-            - message: "permits cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.permits) == has(oldSelf.permits) && (!has(self.permits) ||
-                self.permits == oldSelf.permits)
+              rule: has(self.note) == has(oldSelf.note)
             - message: "ttl cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: has(self.ttl) == has(oldSelf.ttl) && (!has(self.ttl) || self.ttl == oldSelf.ttl)
+              rule: has(self.ttl) == has(oldSelf.ttl)
             - message: "waitTimeout cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.waitTimeout) == has(oldSelf.waitTimeout) && (!has(self.waitTimeout) ||
-                self.waitTimeout == oldSelf.waitTimeout)
+              rule: has(self.waitTimeout) == has(oldSelf.waitTimeout)
             - message: "minHold cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.minHold) == has(oldSelf.minHold) && (!has(self.minHold) ||
-                self.minHold == oldSelf.minHold)
-            - message: "priority cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.priority) == has(oldSelf.priority) && (!has(self.priority) ||
-                self.priority == oldSelf.priority)
+              rule: has(self.minHold) == has(oldSelf.minHold)
             - message: "reenters cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.reenters) == has(oldSelf.reenters) && (!has(self.reenters) ||
-                self.reenters == oldSelf.reenters)
+              rule: has(self.reenters) == has(oldSelf.reenters)
             - message: "recovery cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: >-
-                has(self.recovery) == has(oldSelf.recovery) && (!has(self.recovery) ||
-                self.recovery == oldSelf.recovery)
+              rule: has(self.recovery) == has(oldSelf.recovery)
             - message: "pod cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod)
+              rule: has(self.pod) == has(oldSelf.pod)
             - message: "revoke cannot be unset: delete this claim and create another"
               rule: "!has(oldSelf.revoke) || has(self.revoke)"
             - message: "a Pod's claim ends with its Pod and has no TTL: remove ttl or pod"

@@ -40,72 +40,76 @@ use super::{Condition, Recovery, Span, Ttl, validation};
     )
 )]
 #[x_kube(
-    validation = validation::fixed("lock"),
-    validation = validation::fixed("lockNamespace"),
-    validation = validation::fixed("holder"),
-    validation = validation::fixed("note"),
-    validation = validation::fixed("mode"),
-    validation = validation::fixed("permits"),
-    validation = validation::fixed("ttl"),
-    validation = validation::fixed("waitTimeout"),
-    validation = validation::fixed("minHold"),
-    validation = validation::fixed("priority"),
-    validation = validation::fixed("reenters"),
-    validation = validation::fixed("recovery"),
-    validation = validation::fixed("pod"),
+    validation = validation::neither_added_nor_removed("lockNamespace"),
+    validation = validation::neither_added_nor_removed("holder"),
+    validation = validation::neither_added_nor_removed("note"),
+    validation = validation::neither_added_nor_removed("ttl"),
+    validation = validation::neither_added_nor_removed("waitTimeout"),
+    validation = validation::neither_added_nor_removed("minHold"),
+    validation = validation::neither_added_nor_removed("reenters"),
+    validation = validation::neither_added_nor_removed("recovery"),
+    validation = validation::neither_added_nor_removed("pod"),
     validation = validation::revoke_stays(),
     validation = validation::pod_has_no_ttl()
 )]
 #[serde(rename_all = "camelCase")]
 pub struct LockClaimSpec {
     /// The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created.
-    #[x_kube(validation = validation::lock_name())]
+    #[x_kube(validation = validation::lock_name(), validation = validation::fixed("lock"))]
     #[schemars(length(max = 512))]
     pub lock: String,
     /// The lock's namespace, if it is not the claim's. That lock must exist and list this namespace in `allowedNamespaces`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[x_kube(validation = validation::namespace())]
+    #[x_kube(validation = validation::namespace(), validation = validation::fixed("lockNamespace"))]
     #[schemars(length(max = 63))]
     pub lock_namespace: Option<String>,
     /// Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
+    #[x_kube(validation = validation::fixed("holder"))]
     pub holder: Option<String>,
     /// Why the lock is held, for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
+    #[x_kube(validation = validation::fixed("note"))]
     pub note: Option<String>,
     /// `Exclusive` (the default) takes `permits` of the lock's. `Shared` claims hold together, and never beside an Exclusive one.
     #[serde(default)]
+    #[x_kube(validation = validation::fixed("mode"))]
     pub mode: Mode,
     /// How many of the lock's permits an Exclusive claim takes. Default: 1. A claim for more than the lock has waits with reason `ExceedsPermits` and blocks nobody.
     #[serde(default = "super::lock::one_permit")]
     #[schemars(range(min = 1, max = 1000), extend("format" = "int32"))]
+    #[x_kube(validation = validation::fixed("permits"))]
     pub permits: u32,
     /// How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[x_kube(validation = validation::ttl())]
+    #[x_kube(validation = validation::ttl(), validation = validation::fixed("ttl"))]
     pub ttl: Option<Ttl>,
     /// How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[x_kube(validation = validation::duration("0s"))]
+    #[x_kube(validation = validation::duration("0s"), validation = validation::fixed("waitTimeout"))]
     pub wait_timeout: Option<Span>,
     /// The permit stays taken this long after the grant, even if released sooner, such as `50s`. The lock's `maxHold` caps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[x_kube(validation = validation::duration("0s"))]
+    #[x_kube(validation = validation::duration("0s"), validation = validation::fixed("minHold"))]
     pub min_hold: Option<Span>,
     /// Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted.
     #[serde(default)]
     #[schemars(range(min = i32::MIN, max = i32::MAX))]
+    #[x_kube(validation = validation::fixed("priority"))]
     pub priority: i32,
     /// A Held claim on the same lock, in this namespace. This claim is granted at once with its token, permits, age and revocation, and the permits are free when all have ended. Refused if that claim is not Held, or is Shared and this is not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::fixed("reenters"))]
     pub reenters: Option<ObjectRef>,
     /// `Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::fixed("recovery"))]
     pub recovery: Option<Recovery>,
     /// A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::fixed("pod"))]
     pub pod: Option<ObjectRef>,
     /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

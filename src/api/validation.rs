@@ -55,15 +55,18 @@ pub fn object_name() -> Rule {
     )
 }
 
-fn unchanged(path: &str) -> String {
-    format!("has(self.{path}) == has(oldSelf.{path}) && (!has(self.{path}) || self.{path} == oldSelf.{path})")
+fn cannot_change(field: &str) -> String {
+    format!("{field} cannot change, only renewTime and revoke can: delete this claim and create another")
 }
 
+// This goes on the field. On the spec it would slow every write, since each look-up there is costly.
 pub fn fixed(field: &str) -> Rule {
-    rule(
-        unchanged(field),
-        format!("{field} cannot change, only renewTime and revoke can: delete this claim and create another"),
-    )
+    rule("self == oldSelf", cannot_change(field))
+}
+
+/// The rest of [`fixed`] for an optional field, whose own rules run only while it is set.
+pub fn neither_added_nor_removed(field: &str) -> Rule {
+    rule(format!("has(self.{field}) == has(oldSelf.{field})"), cannot_change(field))
 }
 
 pub fn revoke_stays() -> Rule {
@@ -93,7 +96,9 @@ pub fn holder_is_not_taken() -> Rule {
 
 pub fn backend_stays_while_held() -> Rule {
     rule(
-        format!("!has(oldSelf.status) || !has(oldSelf.status.holders) || ({})", unchanged("spec.backend")),
+        "has(self.spec.backend) == has(oldSelf.spec.backend) \
+         && (!has(self.spec.backend) || self.spec.backend == oldSelf.spec.backend) \
+         || !has(oldSelf.status) || !has(oldSelf.status.holders)",
         "backend cannot change while the lock is held: set permits to 0, wait for the holders, then change it",
     )
     .field_path(".spec.backend")

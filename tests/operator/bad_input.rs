@@ -107,6 +107,13 @@ async fn only_renew_time_and_revoke_can_change() {
             assert_mentions(&rejection("full", json!({field: null})).await, &[&expected]);
         }
     }
+    let changed = json!({
+        "lockNamespace": "third", "holder": "eve", "note": "m", "ttl": "1m", "waitTimeout": "2m", "minHold": "2m",
+        "reenters": {"uid": "2"}, "recovery": "Automatic", "pod": {"name": "third"},
+    });
+    for (field, value) in changed.as_object().unwrap() {
+        assert_mentions(&rejection("full", json!({field: value})).await, &[&format!("{field} cannot change")]);
+    }
     ns.claims().edit("full", json!({"renewTime": "1", "revoke": "stop"})).await;
     assert_mentions(&rejection("full", json!({"revoke": null})).await, &["revoke cannot be unset"]);
 }

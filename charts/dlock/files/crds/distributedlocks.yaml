@@ -429,7 +429,10 @@ spec:
           rule: "!has(oldSelf.spec.holder) || oldSelf.spec.holder == '' || !has(self.spec.holder) || self.spec.holder == '' || self.spec.holder == oldSelf.spec.holder || (has(oldSelf.status) && has(oldSelf.status.ended) && oldSelf.status.ended == oldSelf.spec.holder)"
         - fieldPath: .spec.backend
           message: "backend cannot change while the lock is held: set permits to 0, wait for the holders, then change it"
-          rule: "!has(oldSelf.status) || !has(oldSelf.status.holders) || (has(self.spec.backend) == has(oldSelf.spec.backend) && (!has(self.spec.backend) || self.spec.backend == oldSelf.spec.backend))"
+          rule: >-
+            has(self.spec.backend) == has(oldSelf.spec.backend) && (!has(self.spec.backend)
+            || self.spec.backend == oldSelf.spec.backend) || !has(oldSelf.status) ||
+            !has(oldSelf.status.holders)
     served: true
     storage: true
     subresources:
