@@ -21,6 +21,8 @@ pub struct Record {
     was_missing: bool,
     /// When the backend key's present value was first seen.
     pub key_seen: Duration,
+    /// When a grant was last seen on a lock that was not free.
+    pub changed_hands: Option<Duration>,
     /// From each hold's grant, by the UID that began it.
     ages: BTreeMap<String, Stopwatch>,
     /// From each ended entry's end.
@@ -75,6 +77,9 @@ impl Record {
             (Some(old), Some(new)) if old.meta.uid == new.meta.uid => {
                 if old.spec.holder != new.spec.holder && old.fault.is_none() {
                     self.other_holder_at = old.meta.generation;
+                }
+                if old.status.token != new.status.token && !old.status.holders.is_empty() {
+                    self.changed_hands = Some(now.mono);
                 }
             }
             _ => self.other_holder_at = 0,

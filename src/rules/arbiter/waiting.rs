@@ -1,10 +1,15 @@
 //! The next step for a queued claim that has no entry: wait, and be told why; or be refused.
 
+use std::time::Duration;
+
 use super::{Arbiter, admission::never_fits, claims::Tracked, plan::Plan, settle::Step};
 use crate::{
     api::{ClaimPhase, Lock, MAX_WAITERS, Span, reason},
     rules::{settings::Why, time::Timer},
 };
+
+/// On a lock that has just changed hands, a program is told that it waits only after this long.
+const SHORT_WAIT: Duration = Duration::from_millis(250);
 
 impl Arbiter {
     pub(super) fn wait(&self, tracked: &Tracked, plan: &Plan, timer: &mut Timer) -> Step {
@@ -39,6 +44,7 @@ impl Arbiter {
             }
             // Rewriting every waiter at each hand-off would cost the queue's length in writes.
             _ if claim.status.reason() == why.reason => Step::Rest,
+            _ if why.reason == reason::QUEUED && self.may_be_served_first(tracked, timer) => Step::Rest,
             _ if why.reason == reason::QUEUED => {
                 let (state, namespace, name) = (why.message, &self.id.namespace, &self.id.name);
                 let message = format!(
@@ -48,6 +54,13 @@ impl Arbiter {
             }
             _ => self.mark(tracked, ClaimPhase::Waiting, why, now),
         }
+    }
+
+    /// Whether Held may come soon enough to save the write of Waiting, which would slow a busy lock.
+    fn may_be_served_first(&self, tracked: &Tracked, timer: &mut Timer) -> bool {
+        let is_new_program = tracked.claim.status.phase.is_none() && tracked.claim.spec.renew_time.is_some();
+        let until = self.record.changed_hands.map(|at| (at + SHORT_WAIT).min(tracked.age.after(SHORT_WAIT)));
+        is_new_program && until.is_some_and(|until| !timer.reached(until))
     }
 
     /// For a claim that has its entry, but no word yet that the backend key was extended for it.
