@@ -5,12 +5,14 @@
 use std::{
     io::Write,
     process::{Command, Stdio},
+    thread,
     time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
+    task::spawn_blocking,
     time::sleep,
 };
 
@@ -36,7 +38,8 @@ async fn take_turns<F: Future>(end: f64, mut acquire: impl AsyncFnMut() -> F) ->
         let asked = now();
         let release = acquire().await;
         let granted = now();
-        sleep(HOLD).await;
+        // tokio's timer would add a millisecond.
+        spawn_blocking(|| thread::sleep(HOLD)).await.unwrap();
         turns.push(Turn { asked, granted, released: now() });
         release.await;
     }

@@ -1,10 +1,10 @@
 //! One client of the crate kube-lease-manager. `benches/locks/peers.rs` describes its input and output.
 
-use std::{env, error::Error, io, time::Duration};
+use std::{env, error::Error, io, thread, time::Duration};
 
 use kube_lease_manager::LeaseManagerBuilder;
 use rustix::time::{ClockId, clock_gettime};
-use tokio::time::sleep;
+use tokio::task::spawn_blocking;
 
 fn now() -> f64 {
     let time = clock_gettime(ClockId::Monotonic);
@@ -26,7 +26,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let asked = now();
         while !manager.changed().await? {}
         let granted = now();
-        sleep(hold).await;
+        spawn_blocking(move || thread::sleep(hold)).await?;
         let released = now();
         manager.release().await?;
         // The manager must report the release before it can report the next grant.
