@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use dlock::{
-    api::{BackendRef, ClaimPhase, LockClaimSpec},
+    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec},
     rules::Request,
 };
 
@@ -76,4 +76,23 @@ fn a_late_operator_does_not_end_a_hold_that_another_has_confirmed() {
 
     assert_eq!(server.lock().unwrap().status.holders[0].uid, claim);
     assert_eq!(server.claims().count(), 1);
+}
+
+#[test]
+fn an_operator_that_still_sees_the_holder_waiting_leaves_acquired_true() {
+    let mut server = Server::default();
+    server.create_claim("alice", LockClaimSpec::new(LOCK), Duration::ZERO);
+    let mut late = start(&mut server);
+    late.run(&mut server, at(0));
+    server.edit_lock(Duration::ZERO, |spec| spec.holder = Some("bob".to_owned())).unwrap();
+    late.run(&mut server, at(0));
+
+    server.delete_claim("alice");
+    start(&mut server).run(&mut server, at(0));
+    late.relist(Resource::Lock, &server, at(0));
+    for (_, request) in late.poll(at(0)) {
+        server.execute(&request, Duration::ZERO);
+    }
+
+    assert!(Condition::find(&server.lock().unwrap().status.conditions, Condition::ACQUIRED).unwrap().holds());
 }

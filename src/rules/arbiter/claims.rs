@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use crate::{
@@ -18,6 +19,8 @@ pub struct Tracked {
     pub age: Stopwatch,
     /// From the last renewal that counts or, once it is final, from then.
     pub timer: Stopwatch,
+    /// When its reason for waiting was last seen to change.
+    pub reworded: Option<Duration>,
     /// Whether it counts towards the length of the queue.
     pub admitted: bool,
     /// Whether its entry has left the lock while it seemed to wait. Then it has ended and the watch is late.
@@ -76,6 +79,7 @@ impl Tracked {
             place: Place::of(&claim),
             age: Stopwatch::resume(claim.meta.created, now),
             timer: began.map_or(Stopwatch::start(now), |began| Stopwatch::resume(began, now)),
+            reworded: None,
             admitted: status.phase.is_some(),
             doubted: false,
             extended: None,
@@ -89,6 +93,9 @@ impl Tracked {
         let granted = claim.spec.renew_time.is_none() && old.status.token.is_none() && claim.status.token.is_some();
         if !old.is_final() && (renewed || granted || claim.is_final()) {
             self.timer = Stopwatch::start(now);
+        }
+        if old.status.phase.is_some() && claim.is_queued() && claim.status.reason() != old.status.reason() {
+            self.reworded = Some(now.mono);
         }
         if claim.status.arrival.is_some() {
             self.place = Place::of(&claim);

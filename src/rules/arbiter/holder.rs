@@ -1,9 +1,12 @@
 //! The short way: one ordinary claim that the operator files for `spec.holder`.
 
+use std::sync::Arc;
+
 use super::{Arbiter, Requests, claims::Tracked, plan::Plan};
 use crate::{
     api::{
-        ClaimPhase, Condition, DistributedLockStatus, HolderClaim, Lock, LockClaimSpec, Origin, names, reason, text,
+        Claim, ClaimPhase, Condition, DistributedLockStatus, HolderClaim, Lock, LockClaimSpec, Origin, names, reason,
+        text,
     },
     rules::{Now, Request, Target},
 };
@@ -55,7 +58,11 @@ impl Arbiter {
         let same_record = lock.status.holder_claim.as_ref().is_some_and(|old| old.name == record.name);
         let earlier = Condition::find(&lock.status.conditions, Condition::ACQUIRED).filter(|_| same_record);
         let uid = record.uid.as_deref().unwrap_or_default();
-        let claim = self.claims.get(uid).map(|tracked| &tracked.claim).filter(|claim| claim.status.phase.is_some());
+        // No claim waits again once Held. Believing a late watch would start a fight with the operator that knows.
+        let is_news = |claim: &&Arc<Claim>| {
+            claim.status.phase.is_some() && !(claim.is_queued() && earlier.is_some_and(Condition::holds))
+        };
+        let claim = self.claims.get(uid).map(|tracked| &tracked.claim).filter(is_news);
         let revoked = status.entry(uid).and_then(|entry| entry.revoked.as_deref());
         let (holds, reason, message) = match claim {
             _ if same_record && lock.status.ended.is_some() => return earlier.cloned(),

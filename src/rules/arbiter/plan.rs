@@ -15,7 +15,7 @@ use crate::{
 /// An idle lock loses its finalizer after this long, and is removed if a claim created it.
 const IDLE: Duration = Duration::from_secs(60);
 /// How long counts and messages wait for a write that has to be made anyway.
-const LAG: Duration = Duration::from_millis(750);
+pub const LAG: Duration = Duration::from_millis(750);
 
 /// What the lock would be if one swap of its known version succeeded.
 #[derive(Debug, Default)]

@@ -2,7 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Arbiter, admission::never_fits, claims::Tracked, plan::Plan, settle::Step};
+use super::{
+    Arbiter,
+    admission::never_fits,
+    claims::Tracked,
+    plan::{LAG, Plan},
+    settle::Step,
+};
 use crate::{
     api::{ClaimPhase, Lock, MAX_WAITERS, Span, reason},
     rules::{settings::Why, time::Timer},
@@ -44,6 +50,8 @@ impl Arbiter {
             }
             // Rewriting every waiter at each hand-off would cost the queue's length in writes.
             _ if claim.status.reason() == why.reason => Step::Rest,
+            // Two operators that see different reasons would otherwise overwrite each other without pause.
+            _ if tracked.reworded.is_some_and(|at| !timer.reached(at + LAG)) => Step::Rest,
             _ if why.reason == reason::QUEUED && self.may_be_served_first(tracked, timer) => Step::Rest,
             _ if why.reason == reason::QUEUED => {
                 let (state, namespace, name) = (why.message, &self.id.namespace, &self.id.name);
