@@ -30,7 +30,7 @@ bench: tools ## Measure dlock and its peers; ROWS="handoff acquire" picks rows
 	hack/bench.sh $(ROWS)
 
 model: ## Check the rules under more faults, and simulate more seeds
-	DLOCK_MODEL_DEEP=1 DLOCK_SEEDS=200 cargo test --locked --workspace --test model --test simulation -- --nocapture
+	DLOCK_MODEL_FAULTS=2 DLOCK_SEEDS=200 cargo test --locked --workspace --test model --test simulation -- --nocapture
 
 mutants: tools ## Take out each safety rule in turn, and confirm that a check fails
 	hack/mutants.sh

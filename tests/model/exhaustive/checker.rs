@@ -4,7 +4,10 @@
 //! every order, between the bursts that they cause. A fault is any one departure from that, at any step. The checker
 //! tries every way to spend a budget of faults, and each lasts for any length of the story.
 
-use std::time::{Duration, Instant};
+use std::{
+    hash::{Hash, Hasher},
+    time::{Duration, Instant},
+};
 
 use dlock_model::{Calm, Deed, Event, OPERATORS, Promise, Role, World, modelled::Resource};
 use stateright::{Checker, Expectation, HasDiscoveries, Model, Property};
@@ -13,8 +16,8 @@ use stateright::{Checker, Expectation, HasDiscoveries, Model, Property};
 const CALM_STEP: Duration = Duration::from_secs(3);
 /// One TTL, and a round for each timer that may come before or after it.
 const PATIENCE: Duration = Duration::from_secs(18);
-/// No story needs this many writes of the lock.
-const MOST_VERSIONS: u64 = 100;
+/// No story needs this many steps, so a path that has them is a livelock.
+const MOST_STEPS: u32 = 400;
 
 pub type Witness = (&'static str, fn(&Story, &State) -> bool);
 
@@ -36,6 +39,15 @@ pub struct State {
     done: Vec<usize>,
     faults_left: u8,
     act: Act,
+    steps: Steps,
+}
+
+/// The length of the path to a state, which is no part of what tells states apart.
+#[derive(Clone, Debug, PartialEq)]
+struct Steps(u32);
+
+impl Hash for Steps {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -102,7 +114,7 @@ impl Story {
             world.perform(deed);
             world.settle();
         }
-        State { world, done: vec![0; self.actors.len()], faults_left: self.faults, act: Act::Story }
+        State { world, done: vec![0; self.actors.len()], faults_left: self.faults, act: Act::Story, steps: Steps(0) }
     }
 
     fn actors_left(&self, state: &State) -> impl Iterator<Item = usize> {
@@ -243,8 +255,9 @@ impl Model for Story {
         {
             world.happen(event);
         }
-        if world.server.lock().is_some_and(|lock| lock.meta.version > MOST_VERSIONS) {
-            world.judge.breach(Promise::Quiet, "the lock is written without end".to_owned());
+        state.steps.0 += 1;
+        if state.steps.0 > MOST_STEPS {
+            world.judge.breach(Promise::Quiet, "the story never ends".to_owned());
         }
         Some(state)
     }

@@ -1,6 +1,6 @@
 //! Small stories of one lock and two operators, each explored to exhaustion under a budget of faults.
 //!
-//! `DLOCK_MODEL_DEEP=1` takes the larger budget of each story, and `DLOCK_MODEL_FAULTS=N` any other.
+//! `DLOCK_MODEL_FAULTS=N` replaces each story's own budget.
 
 mod checker;
 mod script;
@@ -14,12 +14,8 @@ use dlock_model::{
 };
 use script::*;
 
-/// `faults` is the ordinary budget and the deep one.
-fn check(faults: [u8; 2], prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Witness]) {
-    let faults = match env::var("DLOCK_MODEL_FAULTS") {
-        Ok(number) => number.parse().expect("DLOCK_MODEL_FAULTS is a number"),
-        Err(_) => faults[usize::from(env::var_os("DLOCK_MODEL_DEEP").is_some())],
-    };
+fn check(faults: u8, prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Witness]) {
+    let faults = env::var("DLOCK_MODEL_FAULTS").map_or(faults, |text| text.parse().expect("a number of faults"));
     let actors = actors.iter().map(|deeds| deeds.to_vec()).collect();
     let story = Story { prologue: prologue.to_vec(), actors, faults, witnesses: witnesses.to_vec() };
     story.check(std::thread::current().name().unwrap_or_default());
@@ -28,7 +24,7 @@ fn check(faults: [u8; 2], prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Wi
 #[test]
 fn three_clients_take_a_new_mutex_in_turn() {
     check(
-        [1, 1],
+        1,
         &[],
         &[&[file("a", claim()), file("b", claim()), file("c", claim()), release("a"), release("b")]],
         &[("the last is served", |_, state| state.uses("c"))],
@@ -38,7 +34,7 @@ fn three_clients_take_a_new_mutex_in_turn() {
 #[test]
 fn a_renewal_races_the_expiry() {
     check(
-        [2, 2],
+        2,
         &[file("a", claim()), file("b", claim()), file("c", claim()), wait(6), renew("c")],
         &[&[wait(5)], &[renew("a")], &[renew("b")]],
         &[
@@ -54,7 +50,7 @@ fn a_long_ttl_survives_restarts() {
     let long = || LockClaimSpec { ttl: "100s".parse().ok(), ..claim() };
     let patient = LockClaimSpec { renew_time: None, ..claim() };
     check(
-        [2, 2],
+        2,
         &[file("a", long()), file("b", patient)],
         &[&[wait(90), renew("a"), wait(90), wait(15), release("a")]],
         &[("the holder is replaced", |_, state| state.says("a", reason::TTL_EXPIRED) && state.uses("b"))],
@@ -66,7 +62,7 @@ fn priority_passes_and_a_try_lock_does_not() {
     let urgent = LockClaimSpec { priority: 1, ..claim() };
     let hasty = LockClaimSpec { wait_timeout: "0s".parse().ok(), ..claim() };
     check(
-        [1, 1],
+        1,
         &[file("a", claim()), file("b", claim())],
         &[&[file("urgent", urgent), file("hasty", hasty)], &[release("a")]],
         &[
@@ -79,7 +75,7 @@ fn priority_passes_and_a_try_lock_does_not() {
 #[test]
 fn readers_share_and_do_not_starve_a_writer() {
     check(
-        [1, 1],
+        1,
         &[file("r1", shared())],
         &[&[file("r2", shared()), release("r1")], &[file("w", claim())]],
         &[
@@ -93,7 +89,7 @@ fn readers_share_and_do_not_starve_a_writer() {
 fn a_semaphore_shrinks() {
     let permits = |permits| apply(DistributedLockSpec { permits, ..policy() });
     check(
-        [1, 1],
+        1,
         &[permits(3), file("a", claim())],
         &[&[file("big", LockClaimSpec { permits: 2, ..claim() }), file("c", claim()), release("a")], &[permits(2)]],
         &[
@@ -108,7 +104,7 @@ fn a_semaphore_shrinks() {
 #[test]
 fn a_reentry_outlives_its_parent() {
     check(
-        [1, 2],
+        1,
         &[file("a", claim()), file("b", claim()), wait(6), renew("b")],
         &[&[Deed::Reenter("a".into(), "inner".into()), release("a")], &[wait(5)]],
         &[
@@ -122,7 +118,7 @@ fn a_reentry_outlives_its_parent() {
 fn a_revoked_holder_keeps_the_time_it_was_promised() {
     let patient = LockClaimSpec { renew_time: None, ..claim() };
     check(
-        [1, 1],
+        1,
         &[file("a", claim()), Deed::Reenter("a".into(), "inner".into()), file("b", patient), wait(6)],
         &[&[renew("a"), wait(5), renew("a"), wait(6)], &[Deed::Revoke("inner".into())]],
         &[
@@ -137,7 +133,7 @@ fn a_revoked_holder_keeps_the_time_it_was_promised() {
 #[test]
 fn a_claim_is_revoked_as_its_turn_comes() {
     check(
-        [2, 2],
+        2,
         &[file("a", claim()), file("b", claim()), file("c", claim())],
         &[&[release("a"), Deed::Revoke("b".into()), Deed::Reenter("b".into(), "inner".into())]],
         &[
@@ -151,7 +147,7 @@ fn a_claim_is_revoked_as_its_turn_comes() {
 fn min_hold_outlives_the_claim() {
     let job = LockClaimSpec { min_hold: "5s".parse().ok(), ..claim() };
     check(
-        [1, 1],
+        1,
         &[apply(policy())],
         &[&[file("a", job), release("a"), file("b", claim()), wait(3), wait(3)]],
         &[
@@ -167,7 +163,7 @@ fn an_expired_hold_awaits_recovery() {
     let manual = LockClaimSpec { recovery: Some(Recovery::Manual), ..claim() };
     let patient = LockClaimSpec { renew_time: None, ..claim() };
     check(
-        [1, 2],
+        1,
         &[apply(DistributedLockSpec { recovery_delay, ..policy() }), file("a", manual), file("b", patient)],
         &[&[wait(11), wait(4)], &[release("a")]],
         &[("the permit stays taken", |_, state| state.has_user(|user| user == User::Recovery))],
@@ -177,7 +173,7 @@ fn an_expired_hold_awaits_recovery() {
 #[test]
 fn an_idle_lock_is_removed_as_a_claim_arrives() {
     check(
-        [1, 1],
+        1,
         &[file("a", claim()), release("a")],
         &[&[wait(61), file("b", claim()), file("c", claim())]],
         &[
@@ -194,7 +190,7 @@ fn an_idle_lock_is_removed_as_a_claim_arrives() {
 #[test]
 fn a_lock_is_deleted_under_its_users() {
     check(
-        [1, 1],
+        1,
         &[apply(policy())],
         &[&[file("a", claim()), Deed::DeleteLock, file("b", claim())], &[release("a")]],
         &[
@@ -207,7 +203,7 @@ fn a_lock_is_deleted_under_its_users() {
 #[test]
 fn the_short_way_is_cleared_and_set_again() {
     check(
-        [1, 1],
+        1,
         &[apply(policy()), set_holder("alice")],
         &[&[Deed::SetHolder(None), set_holder("alice"), file("b", claim())]],
         &[("it holds again", |_, state| {
@@ -220,7 +216,7 @@ fn the_short_way_is_cleared_and_set_again() {
 #[test]
 fn the_short_way_expires_and_another_name_takes_it() {
     check(
-        [1, 1],
+        1,
         &[apply(policy())],
         &[&[set_holder("alice"), wait(11), set_holder("bob"), Deed::DeleteLock]],
         &[("the other name holds", |_, state| {
@@ -233,7 +229,7 @@ fn the_short_way_expires_and_another_name_takes_it() {
 #[test]
 fn pods_take_turns() {
     check(
-        [1, 1],
+        1,
         &[apply(policy())],
         &[&[pod("p"), pod("q"), Deed::DeletePod("p".into())]],
         &[("the second runs", |_, state| state.world.server.pod("q").is_some_and(|pod| !pod.gated))],
@@ -243,7 +239,7 @@ fn pods_take_turns() {
 #[test]
 fn a_pod_holds_without_its_claim_or_label() {
     check(
-        [1, 1],
+        1,
         &[apply(policy())],
         &[&[pod("p"), Deed::DeleteClaimOfPod("p".into()), Deed::UnlabelPod("p".into()), file("b", claim())]],
         &[("it runs with neither", |_, state| {
@@ -256,7 +252,7 @@ fn a_pod_holds_without_its_claim_or_label() {
 #[test]
 fn a_key_passes_between_claims_and_a_stranger() {
     check(
-        [1, 1],
+        1,
         &[apply(with_backend()), file("a", claim())],
         &[&[release("a"), Deed::StrangerTakes(Duration::from_secs(2)), file("b", claim()), wait(3)]],
         &[
@@ -271,7 +267,7 @@ fn a_key_passes_between_claims_and_a_stranger() {
 #[test]
 fn a_key_is_evicted_under_its_holder() {
     check(
-        [1, 2],
+        1,
         &[apply(with_backend()), file("a", claim()), file("b", claim()), wait(6), renew("b")],
         &[&[Deed::EvictKey, wait(1), renew("a")], &[Deed::StrangerTakes(Duration::from_secs(2))]],
         &[
