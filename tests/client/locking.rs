@@ -53,7 +53,7 @@ async fn shared_holds_semaphores_reentry_and_min_hold() {
 
     scene
         .ns
-        .apply("{apiVersion: dlock.dev/v1alpha1, kind: DistributedLock, metadata: {name: gpus}, spec: {permits: 3}}")
+        .apply("apiVersion: dlock.dev/v1alpha1\nkind: DistributedLock\nmetadata: {name: gpus}\nspec: {permits: 3}")
         .await;
     let (one, two) = (held(client.lock("gpus")).await, held(client.lock("gpus").permits(2)).await);
     assert_eq!((one.slot(), two.slot()), (0, 1));
