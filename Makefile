@@ -1,6 +1,6 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint model mutants soak bench limits e2e generate tools image push
+.PHONY: help demo check test lint semver model mutants soak bench limits e2e generate tools image push
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
@@ -11,26 +11,33 @@ help: ## List the targets
 demo: ## Show dlock on a private control plane; KEEP=1 keeps it
 	@hack/demo.sh $(if $(KEEP),--keep)
 
+check: lint ## The quick loop: format, lint, unit tests, scenarios and a short run of the model
+	cargo test --locked --workspace --lib
+
 test: tools lint ## Run every check, and the tests that need no node; KUBERNETES_VERSION=1.32.3 picks a release
 	cargo test --locked --workspace --no-run
+	hack/released.sh
 	hack/with-cluster.sh cargo test --locked --workspace --no-fail-fast -- --test-threads $(TEST_THREADS)
 
-lint: ## Run only the checks
+lint: ## Run only the formatters and linters
 	hack/lint.sh
+
+semver: ## Confirm that the Rust API of the first release is unbroken; needs cargo-semver-checks
+	hack/semver.sh
 
 soak: tools ## Break clients, operators and servers for SOAK_SECONDS (1800), and judge the history; SOAK_SEED repeats a run
 	SOAK_SECONDS=$(or $(SOAK_SECONDS),1800) SOAK_GRANTS=$(or $(SOAK_GRANTS),$(if $(SOAK_SECONDS),1,20000)) \
 	  SOAK_CROWD=$(or $(SOAK_CROWD),10) SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) \
-	  cargo test --locked --test soak under_faults -- --nocapture
+	  cargo test --locked --workspace --test main under_faults -- --nocapture
 
 limits: ## Test the longest queue, which is too slow for `make test`
-	hack/with-cluster.sh cargo test --locked --test long_queue
+	hack/with-cluster.sh cargo test --locked --workspace --test long_queue
 
 bench: tools ## Measure dlock and its peers; ROWS="handoff acquire" picks rows
 	hack/bench.sh $(ROWS)
 
 model: ## Check the rules under more faults, and simulate more seeds
-	DLOCK_MODEL_FAULTS=2 DLOCK_SEEDS=200 cargo test --locked --workspace --test model --test simulation -- --nocapture
+	DLOCK_MODEL_FAULTS=2 DLOCK_SEEDS=200 cargo test --locked --workspace --lib -- --nocapture exhaustive:: simulation::
 
 mutants: tools ## Take out each safety rule in turn, and confirm that a check fails
 	hack/mutants.sh
@@ -39,7 +46,7 @@ e2e: ## Test the image and the chart on a real node, or on the cluster of E2E_KU
 	hack/e2e.sh
 
 generate: ## Rewrite the generated files
-	DLOCK_UPDATE=1 cargo test --locked --test generated
+	DLOCK_UPDATE=1 cargo test --locked --workspace --test main generated::
 
 tools: ## Install what the tests need into .tools
 	hack/tools.sh cluster backends lint

@@ -123,7 +123,7 @@ spec:
                 type: integer
               recovery:
                 default: Automatic
-                description: "What follows an unclean end: an expiry, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted."
+                description: "What follows an unclean end: an expiry, an abandoned claim, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted."
                 enum:
                 - Automatic
                 - Manual
@@ -203,7 +203,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: "`Acquired` or `Ready`."
+                      description: "`Acquired`, `Ready` or `TTLCapped`."
                       type: string
                   required:
                   - lastTransitionTime

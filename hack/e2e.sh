@@ -67,7 +67,7 @@ install_chart() {
 # The tests mostly wait, and take turns by themselves where they must.
 run_suite() {
   on_cluster env E2E_NAMESPACE=$NAMESPACE DLOCK_TEST_KUBECONFIG="${E2E_KUBECONFIG:-$NODE_STATE/kubeconfig}" \
-    cargo test --locked --offline --test e2e -- --test-threads 32 --show-output "$@"
+    cargo test --locked --offline --workspace --test e2e -- --test-threads 32 --show-output "$@"
 }
 
 [[ -n ${E2E_KUBECONFIG:-} || ($(uname) == Linux && $EUID == 0) ]] ||
@@ -79,7 +79,7 @@ export NODE_STATE=$SCRATCH/node
 hack/tools.sh cluster
 [[ -z ${E2E_KUBECONFIG:-} ]] || check_cluster
 hack/image.sh build
-cargo test --locked --test e2e --no-run
+cargo test --locked --workspace --test e2e --no-run
 [[ -n ${E2E_KUBECONFIG:-} ]] || hack/node.sh up
 deliver_image
 create_namespace

@@ -21,7 +21,6 @@ helm lint --strict --quiet charts/dlock
 helm lint --strict --quiet charts/dlock --values tests/chart/everything.yaml
 promtool check rules charts/dlock/files/alerts.yaml
 promtool test rules tests/chart/alerts.yaml
-cargo clippy --locked --workspace --all-targets -- -D warnings
-cargo clippy --locked --test e2e -- -D warnings
+cargo clippy --locked --workspace --all-targets --test e2e --test long_queue -- -D warnings
 # A library user picks a version of k8s-openapi; the variable stands in for that.
 K8S_OPENAPI_ENABLED_VERSION=1.33 cargo clippy --locked --lib --no-default-features -- -D warnings

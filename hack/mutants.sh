@@ -2,7 +2,7 @@
 # Takes each safety rule out of a scratch copy in turn, and confirms that a check then fails.
 #   mutants.sh [NAME...]    by default, every patch in hack/mutants
 #   mutants.sh --check      only confirms that the patches apply
-# A patch names its check on a line "Check: TEST_BINARY TEST". That must pass without the patch.
+# A patch names its check on a line "Check: TEST". That must pass without the patch.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
@@ -27,11 +27,12 @@ for name in "${names[@]}"; do [[ -f hack/mutants/$name.patch ]] || die "no mutan
 
 # Prints "passes" or "fails". A build that fails, or a name that matches no test, is neither.
 outcome() { # NAME
-  local binary test log=$SCRATCH/log
-  read -r _ binary test < <(grep '^Check: ' "$ROOT/hack/mutants/$1.patch")
+  local test program=(--test main) log=$SCRATCH/log
+  read -r _ test < <(grep '^Check: ' "$ROOT/hack/mutants/$1.patch")
+  [[ $test != exhaustive::* && $test != scenarios::* ]] || program=(--lib)
   # A build without optimization takes less time than these short runs lose by it.
   DLOCK_MODEL_FAULTS=1 cargo --config profile.dev.package.dlock-model.opt-level=0 \
-    test --locked --workspace --test "$binary" -- --exact "$test" &>"$log" || true
+    test --locked --workspace "${program[@]}" -- --exact "$test" &>"$log" || true
   if grep -q '^test result: ok. 1 passed' "$log"; then echo passes
   elif grep -q '^test result: FAILED. 0 passed; 1 failed' "$log"; then echo fails
   else die "the check of $1 did not run: $(tail -n 30 "$log")"

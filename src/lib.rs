@@ -47,7 +47,31 @@
 
 mod client;
 
-pub use client::{Acquire, Client, Error, Grant, Guard};
+#[doc(inline)]
+pub use api::reason;
+pub use client::{Acquire, Client, Error, Grant, Guard, Hold, report};
+
+/// The two custom resources, for use with the `kube` crate.
+///
+/// ```no_run
+/// # async fn example(kube: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+/// use dlock::resources::{DistributedLock, DistributedLockSpec};
+///
+/// let mut policy = DistributedLockSpec::default();
+/// policy.permits = 4;
+/// policy.max_hold = Some("2h".parse()?);
+/// let locks = kube::Api::<DistributedLock>::namespaced(kube, "shop");
+/// locks.create(&Default::default(), &DistributedLock::new("gpus", policy)).await?;
+/// # Ok(()) }
+/// ```
+pub mod resources {
+    #[doc(inline)]
+    pub use crate::api::{
+        BackendKey, BackendRef, BadDuration, ClaimPhase, Condition, Deadline, DistributedLock, DistributedLockSpec,
+        DistributedLockStatus, End, Entry, HolderClaim, LockClaim, LockClaimSpec, LockClaimStatus, LockPhase, Mode,
+        ObjectRef, Outcome, PastHold, Recovery, Span, Ttl, names::lock_object_name,
+    };
+}
 
 // The hidden modules are public for the `dlock` binary and the tests. They may change in any release.
 #[doc(hidden)]
@@ -58,13 +82,13 @@ pub mod backend;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[doc(hidden)]
-pub mod connection;
 #[cfg(feature = "http")]
 #[doc(hidden)]
 pub mod http;
 #[cfg(feature = "operator")]
 #[doc(hidden)]
 pub mod operator;
+#[doc(hidden)]
+pub mod rest;
 #[doc(hidden)]
 pub mod rules;

@@ -19,8 +19,20 @@ jobs:
         kubernetes: [1.32.3, 1.34.3]
     steps:
       - uses: actions/checkout@v4
+        # The upgrade test builds the first release.
+        with: {fetch-depth: 0}
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
       - run: make test KUBERNETES_VERSION=${{ matrix.kubernetes }}
+
+  semver:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
+      - run: rustup default 1.95
+      - run: cargo install --locked cargo-semver-checks
+      - run: make semver
 
   e2e:
     runs-on: ubuntu-24.04

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Condition, Recovery, Span, Ttl, validation};
 
-/// What is asked for. Only `renewTime` and `revoke` can change after creation.
+/// What is asked for. Only `renewTime`, `ttl`, `revoke` and `abandon` can change after creation.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[kube(
     group = "dlock.dev",
@@ -21,6 +21,7 @@ use super::{Condition, Recovery, Span, Ttl, validation};
     category = "locks",
     selectable = ".spec.lock",
     selectable = ".status.phase",
+    validation = validation::added_ttl_is_not_shorter(),
     doc = "One request for a DistributedLock. Create it to queue, wait for its Acquired condition, and delete it to release the lock or leave the queue. Its UID is the ownership.",
     printcolumn(name = "Lock", type_ = "string", json_path = ".spec.lock"),
     printcolumn(name = "Holder", type_ = "string", json_path = ".status.holder"),
@@ -43,16 +44,19 @@ use super::{Condition, Recovery, Span, Ttl, validation};
     validation = validation::neither_added_nor_removed("lockNamespace"),
     validation = validation::neither_added_nor_removed("holder"),
     validation = validation::neither_added_nor_removed("note"),
-    validation = validation::neither_added_nor_removed("ttl"),
+    validation = validation::ttl_stays(),
     validation = validation::neither_added_nor_removed("waitTimeout"),
     validation = validation::neither_added_nor_removed("minHold"),
     validation = validation::neither_added_nor_removed("reenters"),
     validation = validation::neither_added_nor_removed("recovery"),
     validation = validation::neither_added_nor_removed("pod"),
-    validation = validation::revoke_stays(),
-    validation = validation::pod_has_no_ttl()
+    validation = validation::stays_set("revoke"),
+    validation = validation::stays_set("abandon"),
+    validation = validation::pod_has_no_ttl(),
+    validation = validation::pod_is_not_abandoned()
 )]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct LockClaimSpec {
     /// The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created.
     #[x_kube(validation = validation::lock_name(), validation = validation::fixed("lock"))]
@@ -82,9 +86,9 @@ pub struct LockClaimSpec {
     #[schemars(range(min = 1, max = 1000), extend("format" = "int32"))]
     #[x_kube(validation = validation::fixed("permits"))]
     pub permits: u32,
-    /// How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it.
+    /// How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter, and the longer one counts once `status.ttl` shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[x_kube(validation = validation::ttl(), validation = validation::fixed("ttl"))]
+    #[x_kube(validation = validation::ttl(), validation = validation::ttl_only_grows())]
     pub ttl: Option<Ttl>,
     /// How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,6 +123,11 @@ pub struct LockClaimSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub revoke: Option<String>,
+    /// Set this to a reason when the holder has stopped with its work unfinished. The claim ends at once as Expired, with reason `Abandoned`, so `recovery` and `recoveryDelay` apply. Cannot be changed or unset, and cannot go with `pod`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    #[x_kube(validation = validation::set_once("abandon"))]
+    pub abandon: Option<String>,
 }
 
 impl LockClaimSpec {
@@ -140,6 +149,7 @@ impl LockClaimSpec {
             pod: None,
             renew_time: None,
             revoke: None,
+            abandon: None,
         }
     }
 }
@@ -147,6 +157,7 @@ impl LockClaimSpec {
 /// `Exclusive` or `Shared`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+#[non_exhaustive]
 pub enum Mode {
     #[default]
     Exclusive,
@@ -155,6 +166,7 @@ pub enum Mode {
 
 /// One object, and no later one of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ObjectRef {
     /// Its `metadata.name`.
     #[schemars(length(max = 253), extend("x-kubernetes-validations" = [validation::object_name()]))]
@@ -164,9 +176,17 @@ pub struct ObjectRef {
     pub uid: String,
 }
 
+impl ObjectRef {
+    /// The object with this `metadata.name` and `metadata.uid`.
+    pub fn new(name: impl Into<String>, uid: impl Into<String>) -> Self {
+        Self { name: name.into(), uid: uid.into() }
+    }
+}
+
 /// What became of the claim. Only the operator writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct LockClaimStatus {
     /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Empty until an operator has seen the claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -182,7 +202,7 @@ pub struct LockClaimStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub slot: Option<u32>,
-    /// The TTL in force, fixed when the operator first sees the claim.
+    /// The TTL in force. It is set when the operator first sees the claim, and grows if `spec.ttl` does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub ttl: Option<Ttl>,
@@ -202,7 +222,7 @@ pub struct LockClaimStatus {
     /// True if this claim made its lock, which can show a mistyped name or namespace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub created_lock: bool,
-    /// `Acquired`: true only while Held. Its reason and message say what happened and what to do.
+    /// `Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }
@@ -211,6 +231,11 @@ impl LockClaimStatus {
     /// The `Acquired` condition.
     pub fn acquired(&self) -> Option<&Condition> {
         Condition::find(&self.conditions, Condition::ACQUIRED)
+    }
+
+    /// Whether the lock's `maxHold` keeps `ttl` below `spec.ttl`.
+    pub(crate) fn is_ttl_capped(&self) -> bool {
+        Condition::find(&self.conditions, Condition::TTL_CAPPED).is_some()
     }
 
     /// The reason of the `Acquired` condition, or nothing.
@@ -227,6 +252,7 @@ impl LockClaimStatus {
 /// Where a claim is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+#[non_exhaustive]
 pub enum ClaimPhase {
     Waiting,
     Held,
@@ -245,6 +271,7 @@ impl ClaimPhase {
 
 /// The end of a long TTL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Deadline {
     /// The `metadata.generation` that it is valid for.
     pub generation: i64,

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 /// One fact about the object, with its reason.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Condition {
-    /// `Acquired` or `Ready`.
+    /// `Acquired`, `Ready` or `TTLCapped`.
     #[serde(rename = "type")]
     pub kind: String,
     /// `True` or `False`.
@@ -26,9 +27,18 @@ impl Condition {
     pub const ACQUIRED: &str = "Acquired";
     /// False when the lock needs a person.
     pub const READY: &str = "Ready";
+    /// On a claim, present while the lock's `maxHold` keeps its TTL below the one that it asks for.
+    pub const TTL_CAPPED: &str = "TTLCapped";
 
     /// A condition that keeps its transition time if `earlier` has it with the same status and reason.
-    pub fn new(kind: &str, holds: bool, reason: &str, message: String, earlier: &[Self], now: Timestamp) -> Self {
+    pub(crate) fn new(
+        kind: &str,
+        holds: bool,
+        reason: &str,
+        message: String,
+        earlier: &[Self],
+        now: Timestamp,
+    ) -> Self {
         let since = Self::find(earlier, kind).filter(|old| old.holds() == holds && old.reason == reason);
         Self {
             kind: kind.to_owned(),

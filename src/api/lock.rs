@@ -33,6 +33,7 @@ use super::{DistributedLockStatus, Span, Ttl, validation};
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {}))]
+#[non_exhaustive]
 pub struct DistributedLockSpec {
     /// 1 (the default) is a mutex, and N a semaphore of at most 1000. 0 closes the lock to all new grants, Shared too. Shrinking evicts nobody.
     #[serde(default = "one_permit")]
@@ -46,7 +47,7 @@ pub struct DistributedLockSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = validation::duration("1s"))]
     pub max_hold: Option<Span>,
-    /// What follows an unclean end: an expiry, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted.
+    /// What follows an unclean end: an expiry, an abandoned claim, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted.
     #[serde(default)]
     pub recovery: Recovery,
     /// How long the permit rests after an unclean end. Default: `0s`.
@@ -89,6 +90,7 @@ impl Default for DistributedLockSpec {
 /// `Automatic` or `Manual`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+#[non_exhaustive]
 pub enum Recovery {
     #[default]
     Automatic,
@@ -97,6 +99,7 @@ pub enum Recovery {
 
 /// A key on one of the operator's backends.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct BackendRef {
     /// The backend's name in the operator's configuration.
     #[schemars(length(min = 1, max = 253))]
@@ -105,4 +108,11 @@ pub struct BackendRef {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 512))]
     pub key: Option<String>,
+}
+
+impl BackendRef {
+    /// The backend of this name, with the default key.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), key: None }
+    }
 }

@@ -9,6 +9,7 @@ use super::{Condition, Mode, ObjectRef, Span};
 /// Who has the lock. Only the operator writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DistributedLockStatus {
     /// `Free`; `Held`; or `Blocked`, when it has no live holder and still cannot be taken. The Ready condition says why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,6 +72,7 @@ impl DistributedLockStatus {
 /// Whether the lock can be taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+#[non_exhaustive]
 pub enum LockPhase {
     Free,
     Held,
@@ -80,6 +82,7 @@ pub enum LockPhase {
 /// One claim's place on the lock, with whatever must outlive that claim.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Entry {
     /// The claim's name.
     pub claim: String,
@@ -126,7 +129,7 @@ pub struct Entry {
 
 impl Entry {
     /// The UID of the claim that began the hold: equal for a claim and its re-entries.
-    pub fn hold(&self) -> &str {
+    pub(crate) fn hold(&self) -> &str {
         self.reenters.as_deref().unwrap_or(&self.uid)
     }
 }
@@ -134,6 +137,7 @@ impl Entry {
 /// The end of a hold that still keeps its permit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct End {
     /// How it ended.
     pub outcome: Outcome,
@@ -148,9 +152,10 @@ pub struct End {
     pub awaiting_recovery: bool,
 }
 
-/// `Released`, `Revoked`, `Broken` by force, or the unclean `Expired` and `PodVanished`.
+/// `Released`, `Revoked`, `Broken` by force, or the unclean `Expired` and `PodVanished`. An abandoned hold counts as `Expired`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs, reason = "the type's doc tells them apart, where kubectl explain shows it")]
+#[non_exhaustive]
 pub enum Outcome {
     Released,
     Revoked,
@@ -169,6 +174,7 @@ impl Outcome {
 /// A hold that is over.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PastHold {
     /// The claim's name.
     pub claim: String,
@@ -187,6 +193,7 @@ pub struct PastHold {
 
 /// The claim for `spec.holder`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct HolderClaim {
     /// The claim's name, recorded before it is filed.
     pub name: String,
@@ -199,6 +206,7 @@ pub struct HolderClaim {
 
 /// A key on a backend.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct BackendKey {
     /// The backend's name.
     pub backend: String,

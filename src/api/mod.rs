@@ -2,6 +2,7 @@
 
 mod claim;
 mod condition;
+mod key_value;
 mod lock;
 mod lock_status;
 pub mod names;
@@ -14,9 +15,10 @@ mod validation;
 
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
+pub use key_value::{KeyWriter, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
-pub use pod::{Life, POD_LOCK, Pod, PodId, SLOT_ANNOTATION, TOKEN_ANNOTATION};
+pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, SLOT_ANNOTATION, TOKEN_ANNOTATION};
 pub use span::{BadDuration, Span, Ttl};
 pub use stored::{Claim, Fault, Lock, Meta, Origin};
 
@@ -40,7 +42,7 @@ pub const MAX_HOLDERS: usize = 1_000;
 pub const MAX_WAITERS: usize = 10_000;
 /// The longest `holder`, in characters.
 pub const MAX_HOLDER_CHARS: usize = 253;
-/// The longest `note` or `revoke`, in characters.
+/// The longest `note`, `revoke` or `abandon`, in characters.
 pub const MAX_NOTE_CHARS: usize = 1_024;
 /// The shortest TTL.
 pub const MIN_TTL: Duration = Duration::from_secs(1);

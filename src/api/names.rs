@@ -9,6 +9,7 @@ pub const MAX_LOCK_NAME_BYTES: usize = 512;
 
 const SLUG_BYTES: usize = 38;
 const HASH_BYTES: usize = 12;
+const CHECKSUM_DIGITS: usize = 8;
 
 /// Why a text cannot name a lock.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,6 +51,23 @@ pub fn hashed_name(label: &str, identity: &str) -> String {
         let _ = write!(name, "{byte:02x}");
     }
     name
+}
+
+/// A new claim name from `random`. It ends in a checksum by which [`is_claim_name_for`] knows it again, once the
+/// claim is gone. `scope` says where the claim and its lock are.
+pub fn claim_name(lock: &str, scope: &str, random: &str) -> String {
+    let name = hashed_name(lock, random);
+    with_checksum(&name[..name.len() - CHECKSUM_DIGITS], lock, scope)
+}
+
+/// Whether [`claim_name`] made `name` for this lock and scope.
+pub fn is_claim_name_for(name: &str, lock: &str, scope: &str) -> bool {
+    name.get(..name.len().saturating_sub(CHECKSUM_DIGITS)).is_some_and(|stem| with_checksum(stem, lock, scope) == name)
+}
+
+fn with_checksum(stem: &str, lock: &str, scope: &str) -> String {
+    let checksum = format!("{:x}", Sha256::digest(format!("{stem}/{}/{scope}", lock_object_name(lock))));
+    format!("{stem}{}", &checksum[..CHECKSUM_DIGITS])
 }
 
 /// Whether the API server takes this as an object's name (an RFC 1123 subdomain).

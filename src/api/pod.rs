@@ -1,4 +1,4 @@
-//! The little that dlock reads of a Pod: what it asks for, and whether it has ended.
+//! The little that dlock reads of a Pod: what it asks for, and what its status reports.
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -29,15 +29,33 @@ impl PodId {
     }
 }
 
-/// How far a Pod has come.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Life {
-    /// No container has started, for this reason.
-    Pending(String),
-    /// A container runs, or may.
-    Running,
-    /// No container runs, or ever will.
-    Finished,
+/// A Pod's `status.phase`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+pub enum PodPhase {
+    /// Not every container has started.
+    Pending,
+    /// `Succeeded` or `Failed`.
+    #[serde(rename = "Succeeded", alias = "Failed")]
+    Terminal,
+    /// `Running`, `Unknown`, or anything else.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+/// What is reported of a Pod. The rules decide from it whether the Pod has ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodReport {
+    /// Its phase.
+    pub phase: PodPhase,
+    /// Whether it was given a node.
+    pub scheduled: bool,
+    /// Whether any container, init containers included, is reported as running.
+    pub container_running: bool,
+    /// Whether the Pod garbage collector, and not a kubelet, ended it.
+    pub garbage_collected: bool,
+    /// Why a container waits, or why it has no node.
+    pub waiting_reason: Option<String>,
 }
 
 /// A stored Pod.
@@ -46,8 +64,8 @@ pub enum Life {
 pub struct Pod {
     /// Its metadata.
     pub meta: Meta,
-    /// How far it has come.
-    pub life: Life,
+    /// What its status reports.
+    pub report: PodReport,
     /// Whether it still has dlock's scheduling gate.
     pub gated: bool,
     /// The claim that its label and annotations ask for, or what is wrong with them. `None` without the label.
@@ -57,7 +75,7 @@ pub struct Pod {
 impl Pod {
     /// Its identity.
     pub fn id(&self) -> PodId {
-        PodId { namespace: self.meta.namespace.clone(), pod: reference(&self.meta) }
+        PodId { namespace: self.meta.namespace.clone(), pod: self.meta.reference() }
     }
 
     /// The name of the claim that the operator files for this request. Another request gets another name.
@@ -103,7 +121,7 @@ struct Gate {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct RawStatus {
-    phase: String,
+    phase: PodPhase,
     conditions: Vec<Reasoned>,
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,
@@ -133,7 +151,7 @@ struct Reasoned {
 impl From<RawPod> for Pod {
     fn from(raw: RawPod) -> Self {
         Self {
-            life: raw.life(),
+            report: raw.report(),
             gated: raw.spec.scheduling_gates.iter().any(|gate| gate.name == POD_LOCK),
             request: raw.metadata.labels.get(POD_LOCK).map(|label| raw.metadata.request(label)),
             meta: raw.metadata.meta,
@@ -142,23 +160,18 @@ impl From<RawPod> for Pod {
 }
 
 impl RawPod {
-    fn life(&self) -> Life {
+    fn report(&self) -> PodReport {
         let status = &self.status;
         let states = || status.init_container_statuses.iter().chain(&status.container_statuses).map(|it| &it.state);
         let condition = |kind: &str| status.conditions.iter().find(|it| it.kind == kind).map(|it| it.reason.as_str());
-        // The garbage collector, not a kubelet, marks the Pods of a lost node Failed. They may still run.
-        let node_lost = condition("DisruptionTarget") == Some("DeletionByPodGC") && !self.spec.node_name.is_empty();
-        match status.phase.as_str() {
-            _ if self.spec.node_name.is_empty() && self.metadata.meta.deleting => Life::Finished,
-            _ if node_lost || states().any(|state| state.running.is_some()) => Life::Running,
-            "Succeeded" | "Failed" => Life::Finished,
-            "Pending" => {
-                let waiting = states().filter_map(|state| Some(state.waiting.as_ref()?.reason.as_str()));
-                let mut reasons = waiting.chain(condition("PodScheduled"));
-                let reason = reasons.find(|reason| !matches!(*reason, "" | "PodInitializing"));
-                Life::Pending(text::brief(reason.unwrap_or("Pending"), 40))
-            }
-            _ => Life::Running,
+        let waiting = states().filter_map(|state| Some(state.waiting.as_ref()?.reason.as_str()));
+        let reason = waiting.chain(condition("PodScheduled")).find(|reason| !matches!(*reason, "" | "PodInitializing"));
+        PodReport {
+            phase: status.phase,
+            scheduled: !self.spec.node_name.is_empty(),
+            container_running: states().any(|state| state.running.is_some()),
+            garbage_collected: condition("DisruptionTarget") == Some("DeletionByPodGC"),
+            waiting_reason: reason.map(|reason| text::brief(reason, 40)),
         }
     }
 }
@@ -191,7 +204,7 @@ impl RawMeta {
             mode: mode.unwrap_or_default(),
             permits: permits.unwrap_or(1),
             priority: self.annotation("priority", "a whole number", Some::<i32>)?.unwrap_or(0),
-            pod: Some(reference(&self.meta)),
+            pod: Some(self.meta.reference()),
             ..LockClaimSpec::new(lock)
         })
     }
@@ -208,8 +221,4 @@ impl RawMeta {
             parsed => Ok(parsed),
         }
     }
-}
-
-fn reference(meta: &Meta) -> ObjectRef {
-    ObjectRef { name: meta.name.clone(), uid: meta.uid.clone() }
 }

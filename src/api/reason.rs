@@ -1,4 +1,4 @@
-//! The reasons of conditions. They are text in the schema, so that an older reader takes a newer one.
+//! The reasons that conditions and errors give. They are plain text, and a later release may add more.
 
 macro_rules! reasons {
     ($($(#[$doc:meta])* $name:ident = $text:literal,)*) => {$($(#[$doc])* pub const $name: &str = $text;)*};
@@ -39,6 +39,8 @@ reasons! {
     LOCK_LOST = "LockLost",
     /// Expired: a holder's time ran out.
     TTL_EXPIRED = "TTLExpired",
+    /// Expired: the holder set `spec.abandon`, having stopped with its work unfinished.
+    ABANDONED = "Abandoned",
     /// Expired: a waiter stopped renewing.
     WAITER_EXPIRED = "WaiterExpired",
     /// Expired: the Pod went while it may have been running.

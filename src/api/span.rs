@@ -22,6 +22,7 @@ pub struct Ttl(Option<Span>);
 
 /// Why a text is not a duration, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum BadDuration {
     /// Not a Go duration.
     #[error(
@@ -52,8 +53,13 @@ impl Ttl {
         self.0.as_ref().map(Span::get)
     }
 
+    /// Whether it lasts longer than `other`.
+    pub(crate) fn outlasts(&self, other: &Self) -> bool {
+        self.get().unwrap_or(Duration::MAX) > other.get().unwrap_or(Duration::MAX)
+    }
+
     /// This TTL, or `cap` if that is shorter.
-    pub fn at_most(self, cap: Option<&Span>) -> Self {
+    pub(crate) fn at_most(self, cap: Option<&Span>) -> Self {
         match cap {
             Some(cap) if self.get().is_none_or(|ttl| ttl > cap.get()) => Self(Some(cap.clone())),
             _ => self,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     BREAK_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER,
-    LockClaimSpec, LockClaimStatus, names, text,
+    LockClaimSpec, LockClaimStatus, ObjectRef, names, text,
 };
 
 /// The metadata that dlock decides by.
@@ -34,6 +34,13 @@ pub struct Meta {
     /// Whether it has a `metadata.deletionTimestamp`.
     #[serde(default, rename = "deletionTimestamp", deserialize_with = "is_set")]
     pub deleting: bool,
+}
+
+impl Meta {
+    /// This very object, and no later one of its name.
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef::new(&self.name, &self.uid)
+    }
 }
 
 /// A part of a stored object that cannot be decoded. A default stands in its place.
@@ -82,6 +89,8 @@ pub struct Claim {
     pub status: LockClaimStatus,
     /// What could not be decoded.
     pub fault: Option<Fault>,
+    /// A field of its spec that this release does not know, such as `spec.colour`.
+    pub unknown_field: Option<Box<str>>,
 }
 
 impl Claim {
@@ -103,6 +112,16 @@ impl Claim {
     /// Whether it is new or Waiting.
     pub fn is_queued(&self) -> bool {
         !self.meta.deleting && matches!(self.status.phase, None | Some(ClaimPhase::Waiting))
+    }
+
+    /// Whether it has ended uncleanly, or will as soon as an operator sees it. Only a person may delete it.
+    pub fn has_ended_uncleanly(&self) -> bool {
+        self.status.phase == Some(ClaimPhase::Expired) || (self.spec.abandon.is_some() && !self.is_final())
+    }
+
+    /// Whether its status cannot be read, so that it may be in any phase.
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.fault, Some(Fault::Status(_)))
     }
 
     /// Whether its phase is final.
@@ -134,11 +153,18 @@ pub struct Lock {
     pub status: DistributedLockStatus,
     /// What could not be decoded.
     pub fault: Option<Fault>,
+    /// A field of its spec that this release does not know, such as `spec.colour`.
+    pub unknown_field: Option<Box<str>>,
 }
 
 impl Lock {
     /// The value of [`CREATED_FOR_LABEL`] on a lock that a claim created.
     pub const CREATED_FOR_CLAIM: &str = "claim";
+
+    /// Whether its status cannot be read, so that it may have any holders.
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.fault, Some(Fault::Status(_)))
+    }
 
     /// Whether it has dlock's finalizer.
     pub fn is_protected(&self) -> bool {
@@ -180,19 +206,19 @@ struct Manager {
 
 impl From<Raw> for Claim {
     fn from(raw: Raw) -> Self {
-        let (spec, status, fault) = raw.decode(|spec| LockClaimSpec {
+        let Decoded { spec, status, fault, unknown_field } = raw.decode(|spec| LockClaimSpec {
             lock_namespace: spec["lockNamespace"].as_str().map(str::to_owned),
             ..LockClaimSpec::new(spec["lock"].as_str().unwrap_or_default())
         });
         let label = raw.metadata.labels.get(CREATED_FOR_LABEL).map(String::as_str);
         let origin = [Origin::Holder, Origin::Pod].into_iter().find(|origin| origin.label() == label);
-        Self { meta: raw.metadata.meta, origin: origin.unwrap_or_default(), spec, status, fault }
+        Self { meta: raw.metadata.meta, origin: origin.unwrap_or_default(), spec, status, fault, unknown_field }
     }
 }
 
 impl From<Raw> for Lock {
     fn from(raw: Raw) -> Self {
-        let (spec, status, fault) = raw.decode(|_| DistributedLockSpec::default());
+        let Decoded { spec, status, fault, unknown_field } = raw.decode(|_| DistributedLockSpec::default());
         let RawMeta { meta, labels, annotations, finalizers, managed_fields } = raw.metadata;
         // Applying a policy that equals the defaults leaves the generation at 1, but not all of these.
         let disposable = meta.generation == 1
@@ -202,19 +228,34 @@ impl From<Raw> for Lock {
             && managed_fields.iter().all(|by| by.manager == FIELD_MANAGER || by.operation != "Apply");
         let broken = annotations.get(BREAK_ANNOTATION).into_iter().flat_map(|uids| uids.split(','));
         let broken = broken.map(|uid| uid.trim().to_owned()).collect();
-        Self { meta, finalizers, disposable, broken, spec, status, fault }
+        Self { meta, finalizers, disposable, broken, spec, status, fault, unknown_field }
     }
 }
 
+struct Decoded<Spec, Status> {
+    spec: Spec,
+    status: Status,
+    fault: Option<Fault>,
+    unknown_field: Option<Box<str>>,
+}
+
 impl Raw {
-    fn decode<Spec, Status>(&self, stand_in: impl FnOnce(&Value) -> Spec) -> (Spec, Status, Option<Fault>)
+    fn decode<Spec, Status>(&self, stand_in: impl FnOnce(&Value) -> Spec) -> Decoded<Spec, Status>
     where
         Spec: DeserializeOwned,
         Status: DeserializeOwned + Default,
     {
-        let mut fault = None;
+        let (mut fault, mut unknown_field) = (None, None);
         let explain = |error: serde_json::Error| text::brief(&error.to_string(), 300);
-        let spec = Spec::deserialize(&self.spec).unwrap_or_else(|error| {
+        let note_unknown = |path: serde_ignored::Path<'_>| {
+            // The path shows each `Option` as a step of its own.
+            let path = path.to_string().replace(".?", "");
+            // A key that was typed with no value asks for nothing.
+            if self.spec.pointer(&format!("/{}", path.replace('.', "/"))) != Some(&Value::Null) {
+                unknown_field.get_or_insert(format!("spec.{}", text::brief(&path, 100)).into());
+            }
+        };
+        let spec = serde_ignored::deserialize(&self.spec, note_unknown).unwrap_or_else(|error| {
             fault = Some(Fault::Spec(explain(error)));
             stand_in(&self.spec)
         });
@@ -222,7 +263,7 @@ impl Raw {
             fault = Some(Fault::Status(explain(error)));
             None
         });
-        (spec, status.unwrap_or_default(), fault)
+        Decoded { spec, status: status.unwrap_or_default(), fault, unknown_field }
     }
 }
 

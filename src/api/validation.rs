@@ -56,7 +56,7 @@ pub fn object_name() -> Rule {
 }
 
 fn cannot_change(field: &str) -> String {
-    format!("{field} cannot change, only renewTime and revoke can: delete this claim and create another")
+    format!("{field} cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another")
 }
 
 // This goes on the field. On the spec it would slow every write, since each look-up there is costly.
@@ -69,14 +69,52 @@ pub fn neither_added_nor_removed(field: &str) -> Rule {
     rule(format!("has(self.{field}) == has(oldSelf.{field})"), cannot_change(field))
 }
 
-pub fn revoke_stays() -> Rule {
-    rule("!has(oldSelf.revoke) || has(self.revoke)", "revoke cannot be unset: delete this claim and create another")
+pub fn stays_set(field: &str) -> Rule {
+    rule(
+        format!("!has(oldSelf.{field}) || has(self.{field})"),
+        format!("{field} cannot be unset: delete this claim and create another"),
+    )
+}
+
+pub fn set_once(field: &str) -> Rule {
+    rule("self == oldSelf", format!("{field} is set already, and cannot change: leave it as it is"))
+}
+
+const TTL_CANNOT_SHRINK: &str = "ttl cannot be shortened or unset: write one at least as long as the present one";
+
+fn is_not_shorter(new: &str, old: &str) -> String {
+    format!("{new} == {old} || {new} == 'never' || ({old} != 'never' && duration({new}) >= duration({old}))")
+}
+
+pub fn ttl_only_grows() -> Rule {
+    // A value that is no duration is left to the rule that says what to write instead.
+    let is_malformed = format!("type(self) != string || (self != 'never' && !self.matches('{GO_DURATION}'))");
+    rule(format!("self == oldSelf || {is_malformed} || {}", is_not_shorter("self", "oldSelf")), TTL_CANNOT_SHRINK)
+}
+
+pub fn ttl_stays() -> Rule {
+    rule("!has(oldSelf.ttl) || has(self.ttl)", TTL_CANNOT_SHRINK)
+}
+
+/// A claim that named no TTL has the lock's, which only its status shows.
+pub fn added_ttl_is_not_shorter() -> Rule {
+    let nothing_added = "has(oldSelf.spec.ttl) || !has(self.spec.ttl)";
+    let none_in_force = "!has(oldSelf.status) || !has(oldSelf.status.ttl)";
+    let not_shorter = is_not_shorter("self.spec.ttl", "oldSelf.status.ttl");
+    rule(format!("{nothing_added} || {none_in_force} || {not_shorter}"), TTL_CANNOT_SHRINK).field_path(".spec.ttl")
 }
 
 pub fn pod_has_no_ttl() -> Rule {
     rule(
         "!has(self.pod) || !has(self.ttl) || self.ttl == 'never'",
         "a Pod's claim ends with its Pod and has no TTL: remove ttl or pod",
+    )
+}
+
+pub fn pod_is_not_abandoned() -> Rule {
+    rule(
+        "!has(self.pod) || !has(self.abandon)",
+        "a Pod's claim cannot be abandoned, as it ends with its Pod: delete the Pod",
     )
 }
 

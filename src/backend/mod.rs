@@ -15,8 +15,8 @@ pub use config::{BackendConfig, Config, ConfigError};
 /// The longest that a call may take, connecting included.
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How much of a stranger's value is kept.
-const STRANGER_BYTES: usize = 200;
+/// How much of a stranger's value is kept. dlock's own values fit, so that it can tell which lock wrote one.
+const STRANGER_BYTES: usize = 1024;
 
 /// Who has a key after a call.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,30 +3,24 @@
 use std::{collections::HashSet, future::pending, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    Api,
-    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
-};
-use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use super::{
-    claims::claim_name,
+    args::{claim_name, lock_name, reason},
     exit::{Code, Failure},
     global::Global,
     output::{self, count},
-    request::at_most,
     status,
 };
 use crate::{
-    api::{self, DistributedLock, Entry, LockClaim, Span, text::printable},
+    api::{self, Entry, Span, text::printable},
     client::{Client, Error, Holding, Inspection},
+    rest::Resource,
 };
 
 /// An operator that has not reacted in this long is taken to be down.
 const OPERATOR_PATIENCE: Duration = Duration::from_secs(8);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 const POLL: Duration = Duration::from_millis(250);
 const PARALLEL_WRITES: usize = 8;
 /// The most holders to describe one by one.
@@ -35,7 +29,7 @@ const DESCRIBED: usize = 10;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The lock
-    #[arg(value_parser = super::lock_name)]
+    #[arg(value_parser = lock_name)]
     lock: String,
     /// Why, as the holders are told
     #[arg(long, value_name = "TEXT", value_parser = reason)]
@@ -54,16 +48,9 @@ pub struct Args {
     wait: Option<Span>,
 }
 
-fn reason(text: &str) -> Result<String, String> {
-    if text.trim().is_empty() {
-        return Err("write a few words for the holders".to_owned());
-    }
-    at_most::<{ api::MAX_NOTE_CHARS }>(text)
-}
-
 pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let client = global.client_at_lock().await?;
-    let Some(inspection) = client.inspect(&args.lock).await? else {
+    let Some(inspection) = client.inspect_stored(&args.lock).await? else {
         return output::print(printable(&format!(
             "nothing to break: there is no lock {} in namespace {}",
             args.lock,
@@ -161,8 +148,8 @@ impl Breaker<'_> {
             earlier.chain(self.targets(inspection).map(|target| &target.entry.uid)).cloned().collect();
         uids.sort();
         uids.dedup();
-        let patch = json!({"metadata": {"uid": lock.meta.uid, "annotations": {api::BREAK_ANNOTATION: uids.join(",")}}});
-        let marked = self.patch::<DistributedLock>(&lock.meta.namespace, &lock.meta.name, patch).await;
+        let patch = json!({"metadata": {"annotations": {api::BREAK_ANNOTATION: uids.join(",")}}});
+        let marked = self.client.patch_if_present(Resource::Locks.stored(&lock.meta), &lock.meta.uid, patch).await;
         match (marked, self.targets(inspection).find_map(|target| outlives_claim(&target.entry))) {
             (Err(Error::Forbidden { .. }), None) => Ok(()),
             (Err(Error::Forbidden { .. }), Some(what)) => Err(Failure::new(
@@ -177,15 +164,15 @@ impl Breaker<'_> {
     }
 
     async fn end(&self, Holding { entry, claim }: &Holding) -> Result<(), Error> {
+        let object = Resource::Claims.object(&entry.namespace, &entry.claim);
         if entry.ended.is_none() && claim.as_ref().is_none_or(|claim| claim.spec.revoke.is_none()) {
-            let patch = json!({"metadata": {"uid": entry.uid}, "spec": {"revoke": self.args.reason}});
-            self.patch::<LockClaim>(&entry.namespace, &entry.claim, patch).await?;
+            self.client.patch_if_present(object, &entry.uid, json!({"spec": {"revoke": self.args.reason}})).await?;
         }
         if let Some(pod) = entry.pod.as_ref().filter(|_| self.args.delete_pod && entry.ended.is_none()) {
-            self.delete::<Pod>(&entry.namespace, &pod.name, &pod.uid).await?;
+            self.client.delete_if_present(Resource::Pods.object(&entry.namespace, &pod.name), &pod.uid).await?;
         }
         match self.step(entry) {
-            Step::Delete => self.delete::<LockClaim>(&entry.namespace, &entry.claim, &entry.uid).await,
+            Step::Delete => self.client.delete_if_present(object, &entry.uid).await,
             Step::Revoke => Ok(()),
         }
     }
@@ -194,7 +181,7 @@ impl Breaker<'_> {
         let mut last_progress = (Instant::now(), usize::MAX);
         loop {
             let started = Instant::now();
-            let Some(inspection) = self.client.inspect(&self.args.lock).await? else { return Ok(()) };
+            let Some(inspection) = self.client.inspect_stored(&self.args.lock).await? else { return Ok(()) };
             let pause = status::pause(POLL, started);
             let left: Vec<_> = self.targets(&inspection).collect();
             if left.is_empty() {
@@ -220,46 +207,6 @@ impl Breaker<'_> {
     /// Whether the entry would not look like this if an operator had seen the last step.
     fn awaits_operator(&self, entry: &Entry) -> bool {
         self.step(entry) == Step::Delete || (entry.revoked.is_none() && entry.ended.is_none())
-    }
-
-    async fn patch<K: kube::Resource<DynamicType = ()>>(
-        &self,
-        namespace: &str,
-        name: &str,
-        patch: Value,
-    ) -> Result<(), Error> {
-        let params = PatchParams { field_manager: Some(api::FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-        write(namespace, self.api::<K>(namespace).patch(name, &params, &Patch::Merge(patch))).await
-    }
-
-    async fn delete<K: kube::Resource<DynamicType = ()>>(
-        &self,
-        namespace: &str,
-        name: &str,
-        uid: &str,
-    ) -> Result<(), Error> {
-        let params =
-            DeleteParams::default().preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
-        write(namespace, self.api::<K>(namespace).delete(name, &params)).await
-    }
-
-    /// Untyped, so that an object that cannot be decoded can still be broken.
-    fn api<K: kube::Resource<DynamicType = ()>>(&self, namespace: &str) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.kube().clone(), namespace, &ApiResource::erase::<K>(&()))
-    }
-}
-
-/// A write by UID. It has done its job too if that object is gone, or a successor has its name.
-async fn write<T>(namespace: &str, request: impl Future<Output = kube::Result<T>>) -> Result<(), Error> {
-    match timeout(REQUEST_TIMEOUT, request).await {
-        Ok(Ok(_)) => Ok(()),
-        Ok(Err(kube::Error::Api(status)))
-            if matches!(status.code, 404 | 409) || status.message.contains("metadata.uid") =>
-        {
-            Ok(())
-        }
-        Ok(Err(error)) => Err(Error::from_kube(error, namespace)),
-        Err(_) => Err(Error::unavailable("the API server does not answer: run this command again")),
     }
 }
 

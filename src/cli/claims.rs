@@ -1,10 +1,11 @@
-//! `dlock acquire`, `renew` and `release`: a hold that spans several commands.
+//! `dlock acquire`, `renew`, `release` and `abandon`: a hold that spans several commands.
 
 use std::{future::pending, time::Duration};
 
 use serde_json::json;
 
 use super::{
+    args::{claim_name, lock_name, reason},
     exit::{Code, Failure},
     global::Global,
     output::{self, Format},
@@ -12,14 +13,14 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    api::{Ttl, names},
-    client::{Error, Guard},
+    api::Ttl,
+    client::{Attached, Error, Guard},
 };
 
 #[derive(Debug, clap::Args)]
 pub struct AcquireArgs {
     /// The lock: any text
-    #[arg(value_parser = super::lock_name)]
+    #[arg(value_parser = lock_name)]
     lock: String,
     /// How long the hold lasts unless renewed: 1s to 720h, or never
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
@@ -39,6 +40,9 @@ pub struct RenewArgs {
     /// The name that `dlock acquire` printed
     #[arg(value_parser = claim_name)]
     claim: String,
+    /// A longer TTL from now on: up to 720h, or never. The lock's maxHold caps it [default: as it is]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    ttl: Option<Ttl>,
     /// Go on renewing until killed, or until the claim is released or lost
     #[arg(long)]
     keep_alive: bool,
@@ -53,13 +57,13 @@ pub struct ReleaseArgs {
     if_exists: bool,
 }
 
-/// Parses a claim's name, also as `kubectl -o name` prints it.
-pub fn claim_name(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    let name = ["lockclaim.dlock.dev/", "lockclaim/", "lc/"].iter().find_map(|kind| text.strip_prefix(kind));
-    Some(name.unwrap_or(text).to_owned())
-        .filter(|name| names::is_object_name(name))
-        .ok_or("a claim's name has 1 to 253 lower-case letters, digits, inner hyphens and dots")
+#[derive(Debug, clap::Args)]
+pub struct AbandonArgs {
+    #[command(flatten)]
+    target: ReleaseArgs,
+    /// What was left unfinished, as others see it
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: String,
 }
 
 pub async fn acquire(args: AcquireArgs, global: &Global) -> Result<(), Failure> {
@@ -91,17 +95,39 @@ fn describe(guard: &Guard, format: Format) -> String {
 
 pub async fn renew(args: RenewArgs, global: &Global) -> Result<(), Failure> {
     let claim = global.client().await?.attach(&args.claim).await?;
+    let say_if_capped = |guard: &Guard| {
+        let capped =
+            args.ttl.as_ref().zip(guard.stored().status.ttl.as_ref()).filter(|(asked, got)| asked.outlasts(got));
+        capped.inspect(|(_, got)| output::say(format!("the lock's maxHold caps the TTL at {got}")));
+    };
     if !args.keep_alive {
-        return Ok(claim.renew().await.map(drop)?);
+        say_if_capped(&claim.renew(args.ttl.clone()).await?);
+        return Ok(());
     }
+    let until_lost = async {
+        let guard = claim.keep_alive(args.ttl.clone()).await?;
+        say_if_capped(&guard);
+        Err(guard.lost().await.into())
+    };
     let mut signals = Signals::fatal();
     tokio::select! {
         signal = signals.interrupt() => Err(Failure::signal(signal)),
-        ended = async { Err(claim.keep_alive().await?.lost().await.into()) } => ended,
+        ended = until_lost => ended,
     }
 }
 
 pub async fn release(args: ReleaseArgs, global: &Global) -> Result<(), Failure> {
+    end(args, global, Attached::release).await
+}
+
+pub async fn abandon(args: AbandonArgs, global: &Global) -> Result<(), Failure> {
+    end(args.target, global, |claim| claim.abandon(args.reason)).await
+}
+
+async fn end<F>(args: ReleaseArgs, global: &Global, how: impl FnOnce(Attached) -> F) -> Result<(), Failure>
+where
+    F: Future<Output = Result<(), Error>>,
+{
     if args.if_exists && args.claim.trim().is_empty() {
         return Ok(());
     }
@@ -109,8 +135,8 @@ pub async fn release(args: ReleaseArgs, global: &Global) -> Result<(), Failure> 
         Failure::new(Code::Usage, format!("{:?} is not a claim: {rule}. Pass what `dlock acquire` printed", args.claim))
     })?;
     let client = global.client().await?;
-    match async { client.attach(&name).await?.release().await }.await {
+    match async { how(client.attach(&name).await?).await }.await {
         Err(Error::Lost { reason, .. }) if args.if_exists && reason == Error::GONE => Ok(()),
-        released => Ok(released?),
+        ended => Ok(ended?),
     }
 }

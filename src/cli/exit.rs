@@ -1,14 +1,9 @@
 //! Exit codes, and the failure that carries one.
 
-use std::{
-    error::Error,
-    iter::successors,
-    process::{self, ExitCode},
-};
+use std::{error::Error, iter::successors};
 
 use libc::c_int;
 
-use super::{child::Terminal, output, signals};
 use crate::client;
 
 pub const HELP: &str = "\
@@ -31,9 +26,9 @@ pub enum Code {
 /// An end other than plain success.
 #[derive(Debug)]
 pub struct Failure {
-    code: u8,
-    message: Option<String>,
-    signal: Option<c_int>,
+    pub code: u8,
+    pub message: Option<String>,
+    pub signal: Option<c_int>,
 }
 
 impl Failure {
@@ -60,18 +55,6 @@ impl Failure {
     /// `what` went wrong, followed by the root cause of `error`.
     pub fn because(code: Code, what: impl AsRef<str>, error: &(dyn Error + 'static)) -> Self {
         Self::new(code, format!("{}: {}", what.as_ref(), root_cause(error)))
-    }
-
-    /// Says what happened, and gives the process's exit code.
-    pub fn report(self) -> ExitCode {
-        if let Some(message) = &self.message {
-            output::say(message);
-        }
-        // A shell leaves its loop or script at Ctrl-C only if its child died of it. It shows 130 either way.
-        if self.signal == Some(libc::SIGINT) && Terminal::open().is_some() {
-            signals::send_unhandled(process::id().cast_signed(), libc::SIGINT);
-        }
-        ExitCode::from(self.code)
     }
 }
 

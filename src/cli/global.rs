@@ -7,8 +7,11 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use super::exit::{Code, Failure, root_cause};
-use crate::{api::names, client::Client, connection};
+use super::{
+    args::namespace,
+    exit::{Code, Failure, root_cause},
+};
+use crate::{client::Client, rest};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -42,7 +45,7 @@ impl Global {
 
     /// A client for [`Self::config`].
     pub async fn connect(&self) -> Result<kube::Client, Failure> {
-        connection::connect(self.config().await?)
+        rest::connect(self.config().await?)
             .map_err(|error| Failure::because(Code::Unavailable, "cannot use the kubeconfig's credentials", &error))
     }
 
@@ -119,11 +122,4 @@ fn in_pod() -> Result<Config, Failure> {
         };
         Failure::new(Code::Unavailable, format!("no cluster: {cause}"))
     })
-}
-
-/// Parses a flag that names a namespace.
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    names::is_namespace_name(text)
-        .then(|| text.to_owned())
-        .ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")
 }

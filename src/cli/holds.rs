@@ -1,36 +1,39 @@
 //! The locks that one `dlock run` holds, and the limit that they set on its command.
 
-use std::{cell::Cell, future::pending, time::Duration};
+use std::{cell::OnceCell, future::pending, pin::pin, time::Duration};
 
 use futures::{
     FutureExt, Stream, StreamExt,
     future::{join_all, select_all},
     stream,
 };
+use tokio::time::{sleep, timeout};
 
-use super::{child::Limit, output};
+use super::{child::Limit, output, signals::Signals};
 use crate::{
-    api::{Claim, Ttl, reason},
+    api::reason,
     client::{Error, Guard, clock},
+    rules::contender::{HoldState, PATIENCE, PERSISTENCE, Parting},
 };
 
 /// The grace when the lock may have passed on already, as after `break --now`.
 const FORCED_GRACE: Duration = Duration::from_secs(1);
 
-/// A holder that was cut off tries this long to release, which saves the rest of a TTL at best.
-const LAST_RELEASE: Duration = Duration::from_secs(3);
+/// A holder that was cut off tries this long to end its claim, which saves the rest of a TTL at best.
+const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(3);
 /// The losses after which the time already promised still stands.
 const KEEP_PERMIT: [&str; 3] = [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, Error::DEADLINE_PASSED];
 
 pub struct Holds {
     guards: Vec<Guard>,
     grace: Duration,
-    announced: Cell<bool>,
+    /// Set when the command is told to stop: the reason to abandon the holds, if they must be.
+    stop: OnceCell<Option<String>>,
 }
 
 impl Holds {
     pub fn new(grace: Duration) -> Self {
-        Self { guards: Vec::new(), grace, announced: Cell::new(false) }
+        Self { guards: Vec::new(), grace, stop: OnceCell::new() }
     }
 
     pub fn add(&mut self, guard: Guard) {
@@ -55,10 +58,10 @@ impl Holds {
     }
 
     fn limit_of(&self, guard: &Guard) -> Limit {
-        let tenure = guard.tenure().borrow().clone();
-        let ttl = guard.stored().status.ttl.as_ref().and_then(Ttl::get);
-        let promised = tenure.deadline.zip(ttl).map_or(Limit::NEVER, |(end, ttl)| Limit::before(end, ttl, self.grace));
-        match tenure.lost {
+        let hold = guard.hold().state();
+        let promised =
+            hold.deadline().zip(hold.ttl).map_or(Limit::NEVER, |(end, ttl)| Limit::before(end, ttl, self.grace));
+        match hold.lost {
             None => promised,
             Some(Error::Lost { reason, .. }) if KEEP_PERMIT.contains(&&*reason) => {
                 promised.and(Limit::starting(clock::now(), self.grace))
@@ -70,51 +73,93 @@ impl Holds {
     /// The limit after each renewal and loss.
     pub fn limits(&self) -> impl Stream<Item = Limit> {
         let changes = self.guards.iter().map(|guard| {
-            let mut tenure = guard.tenure();
-            tenure.mark_changed();
-            stream::unfold(tenure, async |mut tenure| tenure.changed().await.ok().map(|()| ((), tenure))).boxed_local()
+            let mut hold = guard.hold().changes();
+            hold.mark_changed();
+            stream::unfold(hold, async |mut hold| hold.changed().await.ok().map(|()| ((), hold))).boxed_local()
         });
         stream::select_all(changes).map(|()| self.limit())
     }
 
-    /// Says, once, why the command has to stop.
-    pub fn announce_loss(&self) {
-        if self.announced.replace(true) {
-            return;
-        }
-        let lost = self.guards.iter().find_map(|guard| guard.tenure().borrow().lost.clone());
-        let cause = lost.map_or_else(
-            || "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".to_owned(),
-            |error| error.to_string(),
-        );
-        output::say(format!("stopping the command: {cause}"));
+    /// Says, once, why the command has to stop. Gives that as the reason to abandon the holds, if they must be.
+    pub fn announce_loss(&self) -> Option<String> {
+        let announce = || {
+            let holds: Vec<_> = self.guards.iter().map(|guard| guard.hold().state()).collect();
+            let cause = holds.iter().find_map(|hold| hold.lost.as_ref()).map_or_else(
+                || "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".to_owned(),
+                ToString::to_string,
+            );
+            output::say(format!("stopping the command: {cause}"));
+            HoldState::must_abandon(&holds).then(|| format!("the command was stopped: {cause}"))
+        };
+        self.stop.get_or_init(announce).clone()
     }
 
-    /// Releases all. A failure is only a warning, since the work is over.
-    pub async fn release(self) {
-        for (lock, released) in self.release_each().await {
-            match released {
-                Ok(()) => {}
-                Err(error @ Error::Lost { .. }) => output::say(format!("warning: at its release, {error}")),
-                Err(error) => output::say(format!("warning: {lock} was not released, and is left to expire: {error}")),
-            }
+    /// Releases all, when no work was cut short. A failure is only a warning, since the work is over.
+    pub async fn release(self, signals: &mut Signals) {
+        for loss in self.part(Parting::Finish, PATIENCE, signals).await {
+            output::say(format!("warning: at its release, {loss}"));
         }
     }
 
-    /// Releases what is left after a loss that has been reported.
-    pub async fn release_lost(self) {
-        let _ = tokio::time::timeout(LAST_RELEASE, self.release_each()).await;
+    /// Releases what is left after a revocation that has been reported.
+    pub async fn release_lost(self, signals: &mut Signals) {
+        self.part(Parting::Finish, PATIENCE_AFTER_LOSS, signals).await;
     }
 
-    async fn release_each(self) -> Vec<(String, Result<(), Error>)> {
-        join_all(self.guards.into_iter().map(async |guard| (guard.stored().spec.lock.clone(), guard.release().await)))
-            .await
+    /// Ends every hold uncleanly, so that each lock's recovery applies.
+    pub async fn abandon(self, reason: String, signals: &mut Signals) {
+        self.part(Parting::Abandon(reason), PATIENCE_AFTER_LOSS, signals).await;
     }
 
     /// Stops renewing and releases nothing.
-    pub fn abandon(self) -> Vec<Claim> {
-        let claims = self.guards.iter().map(|guard| guard.stored().clone()).collect();
+    pub fn detach(self) {
         self.guards.into_iter().for_each(Guard::detach);
-        claims
+    }
+
+    /// Reports each claim that could not be ended, and gives the losses of those that had ended before.
+    async fn part(self, parting: Parting, patience: Duration, signals: &mut Signals) -> Vec<Error> {
+        let part = async |guard: Guard| {
+            let (lock, claim) = (guard.stored().spec.lock.clone(), guard.claim().to_owned());
+            let HoldState { lost, ttl, .. } = guard.hold().state();
+            let lasts = ttl.is_none_or(|ttl| ttl > PERSISTENCE);
+            // No TTL would soon make up for a failure, and nothing tries again once dlock has exited.
+            let mut parted = pin!(guard.part(parting.clone(), if lasts { PERSISTENCE } else { patience }));
+            let outcome = match timeout(patience, &mut parted).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    if lasts {
+                        output::say(format!("still trying to let go of {lock}, which would not expire soon"));
+                    }
+                    parted.await
+                }
+            };
+            match outcome {
+                Ok(()) => lost,
+                Err(loss @ Error::Lost { .. }) => Some(loss),
+                Err(error) => {
+                    let fate = if lasts {
+                        format!("stays taken until its claim {claim} ends")
+                    } else {
+                        "is left to expire".to_owned()
+                    };
+                    output::say(format!("warning: {lock} was not released, and {fate}: {error}"));
+                    None
+                }
+            }
+        };
+        let parted = join_all(self.guards.into_iter().map(part));
+        // A signal ends only the long wait. One that came for the command must not cost the release.
+        let interrupted = async {
+            sleep(patience).await;
+            signals.interrupt().await
+        };
+        tokio::select! {
+            biased;
+            losses = parted => losses.into_iter().flatten().collect(),
+            _ = interrupted => {
+                output::say("warning: interrupted before all was released: `dlock status` shows what is still taken");
+                Vec::new()
+            }
+        }
     }
 }

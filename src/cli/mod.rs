@@ -1,8 +1,10 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
+mod args;
 mod breaking;
 mod child;
 mod claims;
+mod enclosing;
 mod exit;
 mod global;
 mod holds;
@@ -15,21 +17,22 @@ mod output;
 mod remedy;
 mod request;
 mod run;
+mod runtime;
 #[cfg(feature = "http")]
 mod serve;
 mod signals;
 mod status;
+mod terminal;
 mod waiting;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::PathBuf,
+    process::{self, ExitCode},
+};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tokio::runtime::Builder;
 
-use self::{
-    exit::{Code, Failure},
-    global::Global,
-};
+use self::{exit::Failure, global::Global, runtime::on_one_thread, terminal::Terminal};
 use crate::api::names;
 
 /// Fair, fenced distributed locks for Kubernetes.
@@ -49,10 +52,12 @@ enum Command {
     Run(run::Args),
     /// Take a lock and print its claim's name, for renew and release
     Acquire(claims::AcquireArgs),
-    /// Start a claim's TTL again
+    /// Start a claim's TTL again, or make it longer
     Renew(claims::RenewArgs),
     /// Release a claim's lock, or take the claim out of the queue
     Release(claims::ReleaseArgs),
+    /// End a claim with its work unfinished, so that the lock's recovery applies
+    Abandon(claims::AbandonArgs),
     /// Show who holds a lock, who waits, why, and what would free it
     Status(status::Args),
     /// Take a lock from its holders, and wait until that is safe
@@ -60,7 +65,7 @@ enum Command {
     /// Print the name of the DistributedLock object for a lock's text
     Name {
         /// The lock, as claims write it
-        #[arg(value_parser = lock_name)]
+        #[arg(value_parser = args::lock_name)]
         text: String,
     },
     /// Copy this binary into a directory, as dlock and kubectl-lock
@@ -89,39 +94,36 @@ pub fn main() -> ExitCode {
         Command::Acquire(args) => on_one_thread(claims::acquire(args, &global)),
         Command::Renew(args) => on_one_thread(claims::renew(args, &global)),
         Command::Release(args) => on_one_thread(claims::release(args, &global)),
+        Command::Abandon(args) => on_one_thread(claims::abandon(args, &global)),
         Command::Status(args) => on_one_thread(status::run(args, &global)),
         Command::Break(args) => on_one_thread(breaking::run(args, &global)),
         Command::Name { text } => output::print(names::lock_object_name(&text)),
         Command::Install { dir } => install::run(&dir),
         #[cfg(feature = "operator")]
-        Command::Operator(args) => block_on(Builder::new_current_thread(), operator::run(args, &global)),
+        Command::Operator(args) => on_one_thread(operator::run(args, &global)),
         #[cfg(feature = "http")]
-        Command::Serve(args) => block_on(Builder::new_multi_thread(), serve::run(args, &global)),
+        Command::Serve(args) => {
+            runtime::block_on(tokio::runtime::Builder::new_multi_thread(), serve::run(args, &global))
+        }
         Command::Completions { shell } => completions(shell),
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(report, |()| ExitCode::SUCCESS)
 }
 
-/// Runs a short-lived command, for which more threads would only slow the start.
-fn on_one_thread(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    block_on(Builder::new_current_thread(), command)
-}
-
-fn block_on(mut runtime: Builder, work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    let runtime =
-        runtime.enable_all().build().map_err(|error| Failure::because(Code::Failed, "cannot start", &error))?;
-    let outcome = runtime.block_on(work);
-    // Dropping it would wait for a DNS look-up that hangs.
-    runtime.shutdown_background();
-    outcome
+/// Says what happened, and gives the process's exit code.
+fn report(failure: Failure) -> ExitCode {
+    if let Some(message) = &failure.message {
+        output::say(message);
+    }
+    // A shell leaves its loop or script at Ctrl-C only if its child died of it. It shows 130 either way.
+    if failure.signal == Some(libc::SIGINT) && Terminal::open().is_some() {
+        signals::send_unhandled(process::id().cast_signed(), libc::SIGINT);
+    }
+    ExitCode::from(failure.code)
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "dlock", &mut script);
     output::print(String::from_utf8_lossy(&script).trim_end())
-}
-
-fn lock_name(text: &str) -> Result<String, names::BadLockName> {
-    names::check_lock_name(text).map(|()| text.to_owned())
 }

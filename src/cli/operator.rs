@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use tokio::net::TcpListener;
 
 use super::{
+    args::namespace,
     exit::{Code, Failure},
-    global::{self, Global},
+    global::Global,
     logging::LogArgs,
     signals,
 };
@@ -21,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     metrics_addr: String,
     /// Serve this namespace alone, with rights in it alone
-    #[arg(long, value_name = "NAMESPACE", value_parser = global::namespace)]
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     watch_namespace: Option<String>,
     /// Let one replica at a time decide. That saves work; several at once are safe
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true")]

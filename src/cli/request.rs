@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::{exit::Failure, global::Global, output, signals::Signals, waiting::WaitingLine};
+use super::{args::at_most, exit::Failure, global::Global, output, signals::Signals, waiting::WaitingLine};
 use crate::{
     api::{self, LockClaimSpec, Mode, Span, Ttl},
     client::{Acquire, Guard},
@@ -59,14 +59,6 @@ impl Request {
             priority: self.priority,
             ..LockClaimSpec::new(lock)
         }
-    }
-}
-
-/// Parses a flag of at most `CHARS` characters.
-pub fn at_most<const CHARS: usize>(text: &str) -> Result<String, String> {
-    match text.chars().count() {
-        length if length > CHARS => Err(format!("it has {length} characters: shorten it to at most {CHARS}")),
-        _ => Ok(text.to_owned()),
     }
 }
 

@@ -1,34 +1,32 @@
 //! `dlock run`: acquires, runs, renews, releases.
 
-use std::{env, ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
+use std::{ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
 
-use futures::future::try_join_all;
 use tokio::time::Instant;
 
 use super::{
+    args::lock_name,
     child::{Child, End, Finished},
+    enclosing::{self, CLAIMS_VARIABLE, Enclosing},
     exit::{Code, Failure},
     global::Global,
     holds::Holds,
     output, remedy,
     request::{self, Request},
+    runtime::on_one_thread,
     signals::{self, Signals},
 };
 use crate::{
-    api::{
-        Claim, ClaimPhase, ObjectRef, Recovery, Span, Ttl,
-        names::{self, lock_object_name},
-    },
-    client::{Client, Error},
+    api::{Recovery, Span, Ttl, names::lock_object_name},
+    client::Client,
 };
 
-/// The names of the enclosing claims, outermost first, with a space between them.
-const CLAIMS_VARIABLE: &str = "DLOCK_CLAIM";
+const WATCHDOG_KILLED: &str = "the watchdog process was killed, and the command with it";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The lock: any text. Several are taken in sorted order
-    #[arg(required = true, value_name = "LOCK", value_parser = super::lock_name)]
+    #[arg(required = true, value_name = "LOCK", value_parser = lock_name)]
     locks: Vec<String>,
     /// How long the lock outlives a dlock that died: 1s to 720h, or never [default: the lock's, 30s]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
@@ -50,7 +48,7 @@ pub struct Args {
 pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
     // SAFETY: nothing has started a thread or a runtime yet.
     let child = unsafe { Child::prepare(&args.command, args.grace.get()) }.map_err(cannot_supervise)?;
-    super::on_one_thread(async {
+    on_one_thread(async {
         let client = global.client().await?;
         let mut signals = Signals::fatal();
         let mut holds = Holds::new(args.grace.get());
@@ -58,14 +56,14 @@ pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
             acquire_all(args, global, &client, &mut holds, &mut signals).await?;
             let env = environment(args, &holds);
             child
-                .run(env, holds.limit(), holds.limits(), &mut signals, || holds.announce_loss())
+                .run(env, holds.limit(), holds.limits(), &mut signals, || drop(holds.announce_loss()))
                 .await
                 .map_err(cannot_supervise)
         };
         match ran.await {
-            Ok(finished) => conclude(args, global, holds, finished).await,
+            Ok(finished) => conclude(args, global, holds, finished, &mut signals).await,
             Err(failure) => {
-                holds.release().await;
+                holds.release(&mut signals).await;
                 Err(failure.if_busy(args.request.busy_exit_code))
             }
         }
@@ -87,54 +85,37 @@ async fn acquire_all(
     let mut locks: Vec<_> = args.locks.iter().collect();
     locks.sort_by_cached_key(|text| lock_object_name(text));
     locks.dedup_by_key(|text| lock_object_name(text));
-    let enclosing = tokio::select! {
-        claims = read_enclosing(client) => claims?,
-        signal = signals.interrupt() => return Err(Failure::signal(signal)),
-    };
-    let lock_namespace = global.lock_namespace.as_deref().unwrap_or(client.namespace());
+    let enclosing = unless_interrupted(signals, async { Ok(Enclosing::read(client).await?) }).await?;
     let (started, mut waited) = (Instant::now(), Duration::ZERO);
     for lock in locks {
         let mut spec = args.request.spec(lock, args.ttl.clone(), global, waited);
         spec.recovery = args.keep_on_failure.then_some(Recovery::Manual);
-        let same_lock =
-            |claim: &&Claim| claim.lock_namespace() == lock_namespace && claim.lock_name() == lock_object_name(lock);
-        spec.reenters = enclosing.iter().rfind(same_lock).map(reenter).transpose()?;
-        let guard = request::wait_for(client.claim(spec), signals, async { holds.lost().await.into() }).await?;
-        holds.add(guard);
+        spec.reenters = unless_interrupted(signals, enclosing.claim_to_reenter(&spec)).await?;
+        let granted = request::wait_for(client.claim(spec.clone()), signals, async { holds.lost().await.into() }).await;
+        if spec.reenters.is_some() && granted.as_ref().is_err_and(|failure| failure.code == Code::Usage as u8) {
+            // The enclosing hold may have ended just now, which is a loss and no mistake of usage.
+            Enclosing::read(client).await?.claim_to_reenter(&spec).await?;
+        }
+        holds.add(granted?);
         waited = started.elapsed();
     }
     Ok(())
 }
 
-fn enclosing_names() -> Vec<String> {
-    env::var(CLAIMS_VARIABLE).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
-}
-
-/// The enclosing claims that are in this namespace.
-async fn read_enclosing(client: &Client) -> Result<Vec<Claim>, Error> {
-    let reads = enclosing_names().into_iter().filter(|name| names::is_object_name(name)).map(async |name| match client
-        .attach(&name)
-        .await
-    {
-        Ok(attached) => Ok(Some(attached.stored().clone())),
-        Err(Error::Lost { .. }) => Ok(None),
-        Err(error) => Err(error),
-    });
-    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
-}
-
-fn reenter(outer: &Claim) -> Result<ObjectRef, Failure> {
-    if outer.status.phase != Some(ClaimPhase::Held) {
-        let (name, lock, why) = (&outer.meta.name, &outer.spec.lock, outer.status.message());
-        return Err(Failure::new(Code::Lost, format!("the enclosing claim {name} does not hold {lock}: {why}")));
+async fn unless_interrupted<T>(
+    signals: &mut Signals,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    tokio::select! {
+        outcome = work => outcome,
+        signal = signals.interrupt() => Err(Failure::signal(signal)),
     }
-    Ok(ObjectRef { name: outer.meta.name.clone(), uid: outer.meta.uid.clone() })
 }
 
 fn environment(args: &Args, holds: &Holds) -> Vec<(String, String)> {
     let first = lock_object_name(&args.locks[0]);
     let first = holds.guards().iter().find(|guard| guard.stored().lock_name() == first).expect("every lock is held");
-    let mut claims = enclosing_names();
+    let mut claims = enclosing::names();
     claims.extend(holds.guards().iter().map(|guard| guard.claim().to_owned()));
     vec![
         ("DLOCK_TOKEN".to_owned(), first.token().to_string()),
@@ -143,25 +124,30 @@ fn environment(args: &Args, holds: &Holds) -> Vec<(String, String)> {
     ]
 }
 
-async fn conclude(args: &Args, global: &Global, holds: Holds, finished: Finished) -> Result<(), Failure> {
-    let Finished { end, by_key } = finished;
+async fn conclude(
+    args: &Args,
+    global: &Global,
+    holds: Holds,
+    Finished { end, by_key }: Finished,
+    signals: &mut Signals,
+) -> Result<(), Failure> {
     let outcome = outcome(args, &end);
-    match end {
-        End::Unguarded => drop(holds.abandon()),
-        End::InTime(1..) | End::CutShort if args.keep_on_failure => {
-            if let End::CutShort = end {
-                holds.announce_loss();
-            }
-            for claim in holds.abandon() {
-                let free = remedy::free_claim(global, &claim);
-                output::say(format!("the command failed, so {} stays taken. To free it: {free}", claim.spec.lock));
-            }
-        }
-        End::CutShort => {
-            holds.announce_loss();
-            holds.release_lost().await;
-        }
-        End::InTime(_) | End::NotStarted(_) => holds.release().await,
+    let keeps = args.keep_on_failure && matches!(end, End::InTime(1..) | End::CutShort);
+    let abandon_reason = match end {
+        End::CutShort => holds.announce_loss(),
+        End::Unguarded { all_dead: true } => Some(WATCHDOG_KILLED.to_owned()),
+        _ => None,
+    };
+    for claim in holds.guards().iter().map(|guard| guard.stored()).filter(|_| keeps) {
+        let free = remedy::free_claim(global, claim);
+        output::say(format!("the command failed, so {} stays taken. To free it: {free}", claim.spec.lock));
+    }
+    match (&end, abandon_reason) {
+        (_, Some(reason)) => holds.abandon(reason, signals).await,
+        (End::Unguarded { .. }, None) => holds.detach(),
+        _ if keeps => holds.detach(),
+        (End::CutShort, None) => holds.release_lost(signals).await,
+        _ => holds.release(signals).await,
     }
     if let (true, End::InTime(status)) = (by_key, end) {
         // The script that runs dlock would have got this signal too.
@@ -185,8 +171,9 @@ fn outcome(args: &Args, end: &End) -> Result<(), Failure> {
                 _ => Failure::new(Code::CannotExecute, format!("{program}: cannot execute: {error}")),
             })
         }
-        End::Unguarded => {
-            output::say("the watchdog process was killed, and the command with it. The lock is left to expire");
+        End::Unguarded { all_dead } => {
+            let fate = if all_dead { "The hold is abandoned" } else { "The lock is left to expire" };
+            output::say(format!("{WATCHDOG_KILLED}. {fate}"));
             Err(Failure::signal(libc::SIGKILL))
         }
     }

@@ -45,11 +45,12 @@ impl Signals {
         .await
     }
 
-    /// The next signal that the process was not started to ignore, as under `nohup`. Cancel-safe.
+    /// The next fatal signal that the process was not started to ignore, as under `nohup`. Cancel-safe.
     pub async fn interrupt(&mut self) -> c_int {
         loop {
             let number = self.next().await;
-            if self.0.iter().any(|listener| listener.number == number && !listener.was_ignored) {
+            let is_wanted = self.0.iter().any(|listener| listener.number == number && !listener.was_ignored);
+            if is_wanted && FATAL.contains(&number) {
                 return number;
             }
         }

@@ -5,7 +5,7 @@ use std::{future::pending, time::Duration};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
-use super::{child::Terminal, output};
+use super::{output, terminal::Terminal};
 use crate::{
     api::{Claim, reason, text::printable},
     client::Progress,

@@ -2,16 +2,18 @@
 
 use std::{pin::Pin, time::Duration};
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::mpsc;
 
 use super::{
-    Client, Error, Grant, Guard, Pending, clock,
+    Client, Error, Grant, Guard, Hold, Pending, clock,
     requests::{check_claim_name, check_namespace},
-    waiting::Acquisition,
+    task,
 };
-use crate::api::{
-    BadDuration, LockClaimSpec, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, ObjectRef, Recovery, Span, Ttl,
-    names,
+use crate::{
+    api::{
+        BadDuration, LockClaimSpec, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, Recovery, Span, Ttl, names,
+    },
+    rules::contender::{Naming, PATIENCE, Terms},
 };
 
 /// A request for a lock. Set its options, then `.await` it for a [`Guard`] or call [`run`](Self::run).
@@ -94,7 +96,7 @@ impl Acquire {
         self
     }
 
-    /// If the hold expires, the lock stays taken until a person deletes the claim.
+    /// If the hold expires or is abandoned, the lock stays taken until a person deletes the claim.
     pub fn manual_recovery(mut self) -> Self {
         self.spec.recovery = Some(Recovery::Manual);
         self
@@ -106,7 +108,7 @@ impl Acquire {
         let outer = outer.stored();
         self.client = self.client.in_namespace(&outer.meta.namespace);
         self.spec.lock_namespace = self.spec.lock_namespace.or_else(|| outer.spec.lock_namespace.clone());
-        self.spec.reenters = Some(ObjectRef { name: outer.meta.name.clone(), uid: outer.meta.uid.clone() });
+        self.spec.reenters = Some(outer.meta.reference());
         self
     }
 
@@ -119,6 +121,7 @@ impl Acquire {
     }
 
     /// Acquires the lock, runs `work`, and releases it. If the lock is lost, the work's future is dropped.
+    /// If that was because the hold's time ran out, the claim is [abandoned](Guard::abandon).
     ///
     /// ```no_run
     /// # async fn migrate(token: u64) -> usize { 0 }
@@ -132,26 +135,49 @@ impl Acquire {
     /// Those of acquiring, and [`Error::Lost`] if the hold ended before the work did. A release that fails
     /// after the work ended in time is only logged.
     pub async fn run<F: IntoFuture>(self, work: impl FnOnce(Grant) -> F) -> Result<F::Output, Error> {
+        self.run_with_hold(|hold| work(hold.grant())).await
+    }
+
+    /// As [`run`](Self::run), for work that cannot simply be dropped, such as a blocking thread. It gets a [`Hold`]
+    /// to check between its steps.
+    ///
+    /// After a loss the lock is kept until every clone of that handle is dropped, or the time already promised has
+    /// run out. Dropping this future invalidates the handle and releases the lock at once.
+    ///
+    /// ```no_run
+    /// # fn copy_batch(token: u64) -> bool { false }
+    /// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
+    /// let copy = |hold: dlock::Hold| while hold.is_valid() && copy_batch(hold.token()) {};
+    /// let copied = client.lock("copy").run_with_hold(|hold| tokio::task::spawn_blocking(move || copy(hold))).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    pub async fn run_with_hold<F: IntoFuture>(self, work: impl FnOnce(Hold) -> F) -> Result<F::Output, Error> {
         let guard = self.await?;
-        let work = work(Grant { token: guard.token(), slot: guard.slot() });
+        let (in_use, mut last_dropped) = mpsc::channel(1);
+        let work = work(guard.hold().counted_by(in_use));
         let output = tokio::select! {
             biased;
             loss = guard.lost() => Err(loss),
-            output = work => Ok(output),
+            output = work => guard.hold().loss().map_or(Ok(output), Err),
         };
-        let in_time = guard.is_valid();
-        match (output, guard.release().await) {
-            (Ok(_), Err(error))
-                if !in_time || matches!(&error, Error::Lost { reason, .. } if reason == Error::GONE) =>
-            {
-                Err(error)
+        let Ok(output) = output else {
+            tokio::select! {
+                _ = last_dropped.recv() => {}
+                () = clock::reach(guard.hold().state().deadline()) => {}
             }
-            (Ok(output), Err(error)) => {
-                tracing::warn!(%error, "the work ended in time, but the release failed");
-                Ok(output)
-            }
-            (output, _) => output,
+            let _ = guard.release().await;
+            return output;
+        };
+        match guard.finish(PATIENCE).await {
+            Err(error) if error.reason() == Some(Error::GONE) => return Err(error),
+            Err(error) => tracing::warn!(%error, "the work ended in time, but the release failed"),
+            Ok(()) => {}
         }
+        Ok(output)
     }
 
     /// For a hold that nothing here will renew: it begins with nearly its whole TTL, even after a wait.
@@ -162,20 +188,16 @@ impl Acquire {
 
     /// Files the claim from a task of its own.
     pub(crate) fn start(self) -> Pending {
-        let (report, outcome) = oneshot::channel();
-        let (orders, ordered) = mpsc::unbounded_channel();
-        let (queuing, queued) = watch::channel(None);
-        let pending = Pending { client: self.client.clone(), outcome, orders, queued };
+        let (pending, mut caller) = Pending::new(self.client.clone());
         if let Err(mistake) = self.check() {
-            let _ = report.send(Err(mistake));
+            caller.tell_outcome(Err(mistake));
             return pending;
         }
-        let Self { client, mut spec, claim_name: chosen_name, top_up, .. } = self;
+        let Self { client, mut spec, claim_name, top_up, .. } = self;
         spec.holder.get_or_insert_with(default_holder);
-        let began = clock::now();
-        tokio::spawn(
-            Acquisition { client, spec, chosen_name, top_up, began, orders: ordered, queued: queuing }.run(report),
-        );
+        let naming = if claim_name.is_some() { Naming::Chosen } else { Naming::Random };
+        let terms = Terms { top_up, ..client.terms(spec, naming) };
+        task::file(client, terms, claim_name, caller);
         pending
     }
 

@@ -15,11 +15,13 @@ use tokio::{
 };
 
 use super::{
-    Error, clock,
-    requests::{ATTEMPT, CLIENT_LABEL, Requests},
-    retry::Pauses,
+    clock,
+    requests::{CLIENT_LABEL, Requests, jitter},
 };
-use crate::api::Claim;
+use crate::{
+    api::Claim,
+    rules::contender::{ATTEMPT, Backoff, Error},
+};
 
 /// The server ends each watch after this long, which bounds a stall that no write reveals.
 const LIFETIME: Duration = Duration::from_secs(60);
@@ -27,6 +29,7 @@ const LIFETIME: Duration = Duration::from_secs(60);
 pub(super) const SILENCE: Duration = Duration::from_secs(1);
 /// A younger watch may only be slow to start, and is not replaced. This doubles while replacing does not help.
 const SETTLING: Duration = Duration::from_millis(2500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Between the reads that stand in for one watch, however many claims wait on it.
 const READ_SPACING: Duration = Duration::from_millis(100);
 
@@ -102,8 +105,7 @@ impl Board {
     }
 
     async fn run(self: Arc<Self>, requests: Requests, params: WatchParams) {
-        let fresh_pauses = || Pauses::up_to(Duration::from_secs(2));
-        let mut pauses = fresh_pauses();
+        let mut backoff = Backoff::new(jitter());
         let (mut resumes, mut settling) = (false, SETTLING);
         loop {
             while self.state().subscribers.is_empty() {
@@ -118,9 +120,9 @@ impl Board {
             };
             resumes = true;
             if clock::now() > opened + SETTLING {
-                pauses = fresh_pauses();
+                backoff.reset();
             }
-            tokio::time::sleep(pauses.next()).await;
+            tokio::time::sleep(backoff.next(LONGEST_PAUSE)).await;
         }
     }
 
@@ -145,6 +147,7 @@ impl Board {
                     }
                     (claim, Notice::Present)
                 }
+                // Removing the client's label looks the same. Stopping is safe then too.
                 WatchEvent::Deleted(claim) => (claim, Notice::Deleted),
                 WatchEvent::Bookmark(_) => continue,
                 WatchEvent::Error(status) => return tracing::debug!(%status, "the watch ended"),

@@ -1,134 +1,133 @@
 //! A held lock.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, time::Duration};
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    Error, clock,
-    holding::{Order, overdue},
-    pending::runtime_stopped,
+    hold::Hold,
+    orders::{Order, runtime_stopped},
 };
-use crate::api::Claim;
+use crate::{
+    api::{Claim, Span, Ttl},
+    rules::contender::{Error, PATIENCE, Parting},
+};
+
+/// A holder that was cut off is probably still cut off, so its caller waits only this long.
+const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(2);
 
 /// A held lock, renewed in the background until it is released, dropped or lost.
 ///
 /// Unlike a lock in memory, it can be lost while you have it: race the work against [`lost`](Self::lost), or let
 /// [`Acquire::run`](crate::Acquire::run) do that. Dropping it releases the lock from a background task, which a
-/// program that is about to exit does not wait for; prefer [`release`](Self::release).
+/// program that is about to exit does not wait for; prefer [`release`](Self::release). If a panic drops it, the
+/// claim is [abandoned](Self::abandon).
 #[must_use = "dropping the guard releases the lock"]
 pub struct Guard {
-    claim: Arc<Claim>,
-    tenure: watch::Receiver<Tenure>,
+    hold: Hold,
     orders: mpsc::UnboundedSender<Order>,
     releases_on_drop: bool,
 }
 
-/// What a holder was given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Grant {
-    /// See [`Guard::token`].
-    pub token: u64,
-    /// See [`Guard::slot`].
-    pub slot: u32,
-}
-
-/// How long a hold lasts, as far as its client knows.
-#[derive(Clone, Debug)]
-pub(crate) struct Tenure {
-    /// On [`clock::now`]; `None` is never. After a revocation the time until then is still promised.
-    pub deadline: Option<Duration>,
-    pub lost: Option<Error>,
-}
-
 impl Guard {
-    pub(super) fn new(
-        claim: Arc<Claim>,
-        tenure: watch::Receiver<Tenure>,
-        orders: mpsc::UnboundedSender<Order>,
-    ) -> Self {
-        Self { claim, tenure, orders, releases_on_drop: true }
+    pub(super) fn new(hold: Hold, orders: mpsc::UnboundedSender<Order>) -> Self {
+        Self { hold, orders, releases_on_drop: true }
     }
 
-    /// The fencing token: above that of every earlier holder of this lock.
-    ///
-    /// A process can stall between a check and a write. What must never take a stale holder's write
-    /// should keep the highest token it has seen, and refuse lower ones.
+    /// The fencing token: above that of every earlier holder of this lock. See [`Hold::token`].
     pub fn token(&self) -> u64 {
-        self.claim.status.token.unwrap_or_default()
+        self.hold.token()
     }
 
     /// The lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
     pub fn slot(&self) -> u32 {
-        self.claim.status.slot.unwrap_or_default()
+        self.hold.slot()
     }
 
     /// The name of the LockClaim, as `kubectl get lc` shows it.
     pub fn claim(&self) -> &str {
-        &self.claim.meta.name
+        &self.stored().meta.name
+    }
+
+    /// A handle for other tasks and threads. It turns invalid before the lock is released.
+    pub fn hold(&self) -> Hold {
+        self.hold.clone()
     }
 
     /// Whether the lock is still held. It reads the clock and makes no request.
     pub fn is_valid(&self) -> bool {
-        self.loss().is_none()
+        self.hold.is_valid()
     }
 
     /// How long the hold lasts if no more renewals get through: zero once lost, `None` if it does not expire.
     pub fn valid_for(&self) -> Option<Duration> {
-        let tenure = self.tenure.borrow();
-        if tenure.lost.is_some() { Some(Duration::ZERO) } else { tenure.deadline.map(clock::until) }
+        self.hold.valid_for()
     }
 
     /// Resolves to an [`Error::Lost`] when the hold is revoked, deleted or out of time. Cancel-safe.
     pub async fn lost(&self) -> Error {
-        let mut tenure = self.tenure.clone();
-        loop {
-            let deadline = tenure.borrow_and_update().deadline;
-            if let Some(loss) = self.loss() {
-                return loss;
-            }
-            tokio::select! {
-                biased;
-                Ok(()) = tenure.changed() => {}
-                () = clock::reach(deadline) => {}
-            }
-        }
+        self.hold.lost().await
     }
 
-    /// Releases the lock, and waits until the next in line can have it.
+    /// Renews with a longer TTL, of at most 720 h, and waits until that counts. The lock's `maxHold` caps it, which
+    /// [`valid_for`](Self::valid_for) then shows.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if it is shorter than the TTL in force. [`Error::Unavailable`] if no operator confirms it
+    /// within 8 s; the hold then goes on, and the longer TTL may still come to count.
+    pub async fn extend_ttl(&mut self, ttl: Duration) -> Result<(), Error> {
+        let ttl = Span::try_from(ttl).and_then(Ttl::try_from).map_err(|why| Error::invalid(format!("ttl: {why}")))?;
+        let (answer, extended) = oneshot::channel();
+        let _ = self.orders.send(Order::ExtendTtl(ttl, answer));
+        extended.await.unwrap_or_else(|_| Err(runtime_stopped()))
+    }
+
+    /// Releases the lock, and waits until the next in line can have it. If the hold's time has run out, the work
+    /// may have been cut short, so the claim is [abandoned](Self::abandon) instead.
     ///
     /// # Errors
     ///
     /// [`Error::Lost`] if the hold had ended before. [`Error::Unavailable`] if the cluster does not answer
     /// within 8 s; the release then goes on in the background, and the TTL ends the hold in any case.
-    pub async fn release(mut self) -> Result<(), Error> {
-        let loss = self.loss();
-        let (reply, released) = oneshot::channel();
-        self.releases_on_drop = false;
-        let _ = self.orders.send(Order::Release(Some(reply)));
-        let Some(loss) = loss else {
-            return released.await.unwrap_or_else(|_| Err(runtime_stopped()));
-        };
-        // A holder that was cut off is probably still cut off.
-        let _ = tokio::time::timeout(Duration::from_secs(2), released).await;
+    pub async fn release(self) -> Result<(), Error> {
+        self.part_unless_lost(Parting::Release).await
+    }
+
+    /// Ends the hold with its work unfinished. As after a crash, the lock then rests for its `recoveryDelay`, and
+    /// with manual recovery it stays taken until a person frees it. People see the first 1,024 characters of
+    /// the reason.
+    ///
+    /// # Errors
+    ///
+    /// As for [`release`](Self::release).
+    pub async fn abandon(self, reason: impl Into<String>) -> Result<(), Error> {
+        // The guard is used up, so rejecting a reason would release the lock.
+        let reason =
+            Some(reason.into()).filter(|it| !it.is_empty()).unwrap_or_else(|| "no reason was given".to_owned());
+        self.part_unless_lost(Parting::Abandon(reason)).await
+    }
+
+    async fn part_unless_lost(self, parting: Parting) -> Result<(), Error> {
+        let Some(loss) = self.hold.loss() else { return self.part(parting, PATIENCE).await };
+        let _ = self.part(parting, PATIENCE_AFTER_LOSS).await;
         Err(loss)
     }
 
-    fn loss(&self) -> Option<Error> {
-        let tenure = self.tenure.borrow();
-        let is_overdue = tenure.deadline.is_some_and(|deadline| clock::now() >= deadline);
-        tenure.lost.clone().or_else(|| is_overdue.then(|| overdue(&self.claim, None)))
+    /// Releases after work that is known to have ended within the hold's time.
+    pub(crate) async fn finish(self, patience: Duration) -> Result<(), Error> {
+        self.part(Parting::Finish, patience).await
+    }
+
+    pub(crate) async fn part(self, parting: Parting, patience: Duration) -> Result<(), Error> {
+        let (answer, parted) = oneshot::channel();
+        let _ = self.orders.send(Order::Part(parting, patience, Some(answer)));
+        parted.await.unwrap_or_else(|_| Err(runtime_stopped()))
     }
 
     /// The claim as it was granted.
     pub(crate) fn stored(&self) -> &Claim {
-        &self.claim
-    }
-
-    /// Changes at each renewal that counts, and at the loss.
-    pub(crate) fn tenure(&self) -> watch::Receiver<Tenure> {
-        self.tenure.clone()
+        self.hold.stored()
     }
 
     /// Stops renewing, and releases nothing.
@@ -144,14 +143,19 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        // The task obeys the first order only.
-        let _ = self.orders.send(if self.releases_on_drop { Order::Release(None) } else { Order::Detach });
+        let parting = match self.releases_on_drop {
+            false => Parting::Detach,
+            true if std::thread::panicking() => Parting::Abandon("the holder panicked".to_owned()),
+            true => Parting::Release,
+        };
+        // The task takes the first parting only.
+        let _ = self.orders.send(Order::Part(parting, PATIENCE, None));
     }
 }
 
 impl fmt::Debug for Guard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Guard").field("lock", &self.claim.spec.lock).field("claim", &self.claim()))
+        (f.debug_struct("Guard").field("lock", &self.stored().spec.lock).field("claim", &self.claim()))
             .field("token", &self.token())
             .finish_non_exhaustive()
     }

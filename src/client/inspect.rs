@@ -4,14 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use kube::api::ListParams;
 
-use super::{
-    Client, Error,
-    requests::{CLAIMS, Failure, LOCKS, PATIENCE},
-    retry::Attempts,
-};
+use super::{Client, Error, report::LockReport};
 use crate::{
     api::{Claim, Entry, Lock, names},
-    rules::Place,
+    rest::Resource,
+    rules::{Place, contender::Failure},
 };
 
 /// A lock with its claims. Those in namespaces that the caller cannot read are left out.
@@ -60,8 +57,30 @@ impl Inspection {
 }
 
 impl Client {
-    /// The lock that `text` names in this client's namespace, if it exists.
-    pub(crate) async fn inspect(&self, text: &str) -> Result<Option<Inspection>, Error> {
+    /// Who holds the lock of this name in this client's namespace, and who waits for it. `None` if there is no
+    /// such lock, so that nobody holds it.
+    ///
+    /// ```no_run
+    /// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
+    /// for holder in client.inspect("db").await?.into_iter().flat_map(|lock| lock.holders) {
+    ///     println!("{} has held it since {}", holder.who.holder, holder.acquired_at);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// It is a snapshot for people and dashboards. Only a grant makes it safe to act.
+    pub async fn inspect(&self, name: impl AsRef<str>) -> Result<Option<LockReport>, Error> {
+        Ok(self.inspect_stored(name.as_ref()).await?.as_ref().map(LockReport::of))
+    }
+
+    /// The lock that `text` names in this client's namespace, if it exists, without its claims.
+    pub(crate) async fn stored_lock(&self, text: &str) -> Result<Option<Lock>, Error> {
+        let name = &names::lock_object_name(text);
+        self.requests.repeat(|requests| async move { requests.lock(name).await }).await
+    }
+
+    /// The same with its claims.
+    pub(crate) async fn inspect_stored(&self, text: &str) -> Result<Option<Inspection>, Error> {
         names::check_lock_name(text).map_err(Error::invalid)?;
         let read = |requests| async move {
             let client = Self { requests, ..self.clone() };
@@ -69,7 +88,7 @@ impl Client {
             let claims = client.claims_of(&lock, text, false).await?;
             Ok(Some(Inspection::new(lock, claims)))
         };
-        Attempts::new(&self.requests, PATIENCE).repeat(read).await
+        self.requests.repeat(read).await
     }
 
     /// Every lock that exists or is waited for, by namespace and name.
@@ -77,14 +96,14 @@ impl Client {
         let everything = &ListParams::default();
         let read = |requests| async move {
             let client = Self { requests, ..self.clone() };
-            let locks: Vec<Lock> = client.requests.list(LOCKS, all_namespaces, everything).await?;
+            let locks: Vec<Lock> = client.requests.list(Resource::Locks, all_namespaces, everything).await?;
             let claims = match all_namespaces {
-                true => client.requests.list(CLAIMS, true, everything).await?,
+                true => client.requests.list(Resource::Claims, true, everything).await?,
                 false => client.list_claims(locks.iter().any(is_shared), everything).await?,
             };
             Ok((locks, claims))
         };
-        let (locks, claims): (_, Vec<Claim>) = Attempts::new(&self.requests, PATIENCE).repeat(read).await?;
+        let (locks, claims): (_, Vec<Claim>) = self.requests.repeat(read).await?;
         let mut by_lock = HashMap::<_, Vec<_>>::new();
         for claim in claims {
             by_lock.entry((claim.lock_namespace().to_owned(), claim.lock_name())).or_default().push(claim);
@@ -117,9 +136,9 @@ impl Client {
     }
 
     async fn list_claims(&self, elsewhere_too: bool, params: &ListParams) -> Result<Vec<Claim>, Failure> {
-        match self.requests.list(CLAIMS, elsewhere_too, params).await {
+        match self.requests.list(Resource::Claims, elsewhere_too, params).await {
             Err(failure) if elsewhere_too && failure.error.is_denial() => {
-                self.requests.list(CLAIMS, false, params).await
+                self.requests.list(Resource::Claims, false, params).await
             }
             answer => answer,
         }

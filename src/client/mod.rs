@@ -1,7 +1,7 @@
 //! Acquiring, renewing and releasing locks.
 //!
-//! Each acquisition is one task: `filing` creates the claim, `waiting` sees it to the grant, `holding` keeps it
-//! and `removal` deletes it. `tracker` renews it and follows it on a `feed` throughout.
+//! A [`Contender`](crate::rules::contender::Contender) decides everything about a claim. Each has a `task` that gives
+//! it the time, the caller's orders and what the client's `feed` shows, and makes its `requests`.
 
 #![cfg_attr(
     not(all(feature = "cli", feature = "http")),
@@ -11,28 +11,24 @@
 mod acquire;
 mod attached;
 pub(crate) mod clock;
-mod error;
+mod failure;
 mod feed;
-mod filing;
 mod guard;
-mod holding;
+mod hold;
 mod inspect;
+mod orders;
 mod pending;
-mod removal;
-mod report;
+pub mod report;
 mod requests;
-mod retry;
-mod tracker;
-mod waiting;
+mod task;
+mod watching;
 
 pub use acquire::Acquire;
 pub(crate) use attached::Attached;
-pub use error::Error;
-pub(crate) use guard::Tenure;
-pub use guard::{Grant, Guard};
+pub use guard::Guard;
+pub use hold::{Grant, Hold};
 pub(crate) use inspect::{Holding, Inspection};
 pub(crate) use pending::{Pending, Progress};
-pub(crate) use report::LockReport;
 
 use std::{
     collections::HashMap,
@@ -41,15 +37,19 @@ use std::{
     time::Duration,
 };
 
+use serde::de::IgnoredAny;
+use sha2::{Digest, Sha256};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::{
     feed::{Feed, Subscription},
     requests::Requests,
 };
+pub use crate::rules::contender::Error;
 use crate::{
-    api::{LockClaimSpec, WAITER_TTL},
-    connection,
+    api::{LockClaimSpec, WAITER_TTL, names},
+    rest::{self, Object, Rest},
+    rules::contender::{Naming, PATIENCE, Terms},
 };
 
 /// Requests that a client's waiters have under way at once. Each takes a connection. Holders never queue.
@@ -68,6 +68,8 @@ pub struct Client {
 struct Shared {
     /// Labels this client's claims.
     id: String,
+    /// Tells its cluster from others, as far as the way there can.
+    route: String,
     feeds: Mutex<HashMap<Arc<str>, Arc<Feed>>>,
     turns: Semaphore,
 }
@@ -94,17 +96,19 @@ impl Client {
     pub fn from_config(config: kube::Config) -> Result<Self, Error> {
         let address = config.cluster_url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
         let server = format!("the API server at {}", address.unwrap_or_default());
-        let kube = connection::connect(config).map_err(|cause| match cause {
-            kube::Error::Auth(_) => Error::from_server(&cause, "", &server),
+        let authorities = config.root_cert.iter().flatten();
+        let route = authorities.fold(Sha256::new_with_prefix(config.cluster_url.to_string()), Sha256::chain_update);
+        let kube = rest::connect(config).map_err(|cause| match cause {
+            kube::Error::Auth(_) => failure::explain(&cause.into(), None, "", &server),
             _ => Error::unavailable(format!("cannot use the settings for {server} ({cause}): check the kubeconfig")),
         })?;
-        Ok(Self::over(Requests::new(kube, &server)))
+        let namespace = kube.default_namespace().to_owned();
+        Ok(Self::over(Requests::new(Rest::new(kube), &namespace, &server), format!("{:x}", route.finalize())))
     }
 
-    fn over(requests: Requests) -> Self {
-        let shared =
-            Shared { id: uuid::Uuid::new_v4().to_string(), feeds: Mutex::default(), turns: Semaphore::new(TURNS) };
-        Self { requests, shared: Arc::new(shared) }
+    fn over(requests: Requests, route: String) -> Self {
+        let id = uuid::Uuid::new_v4().to_string();
+        Self { requests, shared: Arc::new(Shared { id, route, feeds: Mutex::default(), turns: Semaphore::new(TURNS) }) }
     }
 
     /// The namespace of this client's claims and, unless a request names another, of its locks.
@@ -145,15 +149,47 @@ impl Client {
         Acquire::new(self.clone(), spec)
     }
 
-    pub(crate) fn kube(&self) -> &kube::Client {
-        &self.requests.kube
-    }
-
     /// A client with the caller's `Authorization` header, which shares nothing with this one but idle connections.
     pub(crate) fn on_behalf_of(&self, authorization: http::HeaderValue, namespace: &str) -> Self {
         let mut requests = self.requests.in_namespace(namespace);
-        requests.authorization = Some(authorization);
-        Self::over(requests)
+        requests.rest = requests.rest.on_behalf_of(authorization);
+        Self::over(requests, self.shared.route.clone())
+    }
+
+    /// Whether a client with this one's cluster and namespace made up this name for a claim like `spec`.
+    pub(crate) fn made_claim_name(&self, name: &str, spec: &LockClaimSpec) -> bool {
+        names::is_claim_name_for(name, &spec.lock, &self.scope(spec))
+    }
+
+    fn new_claim_name(&self, spec: &LockClaimSpec) -> String {
+        names::claim_name(&spec.lock, &self.scope(spec), &uuid::Uuid::new_v4().to_string())
+    }
+
+    fn scope(&self, spec: &LockClaimSpec) -> String {
+        let lock_namespace = spec.lock_namespace.as_deref().unwrap_or(self.namespace());
+        format!("{}/{}/{lock_namespace}", self.shared.route, self.namespace())
+    }
+
+    fn terms(&self, spec: LockClaimSpec, naming: Naming) -> Terms {
+        let (began, jitter, server) = (clock::now(), requests::jitter(), Arc::clone(&self.requests.server));
+        Terms { spec, naming, top_up: false, began, is_refiled: false, jitter, server }
+    }
+
+    /// Merges `patch` into the object with this UID. It has done its job too if that object is gone.
+    pub(crate) async fn patch_if_present(
+        &self,
+        object: Object<'_>,
+        uid: &str,
+        patch: serde_json::Value,
+    ) -> Result<(), Error> {
+        let patched = self.requests.rest.within(PATIENCE).patch_by_uid::<IgnoredAny>(object, uid, patch).await;
+        patched.map(drop).map_err(|cause| self.requests.failure(object.resource, &cause).error)
+    }
+
+    /// Deletes the object with this UID, unless it is gone.
+    pub(crate) async fn delete_if_present(&self, object: Object<'_>, uid: &str) -> Result<(), Error> {
+        let deleted = self.requests.rest.within(PATIENCE).delete_by_uid(object, uid).await;
+        deleted.map(drop).map_err(|cause| self.requests.failure(object.resource, &cause).error)
     }
 
     /// Whether the API server answers at all.

@@ -6,13 +6,15 @@ use futures::{Stream, stream};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{
-    Client, Error, Guard,
-    holding::{LEAVING, Order},
-    waiting::Outcome,
+    Client, Error, Guard, Hold,
+    orders::{Caller, LEAVING, Order, Outcome, runtime_stopped},
 };
 use crate::{
     api::{Claim, Lock},
-    rules::Place,
+    rules::{
+        Place,
+        contender::{HoldState, Parting},
+    },
 };
 
 /// A wait shorter than this costs no read.
@@ -25,10 +27,11 @@ const LONGEST_LISTED: usize = 200;
 
 /// A claim on its way to the lock. Dropping it leaves the queue in the background.
 pub(crate) struct Pending {
-    pub(super) client: Client,
-    pub(super) outcome: oneshot::Receiver<Outcome>,
-    pub(super) orders: mpsc::UnboundedSender<Order>,
-    pub(super) queued: watch::Receiver<Option<Arc<Claim>>>,
+    client: Client,
+    outcome: oneshot::Receiver<Outcome>,
+    orders: mpsc::UnboundedSender<Order>,
+    queued: watch::Receiver<Option<Arc<Claim>>>,
+    hold: watch::Receiver<HoldState>,
 }
 
 /// How a wait stands.
@@ -42,20 +45,27 @@ pub(crate) struct Progress {
 }
 
 impl Pending {
+    /// With the other end, for the task.
+    pub(super) fn new(client: Client) -> (Self, Caller) {
+        let ((tell_outcome, outcome), (orders, take_orders)) = (oneshot::channel(), mpsc::unbounded_channel());
+        let ((tell_queued, queued), (tell_hold, hold)) = (watch::channel(None), watch::channel(HoldState::default()));
+        (Self { client, outcome, orders, queued, hold }, Caller::new(take_orders, tell_outcome, tell_queued, tell_hold))
+    }
+
     /// Cancel-safe. Do not call it again once it has returned.
     pub async fn granted(&mut self) -> Result<Guard, Error> {
-        let (claim, tenure) = (&mut self.outcome).await.map_err(|_| runtime_stopped())??;
-        Ok(Guard::new(claim, tenure, self.orders.clone()))
+        let claim = (&mut self.outcome).await.map_err(|_| runtime_stopped())??;
+        Ok(Guard::new(Hold::new(claim, self.hold.clone()), self.orders.clone()))
     }
 
     /// Leaves the queue, or gives back a grant that was not taken, and waits until the claim is gone.
     pub async fn leave(self) -> Result<(), Error> {
         let (reply, left) = oneshot::channel();
-        let _ = self.orders.send(Order::Leave(Some(reply)));
+        let _ = self.orders.send(Order::Part(Parting::Leave, LEAVING, Some(reply)));
         match tokio::time::timeout(LEAVING, left).await {
             // A task that ends without a reply has no claim.
             Ok(reply) => reply.unwrap_or(Ok(())),
-            Err(_) => Err(self.client.requests.silence()),
+            Err(_) => Err(Error::no_answer(&self.client.requests.server)),
         }
     }
 
@@ -89,8 +99,4 @@ async fn survey(client: &Client, claim: Arc<Claim>) -> Progress {
         ahead = Some(claims.iter().filter(is_ahead).count());
     }
     Progress { claim, lock, ahead }
-}
-
-pub(super) fn runtime_stopped() -> Error {
-    Error::unavailable("the tokio runtime that served this lock has stopped")
 }

@@ -1,4 +1,4 @@
-//! A lock as JSON for programs.
+//! What [`Client::inspect`](crate::Client::inspect) tells of a lock. As JSON, it is what the HTTP API answers.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -7,88 +7,105 @@ use super::{Holding, Inspection};
 use crate::api::{Claim, LockPhase, Mode};
 
 /// Who holds a lock, and who waits for it.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct LockReport {
+#[non_exhaustive]
+pub struct LockReport {
     /// The lock's name, as claims write it.
-    lock: String,
-    namespace: String,
+    pub lock: String,
+    /// The lock's namespace.
+    pub namespace: String,
     /// `Free`, `Held`, or `Blocked`: it has no live holder and still cannot be taken.
     #[cfg_attr(feature = "http", schema(value_type = String))]
-    phase: LockPhase,
+    pub phase: LockPhase,
     /// How the lock stands and, if it needs a person, what to do.
-    message: Option<String>,
+    pub message: Option<String>,
     /// 1 for a mutex, N for a semaphore, 0 if it is closed.
-    permits: u32,
+    pub permits: u32,
     /// The last fencing token that was granted.
-    token: Option<u64>,
+    pub token: Option<u64>,
     /// The value of the backend key, while a stranger has it.
-    external_holder: Option<String>,
+    pub external_holder: Option<String>,
     /// Oldest first.
-    holders: Vec<Holder>,
+    pub holders: Vec<Holder>,
     /// The first is served first. Waiters in namespaces that the caller cannot read are left out.
-    queue: Vec<Waiter>,
+    pub queue: Vec<Waiter>,
 }
 
 /// A claim that has a permit.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
-struct Holder {
+#[non_exhaustive]
+pub struct Holder {
+    /// Who asked, and for what.
     #[serde(flatten)]
-    who: Claimant,
-    token: u64,
-    slot: u32,
+    pub who: Claimant,
+    /// Its fencing token.
+    pub token: u64,
+    /// Its slot, from 0.
+    pub slot: u32,
+    /// When the hold began.
     #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
-    acquired_at: Timestamp,
+    pub acquired_at: Timestamp,
     /// Why it must stop, if it must.
-    revoked: Option<String>,
+    pub revoked: Option<String>,
     /// How the hold ended, if it has and still keeps its permit.
     #[cfg_attr(feature = "http", schema(value_type = Option<String>))]
-    ended: Option<crate::api::Outcome>,
+    pub ended: Option<crate::api::Outcome>,
 }
 
 /// A claim in the queue.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
-struct Waiter {
+#[non_exhaustive]
+pub struct Waiter {
+    /// Who asked, and for what.
     #[serde(flatten)]
-    who: Claimant,
-    priority: i32,
+    pub who: Claimant,
+    /// Higher is served first.
+    pub priority: i32,
+    /// When it asked.
     #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
-    since: Timestamp,
+    pub since: Timestamp,
     /// Why it waits, such as `Queued` or `ExceedsPermits`. Empty until an operator has seen it.
-    reason: String,
+    pub reason: String,
 }
 
 /// Who asked, and for what.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
-struct Claimant {
-    claim: String,
-    namespace: String,
-    holder: String,
-    note: Option<String>,
+#[non_exhaustive]
+pub struct Claimant {
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's namespace.
+    pub namespace: String,
+    /// Who asked, as a label for people.
+    pub holder: String,
+    /// Why, for people.
+    pub note: Option<String>,
     /// `Exclusive` or `Shared`.
     #[cfg_attr(feature = "http", schema(value_type = String))]
-    mode: Mode,
-    permits: u32,
+    pub mode: Mode,
+    /// How many permits it takes or asks for.
+    pub permits: u32,
 }
 
-impl Inspection {
-    pub fn report(&self) -> LockReport {
-        let status = &self.lock.status;
-        LockReport {
-            lock: self.name().to_owned(),
-            namespace: self.lock.meta.namespace.clone(),
+impl LockReport {
+    pub(crate) fn of(inspection: &Inspection) -> Self {
+        let status = &inspection.lock.status;
+        Self {
+            lock: inspection.name().to_owned(),
+            namespace: inspection.lock.meta.namespace.clone(),
             phase: status.phase.unwrap_or(LockPhase::Free),
             message: status.ready().map(|ready| ready.message.clone()),
-            permits: self.lock.spec.permits,
+            permits: inspection.lock.spec.permits,
             token: status.token,
             external_holder: status.external_holder.clone(),
-            holders: self.holders.iter().map(holder).collect(),
-            queue: self.queue.iter().map(waiter).collect(),
+            holders: inspection.holders.iter().map(holder).collect(),
+            queue: inspection.queue.iter().map(waiter).collect(),
         }
     }
 }

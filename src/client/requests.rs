@@ -1,97 +1,35 @@
-//! The client's requests to the API server. Each is sent once and has a time-out.
+//! The client's requests to the API server.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::Stream;
-use http::{HeaderValue, header::AUTHORIZATION};
-use kube::{
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams},
-    core::{Request, request},
-};
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
-use serde_json::json;
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Error, error::names_an_object};
+use super::{clock, failure};
 use crate::{
-    api::{API_VERSION, Claim, FIELD_MANAGER, Lock, LockClaimSpec, names},
-    connection::Built,
+    api::{Claim, Lock, LockClaimSpec, names},
+    rest::{self, Object, Resource, Rest},
+    rules::contender::{ATTEMPT, Call, Error, Failure, FailureKind, PATIENCE, Reply, Retry},
 };
-
-/// How long a caller is kept waiting by a cluster or an operator that does not answer.
-pub(super) const PATIENCE: Duration = Duration::from_secs(8);
-/// The time-out of one request.
-pub(super) const ATTEMPT: Duration = Duration::from_secs(5);
 
 /// The label by which a client's watch finds its own claims.
 pub(super) const CLIENT_LABEL: &str = "dlock.dev/client";
-pub(super) const CLAIMS: &str = "lockclaims";
-pub(super) const LOCKS: &str = "distributedlocks";
 
 /// One identity's way to one namespace.
 #[derive(Clone)]
 pub(super) struct Requests {
-    pub kube: kube::Client,
+    pub rest: Rest,
     pub namespace: Arc<str>,
     /// Names the API server in messages.
     pub server: Arc<str>,
-    /// The gateway's caller.
-    pub authorization: Option<HeaderValue>,
-    pub timeout: Duration,
-    contacted: Arc<AtomicBool>,
-}
-
-/// A request that did not succeed.
-pub(super) struct Failure {
-    pub kind: Kind,
-    pub error: Error,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    /// The object does not exist.
-    Missing,
-    /// It exists already, or has another version or UID.
-    Conflict,
-    /// It did not happen, and may work later.
-    Unserved,
-    /// It may have happened, or may yet.
-    Unanswered,
-    /// It did not happen, and a repeat would fare the same.
-    Rejected,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { kind: Kind::Rejected, error }
-    }
-}
-
-#[derive(Deserialize)]
-struct List<T> {
-    items: Vec<T>,
 }
 
 impl Requests {
-    pub fn new(kube: kube::Client, server: &str) -> Self {
-        let namespace = kube.default_namespace().into();
-        Self {
-            kube,
-            namespace,
-            server: server.into(),
-            authorization: None,
-            timeout: ATTEMPT,
-            contacted: Arc::default(),
-        }
+    pub fn new(rest: Rest, namespace: &str, server: &str) -> Self {
+        Self { rest: rest.within(ATTEMPT), namespace: namespace.into(), server: server.into() }
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
@@ -99,141 +37,123 @@ impl Requests {
     }
 
     pub fn within(&self, timeout: Duration) -> Self {
-        Self { timeout, ..self.clone() }
+        Self { rest: self.rest.within(timeout), ..self.clone() }
     }
 
-    pub async fn create(&self, name: &str, client: &str, spec: &LockClaimSpec) -> Result<Claim, Failure> {
-        let claim = json!({
-            "apiVersion": API_VERSION,
-            "kind": "LockClaim",
-            "metadata": {"name": name, "labels": {CLIENT_LABEL: client}},
-            "spec": LockClaimSpec { renew_time: Some(new_renew_time()), ..spec.clone() },
-        });
-        let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
-        self.send(self.path(CLAIMS)?.create(&params, claim.to_string().into())).await
-    }
-
-    /// Renews this very claim. `None` if it is gone, even if another has its name.
-    pub async fn renew(&self, claim: &Claim) -> Result<Option<Claim>, Failure> {
-        let patch = json!({"metadata": {"uid": claim.meta.uid}, "spec": {"renewTime": new_renew_time()}});
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
-        match found(self.send(self.path(CLAIMS)?.patch(&claim.meta.name, &params, &Patch::Merge(patch))).await) {
-            // Another UID is reported as an invalid change. Only a read tells it from other rejections.
-            Err(failure) if failure.kind == Kind::Conflict || matches!(failure.error, Error::Invalid { .. }) => {
-                self.reread(claim).await?.map_or(Ok(None), |_| Err(failure))
+    /// Makes a contender's call about the claim `name`, for the client with this id.
+    pub async fn perform(&self, name: &str, client_id: &str, call: &Call) -> Reply {
+        let object = Resource::Claims.object(&self.namespace, name);
+        let patch = |uid, spec: Value| self.rest.patch_by_uid(object, uid, json!({"spec": spec}));
+        let claim = |found: Option<Arc<Claim>>| found.map_or(Reply::Missing, Reply::Claim);
+        let reply = match call {
+            Call::Create(spec) => {
+                let spec = LockClaimSpec { renew_time: Some(new_renew_time()), ..LockClaimSpec::clone(spec) };
+                let content = json!({"metadata": {"labels": {CLIENT_LABEL: client_id}}, "spec": spec});
+                self.rest.create(object, content).await.map(Reply::Claim)
             }
-            answer => answer,
-        }
-    }
-
-    /// Deletes this very version of this very claim.
-    pub async fn delete(&self, claim: &Claim) -> Result<(), Failure> {
-        let same =
-            Preconditions { uid: Some(claim.meta.uid.clone()), resource_version: Some(claim.meta.version.to_string()) };
-        let request = self.path(CLAIMS)?.delete(&claim.meta.name, &DeleteParams::default().preconditions(same));
-        self.send::<IgnoredAny>(request).await.map(drop)
-    }
-
-    /// Reads this very claim again. `None` if it is gone, even if another has its name.
-    pub async fn reread(&self, claim: &Claim) -> Result<Option<Claim>, Failure> {
-        Ok(self.claim(&claim.meta.name).await?.filter(|now| now.meta.uid == claim.meta.uid))
+            Call::Read => self.rest.get(object).await.map(claim),
+            Call::Renew { uid, ttl } => {
+                let mut spec = json!({"renewTime": new_renew_time()});
+                if let Some(ttl) = ttl {
+                    spec["ttl"] = json!(ttl);
+                }
+                patch(uid, spec).await.map(claim)
+            }
+            Call::Abandon { uid, reason } => patch(uid, json!({"abandon": reason})).await.map(claim),
+            Call::Delete(old) => {
+                let deleted = self.rest.delete_version(Resource::Claims, &old.meta).await;
+                deleted.map(|found| found.map_or(Reply::Missing, |()| Reply::Deleted))
+            }
+        };
+        reply.unwrap_or_else(|cause| Reply::Failed(self.failure(Resource::Claims, &cause)))
     }
 
     pub async fn claim(&self, name: &str) -> Result<Option<Claim>, Failure> {
-        found(self.send(self.path(CLAIMS)?.get(name, &Default::default())).await)
+        self.get(Resource::Claims.object(self.checked_namespace()?, name)).await
     }
 
     pub async fn lock(&self, object_name: &str) -> Result<Option<Lock>, Failure> {
-        found(self.send(self.path(LOCKS)?.get(object_name, &Default::default())).await)
+        self.get(Resource::Locks.object(self.checked_namespace()?, object_name)).await
+    }
+
+    async fn get<T: DeserializeOwned>(&self, object: Object<'_>) -> Result<Option<T>, Failure> {
+        self.rest.get(object).await.map_err(|cause| self.failure(object.resource, &cause))
     }
 
     pub async fn list<T: DeserializeOwned>(
         &self,
-        plural: &str,
+        resource: Resource,
         all_namespaces: bool,
         params: &ListParams,
     ) -> Result<Vec<T>, Failure> {
-        let path =
-            if all_namespaces { Request::new(format!("/apis/{API_VERSION}/{plural}")) } else { self.path(plural)? };
-        Ok(self.within(PATIENCE).send::<List<T>>(path.list(params)).await?.items)
+        let namespace = if all_namespaces { None } else { Some(self.checked_namespace()?) };
+        let page = self.rest.within(PATIENCE).list(resource, namespace, params).await;
+        page.map(|page| page.items).map_err(|cause| self.failure(resource, &cause))
     }
 
     /// The matching claims as the server's cache has them, then each change. It needs no list before it.
     pub async fn watch(
         &self,
         params: &WatchParams,
-    ) -> Result<impl Stream<Item = kube::Result<WatchEvent<Claim>>> + use<>, Failure> {
-        let request = self.authorize(self.path(CLAIMS)?.watch(params, "0"))?;
-        self.answer(self.kube.request_events(request)).await
+    ) -> Result<impl Stream<Item = Result<WatchEvent<Claim>, rest::Error>> + use<>, Failure> {
+        let events = self.rest.watch(Resource::Claims, Some(self.checked_namespace()?), params, 0).await;
+        events.map_err(|cause| self.failure(Resource::Claims, &cause))
     }
 
     /// Whether the server answers at all, even with a refusal.
     pub async fn probe(&self) -> Result<(), Error> {
-        let request = http::Request::get("/version").body(Vec::new()).map_err(request::Error::BuildRequest);
-        match self.send::<IgnoredAny>(request).await {
-            Err(failure) if failure.kind != Kind::Rejected => Err(failure.error),
+        match self.rest.version().await {
+            Err(cause) if !matches!(failure::kind(&cause), FailureKind::Denied | FailureKind::Rejected) => {
+                Err(failure::explain(&cause, None, &self.namespace, &self.server))
+            }
             _ => Ok(()),
         }
     }
 
-    fn path(&self, plural: &str) -> Result<Request, Error> {
-        check_namespace("namespace", &self.namespace)?;
-        Ok(Request::new(format!("/apis/{API_VERSION}/namespaces/{}/{plural}", self.namespace)))
+    /// Repeats a read until it is answered, or the caller's patience is used up.
+    pub async fn repeat<T, F>(&self, read: impl Fn(Self) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        self.repeat_through_denials(Duration::ZERO, read).await
     }
 
-    fn authorize(&self, built: Built) -> Result<http::Request<Vec<u8>>, Error> {
-        let mut request = built.map_err(Error::invalid)?;
-        request.headers_mut().extend(self.authorization.clone().map(|bearer| (AUTHORIZATION, bearer)));
-        Ok(request)
-    }
-
-    async fn send<T: DeserializeOwned>(&self, built: Built) -> Result<T, Failure> {
-        self.answer(self.kube.request(self.authorize(built)?)).await
-    }
-
-    async fn answer<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
-        let Ok(answer) = tokio::time::timeout(self.timeout, call).await else {
-            return Err(Failure { kind: Kind::Unanswered, error: self.silence() });
-        };
-        if matches!(answer, Ok(_) | Err(kube::Error::Api(_))) {
-            self.contacted.store(true, Ordering::Relaxed);
-        }
-        answer.map_err(|cause| {
-            let error = Error::from_server(&cause, &self.namespace, &self.server);
-            let kind = match cause {
-                kube::Error::Api(status) => match status.code {
-                    404 if names_an_object(&status) => Kind::Missing,
-                    409 => Kind::Conflict,
-                    429 => Kind::Unserved,
-                    408 | 500.. => Kind::Unanswered,
-                    _ => Kind::Rejected,
-                },
-                _ if error.is_denial() => Kind::Rejected,
-                kube::Error::Service(cause) if never_connected(&cause) => Kind::Unserved,
-                _ => Kind::Unanswered,
+    /// As [`Self::repeat`], and for the given time also if a right is denied.
+    pub async fn repeat_through_denials<T, F>(&self, patience: Duration, read: impl Fn(Self) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let mut retry = Retry::new(clock::now(), PATIENCE, jitter()).through_denials(patience);
+        loop {
+            let Some(timeout) = retry.begin(clock::now()) else {
+                clock::reach(retry.next_at()).await;
+                continue;
             };
-            Failure { kind, error }
-        })
+            let failure = match read(self.within(timeout)).await {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            if matches!(failure.error, Error::Unauthenticated { .. }) || !retry.after_failure(&failure, clock::now()) {
+                return Err(failure.error);
+            }
+        }
     }
 
-    pub fn has_had_an_answer(&self) -> bool {
-        self.contacted.load(Ordering::Relaxed)
+    pub fn failure(&self, resource: Resource, cause: &rest::Error) -> Failure {
+        Failure {
+            kind: failure::kind(cause),
+            error: failure::explain(cause, Some(resource), &self.namespace, &self.server),
+            is_first_contact: !self.rest.has_had_an_answer(),
+        }
     }
 
-    pub fn silence(&self) -> Error {
-        Error::unreachable(&self.server, "no answer in time")
+    fn checked_namespace(&self) -> Result<&str, Error> {
+        check_namespace("namespace", &self.namespace).map(|()| &*self.namespace)
     }
 }
 
-fn never_connected(cause: &tower::BoxError) -> bool {
-    cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)
-}
-
-fn found<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
-    match answer {
-        Err(Failure { kind: Kind::Missing, .. }) => Ok(None),
-        answer => answer.map(Some),
-    }
+pub(super) fn jitter() -> u8 {
+    Uuid::new_v4().as_bytes()[0]
 }
 
 /// A repeated value would be a silent no-op, so this does not rely on the clock moving.

@@ -1,17 +1,17 @@
-//! The body of `POST /claims`.
+//! The bodies of requests.
 
 use axum::{
     body::Bytes,
     extract::{FromRequest, Request},
 };
 use http::StatusCode;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use utoipa::ToSchema;
 
 use super::{limits::BODY_TIMEOUT, problem::Problem};
-use crate::api::{LockClaimSpec, Mode, ObjectRef, Recovery, Span, Ttl, text};
+use crate::api::{LockClaimSpec, MAX_NOTE_CHARS, Mode, ObjectRef, Recovery, Span, Ttl, text};
 
-/// What is asked for: a LockClaim's spec, without `renewTime` and `revoke`.
+/// What is asked for: a LockClaim's spec, without `renewTime`, `revoke` and `abandon`.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = r#"an object, such as {"lock": "db"}"#)]
 pub(super) struct ClaimRequest {
@@ -45,7 +45,7 @@ pub(super) struct ClaimRequest {
     priority: Option<i32>,
     /// A held claim on the same lock, as its 201 named it. This one is granted at once, with the same token.
     reenters: Option<Reference>,
-    /// `Manual` keeps the lock taken after this claim expires, until a person deletes the claim.
+    /// `Manual` keeps the lock taken after this claim expires or is abandoned, until a person deletes the claim.
     #[schema(value_type = Option<String>)]
     recovery: Option<Recovery>,
     /// A Pod in this namespace. The hold has no TTL, and ends when that Pod does and not before.
@@ -80,42 +80,80 @@ impl ClaimRequest {
             ..defaults
         }
     }
+}
 
-    fn parse(body: &[u8]) -> Result<Self, Problem> {
-        let not_json = |error| {
-            Problem::new(
-                StatusCode::BAD_REQUEST,
-                format!(r#"the body is not JSON ({error}): send, say, {{"lock": "db"}}"#),
-            )
-        };
-        // Some editors begin a file with a byte order mark.
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        let json: serde_json::Value = serde_json::from_slice(body).map_err(not_json)?;
-        serde_path_to_error::deserialize(json).map_err(|error| {
-            let (field, cause) = (error.path().to_string(), error.inner().to_string());
-            let detail = match field.as_str() {
-                "." => cause,
-                "ttl" | "waitTimeout" | "minHold" if cause.starts_with("invalid type") => {
-                    format!(r#"{field}: write a duration as text with its unit, such as "30s""#)
-                }
-                _ => format!("{field}: {cause}"),
-            };
-            Problem::new(StatusCode::UNPROCESSABLE_ENTITY, text::brief(&detail, 1000))
-        })
+/// What a renewal may ask for.
+#[derive(Default, Deserialize, ToSchema)]
+pub(super) struct RenewRequest {
+    /// A longer TTL from now on: up to `720h`, or `never`. The lock's `maxHold` caps it. Default: as it is.
+    #[schema(value_type = Option<String>, example = "10m")]
+    pub ttl: Option<Ttl>,
+}
+
+/// Why a hold ends with its work unfinished.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = r#"an object, such as {"reason": "step 3 failed"}"#)]
+pub(super) struct AbandonRequest {
+    /// For whoever finds the lock.
+    #[schema(min_length = 1, max_length = 1024, example = "step 3 failed")]
+    pub reason: String,
+}
+
+impl<S: Send + Sync> FromRequest<S> for ClaimRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        parse(&read(request).await?, r#"{"lock": "db"}"#)
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for RenewRequest {
+    type Rejection = Problem;
+
+    /// A renewal needs no body, and callers have always been free to send any. Only one that speaks of a TTL is read.
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let body = read(request).await?;
+        let names_ttl = body.windows(3).any(|word| word == b"ttl");
+        if names_ttl { parse(&body, r#"{"ttl": "10m"}"#) } else { Ok(Self::default()) }
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for AbandonRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let body: Self = parse(&read(request).await?, r#"{"reason": "step 3 failed"}"#)?;
+        if body.reason.trim().is_empty() || body.reason.chars().count() > MAX_NOTE_CHARS {
+            let detail = format!("reason: write 1 to {MAX_NOTE_CHARS} characters on what was left unfinished");
+            return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail));
+        }
+        Ok(body)
     }
 }
 
 /// Takes any `Content-Type`, since `curl -d` sends a wrong one.
-impl<S: Send + Sync> FromRequest<S> for ClaimRequest {
-    type Rejection = Problem;
+async fn read(request: Request) -> Result<Bytes, Problem> {
+    let late = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, format!("send the whole body within {} s", BODY_TIMEOUT.as_secs()))
+    };
+    Ok(tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, &())).await.map_err(late)??)
+}
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let late = |_| {
-            Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                format!("send the whole body within {} s", BODY_TIMEOUT.as_secs()),
-            )
+fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Problem> {
+    let not_json =
+        |error| Problem::new(StatusCode::BAD_REQUEST, format!("the body is not JSON ({error}): send, say, {example}"));
+    // Some editors begin a file with a byte order mark.
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let json: serde_json::Value = serde_json::from_slice(body).map_err(not_json)?;
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let (field, cause) = (error.path().to_string(), error.inner().to_string());
+        let detail = match field.as_str() {
+            "." => cause,
+            "ttl" | "waitTimeout" | "minHold" if cause.starts_with("invalid type") => {
+                format!(r#"{field}: write a duration as text with its unit, such as "30s""#)
+            }
+            _ => format!("{field}: {cause}"),
         };
-        Self::parse(&tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await.map_err(late)??)
-    }
+        Problem::new(StatusCode::UNPROCESSABLE_ENTITY, text::brief(&detail, 1000))
+    })
 }

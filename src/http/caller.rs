@@ -6,11 +6,8 @@ use axum::extract::{ConnectInfo, FromRequestParts};
 use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION, request::Parts};
 use sha2::{Digest, Sha256};
 
-use super::{Gateway, limits::MAX_KEY_BYTES, problem::Problem};
+use super::{gateway::Gateway, limits::MAX_KEY_BYTES, problem::Problem, waiting_room::Fingerprint};
 use crate::{Client, api::names, client::clock};
-
-/// Tells tokens apart without keeping them.
-pub(super) type Fingerprint = [u8; 32];
 
 pub(super) struct Caller {
     pub gateway: Arc<Gateway>,

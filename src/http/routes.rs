@@ -1,4 +1,4 @@
-//! The four routes. Their doc comments become the OpenAPI document.
+//! The routes. Their doc comments become the OpenAPI document.
 
 use axum::{
     Json,
@@ -8,11 +8,15 @@ use http::{HeaderMap, StatusCode, header::LOCATION};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{body::ClaimRequest, caller::Caller, problem::Problem};
+use super::{
+    body::{AbandonRequest, ClaimRequest, RenewRequest},
+    caller::Caller,
+    problem::Problem,
+};
 use crate::{
     Error,
-    api::names,
-    client::{Attached, LockReport},
+    api::{Ttl, names},
+    client::{Attached, report::LockReport},
 };
 
 type Named = Result<Path<(String, String)>, PathRejection>;
@@ -41,6 +45,9 @@ pub(super) struct Renewed {
     /// The caller may act this long, counted from when it sent the request. Null if the hold does not expire.
     #[schema(required)]
     valid_for_ms: Option<u64>,
+    /// The TTL in force, such as `30s` or `never`.
+    #[schema(value_type = String)]
+    ttl: Ttl,
 }
 
 /// Acquire a lock
@@ -88,7 +95,7 @@ pub(super) async fn acquire(
         uid: guard.stored().meta.uid.clone(),
         token: guard.token(),
         slot: guard.slot(),
-        valid_for_ms: caller.valid_for_ms(guard.tenure().borrow().deadline),
+        valid_for_ms: caller.valid_for_ms(guard.hold().state().deadline()),
     };
     guard.detach();
     let location = format!("/v1/namespaces/{namespace}/claims/{}", granted.claim);
@@ -102,15 +109,17 @@ pub(super) async fn acquire(
     post,
     path = "/v1/namespaces/{namespace}/claims/{claim}/renew",
     params(("namespace" = String, Path), ("claim" = String, Path)),
+    request_body = Option<RenewRequest>,
     responses(
         (status = 200, description = "The lock is still held.", body = Renewed),
         (status = 409, description = "The claim is still waiting."),
         (status = 410, description = "The lock is lost, or the claim is unknown. Stop."),
     )
 )]
-pub(super) async fn renew(caller: Caller, path: Named) -> Result<Json<Renewed>, Problem> {
-    let tenure = attach(&caller, path).await?.renew().await?;
-    Ok(Json(Renewed { valid_for_ms: caller.valid_for_ms(tenure.deadline) }))
+pub(super) async fn renew(caller: Caller, path: Named, request: RenewRequest) -> Result<Json<Renewed>, Problem> {
+    let guard = attach(&caller, path).await?.renew(request.ttl).await?;
+    let valid_for_ms = caller.valid_for_ms(guard.hold().state().deadline());
+    Ok(Json(Renewed { valid_for_ms, ttl: guard.stored().status.ttl.clone().unwrap_or_default() }))
 }
 
 /// Release a lock
@@ -128,6 +137,24 @@ pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, P
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Abandon a hold
+///
+/// Ends it with its work unfinished, as a crash would: the lock rests for its `recoveryDelay`, and with manual recovery it stays taken until a person frees it. Call this in place of a release if you stopped because your time ran out. A repeat succeeds.
+#[utoipa::path(
+    post,
+    path = "/v1/namespaces/{namespace}/claims/{claim}/abandon",
+    params(("namespace" = String, Path), ("claim" = String, Path)),
+    request_body = AbandonRequest,
+    responses(
+        (status = 204, description = "The claim is abandoned."),
+        (status = 410, description = "The claim had ended in another way, or is unknown."),
+    )
+)]
+pub(super) async fn abandon(caller: Caller, path: Named, request: AbandonRequest) -> Result<StatusCode, Problem> {
+    attach(&caller, path).await?.abandon(request.reason).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 /// Show a lock's holders and queue
 #[utoipa::path(
     get,
@@ -140,11 +167,11 @@ pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, P
 )]
 pub(super) async fn inspect(caller: Caller, path: Named) -> Result<Json<LockReport>, Problem> {
     let Path((namespace, lock)) = path?;
-    let inspection = caller.client(&namespace).inspect(&lock).await?.ok_or_else(|| {
+    let report = caller.client(&namespace).inspect(&lock).await?.ok_or_else(|| {
         let detail = format!("there is no lock {lock} in namespace {namespace}, so nobody holds it");
         Problem::new(StatusCode::NOT_FOUND, detail)
     })?;
-    Ok(Json(inspection.report()))
+    Ok(Json(report))
 }
 
 async fn attach(caller: &Caller, path: Named) -> Result<Attached, Problem> {

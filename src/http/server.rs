@@ -7,7 +7,7 @@ use hyper_util::rt::TokioTimer;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpListener;
 
-use super::{Gateway, TlsFiles, limits::HEAD_TIMEOUT, router};
+use super::{gateway::Gateway, limits::HEAD_TIMEOUT, router::router, tls::TlsFiles};
 
 /// Longer than any request takes once the waiting ones have been turned away.
 const DRAINING: Duration = Duration::from_secs(20);
@@ -52,7 +52,7 @@ pub(crate) async fn serve(
     let stopping = async {
         stop.await;
         tracing::info!("stopping");
-        gateway.stop.send_replace(true);
+        gateway.stop();
         handle.graceful_shutdown(Some(DRAINING));
         Ok(())
     };

@@ -9,29 +9,26 @@ use std::{
 
 use jiff::Timestamp;
 use tokio::{
-    sync::{mpsc, oneshot, watch},
+    sync::{mpsc, watch},
     task::JoinSet,
     time::Instant,
 };
 
-use super::{execute::Executor, metrics::Metrics, report, rest::Kind, watch::Change};
+use super::{
+    execute::Executor,
+    input::{Change, Input},
+    metrics::Metrics,
+    report,
+};
 use crate::{
     api::{Claim, Fault, Lock, Meta, Pod, PodId},
+    rest::Resource,
     rules::{Answer, Arbiter, Fact, LockId, Now, Settings, Target},
 };
 
 /// Inputs taken in between two rounds of decisions, at most.
 const BATCH: usize = 256;
 const FOREVER: Duration = Duration::from_secs(86_400);
-
-pub enum Input {
-    Lock(Change<Lock>),
-    Claim(Change<Claim>),
-    Pod(Change<Pod>),
-    Leading(bool),
-    /// Brings the gauges up to date, then answers.
-    Count(oneshot::Sender<()>),
-}
 
 struct Seat {
     arbiter: Arbiter,
@@ -51,9 +48,9 @@ pub struct Engine {
     due: HashSet<LockId>,
     wakes: BTreeSet<(Duration, LockId)>,
     calls: JoinSet<(LockId, Target, Answer)>,
-    /// The watches that have yet to give their first list.
-    unlisted: Vec<Kind>,
-    out_of_contact: Vec<Kind>,
+    /// The watches that have yet to give their first list, and the namespace that identifies the cluster.
+    unlisted: Vec<Resource>,
+    out_of_contact: Vec<Resource>,
     ready: watch::Sender<bool>,
     /// A standby observes all, so that its timers are running when it takes over, and decides nothing.
     leading: bool,
@@ -67,6 +64,8 @@ impl Engine {
         ready: watch::Sender<bool>,
         leading: bool,
     ) -> Self {
+        let mut unlisted = vec![Resource::Locks, Resource::Claims, Resource::Pods];
+        unlisted.extend((!settings.backends.is_empty()).then_some(Resource::Namespaces));
         Self {
             settings: Arc::new(settings),
             executor: Arc::new(executor),
@@ -78,8 +77,8 @@ impl Engine {
             due: HashSet::new(),
             wakes: BTreeSet::new(),
             calls: JoinSet::new(),
-            unlisted: vec![Kind::Lock, Kind::Claim, Kind::Pod],
-            out_of_contact: vec![Kind::Lock, Kind::Claim],
+            unlisted,
+            out_of_contact: vec![Resource::Locks, Resource::Claims],
             ready,
             leading,
         }
@@ -171,11 +170,11 @@ impl Engine {
                 self.tell(LockId::of_lock(&lock), Fact::LockAbsent(lock.meta.version))
             }
             Input::Lock(Change::Listed(locks, version)) => self.take_locks(locks, version),
-            Input::Lock(Change::Contact(works)) => self.note_contact(Kind::Lock, works),
+            Input::Lock(Change::Contact(works)) => self.note_contact(Resource::Locks, works),
             Input::Claim(Change::Applied(claim)) => self.tell(LockId::of_claim(&claim), Fact::Claim(claim)),
             Input::Claim(Change::Deleted(claim)) => self.tell(LockId::of_claim(&claim), Fact::ClaimDeleted(claim)),
             Input::Claim(Change::Listed(claims, _)) => self.take_claims(claims),
-            Input::Claim(Change::Contact(works)) => self.note_contact(Kind::Claim, works),
+            Input::Claim(Change::Contact(works)) => self.note_contact(Resource::Claims, works),
             Input::Pod(Change::Applied(pod)) => self.take_pod(pod),
             Input::Pod(Change::Deleted(pod)) => {
                 let id = pod.id();
@@ -184,7 +183,12 @@ impl Engine {
             }
             Input::Pod(Change::Listed(pods, _)) => self.take_pods(pods),
             // Locks without Pods must not wait for a watch of Pods that does not work.
-            Input::Pod(Change::Contact(_)) => self.note_listed(Kind::Pod),
+            Input::Pod(Change::Contact(_)) => self.note_listed(Resource::Pods),
+            Input::Cluster(cluster) => {
+                self.settings = Arc::new(Settings { cluster, ..Settings::clone(&self.settings) });
+                self.seats.values_mut().for_each(|seat| seat.arbiter.reconfigure(Arc::clone(&self.settings)));
+                self.note_listed(Resource::Namespaces);
+            }
             Input::Leading(leading) => {
                 self.leading = leading;
                 self.due.extend(self.seats.keys().cloned());
@@ -202,7 +206,7 @@ impl Engine {
         let absent: Vec<LockId> = self.seats.keys().filter(|id| !listed.contains(id)).cloned().collect();
         absent.into_iter().for_each(|id| self.tell(id, Fact::LockAbsent(version)));
         locks.into_iter().for_each(|lock| self.tell(LockId::of_lock(&lock), Fact::Lock(lock)));
-        self.note_listed(Kind::Lock);
+        self.note_listed(Resource::Locks);
     }
 
     fn take_claims(&mut self, claims: Vec<Arc<Claim>>) {
@@ -212,7 +216,7 @@ impl Engine {
             known.filter(|(_, uid)| !listed.contains(uid)).map(|(id, uid)| (id.clone(), uid.to_owned())).collect();
         absent.into_iter().for_each(|(id, uid)| self.tell(id, Fact::ClaimUnlisted(uid)));
         claims.into_iter().for_each(|claim| self.tell(LockId::of_claim(&claim), Fact::Claim(claim)));
-        self.note_listed(Kind::Claim);
+        self.note_listed(Resource::Claims);
     }
 
     fn take_pods(&mut self, pods: Vec<Arc<Pod>>) {
@@ -220,7 +224,7 @@ impl Engine {
         let absent: Vec<PodId> = self.pod_routes.keys().filter(|id| !listed.contains(id)).cloned().collect();
         absent.into_iter().for_each(|id| self.unlist_pod(id));
         pods.into_iter().for_each(|pod| self.take_pod(pod));
-        self.note_listed(Kind::Pod);
+        self.note_listed(Resource::Pods);
     }
 
     fn take_pod(&mut self, pod: Arc<Pod>) {
@@ -237,7 +241,7 @@ impl Engine {
         }
     }
 
-    fn note_listed(&mut self, kind: Kind) {
+    fn note_listed(&mut self, kind: Resource) {
         if self.unlisted == [kind] {
             tracing::info!(locks = self.seats.len(), "caught up with the cluster");
             self.due.extend(self.seats.keys().cloned());
@@ -246,7 +250,7 @@ impl Engine {
         self.publish_readiness();
     }
 
-    fn note_contact(&mut self, kind: Kind, works: bool) {
+    fn note_contact(&mut self, kind: Resource, works: bool) {
         self.out_of_contact.retain(|other| *other != kind);
         if !works {
             self.out_of_contact.push(kind);

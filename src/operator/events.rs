@@ -2,14 +2,9 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::api::PostParams;
 use serde_json::{Value, json};
 
-use super::rest::Kind;
-use crate::{
-    api::{API_VERSION, Lock, Meta, PodId, names, text},
-    connection::Built,
-};
+use crate::api::{API_VERSION, Lock, Meta, PodId, names, text};
 
 /// The API server takes a note of 1 kB.
 const NOTE_BYTES: usize = 1000;
@@ -39,12 +34,16 @@ impl Event {
         Self { namespace: meta.namespace.clone(), regarding, warning: true, reason: reason.to_owned(), note }
     }
 
-    pub fn request(&self, instance: &str) -> Built {
-        let subject = self.regarding["name"].as_str().unwrap_or_default();
-        let event = json!({
-            "apiVersion": "events.k8s.io/v1",
-            "kind": "Event",
-            "metadata": {"name": names::hashed_name(subject, &uuid::Uuid::new_v4().to_string())},
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub fn new_name(&self) -> String {
+        names::hashed_name(self.regarding["name"].as_str().unwrap_or_default(), &uuid::Uuid::new_v4().to_string())
+    }
+
+    pub fn content(&self, instance: &str) -> Value {
+        json!({
             "eventTime": MicroTime(Timestamp::now()),
             "reportingController": "dlock.dev/operator",
             "reportingInstance": instance,
@@ -53,7 +52,6 @@ impl Event {
             "reason": self.reason,
             "note": text::brief(&self.note, NOTE_BYTES),
             "regarding": self.regarding,
-        });
-        Kind::Event.at(Some(&self.namespace)).create(&PostParams::default(), event.to_string().into_bytes())
+        })
     }
 }

@@ -2,24 +2,16 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
-use serde::{Serialize, de::IgnoredAny};
-use serde_json::{Value, json};
+use kube::api::Patch;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{
-    events::Event,
-    metrics::Metrics,
-    report,
-    rest::{self, Error, Kind},
-};
+use super::{events::Event, metrics::Metrics, report};
 use crate::{
-    api::{
-        API_VERSION, BackendKey, CREATED_FOR_LABEL, FIELD_MANAGER, FINALIZER, Lock, Meta, POD_LOCK, SLOT_ANNOTATION,
-        TOKEN_ANNOTATION,
-    },
+    api::{BackendKey, CREATED_FOR_LABEL, FINALIZER, Lock, Meta, POD_LOCK, SLOT_ANNOTATION, TOKEN_ANNOTATION},
     backend::{self, Backend, Owner},
-    connection::Built,
+    rest::{Error, Object, Resource, Rest, same_version},
     rules::{Answer, LockId, Request},
 };
 
@@ -29,31 +21,22 @@ const CONNECTIONS: usize = 48;
 const FAILURE_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Executor {
-    client: kube::Client,
+    rest: Rest,
     backends: HashMap<String, Arc<dyn Backend>>,
     instance: String,
     metrics: Arc<Metrics>,
     turns: Semaphore,
 }
 
-/// One object of the API server.
-#[derive(Clone, Copy)]
-struct Object<'a> {
-    kind: Kind,
-    namespace: &'a str,
-    name: &'a str,
-}
-
 impl Executor {
-    pub fn new(client: kube::Client, config: &backend::Config, instance: String, metrics: Arc<Metrics>) -> Self {
+    pub fn new(rest: Rest, config: &backend::Config, instance: String, metrics: Arc<Metrics>) -> Self {
         let backends = config.backends.iter().map(|backend| (backend.name.clone(), backend.connect())).collect();
-        Self { client, backends, instance, metrics, turns: Semaphore::new(CONNECTIONS) }
+        Self { rest, backends, instance, metrics, turns: Semaphore::new(CONNECTIONS) }
     }
 
     /// `known` is the lock as the arbiter knew it, for logs and Events.
     pub async fn execute(self: &Arc<Self>, id: &LockId, known: Option<&Lock>, request: &Request) -> Answer {
-        let lock = Object { kind: Kind::Lock, namespace: &id.namespace, name: &id.name };
-        let (object, write) = match request {
+        let object = match request {
             Request::TakeKey { key, .. } | Request::ExtendKey { key, .. } | Request::ReleaseKey(key) => {
                 return self.call_backend(key, request).await;
             }
@@ -61,84 +44,53 @@ impl Executor {
                 self.record(Event::on_pod(pod, *warning, reason, message)).await;
                 return Answer::Done;
             }
-            Request::ReadLock => (lock, None),
-            Request::ReadClaim { namespace, name } => (Object { kind: Kind::Claim, namespace, name }, None),
-            Request::ReadPod(id) => (Object { kind: Kind::Pod, namespace: &id.namespace, name: &id.pod.name }, None),
-            Request::CreateLock(spec) => {
-                let metadata =
-                    json!({"labels": {CREATED_FOR_LABEL: Lock::CREATED_FOR_CLAIM}, "finalizers": [FINALIZER]});
-                (lock, Some(lock.create(metadata, spec)))
+            Request::ReadLock
+            | Request::CreateLock(_)
+            | Request::SetFinalizers { .. }
+            | Request::WriteLock { .. }
+            | Request::DeleteLock(_) => Resource::Locks.object(&id.namespace, &id.name),
+            Request::ReadKeyWriter(writer) => Resource::Locks.object(&writer.namespace, &writer.name),
+            Request::ReadClaim { namespace, name } | Request::FileClaim { namespace, name, .. } => {
+                Resource::Claims.object(namespace, name)
             }
-            Request::FileClaim { namespace, name, origin, spec } => {
-                let claim = Object { kind: Kind::Claim, namespace, name };
-                (claim, Some(claim.create(json!({"labels": {CREATED_FOR_LABEL: origin.label()}}), spec)))
-            }
-            Request::SetFinalizers { lock: old, finalizers } => {
-                let mut metadata = identity(&old.meta);
-                metadata["finalizers"] = json!(finalizers);
-                (lock, Some(lock.patch(&Patch::Merge(json!({"metadata": metadata})))))
-            }
-            Request::LiftGate { pod, token, slot } => {
-                let mut metadata = identity(&pod.meta);
-                metadata["annotations"] =
-                    json!({TOKEN_ANNOTATION: token.to_string(), SLOT_ANNOTATION: slot.to_string()});
-                let spec = json!({"schedulingGates": [{"$patch": "delete", "name": POD_LOCK}]});
-                let pod = Object::of(Kind::Pod, &pod.meta);
-                (pod, Some(pod.patch(&Patch::Strategic(json!({"metadata": metadata, "spec": spec})))))
-            }
-            Request::WriteLock { lock: old, status } => (lock, Some(lock.put_status(&old.meta, status))),
-            Request::WriteClaim { claim: old, status, .. } => {
-                let claim = Object::of(Kind::Claim, &old.meta);
-                (claim, Some(claim.put_status(&old.meta, status)))
-            }
-            Request::DeleteLock(old) => (lock, Some(lock.delete(&old.meta))),
-            Request::DeleteClaim(old) => {
-                let claim = Object::of(Kind::Claim, &old.meta);
-                (claim, Some(claim.delete(&old.meta)))
-            }
+            Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => Resource::Claims.stored(&claim.meta),
+            Request::ReadPod(id) => Resource::Pods.object(&id.namespace, &id.pod.name),
+            Request::LiftGate { pod, .. } => Resource::Pods.stored(&pod.meta),
         };
-
         let _turn = self.turns.acquire().await;
-        let outcome = match write {
-            Some(write) => self.write(object, write, id, known, request).await,
-            None => self.read(object).await,
+        let outcome = match request {
+            Request::ReadLock | Request::ReadKeyWriter(_) | Request::ReadClaim { .. } | Request::ReadPod(_) => {
+                self.read(object).await
+            }
+            _ => self.write_and_report(object, id, known, request).await,
         };
         match outcome {
             Ok(answer) => answer,
             Err(error) => {
                 self.metrics.api_errors.inc();
-                let Object { kind, namespace, name } = object;
-                tracing::warn!(resource = kind.plural(), namespace, name, %error, "a request failed; trying again");
+                let Object { resource, namespace, name } = object;
+                tracing::warn!(resource = resource.plural(), namespace, name, %error, "a request failed; trying again");
                 tokio::time::sleep(error.retry_after().unwrap_or(FAILURE_PAUSE)).await;
                 Answer::Failed(error.to_string())
             }
         }
     }
 
-    async fn write(
+    async fn write_and_report(
         self: &Arc<Self>,
         object: Object<'_>,
-        write: Built,
         id: &LockId,
         known: Option<&Lock>,
         request: &Request,
     ) -> Result<Answer, Error> {
         self.metrics.api_writes.inc();
-        let written = if matches!(request, Request::DeleteLock(_) | Request::DeleteClaim(_)) {
-            // A finalizer of someone else's may keep the object, so only a read tells what is left.
-            match rest::call::<IgnoredAny>(&self.client, write).await {
-                Ok(_) => self.read(object).await,
-                Err(error) => Err(error),
-            }
-        } else {
-            self.fetch(object, write).await
-        };
-        match written {
-            Ok(answer) if changed_nothing(request, &answer) => {
+        match self.write(object, request).await {
+            Ok(None) => Ok(Answer::Missing),
+            Ok(Some(answer)) if changed_nothing(request, &answer) => {
                 tracing::error!(lock = id.name, "the API server dropped part of a status; upgrade the CRDs");
                 Ok(Answer::Failed("the CRDs are older than the operator: upgrade them".to_owned()))
             }
-            Ok(answer) => {
+            Ok(Some(answer)) => {
                 if let Some(event) = report::written(&self.metrics, id, known, request) {
                     let executor = Arc::clone(self);
                     tokio::spawn(async move { executor.record(event).await });
@@ -149,31 +101,71 @@ impl Executor {
                 self.metrics.conflicts.inc();
                 self.read(object).await
             }
-            Err(error) if error.is_absent(object.name) && !matches!(request, Request::CreateLock(_)) => {
-                Ok(Answer::Missing)
-            }
             Err(error) => Err(error),
         }
     }
 
-    async fn read(&self, object: Object<'_>) -> Result<Answer, Error> {
-        match self.fetch(object, object.requests().get(object.name, &GetParams::default())).await {
-            Err(error) if error.is_absent(object.name) => Ok(Answer::Missing),
-            outcome => outcome,
+    /// `None` if the object does not exist, so that nothing was written.
+    async fn write(&self, object: Object<'_>, request: &Request) -> Result<Option<Answer>, Error> {
+        let rest = &self.rest;
+        Ok(match request {
+            Request::CreateLock(spec) => {
+                let metadata =
+                    json!({"labels": {CREATED_FOR_LABEL: Lock::CREATED_FOR_CLAIM}, "finalizers": [FINALIZER]});
+                Some(Answer::Lock(rest.create(object, json!({"metadata": metadata, "spec": spec})).await?))
+            }
+            Request::FileClaim { origin, spec, .. } => {
+                let metadata = json!({"labels": {CREATED_FOR_LABEL: origin.label()}});
+                Some(Answer::Claim(rest.create(object, json!({"metadata": metadata, "spec": spec})).await?))
+            }
+            Request::SetFinalizers { lock, finalizers } => {
+                let mut metadata = same_version(&lock.meta);
+                metadata["finalizers"] = json!(finalizers);
+                rest.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await?.map(Answer::Lock)
+            }
+            Request::LiftGate { pod, token, slot } => {
+                let mut metadata = same_version(&pod.meta);
+                metadata["annotations"] =
+                    json!({TOKEN_ANNOTATION: token.to_string(), SLOT_ANNOTATION: slot.to_string()});
+                let spec = json!({"schedulingGates": [{"$patch": "delete", "name": POD_LOCK}]});
+                rest.patch(object, &Patch::Strategic(json!({"metadata": metadata, "spec": spec})))
+                    .await?
+                    .map(Answer::Pod)
+            }
+            Request::WriteLock { lock, status } => {
+                rest.swap_status(object.resource, &lock.meta, status).await?.map(Answer::Lock)
+            }
+            Request::WriteClaim { claim, status, .. } => {
+                rest.swap_status(object.resource, &claim.meta, status).await?.map(Answer::Claim)
+            }
+            Request::DeleteLock(lock) => self.delete(object, &lock.meta).await?,
+            Request::DeleteClaim(claim) => self.delete(object, &claim.meta).await?,
+            _ => unreachable!("{request:?} is no write to the API server"),
+        })
+    }
+
+    /// A finalizer of someone else's may keep the object, so only a read tells what is left.
+    async fn delete(&self, object: Object<'_>, old: &Meta) -> Result<Option<Answer>, Error> {
+        match self.rest.delete_version(object.resource, old).await? {
+            Some(()) => self.read(object).await.map(Some),
+            None => Ok(None),
         }
     }
 
-    async fn fetch(&self, object: Object<'_>, request: Built) -> Result<Answer, Error> {
-        match object.kind {
-            Kind::Lock => rest::call(&self.client, request).await.map(Answer::Lock),
-            Kind::Claim => rest::call(&self.client, request).await.map(Answer::Claim),
-            _ => rest::call(&self.client, request).await.map(Answer::Pod),
-        }
+    async fn read(&self, object: Object<'_>) -> Result<Answer, Error> {
+        let found = match object.resource {
+            Resource::Locks => self.rest.get(object).await?.map(Answer::Lock),
+            Resource::Claims => self.rest.get(object).await?.map(Answer::Claim),
+            _ => self.rest.get(object).await?.map(Answer::Pod),
+        };
+        Ok(found.unwrap_or(Answer::Missing))
     }
 
     pub async fn record(&self, event: Event) {
         let _turn = self.turns.acquire().await;
-        if let Err(error) = rest::call::<IgnoredAny>(&self.client, event.request(&self.instance)).await {
+        let name = event.new_name();
+        let object = Resource::Events.object(event.namespace(), &name);
+        if let Err(error) = self.rest.create::<IgnoredAny>(object, event.content(&self.instance)).await {
             tracing::warn!(%error, "cannot record an Event");
         }
     }
@@ -207,52 +199,4 @@ fn changed_nothing(request: &Request, answer: &Answer) -> bool {
         (Request::WriteClaim { claim: old, .. }, Answer::Claim(new)) => old.meta.version == new.meta.version,
         _ => false,
     }
-}
-
-/// The metadata that makes a write a compare-and-swap.
-fn identity(meta: &Meta) -> Value {
-    json!({"name": meta.name, "uid": meta.uid, "resourceVersion": meta.version.to_string()})
-}
-
-impl<'a> Object<'a> {
-    fn of(kind: Kind, meta: &'a Meta) -> Self {
-        Self { kind, namespace: &meta.namespace, name: &meta.name }
-    }
-
-    fn requests(&self) -> kube::core::Request {
-        self.kind.at(Some(self.namespace))
-    }
-
-    fn body(&self, metadata: Value, part: &str, content: &impl Serialize) -> Vec<u8> {
-        let kind = if self.kind == Kind::Lock { "DistributedLock" } else { "LockClaim" };
-        json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, part: content}).to_string().into_bytes()
-    }
-
-    fn create(&self, mut metadata: Value, spec: &impl Serialize) -> Built {
-        metadata["name"] = json!(self.name);
-        self.requests().create(&as_dlock(), self.body(metadata, "spec", spec))
-    }
-
-    fn put_status(&self, old: &Meta, status: &impl Serialize) -> Built {
-        self.requests().replace_subresource(
-            "status",
-            self.name,
-            &as_dlock(),
-            self.body(identity(old), "status", status),
-        )
-    }
-
-    fn patch(&self, patch: &Patch<Value>) -> Built {
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-        self.requests().patch(self.name, &params, patch)
-    }
-
-    fn delete(&self, old: &Meta) -> Built {
-        let unchanged = Preconditions { uid: Some(old.uid.clone()), resource_version: Some(old.version.to_string()) };
-        self.requests().delete(self.name, &DeleteParams::default().preconditions(unchanged))
-    }
-}
-
-fn as_dlock() -> PostParams {
-    PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) }
 }

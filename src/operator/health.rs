@@ -10,7 +10,7 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use super::{engine::Input, metrics::Metrics};
+use super::{input::Input, metrics::Metrics};
 
 pub async fn serve(
     listener: TcpListener,

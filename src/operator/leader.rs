@@ -4,19 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
-use kube::{
-    api::{GetParams, PostParams},
-    core::Request,
-};
+use serde_json::json;
 use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep, timeout},
 };
 
-use super::{
-    engine::Input,
-    rest::{self, Error, Kind},
-};
+use super::input::Input;
+use crate::rest::{Error, Resource, Rest};
 
 const NAME: &str = "dlock-operator";
 /// Short, since a needless takeover costs little, and clients take 8 s of silence for a missing operator.
@@ -25,8 +20,8 @@ const RENEW: Duration = Duration::from_secs(2);
 const STANDBY_POLL: Duration = Duration::from_millis(500);
 
 pub struct Election {
-    client: kube::Client,
-    requests: Request,
+    rest: Rest,
+    namespace: String,
     name: String,
     identity: String,
     /// The Lease's resourceVersion, and since when this process has seen it. No wall clock is compared.
@@ -37,17 +32,10 @@ pub struct Election {
 
 impl Election {
     /// Operators that serve different namespaces must not stand by for each other, so each scope has its Lease.
-    pub fn new(client: kube::Client, namespace: &str, scope: Option<&str>, host: &str) -> Self {
+    pub fn new(rest: Rest, namespace: &str, scope: Option<&str>, host: &str) -> Self {
         let identity = format!("{host}_{}", uuid::Uuid::new_v4());
         let name = scope.map_or(NAME.to_owned(), |scope| format!("{NAME}-{scope}"));
-        Self {
-            client,
-            requests: Kind::Lease.at(Some(namespace)),
-            name,
-            identity,
-            seen: None,
-            last_answer: Instant::now(),
-        }
+        Self { rest, namespace: namespace.to_owned(), name, identity, seen: None, last_answer: Instant::now() }
     }
 
     /// Never returns.
@@ -121,26 +109,22 @@ impl Election {
             }
         }
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
-        lease.metadata.name = Some(self.name.clone());
         match self.write(&lease).await {
             Err(error) if error.code() == Some(409) => Ok(false),
-            written => written.map(|_| true),
+            written => written.map(|lease| lease.is_some()),
         }
     }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
-        match rest::call(&self.client, self.requests.get(&self.name, &GetParams::default())).await {
-            Err(error) if error.is_absent(&self.name) => Ok(None),
-            read => read.map(Some),
-        }
+        self.rest.get(Resource::Leases.object(&self.namespace, &self.name)).await
     }
 
-    async fn write(&self, lease: &Lease) -> Result<Lease, Error> {
-        let (params, body) = (PostParams::default(), serde_json::to_vec(lease).map_err(kube::Error::SerdeError)?);
-        let request = match lease.metadata.resource_version {
-            Some(_) => self.requests.replace(&self.name, &params, body),
-            None => self.requests.create(&params, body),
-        };
-        rest::call(&self.client, request).await
+    /// `None` if the Lease was deleted meanwhile.
+    async fn write(&self, lease: &Lease) -> Result<Option<Lease>, Error> {
+        let object = Resource::Leases.object(&self.namespace, &self.name);
+        match lease.metadata.resource_version {
+            Some(_) => self.rest.replace(object, json!(lease)).await,
+            None => self.rest.create(object, json!(lease)).await.map(Some),
+        }
     }
 }

@@ -74,7 +74,7 @@ impl Default for Metrics {
             registry,
         };
         // A series that is born at 1 shows no increase, so the first expiry would raise no alert.
-        for reason in [reason::TTL_EXPIRED, reason::WAITER_EXPIRED, reason::POD_VANISHED] {
+        for reason in [reason::TTL_EXPIRED, reason::ABANDONED, reason::WAITER_EXPIRED, reason::POD_VANISHED] {
             counter(&metrics.expiries, "reason", reason);
         }
         for reason in [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, reason::BACKEND_LOST, reason::LOCK_LOST] {

@@ -4,10 +4,11 @@ mod engine;
 mod events;
 mod execute;
 mod health;
+mod identity;
+mod input;
 mod leader;
 mod metrics;
 mod report;
-mod rest;
 mod watch;
 
 use std::{future::Future, io, sync::Arc};
@@ -18,9 +19,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use self::{engine::Engine, execute::Executor, metrics::Metrics, rest::Kind, watch::Watch};
+use self::{engine::Engine, execute::Executor, input::Input, metrics::Metrics, watch::Watch};
 use crate::{
     backend,
+    rest::{Resource, Rest},
     rules::{BackendPolicy, Settings},
 };
 
@@ -43,18 +45,25 @@ pub struct Options {
 pub async fn run(client: kube::Client, options: Options, stop: impl Future<Output = ()>) -> io::Result<()> {
     let Options { watch_namespace, lease_namespace, config, listener } = options;
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let metrics = Arc::new(Metrics::default());
+    let (rest, metrics) = (Rest::new(client), Arc::new(Metrics::default()));
     let (inputs, inbox) = mpsc::channel(BACKLOG);
     let (ready, is_ready) = signal::channel(false);
 
     let mut tasks = JoinSet::new();
     let watch =
-        |kind| Watch::new(client.clone(), kind, watch_namespace.as_deref(), inputs.clone(), Arc::clone(&metrics));
-    tasks.spawn(watch(Kind::Lock).run(engine::Input::Lock));
-    tasks.spawn(watch(Kind::Claim).run(engine::Input::Claim));
-    tasks.spawn(watch(Kind::Pod).run(engine::Input::Pod));
+        |resource| Watch::new(rest.clone(), resource, watch_namespace.as_deref(), inputs.clone(), Arc::clone(&metrics));
+    tasks.spawn(watch(Resource::Locks).run(Input::Lock));
+    tasks.spawn(watch(Resource::Claims).run(Input::Claim));
+    tasks.spawn(watch(Resource::Pods).run(Input::Pod));
+    if !config.backends.is_empty() {
+        let (rest, scope, inputs) = (rest.clone(), watch_namespace.clone(), inputs.clone());
+        tasks.spawn(async move {
+            identity::find(rest, scope.as_deref(), &inputs).await;
+            std::future::pending().await
+        });
+    }
     let mut election = lease_namespace
-        .map(|namespace| leader::Election::new(client.clone(), &namespace, watch_namespace.as_deref(), &host));
+        .map(|namespace| leader::Election::new(rest.clone(), &namespace, watch_namespace.as_deref(), &host));
 
     let backends = config.backends.iter().map(|backend| BackendPolicy {
         name: backend.name.clone(),
@@ -62,8 +71,8 @@ pub async fn run(client: kube::Client, options: Options, stop: impl Future<Outpu
         key_prefix: backend.key_prefix.clone(),
         lock_prefixes: backend.lock_prefixes.clone(),
     });
-    let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect() };
-    let executor = Executor::new(client.clone(), &config, host, Arc::clone(&metrics));
+    let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect(), cluster: None };
+    let executor = Executor::new(rest.clone(), &config, host, Arc::clone(&metrics));
     tasks.spawn(Engine::new(settings, executor, Arc::clone(&metrics), ready, election.is_none()).run(inbox));
 
     let campaign = async {

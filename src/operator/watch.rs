@@ -7,22 +7,21 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
-use kube::{
-    api::{ListParams, WatchEvent, WatchParams},
-    core::{ListMeta, request::Request},
-};
-use serde::{Deserialize, de::DeserializeOwned};
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use serde::de::DeserializeOwned;
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{
-    engine::Input,
+    input::{Change, Input},
     metrics::Metrics,
-    rest::{self, Error, Kind},
 };
-use crate::api::{Claim, Lock, Meta, POD_LOCK, Pod};
+use crate::{
+    api::{Claim, Lock, Meta, POD_LOCK, Pod},
+    rest::{Error, Resource, Rest},
+};
 
 /// The API server ends each watch after this long, so a longer silence is a stall.
 const WATCH_SECONDS: u32 = 15;
@@ -30,15 +29,6 @@ const STALL: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const PAGE: u32 = 500;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
-
-pub enum Change<T> {
-    /// Everything that exists at this resourceVersion.
-    Listed(Vec<Arc<T>>, u64),
-    Applied(Arc<T>),
-    Deleted(Arc<T>),
-    /// Whether the watch works.
-    Contact(bool),
-}
 
 pub trait Stored: DeserializeOwned + Clone {
     fn meta(&self) -> &Meta;
@@ -56,16 +46,10 @@ macro_rules! stored {
 
 stored!(Lock, Claim, Pod);
 
-#[derive(Deserialize)]
-struct Page<T> {
-    metadata: ListMeta,
-    items: Vec<Arc<T>>,
-}
-
 pub struct Watch {
-    client: kube::Client,
-    kind: Kind,
-    requests: Request,
+    rest: Rest,
+    resource: Resource,
+    namespace: Option<String>,
     /// The operator's memory must not grow with the cluster's other Pods.
     labels: Option<String>,
     inputs: mpsc::Sender<Input>,
@@ -74,18 +58,18 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(
-        client: kube::Client,
-        kind: Kind,
+        rest: Rest,
+        resource: Resource,
         namespace: Option<&str>,
         inputs: mpsc::Sender<Input>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let labels = (kind == Kind::Pod).then(|| POD_LOCK.to_owned());
-        Self { client, kind, requests: kind.at(namespace), labels, inputs, metrics }
+        let labels = (resource == Resource::Pods).then(|| POD_LOCK.to_owned());
+        Self { rest, resource, namespace: namespace.map(str::to_owned), labels, inputs, metrics }
     }
 
     pub async fn run<T: Stored>(self, wrap: fn(Change<T>) -> Input) {
-        let resource = self.kind.plural();
+        let resource = self.resource.plural();
         let retries = ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(LONGEST_RETRY);
         let retries = retries.without_max_times().with_jitter();
         let (mut pauses, mut version, mut last_error) = (retries.build(), None, None);
@@ -131,10 +115,10 @@ impl Watch {
         };
         let params =
             WatchParams { label_selector: self.labels.clone(), ..WatchParams::default() }.timeout(WATCH_SECONDS);
-        let request = self.requests.watch(&params, &from.to_string()).map_err(kube::Error::BuildRequest)?;
-        let mut events = pin!(rest::within(STALL, self.client.request_events::<T>(request)).await?);
+        let mut events =
+            pin!(self.rest.within(STALL).watch::<T>(self.resource, self.namespace.as_deref(), &params, from).await?);
         self.tell(wrap(Change::Contact(true))).await;
-        while let Some(event) = rest::within(STALL, async { events.next().await.transpose() }).await? {
+        while let Some(event) = timeout(STALL, events.next()).await.map_err(|_| Error::Timeout)?.transpose()? {
             let (seen, change) = match event {
                 WatchEvent::Added(it) | WatchEvent::Modified(it) => (it.meta().version, Change::Applied(Arc::new(it))),
                 WatchEvent::Deleted(it) => (it.meta().version, Change::Deleted(Arc::new(it))),
@@ -153,7 +137,7 @@ impl Watch {
         let mut params = ListParams { label_selector: self.labels.clone(), ..ListParams::default() }.limit(PAGE);
         let mut items = Vec::new();
         loop {
-            let mut page: Page<T> = rest::call(&self.client, self.requests.list(&params)).await?;
+            let mut page = self.rest.list(self.resource, self.namespace.as_deref(), &params).await?;
             items.append(&mut page.items);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {

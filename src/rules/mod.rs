@@ -1,15 +1,16 @@
 //! Every decision about who holds a lock, as pure functions of state and time.
+//!
+//! An [`Arbiter`] is the operator's side of the protocol, and a [`Contender`](contender::Contender) the client's.
 
 mod arbiter;
+pub mod contender;
 mod place;
 mod protocol;
 mod settings;
 mod time;
-mod window;
 
 pub use arbiter::{Arbiter, Census};
 pub use place::Place;
 pub use protocol::{Answer, Fact, Request, Target};
 pub use settings::{BackendPolicy, LockId, Settings};
 pub use time::Now;
-pub use window::Window;

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::settings::LockId;
 use crate::api::{
     BackendKey, Claim, DistributedLockSpec, DistributedLockStatus, Lock, LockClaimSpec, LockClaimStatus, Origin, Pod,
     PodId,
@@ -77,6 +78,8 @@ pub enum Request {
     ExtendKey { key: BackendKey, lease: Option<Duration> },
     /// Delete the key if it has this value.
     ReleaseKey(BackendKey),
+    /// Read the lock that wrote the key's present value, past every cache.
+    ReadKeyWriter(LockId),
 }
 
 /// How a request ended.
@@ -85,7 +88,7 @@ pub enum Request {
 /// new as the request, and whether the write won makes no difference to the rules.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Answer {
-    /// The lock.
+    /// The lock of that name, whatever its UID.
     Lock(Arc<Lock>),
     /// The claim of that name, whatever its UID.
     Claim(Arc<Claim>),

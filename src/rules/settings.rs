@@ -1,6 +1,6 @@
 //! What an operator's flags and configuration mean to the rules.
 
-use crate::api::{BackendRef, Claim, Lock, Pod, names, reason, text};
+use crate::api::{BackendRef, Claim, KeyWriter, Lock, Pod, names, reason, text};
 
 /// Names one lock.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,6 +39,8 @@ pub struct Settings {
     pub namespace: Option<String>,
     /// Its backends.
     pub backends: Vec<BackendPolicy>,
+    /// What tells its cluster from others in the value of a backend key, if it is known.
+    pub cluster: Option<String>,
 }
 
 /// Who may use a backend, and under which keys.
@@ -86,13 +88,20 @@ impl Settings {
         self.backends.iter().any(|backend| backend.name == name)
     }
 
+    /// The lock that wrote this value of a key, if it is in this cluster and this operator can read it.
+    pub(super) fn writer_of(&self, value: &str) -> Option<LockId> {
+        let KeyWriter { cluster, namespace, name } = KeyWriter::of(value)?;
+        let is_ours = self.cluster.as_deref() == Some(cluster) && self.sees(namespace);
+        is_ours.then(|| LockId { namespace: namespace.to_owned(), name: name.to_owned() })
+    }
+
     /// The backend of a lock that a claim creates: that of the longest matching prefix.
     pub(super) fn backend_for_new_lock(&self, namespace: &str, lock_text: &str) -> Option<BackendRef> {
         let allowed = self.backends.iter().filter(|backend| lists(&backend.namespaces, namespace));
         let prefixes = allowed.flat_map(|backend| backend.lock_prefixes.iter().map(move |prefix| (prefix, backend)));
         let (_, backend) =
             prefixes.filter(|(prefix, _)| lock_text.starts_with(*prefix)).max_by_key(|(prefix, _)| prefix.len())?;
-        Some(BackendRef { name: backend.name.clone(), key: None })
+        Some(BackendRef::new(&backend.name))
     }
 
     /// The whole key that a lock in `namespace`, which claims call `lock_text`, has on its backend.

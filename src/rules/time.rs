@@ -16,6 +16,22 @@ pub struct Now {
     pub wall: Timestamp,
 }
 
+impl Now {
+    /// Whether a timer is set and has run out.
+    pub(super) fn has_reached(self, timer: Option<Duration>) -> bool {
+        has_reached(self.mono, timer)
+    }
+}
+
+pub(super) fn has_reached(now: Duration, timer: Option<Duration>) -> bool {
+    timer.is_some_and(|moment| moment <= now)
+}
+
+/// The first of these timers that is set and still runs.
+pub(super) fn next_timer(now: Duration, timers: impl IntoIterator<Item = Option<Duration>>) -> Option<Duration> {
+    timers.into_iter().flatten().filter(|moment| *moment > now).min()
+}
+
 /// Measures from an event that this operator saw at some moment after it happened, so never too short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Stopwatch {
@@ -41,26 +57,6 @@ impl Stopwatch {
 
     pub fn elapsed(&self, now: Now) -> Duration {
         now.mono.saturating_sub(self.seen) + self.credit
-    }
-}
-
-/// The time of one decision, which notes when its answer could next change by itself.
-pub(super) struct Timer {
-    pub now: Now,
-    pub wake: Option<Duration>,
-}
-
-impl Timer {
-    pub fn new(now: Now) -> Self {
-        Self { now, wake: None }
-    }
-
-    /// Whether `moment` has come. If not, the decision is made again then.
-    pub fn reached(&mut self, moment: Duration) -> bool {
-        if moment > self.now.mono {
-            self.wake = Some(self.wake.map_or(moment, |wake| wake.min(moment)));
-        }
-        moment <= self.now.mono
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::sleep;
 
-use crate::site::{KEY, LOCK, Site};
+use super::site::{KEY, LOCK, Site};
 use crate::support::{Cluster, Server, eventually, within};
 
 /// Who has been inside the critical section.

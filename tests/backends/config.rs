@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::direct::{load, load_in};
+use super::direct::{load, load_in};
 
 const SAMPLE: &str = r#"backends:
   - name: shop-redis

@@ -3,7 +3,7 @@
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::json;
 
-use crate::direct::load;
+use super::direct::load;
 
 const URLS: [&str; 6] = [
     "redis://:s3cret@host",

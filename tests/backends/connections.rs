@@ -2,7 +2,7 @@
 
 use dlock::backend::Owner;
 
-use crate::direct::{Direct, MINUTE, on, stranger};
+use super::direct::{Direct, MINUTE, on, stranger};
 use crate::support::{Relay, Server, within};
 
 on!([redis, memcached]:

@@ -78,7 +78,7 @@ pub fn stranger(value: &str) -> Owner {
 
 /// Makes a module of each `async fn name(server: Server)`, with one test for each kind of server.
 macro_rules! on {
-    ($servers:tt: $($scenario:ident),+ $(,)?) => { $(crate::direct::on!(@one $scenario $servers);)+ };
+    ($servers:tt: $($scenario:ident),+ $(,)?) => { $(crate::backends::direct::on!(@one $scenario $servers);)+ };
     (@one $scenario:ident [$($server:ident),+]) => {
         mod $scenario {
             $(#[tokio::test]

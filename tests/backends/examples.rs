@@ -7,7 +7,7 @@ use futures::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::site::Site;
+use super::site::Site;
 use crate::support::{Cluster, Process, Run, Server, eventually, free_port, repository, tool, within};
 
 fn example(name: &str) -> std::path::PathBuf {

@@ -6,8 +6,8 @@ use dlock::api::ClaimPhase::{Held, Refused, Revoked, Waiting};
 use dlock::api::reason;
 use serde_json::json;
 
-use crate::direct::on;
-use crate::site::{KEY, LOCK, Site, entry};
+use super::direct::on;
+use super::site::{KEY, LOCK, Site, entry};
 use crate::support::{Cluster, Relay, Server, eventually, throughout, within};
 
 on!([redis, memcached]: a_lost_key_never_gives_a_second_holder, a_stranger_who_took_the_lost_key_revokes_the_holder);

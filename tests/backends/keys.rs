@@ -6,7 +6,7 @@ use dlock::backend::{Error, Owner};
 use futures::future::join_all;
 use tempfile::TempDir;
 
-use crate::direct::{Direct, MINUTE, on, stranger};
+use super::direct::{Direct, MINUTE, on, stranger};
 use crate::support::{Server, eventually};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -111,7 +111,7 @@ async fn keys_and_values_stay_text(server: Server) {
 async fn a_strangers_value_is_cut_short(server: Server) {
     server.set("k", &"売".repeat(100_000)).await;
     let owner = Direct::at(&server.url()).take("k", "ours", HOUR).await;
-    assert_eq!(owner, stranger(&("売".repeat(66) + "\u{fffd}")));
+    assert_eq!(owner, stranger(&("売".repeat(341) + "\u{fffd}")));
 }
 
 #[tokio::test]

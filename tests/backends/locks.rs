@@ -7,8 +7,8 @@ use dlock::api::{LockPhase, reason};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use crate::direct::on;
-use crate::site::{KEY, LOCK, Site, entry};
+use super::direct::on;
+use super::site::{KEY, LOCK, Site, entry};
 use crate::support::{Cluster, Run, Server, eventually, throughout};
 
 on!([redis, valkey, memcached]: dlock_and_a_stranger_exclude_each_other);

@@ -5,7 +5,7 @@ use std::fs;
 use dlock::backend::Owner;
 use tempfile::TempDir;
 
-use crate::direct::{Direct, MINUTE};
+use super::direct::{Direct, MINUTE};
 use crate::support::{Run, Server, free_port, repository, tool};
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use dlock::backend::Owner;
 
-use crate::direct::{Direct, MINUTE, stranger};
+use super::direct::{Direct, MINUTE, stranger};
 use crate::support::{Relay, Server, eventually};
 
 #[tokio::test]

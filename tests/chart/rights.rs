@@ -4,11 +4,8 @@ use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use kube::Api;
 use serde_json::json;
 
-use crate::{
-    admission::workload,
-    path,
-    support::{Namespace, Operator, Run, eventually},
-};
+use super::{admission::workload, path};
+use crate::support::{Namespace, Operator, Run, eventually};
 
 /// An operator with only the rights of the release in `home`.
 pub async fn operator_of_release(home: &Namespace, flags: &[&str]) -> Operator {
@@ -52,7 +49,8 @@ async fn may(user: &Namespace, namespace: &str, request: &str) -> bool {
 pub async fn operator_has_no_more_than_it_needs(home: &Namespace) {
     let operator = home.as_service_account("dlock-operator").await;
     assert!(may(&operator, "default", "delete distributedlocks.dlock.dev").await);
-    for request in ["delete pods", "create pods", "get secrets", "update leases.coordination.k8s.io"] {
+    for request in ["delete pods", "create pods", "get secrets", "get namespaces", "update leases.coordination.k8s.io"]
+    {
         assert!(!may(&operator, &home.name, request).await, "the operator may {request}");
     }
     assert!(!may(&operator, "default", "create leases.coordination.k8s.io").await);

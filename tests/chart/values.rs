@@ -4,10 +4,8 @@ use std::{fs, process::Command};
 
 use serde_json::Value;
 
-use crate::{
-    path,
-    support::{Cluster, Run, tool},
-};
+use super::path;
+use crate::support::{Cluster, Run, tool};
 
 pub fn objects(manifest: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(manifest).unwrap()

@@ -1,9 +1,7 @@
 //! Each mistake gets its own short message and exit code.
 
-use crate::{
-    stage::{dlock, ends, sh},
-    support::{Cluster, Namespace, Run, free_port},
-};
+use super::stage::{dlock, ends, sh};
+use crate::support::{Cluster, Namespace, Run, free_port};
 
 const VERBS: [&str; 6] =
     ["run db -- touch ran", "acquire db --ttl 1m", "renew a", "release a", "status", "break db --reason test"];

@@ -1,6 +1,6 @@
 //! `dlock break`.
 
-use crate::stage::{Stage, dlock, ends, in_order};
+use super::stage::{Stage, dlock, ends, in_order};
 
 #[tokio::test]
 async fn it_waits_out_a_silent_holder_and_spares_the_next() {
@@ -91,4 +91,17 @@ async fn it_says_when_no_operator_acts() {
     stage.ok("acquire db --ttl 1h").await;
     stage.operator.kill();
     ends(stage.start("break db --reason test"), 69, "no operator").await;
+}
+
+#[tokio::test]
+async fn only_the_pods_own_404_counts_as_deleted() {
+    let stage = Stage::new().await;
+    stage.pod_holds("db", "worker").await;
+    let proxy = stage.proxy().await;
+    let missing_route = r#"{"kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404, "details": {}}"#;
+    for page in ["<html>no such page</html>", missing_route] {
+        proxy.intercept("/pods/", 404, page);
+        ends(dlock(&stage.through(&proxy), "break db --reason test --delete-pod"), 69, "check any proxy").await;
+    }
+    assert!(!stage.get("pod/worker").await.is_null());
 }

@@ -1,9 +1,7 @@
 //! Many shells on one lock.
 
-use crate::{
-    stage::{Stage, UNTIL_GATE, ends, sh},
-    support::{Process, Run, eventually},
-};
+use super::stage::{Stage, UNTIL_GATE, ends, sh};
+use crate::support::{Process, Run, eventually};
 
 /// Waits for shells that each add lines to `turns`. Only a standstill fails, however slow the machine.
 async fn finish(stage: &Stage, mut shells: Vec<Process>, turns: usize) {

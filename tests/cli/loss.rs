@@ -2,10 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::{
-    stage::{Stage, UNTIL_GATE, dlock, ends, sh},
-    support::{Namespace, Process, Run, eventually},
-};
+use super::stage::{Stage, UNTIL_GATE, dlock, ends, sh};
+use crate::support::{Namespace, Process, Run, eventually};
 
 /// A shell that notes SIGTERM and carries on, and a child that ignores it.
 const STUBBORN: &str = "trap '' TERM; sleep 999 & echo $! $$ >> pids
@@ -124,6 +122,57 @@ async fn the_kernel_ends_the_command_if_dlock_and_its_watchdog_both_die() {
     eventually("they are dead", async || !stage.read("pids").split_whitespace().any(runs)).await;
     holder.resume();
     ends(holder, 137, "the watchdog process was killed").await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn after_sigkill_of_the_watchdog_also_in_other_groups_and_sessions() {
+    let stage = Stage::new().await;
+    for wrapper in ["timeout 1h", "setsid --wait"] {
+        stage.file("wrap", &format!("echo $PPID > watchdog; {wrapper} \"$@\"; true"));
+        let (holder, rival) = contest(&stage, &stage, "--ttl 1h", "sh wrap").await;
+        sh(&stage, "kill -KILL $(cat watchdog)").succeeds().await;
+        ends(rival, 0, "").await;
+        ends(holder, 137, "The hold is abandoned").await;
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_command_that_takes_a_session_of_its_own_keeps_the_lock_and_its_exit_code() {
+    let stage = Stage::new().await;
+    stage.file("work", "mkdir busy || touch overlap; sleep 0.5; rmdir busy; exit 3");
+    for run in [(); 3].map(|()| stage.start("run db -- setsid sh work")) {
+        ends(run, 3, "").await;
+    }
+    assert!(!stage.path("overlap").exists());
+
+    let (holder, rival) = contest(&stage, &stage, "--ttl 1h --grace 0s", "setsid").await;
+    stage.ok("break db --reason test").await;
+    ends(rival, 0, "").await;
+    ends(holder, 76, "lost the lock db").await;
+}
+
+#[tokio::test]
+async fn a_command_that_time_cut_short_is_abandoned_and_a_revoked_one_is_released() {
+    let stage = Stage::new().await;
+    stage.policy("db", "recovery: Manual").await;
+    let revoked = stage.running(&format!("db --ttl 1h -- {UNTIL_GATE}")).await;
+    stage.ok("break db --reason test").await;
+    ends(revoked, 76, "lost the lock db").await;
+    assert!(stage.claims().await.is_empty());
+
+    let holder =
+        stage.running("db --ttl 6s -- sh -c 'trap \"touch asked; exit\" TERM; echo started; sleep 999 & wait'").await;
+    // So the claim is still Held when dlock goes on.
+    stage.operator.pause();
+    holder.pause();
+    eventually("the command is stopped", async || stage.path("asked").exists()).await;
+    holder.resume();
+    ends(holder, 76, "stopping the command").await;
+    stage.operator.resume();
+    stage.status_shows("db", "awaits recovery").await;
+    assert!(stage.claims().await[0].spec.abandon.as_ref().unwrap().contains("the command was stopped"));
 }
 
 #[tokio::test]

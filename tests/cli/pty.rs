@@ -46,7 +46,7 @@ impl Shell {
         bash.stdin(device.try_clone().unwrap()).stdout(device.try_clone().unwrap()).stderr(device);
         let take_terminal = || {
             process::setsid()?;
-            crate::stage::default_signals();
+            super::stage::default_signals();
             Ok(process::ioctl_tiocsctty(std::io::stdin())?)
         };
         // SAFETY: it makes only system calls.

@@ -2,10 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::{
-    stage::{Stage, UNTIL_GATE, dlock, ends, in_order, sh},
-    support::{Cluster, Operator, Run, eventually},
-};
+use super::stage::{Stage, UNTIL_GATE, dlock, ends, in_order, sh};
+use crate::support::{Cluster, Operator, Run, eventually};
 
 #[tokio::test]
 async fn the_command_keeps_its_input_output_and_exit_code() {
@@ -159,11 +157,15 @@ async fn keep_on_failure_leaves_the_lock_until_a_person_frees_it() {
 async fn a_failed_release_warns_and_keeps_the_exit_code() {
     let stage = Stage::new().await;
     let proxy = stage.proxy().await;
-    let holder = dlock(&stage.through(&proxy), &format!("run db --ttl 1h -- {UNTIL_GATE}"));
-    holder.wait_for_log("started").await;
+    let start = |flags: &str| dlock(&stage.through(&proxy), &format!("run {flags} -- {UNTIL_GATE}"));
+    let (brief, lasting) = (start("db --ttl 1m"), start("other --ttl 1h"));
+    tokio::join!(brief.wait_for_log("started"), lasting.wait_for_log("started"));
     proxy.refuse();
     stage.open_gate();
-    ends(holder, 0, "warning: db was not released").await;
+    ends(brief, 0, "warning: db was not released, and is left to expire").await;
+    lasting.wait_for_log("still trying to let go of other").await;
+    lasting.signal(Signal::TERM);
+    ends(lasting, 0, "warning: interrupted before all was released").await;
 }
 
 #[tokio::test]

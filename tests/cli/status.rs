@@ -1,9 +1,7 @@
 //! `dlock status`.
 
-use crate::{
-    stage::{Stage, dlock, ends, in_order, sh},
-    support::Run,
-};
+use super::stage::{Stage, dlock, ends, in_order, sh};
+use crate::support::Run;
 
 /// Runs the last command that a status suggests, as pasted.
 async fn follow_advice(stage: &Stage, status: &str) {

@@ -1,10 +1,10 @@
 //! `dlock run` on a terminal, under a shell with job control and in scripts without.
 
-use crate::{
+use super::{
     pty::{CTRL_C, CTRL_Z, Shell},
     stage::{Stage, UNTIL_GATE},
-    support::eventually,
 };
+use crate::support::eventually;
 
 const ASK: &str = "printf 'name? '; read name </dev/tty; echo \"hello $name\"";
 const SLEEP: &str = "sh -c 'echo started; exec sleep 999'";
@@ -54,6 +54,25 @@ async fn ctrl_c_ends_the_command_and_the_loop_around_it() {
         shell.ends_with(130).await;
         eventually("the lock is free", async || stage.claims().await.is_empty()).await;
         assert!(!stage.path("went-on").exists(), "{line}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_keys_follow_a_command_into_a_group_or_session_of_its_own() {
+    let (stage, mut shell) = setting().await;
+    shell.enter("dlock run db -- timeout 1h sh ask").await;
+    shell.expect("name? ").await;
+    answer(&mut shell).await;
+    shell.ends_with(0).await;
+
+    // The wrapper's group is found within a moment, and a key before that is lost.
+    for wrapper in ["timeout 1h", "setsid"] {
+        shell.enter(&format!("dlock run db -- {wrapper} sh -c 'sleep 1; echo started; exec sleep 999'")).await;
+        shell.expect("started").await;
+        shell.press(CTRL_C);
+        shell.ends_with(130).await;
+        assert!(stage.claims().await.is_empty());
     }
 }
 

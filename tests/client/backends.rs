@@ -1,9 +1,7 @@
 //! On a lock with a backend, only a renewal that the operator confirmed counts.
 
-use crate::{
-    support::{Server, throughout},
-    *,
-};
+use super::*;
+use crate::support::{Server, throughout};
 
 #[tokio::test]
 async fn a_hold_ends_when_its_renewals_are_no_longer_confirmed() {

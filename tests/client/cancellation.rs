@@ -1,6 +1,7 @@
 //! Giving up at any point leaves no claim.
 
-use crate::{support::throughout, *};
+use super::*;
+use crate::support::throughout;
 
 #[tokio::test]
 async fn dropping_an_acquire_with_its_create_under_way_leaves_no_claim() {

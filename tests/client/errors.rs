@@ -1,6 +1,7 @@
 //! Each thing that can be missing has its own error, which names the next step.
 
-use crate::{support::free_port, *};
+use super::*;
+use crate::support::free_port;
 
 #[track_caller]
 fn assert_says(error: &Error, words: &[&str]) {
@@ -51,7 +52,7 @@ async fn no_rights_and_no_namespace() {
     assert!(matches!(error, Error::Forbidden { .. }));
     assert_says(&error, &["bob", "create", "dlock-user"]);
 
-    use support::Run;
+    use crate::support::Run;
     let role = "kubectl create role no-watch --verb=create,get,patch,delete --resource=lockclaims.dlock.dev";
     let bind = format!("kubectl create rolebinding no-watch --role=no-watch --serviceaccount={}:bob", ns.name);
     ns.shell(&format!("{role}; {bind}")).succeeds().await;

@@ -9,7 +9,8 @@ use std::{
 
 use rustix::process::Signal;
 
-use crate::{support::Run, *};
+use super::*;
+use crate::support::Run;
 
 fn example(scene: &Scene, name: &str, argument: impl AsRef<std::ffi::OsStr>) -> Command {
     let program = Path::new(env!("CARGO_BIN_EXE_dlock")).with_file_name("examples").join(name);

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::{support::throughout, *};
+use super::*;
+use crate::support::throughout;
 
 #[tokio::test]
 async fn a_waiter_keeps_its_place_through_broken_watches() {

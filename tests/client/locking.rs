@@ -7,7 +7,8 @@ use std::sync::{
 
 use futures::future::join_all;
 
-use crate::{support::throughout, *};
+use super::*;
+use crate::support::throughout;
 
 #[tokio::test]
 async fn waiters_are_served_by_priority_then_arrival_with_rising_tokens() {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tokio::sync::oneshot;
 
-use crate::*;
+use super::*;
 
 #[tokio::test]
 async fn a_revoked_or_deleted_hold_is_reported_without_waiting_for_a_renewal() {
@@ -84,7 +84,7 @@ async fn an_expired_claim_is_left_for_manual_recovery() {
     scene.proxy.heal();
     let loss = guard.release().await.unwrap_err();
     assert_lost(&loss, Error::DEADLINE_PASSED);
-    eventually("the release has seen the expiry", async || scene.proxy.count(|r| r.matches("GET", &claim)) > 0).await;
+    eventually("it has said that it stopped", async || scene.claims().await[0].spec.abandon.is_some()).await;
     assert_busy(&refused(scene.client.try_lock("db")).await, "Busy");
     assert_lost(&refused(scene.client.lock("db").claim_name(&claim)).await, "TTLExpired");
     scene.delete(&claim).await;

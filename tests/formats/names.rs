@@ -1,5 +1,5 @@
 use dlock::api::{
-    names::{BadLockName, check_lock_name, is_object_name, lock_object_name},
+    names::{BadLockName, check_lock_name, claim_name, is_claim_name_for, is_object_name, lock_object_name},
     text::{brief, printable},
 };
 use proptest::prelude::*;
@@ -40,6 +40,14 @@ proptest! {
         let name = lock_object_name(&text);
         prop_assert!(is_object_name(&name), "{name}");
         prop_assert_eq!(lock_object_name(&name), name);
+    }
+
+    #[test]
+    fn a_claims_name_tells_its_lock_and_place(lock in "\\PC{1,80}", random in "[0-9a-f]{8}") {
+        let name = claim_name(&lock, "here", &random);
+        prop_assert!(is_object_name(&name) && name.len() <= 63, "{name}");
+        prop_assert!(is_claim_name_for(&name, &lock_object_name(&lock), "here"));
+        prop_assert!(!is_claim_name_for(&name, &lock, "there") && !is_claim_name_for(&name, &(lock + "2"), "here"));
     }
 
     #[test]

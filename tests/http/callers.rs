@@ -4,7 +4,7 @@ use std::fs;
 
 use futures::future::join_all;
 
-use crate::*;
+use super::*;
 
 const ROUTES: [(&str, &str); 4] =
     [("POST", "claims"), ("POST", "claims/a/renew"), ("DELETE", "claims/a"), ("GET", "locks/db")];

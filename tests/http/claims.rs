@@ -1,8 +1,9 @@
-//! The four routes.
+//! The routes.
 
 use std::time::{Duration, Instant};
 
-use crate::{support::Server, *};
+use super::*;
+use crate::support::Server;
 
 const HOUR_MS: u64 = 3_600_000;
 
@@ -25,7 +26,7 @@ async fn acquire_inspect_renew_reenter_release() {
     let inner = json!({"lock": lock, "ttl": "never", "reenters": {"name": held["claim"], "uid": held["uid"]}});
     let inner = alice.post(inner).await.is(201);
     assert_eq!((&inner["token"], &inner["validForMs"]), (&held["token"], &Value::Null));
-    assert_eq!(alice.renew(&inner).await.is(200), json!({"validForMs": null}));
+    assert_eq!(alice.renew(&inner).await.is(200), json!({"validForMs": null, "ttl": "never"}));
     alice.release(&inner).await.is(204);
 
     alice.call("DELETE", &location, "").await.is(204);
@@ -115,4 +116,34 @@ async fn with_a_backend_a_renewal_needs_the_operator() {
     renewal.is_problem(503, "not confirmed");
     acquisition.is_problem(503, "no dlock operator");
     assert_eq!(acquisition.headers["retry-after"], "1");
+}
+
+#[tokio::test]
+async fn a_renewal_lengthens_the_ttl_and_never_shortens_it() {
+    let (_gateway, _operator, alice) = scene(&[]).await;
+    let held = alice.post(db()).await.is(201);
+    let path = format!("claims/{}/renew", held["claim"].as_str().unwrap());
+    let renewed = alice.call("POST", &path, r#"{"ttl": "2h"}"#).await.is(200);
+    assert!(renewed["ttl"] == "2h" && renewed["validForMs"].as_u64() >= Some(2 * HOUR_MS), "{renewed}");
+    alice.call("POST", &path, r#"{"ttl": "1h"}"#).await.is_problem(422, "cannot be shortened");
+    alice.call("POST", &path, r#"{"ttl": 7200}"#).await.is_problem(422, "with its unit");
+    for body in ["", "{}", "ping"] {
+        assert_eq!(alice.call("POST", &path, body).await.is(200)["ttl"], "2h");
+    }
+}
+
+#[tokio::test]
+async fn an_abandoned_hold_awaits_recovery() {
+    let (_gateway, _operator, alice) = scene(&[]).await;
+    let held = alice.post(json!({"lock": "db", "ttl": "1h", "recovery": "Manual"})).await.is(201);
+    let path = format!("claims/{}/abandon", held["claim"].as_str().unwrap());
+    alice.call("POST", &path, "{}").await.is_problem(422, "reason");
+    for _ in 0..2 {
+        alice.call("POST", &path, r#"{"reason": "step 3 failed"}"#).await.is(204);
+    }
+    assert_eq!(alice.renew(&held).await.is_problem(410, "step 3 failed")["reason"], "Abandoned");
+    alice.release(&held).await.is_problem(410, "step 3 failed");
+    eventually("it awaits recovery", async || alice.call("GET", "locks/db", "").await.json["phase"] == "Blocked").await;
+    alice.post(db()).await.is_problem(409, "recovery is Manual");
+    alice.call("POST", "claims/none/abandon", r#"{"reason": "x"}"#).await.is_problem(410, "no claim");
 }

@@ -1,6 +1,6 @@
 //! Bad requests get a problem that names the field.
 
-use crate::*;
+use super::*;
 
 #[tokio::test]
 async fn bad_bodies_and_paths_are_explained() {

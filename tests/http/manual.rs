@@ -1,6 +1,7 @@
 //! The example of docs/http.md, with the test's own namespace and port.
 
-use crate::{support::repository, *};
+use super::*;
+use crate::support::repository;
 
 #[tokio::test]
 async fn the_manuals_example_takes_renews_and_releases_a_lock() {

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use crate::*;
+use super::*;
 
 /// A self-signed certificate for 127.0.0.1 and its key. The DER form is beside it.
 async fn certificate(ns: &Namespace, name: &str) -> (PathBuf, PathBuf) {
@@ -24,7 +24,7 @@ async fn health_and_the_document_need_no_token_and_readiness_follows_the_api_ser
     let anyone = gateway.anonymous();
     anyone.call("GET", "/readyz", "").await.is(200);
     let document = anyone.call("GET", "/openapi.json", "").await.is(200);
-    assert_eq!(document["paths"].as_object().unwrap().len(), 4);
+    assert_eq!(document["paths"].as_object().unwrap().len(), 5);
 
     relay.refuse();
     anyone.call("GET", "/readyz", "").await.is_problem(503, "cannot reach");

@@ -3,12 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[allow(dead_code, reason = "shared with the operator's tests")]
-#[path = "../operator/objects.rs"]
-mod objects;
-
-use objects::{Fields, User, assert_mentions, for_each_of, served};
 use serde_json::json;
+use support::objects::{Fields, User, assert_mentions, for_each_of, served};
 
 #[tokio::test]
 async fn the_10001st_waiter_is_refused_while_the_queue_and_other_locks_move() {

@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, User, for_each_of, lock_yaml, served, served_through_proxy},
-    support::{Cluster, Run, eventually},
-};
+use crate::support::objects::{Fields, User, for_each_of, lock_yaml, served, served_through_proxy};
+use crate::support::{Cluster, Run, eventually};
 
 const IDLE: Duration = Duration::from_secs(60);
 

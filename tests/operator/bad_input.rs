@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, Objects, User, assert_mentions, claim_yaml, lock_yaml, served},
-    support::{Cluster, Run},
-};
+use crate::support::objects::{Fields, Objects, User, assert_mentions, claim_yaml, lock_yaml, served};
+use crate::support::{Cluster, Run};
 
 async fn rejection(objects: &Objects, spec: Value) -> String {
     match objects.try_create(json!({"generateName": "bad-"}), spec.clone()).await {
@@ -87,12 +85,12 @@ async fn a_bad_range_mode_or_name_is_told_what_to_write() {
 }
 
 #[tokio::test]
-async fn only_renew_time_and_revoke_can_change() {
+async fn what_a_claim_asks_for_cannot_change() {
     let ns = Cluster::shared().namespace().await;
     let object = json!({"name": "other", "uid": "1"});
     let fixed = json!({
         "lock": "other", "lockNamespace": "other", "holder": "bob", "note": "n", "mode": "Shared", "permits": 2,
-        "ttl": "never", "waitTimeout": "1m", "minHold": "1m", "priority": 1, "reenters": object,
+        "waitTimeout": "1m", "minHold": "1m", "priority": 1, "reenters": object,
         "recovery": "Manual", "pod": object,
     });
     ns.claims().create("bare", json!({"lock": "db"})).await;
@@ -108,7 +106,7 @@ async fn only_renew_time_and_revoke_can_change() {
         }
     }
     let changed = json!({
-        "lockNamespace": "third", "holder": "eve", "note": "m", "ttl": "1m", "waitTimeout": "2m", "minHold": "2m",
+        "lockNamespace": "third", "holder": "eve", "note": "m", "waitTimeout": "2m", "minHold": "2m",
         "reenters": {"uid": "2"}, "recovery": "Automatic", "pod": {"name": "third"},
     });
     for (field, value) in changed.as_object().unwrap() {

@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::{
-    objects::{User, for_each_of, served_through_proxy},
-    support::{Proxy, eventually},
-};
+use crate::support::objects::{User, for_each_of, served_through_proxy};
+use crate::support::{Proxy, eventually};
 
 /// Counts may be written this much later than what they count.
 const LAG: Duration = Duration::from_secs(1);

@@ -9,10 +9,8 @@ use std::{
 use futures::future::{join_all, select_all};
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, LIVE_TTL, User, alongside, assert_mentions, renewed, served},
-    support::{Namespace, eventually, throughout},
-};
+use crate::support::objects::{Fields, LIVE_TTL, User, alongside, assert_mentions, renewed, served};
+use crate::support::{Namespace, eventually, throughout};
 
 /// What the clients of one lock see of each other, apart from anything that dlock records.
 struct Room {

@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, LIVE_TTL, User, alongside, assert_mentions, renewed, served},
-    support::throughout,
-};
+use crate::support::objects::{Fields, LIVE_TTL, User, alongside, assert_mentions, renewed, served};
+use crate::support::throughout;
 
 #[tokio::test]
 async fn a_dead_holder_costs_its_ttl_and_no_less() {

@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, for_each_of, served},
-    support::{Namespace, eventually_some},
-};
+use crate::support::objects::{Fields, User, for_each_of, served};
+use crate::support::{Namespace, eventually_some};
 
 /// Releases the holder again and again, and checks who gets the lock each time.
 async fn assert_served_in_order(ns: &Namespace, order: &[impl AsRef<str>]) {

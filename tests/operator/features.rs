@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::objects::{Fields, User, assert_mentions, renewed, served};
+use crate::support::objects::{Fields, User, assert_mentions, renewed, served};
 
 #[tokio::test]
 async fn a_semaphore_hands_out_the_lowest_free_slot_and_shrinks_without_evicting() {

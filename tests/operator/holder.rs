@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, User, assert_mentions, lock_yaml, served},
-    support::{Cluster, Namespace, Run, eventually},
-};
+use crate::support::objects::{Fields, User, assert_mentions, lock_yaml, served};
+use crate::support::{Cluster, Namespace, Run, eventually};
 
 async fn wait_until_acquired(ns: &Namespace) -> Value {
     ns.kubectl(&["wait", "--for=condition=Acquired", "--timeout=80s", "dlock/db"]).succeeds().await;

@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, User, assert_mentions, served},
-    support::{Cluster, Namespace, Run},
-};
+use crate::support::objects::{Fields, User, assert_mentions, served};
+use crate::support::{Cluster, Namespace, Run};
 
 async fn table(ns: &Namespace, args: &[&str]) -> Vec<Vec<String>> {
     let text = ns.kubectl(args).succeeds().await;

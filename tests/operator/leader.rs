@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User},
-    support::{Cluster, Namespace, Operator, eventually},
-};
+use crate::support::objects::{Fields, User};
+use crate::support::{Cluster, Namespace, Operator, eventually};
 
 async fn candidate(ns: &Namespace) -> Operator {
     Operator::start(ns, &["--watch-namespace", &ns.name]).await

@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, assert_mentions, for_each_of, served},
-    support::Cluster,
-};
+use crate::support::Cluster;
+use crate::support::objects::{Fields, User, assert_mentions, for_each_of, served};
 
 #[tokio::test]
 async fn the_longest_lock_names_are_distinct_locks() {

@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, User, assert_mentions, served_through_proxy},
-    pods::Pods,
-    support::{Cluster, Namespace, Operator},
-};
+use super::pods::Pods;
+use crate::support::objects::{Fields, User, assert_mentions, served_through_proxy};
+use crate::support::{Cluster, Namespace, Operator};
 
 #[tokio::test]
 async fn a_cluster_wide_operator_shares_locks_that_allow_it() {

@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, assert_mentions, renewed, served_through_proxy},
-    support::{Cluster, Proxy, Recorded, Run, eventually, tool},
-};
+use crate::support::objects::{Fields, User, assert_mentions, renewed, served_through_proxy};
+use crate::support::{Cluster, Proxy, Recorded, Run, eventually, tool};
 
 fn is_list(request: &Recorded) -> bool {
     request.matches("GET", "/lockclaims?") && !request.is_watch()

@@ -5,11 +5,9 @@ use std::time::{Duration, Instant};
 use kube::api::DeleteParams;
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, assert_mentions, served},
-    pods::{GATE, Pods},
-    support::{Namespace, Operator, throughout},
-};
+use super::pods::{GATE, Pods};
+use crate::support::objects::{Fields, User, assert_mentions, served};
+use crate::support::{Namespace, Operator, throughout};
 
 /// The Pod `holder` runs under this policy, and the Pod `next` waits.
 async fn contended(policy: serde_json::Value) -> (Namespace, Operator) {

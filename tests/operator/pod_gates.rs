@@ -2,11 +2,9 @@
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, assert_mentions, served, served_through_proxy},
-    pods::{GATE, Pods, annotation, gates},
-    support::{Run, eventually},
-};
+use super::pods::{GATE, Pods, annotation, gates};
+use crate::support::objects::{Fields, User, assert_mentions, served, served_through_proxy};
+use crate::support::{Run, eventually};
 
 #[tokio::test]
 async fn one_write_gives_token_and_slot_and_lifts_only_dlocks_gate() {

@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, Objects, User},
-    support::Namespace,
-};
+use crate::support::Namespace;
+use crate::support::objects::{Fields, Objects, User};
 
 pub const GATE: &str = "dlock.dev/lock";
 

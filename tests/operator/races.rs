@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, assert_mentions, served_through_proxy},
-    support::{Cluster, Operator, Proxy, eventually},
-};
+use crate::support::objects::{Fields, User, assert_mentions, served_through_proxy};
+use crate::support::{Cluster, Operator, Proxy, eventually};
 
 const LOCK_STATUS: &str = "/distributedlocks/db/status";
 

@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    objects::{Fields, User, assert_mentions, served},
-    support::{Cluster, Namespace, Run, eventually, tool},
-};
+use crate::support::objects::{Fields, User, assert_mentions, served};
+use crate::support::{Cluster, Namespace, Run, eventually, tool};
 
 /// Three grants, a release, a refusal, an expiry and a revocation. One claim holds and one waits.
 async fn one_of_each(ns: &Namespace) {

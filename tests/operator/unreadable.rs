@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use crate::{
-    objects::{Fields, User, assert_mentions},
-    support::{Cluster, Namespace, Run, eventually},
-};
+use crate::support::objects::{Fields, User, assert_mentions};
+use crate::support::{Cluster, Namespace, Run, eventually};
 
 #[tokio::test]
 async fn an_undecodable_object_is_explained_and_stops_no_other_lock() {
@@ -13,6 +11,7 @@ async fn an_undecodable_object_is_explained_and_stops_no_other_lock() {
     take_any_object(&ns).await;
     let mut operator = ns.operator().await;
     a_bad_spec_is_refused(&ns).await;
+    a_field_of_a_newer_release_is_never_ignored(&ns).await;
     a_holder_that_goes_bad_keeps_its_permit(&ns).await;
     a_bad_lock_grants_nothing_until_it_is_mended(&ns).await;
 
@@ -47,6 +46,21 @@ async fn a_bad_spec_is_refused(ns: &Namespace) {
     assert_mentions(ns.claims().get("soon").await.message(), &["\"soon\" is not a duration"]);
     ns.claims().in_phase("path", "Refused").await;
     assert!(ns.locks().get("db").await.is_null());
+}
+
+async fn a_field_of_a_newer_release_is_never_ignored(ns: &Namespace) {
+    let refused = ns.claim_is("newer", json!({"lock": "newer", "colour": "red"}), "Refused").await;
+    assert_eq!(refused.reason(), "Invalid");
+    assert_mentions(refused.message(), &["spec.colour", "Upgrade the operator"]);
+
+    ns.holds("before", json!({"lock": "newer"})).await;
+    ns.locks().edit("newer", json!({"permits": 2, "colour": "red"})).await;
+    ns.locks().until("newer", "is not ready", |lock| lock.condition("Ready")["status"] == "False").await;
+    let waiter = ns.waits("after", json!({"lock": "newer"})).await;
+    assert_mentions(waiter.message(), &["spec.colour", "Upgrade the operator"]);
+    ns.still(&[("before", "Held"), ("after", "Waiting")]).await;
+    ns.locks().edit("newer", json!({"colour": null})).await;
+    ns.granted("after").await;
 }
 
 async fn a_holder_that_goes_bad_keeps_its_permit(ns: &Namespace) {

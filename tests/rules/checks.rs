@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 
-use dlock::api::Condition;
+use crate::api::Condition;
 use serde_json::{Value, json};
 
-use crate::world::World;
+use super::world::World;
 
 pub fn check(world: &mut World, line: &str) -> Result<(), String> {
     let (words, text) = line.split_once(" \"").map_or((line, ""), |(words, text)| (words, text.trim_end_matches('"')));
@@ -30,6 +30,7 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
         }
         ["lock", path, "=", wanted] => field(json!(status), path, wanted),
         ["lock", wanted] => state(json!(status.phase), status.ready().map_or("", |ready| &ready.reason), wanted),
+        ["key", "is", value] => equal(world.server.key(world.time).map(|key| &*key.value), Some(value)),
         ["key", wanted] => {
             let found = match world.server.key(world.time) {
                 None => "none",

@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dlock::{
+use crate::{
     api::{BackendRef, ClaimPhase, Condition, LockClaimSpec},
-    rules::Request,
+    rules::{Answer, Request, Settings},
 };
 
 use crate::modelled::{BACKEND, LOCK, Operator, Resource, Server, at, settings};
@@ -17,7 +17,7 @@ fn start(server: &mut Server) -> Operator {
 #[test]
 fn a_ttl_raised_between_extension_and_grant_is_covered_by_the_key() {
     let mut server = Server::default();
-    let backend = Some(BackendRef { name: BACKEND.to_owned(), key: None });
+    let backend = Some(BackendRef::new(BACKEND));
     server.edit_lock(Duration::ZERO, |spec| spec.backend = backend).unwrap();
     server.create_claim("alice", LockClaimSpec::new(LOCK), Duration::ZERO);
     let mut operator = start(&mut server);
@@ -95,4 +95,34 @@ fn an_operator_that_still_sees_the_holder_waiting_leaves_acquired_true() {
     }
 
     assert!(Condition::find(&server.lock().unwrap().status.conditions, Condition::ACQUIRED).unwrap().holds());
+}
+
+#[test]
+fn a_take_that_lands_after_the_release_blocks_for_seconds_even_if_the_cluster_is_unknown() {
+    let mut server = Server::default();
+    server.edit_lock(Duration::ZERO, |spec| spec.backend = Some(BackendRef::new(BACKEND))).unwrap();
+    server.create_claim("alice", LockClaimSpec { ttl: "1h".parse().ok(), ..LockClaimSpec::new(LOCK) }, Duration::ZERO);
+    server.take_news();
+    let mut operator = Operator::start(&server, Arc::new(Settings { cluster: None, ..settings() }), at(0));
+    operator.run(&mut server, at(0));
+
+    // The extension fails, and so does the take that follows. That one is still on its way.
+    let mut late = None;
+    for now in [at(2), at(3)] {
+        for (target, request) in operator.poll(now) {
+            operator.answer(&target, Answer::Failed("no answer in time".to_owned()), now);
+            late = Some(request);
+        }
+    }
+    server.delete_claim("alice");
+    operator.run(&mut server, at(4));
+    assert!(server.key(at(4).mono).is_none() && matches!(late, Some(Request::TakeKey { .. })));
+    server.execute(&late.unwrap(), at(5).mono);
+
+    server.create_claim("bob", LockClaimSpec::new(LOCK), at(5).mono);
+    let phase_at = |seconds| {
+        operator.run(&mut server, at(seconds));
+        server.claim("bob").unwrap().status.phase
+    };
+    assert_eq!([5, 10].map(phase_at), [Some(ClaimPhase::Waiting), Some(ClaimPhase::Held)]);
 }

@@ -1,15 +1,13 @@
 //! What a line of a scenario can do.
 
-use dlock::{
-    api::{Life, LockClaimSpec, Origin, Span},
+use crate::{
+    api::{LockClaimSpec, Origin, Span},
     rules::Target,
 };
 use serde_json::{Value, from_value, json};
 
-use crate::{
-    modelled::{LOCK, NAMESPACE},
-    world::World,
-};
+use super::world::World;
+use crate::modelled::{LOCK, NAMESPACE, PodLife};
 
 pub fn step(world: &mut World, line: &str) {
     let (words, fields) = line.find('{').map_or((line, "{}"), |start| line.split_at(start));
@@ -42,7 +40,15 @@ pub fn step(world: &mut World, line: &str) {
             }
         }
         ["stall", ref holders @ ..] => world.renewing.retain(|holder| !holders.contains(&holder.as_str())),
-        ["renew", holder] => _ = world.server.renew_claim(&name(world, holder)),
+        ["renew", holder] => _ = world.server.renew_claim(&name(world, holder), None),
+        ["renew", holder, ttl] => _ = world.server.renew_claim(&name(world, holder), Some(&ttl.parse().unwrap())),
+        ["abandon", holder] => _ = world.server.abandon_claim(&name(world, holder), "step 3 failed"),
+        ["newer", "field", "on", "lock"] => set_unknown_field(world, Some("spec.colour")),
+        ["newer", "field", "leaves", "lock"] => set_unknown_field(world, None),
+        ["newer", "claim", holder] => {
+            world.server.create_claim(holder, claim_spec(world, fields), now);
+            world.server.change_claim(holder, |claim| claim.unknown_field = Some("spec.colour".into()));
+        }
         ["revoke", holder] => _ = world.server.revoke_claim(&name(world, holder), "it is stuck"),
         ["pin", holder] => world.server.pin_claim(&name(world, holder)),
         ["delete", ref holders @ ..] => {
@@ -50,9 +56,12 @@ pub fn step(world: &mut World, line: &str) {
         }
 
         ["pod", pod] => _ = world.server.create_pod(pod, claim_spec(world, fields), now),
-        ["pod", pod, "runs"] => world.server.set_pod_life(pod, Life::Running),
-        ["pod", pod, "cannot-pull"] => world.server.set_pod_life(pod, Life::Pending("ErrImagePull".to_owned())),
-        ["pod", pod, "ends"] => world.server.set_pod_life(pod, Life::Finished),
+        ["pod", pod, "runs"] => world.server.set_pod_life(pod, PodLife::Running),
+        ["pod", pod, "cannot-pull"] => world.server.set_pod_life(pod, PodLife::Pending("ErrImagePull")),
+        ["pod", pod, "ends"] => world.server.set_pod_life(pod, PodLife::Finished),
+        ["pod", pod, "is-stopping"] => world.server.set_pod_life(pod, PodLife::Stopping),
+        ["pod", pod, "loses-node"] => world.server.set_pod_life(pod, PodLife::NodeLost),
+        ["pod", pod, "is-deleted-unscheduled"] => world.server.set_pod_life(pod, PodLife::NeverScheduled),
         ["pod", pod, "goes"] => world.server.delete_pod(pod),
         ["pod", pod, "loses-label"] => world.server.unlabel_pod(pod),
         ["pod", pod, "asks-for", permits] => {
@@ -73,6 +82,13 @@ pub fn step(world: &mut World, line: &str) {
         ["fail", "pod", pod] => world.failing = Some(Target::Pod(world.server.pod(pod).unwrap().id())),
         ["heal"] => world.failing = None,
         ["stranger", "takes", "key"] => assert!(world.server.stranger_takes_key("old-service", None, now)),
+        ["key", "is", value] => assert!(world.server.stranger_takes_key(value, None, now)),
+        ["neighbour", "takes", "key"] => assert!(world.server.neighbour_takes_key(now)),
+        ["neighbour", "vanishes"] => world.server.neighbour_vanishes(),
+        ["cluster", "is", "unknown"] => {
+            world.settings.cluster = None;
+            world.start_operator();
+        }
         ["stranger", "replaces", "key"] => {
             world.server.drop_key();
             world.server.stranger_takes_key("old-service", None, now);
@@ -81,6 +97,12 @@ pub fn step(world: &mut World, line: &str) {
         ["count"] => world.writes = 0,
         _ => panic!("no such step: {line}"),
     }
+}
+
+fn set_unknown_field(world: &mut World, field: Option<&str>) {
+    world.server.change_lock(|lock| {
+        (lock.unknown_field, lock.meta.generation) = (field.map(Into::into), lock.meta.generation + 1)
+    });
 }
 
 /// `reenters` and `pod` are given by name alone.

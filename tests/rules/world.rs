@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use dlock::{
+use crate::{
     api::Claim,
     rules::{Answer, Now, Request, Settings, Target},
 };
@@ -74,7 +74,8 @@ impl World {
                     Request::TellPod { pod, reason, message, .. } => {
                         self.events.push(format!("{} {reason} {message}", pod.pod.name));
                     }
-                    Request::ReadLock | Request::ReadClaim { .. } | Request::ReadPod(_) => {}
+                    Request::ReadLock | Request::ReadKeyWriter(_) | Request::ReadClaim { .. } | Request::ReadPod(_) => {
+                    }
                     _ => self.writes += usize::from(target != Target::Key),
                 }
                 let answer = match self.failing.as_ref() == Some(&target) {
@@ -98,7 +99,7 @@ impl World {
             self.time = next;
             for name in self.renewing.iter().filter(|_| renewal == Some(next)) {
                 if self.server.claim(name).is_some_and(|claim| claim.status.phase.is_some()) {
-                    self.server.renew_claim(name);
+                    self.server.renew_claim(name, None);
                 }
             }
             self.settle();

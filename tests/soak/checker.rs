@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::history::{Event, Grant, History, Request, SECOND, Time};
+use super::history::{Event, Grant, History, Request, SECOND, Time};
 
 /// With no fault, every request ends within this time, and a lock that is asked for is granted.
 pub const PROGRESS: Time = 75 * SECOND;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::{
+use super::{
     checker::{Kind, PROGRESS, check},
     history::{Event, History, Journal, Time, Want},
 };

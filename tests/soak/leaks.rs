@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{history::History, servers::Backend, support::Namespace, workload::SEMAPHORES};
+use super::{history::History, servers::Backend, workload::SEMAPHORES};
+use crate::support::Namespace;
 
 async fn list(namespace: &Namespace, plural: &str) -> Result<Vec<Value>, String> {
     let path = format!("/apis/dlock.dev/v1alpha1/namespaces/{}/{plural}", namespace.name);

@@ -5,7 +5,7 @@ use std::{fmt::Debug, time::Duration};
 use fastrand::Rng;
 use tokio::time::{Instant, sleep_until};
 
-use crate::history::{Event, Journal};
+use super::history::{Event, Journal};
 
 pub trait Victim {
     type Fault: Copy + Debug + 'static;

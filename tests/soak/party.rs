@@ -11,11 +11,11 @@ use futures::FutureExt;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::sleep;
 
-use crate::{
+use super::{
     history::{Event, Journal},
     nemesis::{Victim, outage},
-    support::{Namespace, Proxy, Trap},
 };
+use crate::support::{Namespace, Proxy, Trap};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -85,7 +85,7 @@ impl<'a> Party<'a> {
             return command;
         }
         let mut command = self.namespace.command(self.folder.join("client"));
-        command.args(["--exact", crate::TEST, "--nocapture"]).stdin(Stdio::piped());
+        command.args(["--exact", super::TEST, "--nocapture"]).stdin(Stdio::piped());
         command
             .env("SOAK_CLIENT", self.process())
             .env("SOAK_DIR", self.folder)

@@ -8,16 +8,16 @@ use futures::future::join_all;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::{
+use super::{
     checker::PROGRESS,
     history::{Event, History, Journal, Request, SECOND, Time, now},
     leaks,
     nemesis::Nemesis,
     party::{Party, Role, copy_programs},
     servers::{Backend, ControlPlane, stranger},
-    support::{Cluster, Namespace},
     workload::{BACKENDS, BUSY_LOCKS, CALM, CLIENTS, SEMAPHORES},
 };
+use crate::support::{Cluster, Namespace};
 
 /// Calms come this often, since the next kill of its client would hide a stuck waiter.
 const STORM: Duration = Duration::from_secs(120);

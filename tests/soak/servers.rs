@@ -10,11 +10,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{
+use super::{
     history::{Event, Journal, SECOND, now},
     nemesis::{Victim, outage},
-    support::{Cluster, Relay, Server, tool},
 };
+use crate::support::{Cluster, Relay, Server, tool};
 
 pub struct ControlPlane(pub Cluster);
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::history::{Event, History, SECOND};
+use super::history::{Event, History, SECOND};
 
 pub fn print(history: &History) {
     let mut counts = BTreeMap::<String, usize>::new();

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use futures::future::join_all;
 use tokio::time::{Instant, interval_at, sleep, timeout};
 
-use crate::history::{Event, Journal, Want, now, span};
+use super::history::{Event, Journal, Want, now, span};
 
 pub const CLIENTS: usize = 4;
 /// Each task asks this often, and catches up after a delay.

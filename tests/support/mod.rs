@@ -1,5 +1,4 @@
-//! What the test binaries share. Include it with `#[path = "../support/mod.rs"] mod support;`
-//! and run the tests with `hack/with-cluster.sh cargo test --test NAME`.
+//! What the tests and the benchmark share.
 //!
 //! ```ignore
 //! let ns = Cluster::shared().namespace().await;  // Cluster::private().await to break or own one
@@ -21,11 +20,12 @@
 //! trap.release().await;
 //! ```
 
-// Each test binary uses a part of this module.
+// Each program uses a part of this module.
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
 mod namespace;
+pub mod objects;
 mod operator;
 mod process;
 mod proxy;

@@ -30,8 +30,13 @@ impl Operator {
 
     /// The same without the wait.
     pub fn spawn(namespace: &Namespace, flags: &[&str]) -> Self {
+        Self::spawn_program(namespace.dlock(&[]), namespace, flags)
+    }
+
+    /// The same, where `command` is some build of `dlock`.
+    pub fn spawn_program(mut command: Command, namespace: &Namespace, flags: &[&str]) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        let mut command = namespace.dlock(&["operator", "--metrics-addr", &address]);
+        command.args(["operator", "--metrics-addr", &address]);
         let mut config = Config::new(format!("http://{address}").parse().unwrap());
         config.default_retry = false;
         Self {

@@ -33,6 +33,13 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  {{- if .Values.backends }}
+  # Its UID tells this cluster's backend keys from those of others.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [{{ .Values.watchNamespace | default "kube-system" | quote }}]
+    verbs: [get]
+  {{- end }}
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

@@ -4,52 +4,65 @@ use std::{ffi::OsString, io, os::unix::process::CommandExt, process::Command};
 
 use libc::{c_int, pid_t};
 
-use super::{platform, terminal::Terminal};
-use crate::cli::signals::{self, Mask};
+use super::{group::Group, platform};
+use crate::cli::{
+    signals::{self, Mask},
+    terminal::Terminal,
+};
 
-/// Which processes outside the command's group count as part of it, where the system can tell.
+/// Which processes outside the command's groups count as part of it, where the system can tell.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// All but daemons, which have a session of their own.
+    /// All but daemons, which have a session that is neither dlock's nor the command's.
     Session,
     Everything,
 }
 
 pub struct Family {
-    /// The command's process id, which is also its group's.
-    pub leader: pid_t,
+    /// The command's process id.
+    command: pid_t,
     /// The command's `wait(2)` status, once it has ended.
     pub status: Option<c_int>,
-    /// The id of an empty group can be given to a stranger, so it is never signalled again.
-    group_is_gone: bool,
+    first_group: Group,
+    /// The group that it starts in, and the one that it may make for itself. The id of a group that is left empty
+    /// can be given to a stranger, so it is dropped and never signalled again.
+    groups: Vec<pid_t>,
     has_children: bool,
-    _tripwire: platform::Tripwire,
+    _tripwires: [platform::Tripwire; 2],
 }
 
 impl Family {
-    /// Starts the command in a group of its own, with the signal mask that dlock was given.
+    /// Starts the command in `group`, with the signal mask that dlock was given.
     pub fn start(
         argv: &[OsString],
         env: Vec<(String, String)>,
         mask: Mask,
+        group: Group,
         foreground: Option<Terminal>,
     ) -> io::Result<Self> {
-        let tripwire = platform::Tripwire::new()?;
-        let arm = tripwire.arming();
+        let (id, tripwires) = (group.id, [platform::Tripwire::new()?, platform::Tripwire::new()?]);
+        let [arm_first, arm_own] = [tripwires[0].arming(), tripwires[1].arming()];
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).envs(env).process_group(0);
+        command.args(&argv[1..]).envs(env).process_group(id);
         let prepare = move || {
-            let group = rustix::process::getpid().as_raw_pid();
-            arm(group);
+            arm_first(id);
+            arm_own(rustix::process::getpid().as_raw_pid());
             if let Some(terminal) = &foreground {
-                terminal.give_to(group);
+                terminal.give_to(id);
             }
             mask.restore();
             Ok(())
         };
         // SAFETY: `prepare` makes only async-signal-safe calls.
-        let leader = unsafe { command.pre_exec(prepare) }.spawn()?.id().cast_signed();
-        Ok(Self { leader, status: None, group_is_gone: false, has_children: true, _tripwire: tripwire })
+        let command = unsafe { command.pre_exec(prepare) }.spawn()?.id().cast_signed();
+        let groups = vec![id, command];
+        Ok(Self { command, status: None, first_group: group, groups, has_children: true, _tripwires: tripwires })
+    }
+
+    /// The group that the running command is in.
+    pub fn present_group(&self) -> Option<pid_t> {
+        // SAFETY: no memory is passed.
+        self.status.is_none().then(|| unsafe { libc::getpgid(self.command) }).filter(|id| self.groups.contains(id))
     }
 
     /// Collects the dead. Gives the signal that has just stopped the command, if one has.
@@ -63,40 +76,41 @@ impl Family {
                     self.has_children = pid == 0;
                     break;
                 }
-                pid if pid != self.leader || self.status.is_some() => {}
+                pid if pid != self.command || self.status.is_some() => {}
                 _ if libc::WIFSTOPPED(status) => stopped_by = Some(libc::WSTOPSIG(status)),
                 _ => self.status = Some(status),
             }
         }
         if self.status.is_some() {
-            self.group_is_gone = self.group_is_gone || !signals::send(-self.leader, 0);
+            self.first_group.let_go();
+            self.groups.retain(|group| signals::send(-group, 0));
             return None;
         }
         stopped_by
     }
 
-    pub fn group_is_gone(&self) -> bool {
-        self.group_is_gone
+    pub fn groups_are_gone(&self) -> bool {
+        self.groups.is_empty()
     }
 
     /// Whether nothing was left at the last [`Self::reap`].
     pub fn is_gone(&self, reach: Reach) -> bool {
-        self.group_is_gone && (!self.has_children || (reach == Reach::Session && self.strays(reach).is_empty()))
+        self.groups_are_gone() && (!self.has_children || (reach == Reach::Session && self.strays(reach).is_empty()))
     }
 
-    pub fn signal_leader(&self, signal: c_int) {
+    pub fn signal_command(&self, signal: c_int) {
         if self.status.is_none() {
-            signals::send(self.leader, signal);
+            signals::send(self.command, signal);
         }
     }
 
-    pub fn signal_group(&self, signal: c_int) {
-        if !self.group_is_gone {
-            signals::send(-self.leader, signal);
+    pub fn signal_groups(&self, signal: c_int) {
+        for group in &self.groups {
+            signals::send(-group, signal);
         }
     }
 
-    /// Signals those that have left the group.
+    /// Signals those that are in neither group.
     pub fn signal_strays(&self, signal: c_int, reach: Reach) {
         for stray in self.strays(reach) {
             signals::send(stray, signal);
@@ -104,10 +118,11 @@ impl Family {
     }
 
     fn strays(&self, reach: Reach) -> Vec<pid_t> {
-        let descendants = platform::descendants().into_iter();
-        descendants
-            .filter(|process| self.group_is_gone || process.group != self.leader)
-            .filter(|process| reach == Reach::Everything || !process.is_daemon)
+        // SAFETY: no memory is passed.
+        let sessions = [unsafe { libc::getsid(0) }, self.command];
+        (platform::descendants().into_iter().flatten())
+            .filter(|process| !self.groups.contains(&process.group))
+            .filter(|process| reach == Reach::Everything || sessions.contains(&process.session))
             .map(|process| process.pid)
             .collect()
     }

@@ -10,8 +10,8 @@ use std::{
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, c_int, pid_t};
 use rustix::termios::Termios;
 
-use super::{End, terminal::Terminal};
-use crate::cli::{output, signals};
+use super::link::End;
+use crate::cli::{output, signals, terminal::Terminal};
 
 /// Set by a handler of its own, since [`Job::suspend`] must know before the runtime has had a turn.
 static CONTINUED: AtomicBool = AtomicBool::new(false);
@@ -64,6 +64,20 @@ impl Job {
             terminal.give_to(group);
         }
         true
+    }
+
+    /// Takes the command's group. If it has left its first one, as under `timeout`, the terminal goes with it.
+    pub fn follow(&mut self, group: pid_t) {
+        let (Some(old), Some(terminal)) = (self.group.replace(group), &self.terminal) else { return };
+        if terminal.is_with(old) {
+            terminal.give_to(group);
+            // It may have been stopped for using the terminal meanwhile.
+            signals::send(-group, SIGCONT);
+        }
+        // A group in another session cannot have it. Keys then reach the command by way of dlock.
+        if terminal.take_from(Some(old)) {
+            self.wants_terminal = false;
+        }
     }
 
     /// The signal to pass on for one that dlock got.
@@ -128,7 +142,7 @@ impl Job {
         let had_terminal = self.reclaim_terminal();
         let signal = match *end {
             End::InTime(status) => ExitStatus::from_raw(status).signal(),
-            End::CutShort | End::Unguarded => Some(libc::SIGKILL),
+            End::CutShort | End::Unguarded { .. } => Some(libc::SIGKILL),
             End::NotStarted(_) => None,
         };
         // A shell does this for a job that a signal ended, but it sees dlock exit.

@@ -9,7 +9,7 @@ use tokio::{
     net::UnixStream,
 };
 
-use super::Limit;
+use super::limit::Limit;
 
 /// From dlock to the watchdog.
 #[derive(Serialize, Deserialize)]
@@ -28,9 +28,8 @@ pub enum Order {
 /// From the watchdog to dlock.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    Started {
-        group: pid_t,
-    },
+    /// The command starts in this process group, or has moved to it.
+    Group(pid_t),
     Stopped {
         signal: c_int,
     },
@@ -53,8 +52,8 @@ pub enum End {
     CutShort,
     /// It could not be started, for this `errno`.
     NotStarted(c_int),
-    /// The watchdog was killed, and the command's process group with it.
-    Unguarded,
+    /// The watchdog was killed, and the command's process group with it. `all_dead` if surely nothing else is left.
+    Unguarded { all_dead: bool },
 }
 
 pub struct Link(Lines<BufReader<UnixStream>>);

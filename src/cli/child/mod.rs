@@ -3,31 +3,33 @@
 //! ```text
 //! dlock               in the shell's job: renews, and passes on signals and each new limit
 //! └─ lock-watchdog    in a group of its own: keeps the limit, also when dlock is stopped or dead
-//!    └─ command       in a group of its own, which gets the terminal
+//!    ├─ lock-group    idle: it leads the command's group, which gets the terminal
+//!    └─ command
 //! ```
 
 mod family;
+mod group;
 mod job;
 mod limit;
 mod link;
 mod platform;
-mod terminal;
 mod watchdog;
 
 use std::{ffi::OsString, io, os::unix::net::UnixStream, panic, pin::pin, ptr, time::Duration};
 
 use futures::{Stream, StreamExt};
 use libc::{SIGCHLD, SIGCONT, SIGKILL, pid_t};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use self::{
     job::{Job, Reaction},
     link::{Link, Order, Report},
 };
-pub use self::{limit::Limit, link::End, terminal::Terminal};
+pub use self::{limit::Limit, link::End};
 use super::{
     output,
     signals::{self, Mask, Signals},
+    terminal::Terminal,
 };
 use crate::client::clock;
 
@@ -56,6 +58,8 @@ impl Child {
     pub unsafe fn prepare(argv: &[OsString], grace: Duration) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         let terminal = Terminal::open();
+        // If the watchdog is killed, the command's processes must stay within reach.
+        platform::adopt_orphans();
         let mask = Mask::block(|_| true);
         // SAFETY: with one thread, the copy is a whole process.
         let forked = match unsafe { libc::fork() } {
@@ -104,7 +108,7 @@ impl Child {
                     link.send(&Order::Signal(signal)).await;
                 },
                 report = link.receive() => match report {
-                    Some(Report::Started { group }) => job.group = Some(group),
+                    Some(Report::Group(group)) => job.follow(group),
                     Some(Report::Stopped { signal }) => match job.on_stop(signal) {
                         Reaction::Leave => {}
                         Reaction::Continue => continue_at = Some(Instant::now()),
@@ -119,10 +123,7 @@ impl Child {
                     Some(Report::Stragglers) => output::say(STRAGGLERS),
                     Some(Report::Survivors) => output::say(SURVIVORS),
                     Some(Report::Ended(end)) => break end,
-                    None => {
-                        job.group.map(|group| signals::send(-group, SIGKILL));
-                        break End::Unguarded;
-                    }
+                    None => break self.kill_unguarded(job.group).await,
                 },
                 () = async { sleep_until(continue_at.unwrap_or_else(Instant::now)).await }, if continue_at.is_some() => {
                     continue_at = None;
@@ -132,6 +133,32 @@ impl Child {
             }
         };
         Ok(Finished { by_key: job.finish(&end), end })
+    }
+
+    /// Kills what the dead watchdog has left, and waits until it is gone. The lock is renewed meanwhile.
+    async fn kill_unguarded(&self, group: Option<pid_t>) -> End {
+        group.map(|group| signals::send(-group, SIGKILL));
+        let began = Instant::now();
+        let mut has_warned = false;
+        loop {
+            let Some(left) = platform::descendants() else { return End::Unguarded { all_dead: false } };
+            // dlock's own helpers, such as a credential plug-in, are in its group.
+            // SAFETY: no memory is passed.
+            let own_group = unsafe { libc::getpgrp() };
+            let mut left = left.iter().filter(|it| it.pid != self.watchdog && it.group != own_group).peekable();
+            if left.peek().is_none() {
+                return End::Unguarded { all_dead: true };
+            }
+            for process in left {
+                signals::send(process.pid, SIGKILL);
+                // SAFETY: no memory is passed.
+                unsafe { libc::waitpid(process.pid, ptr::null_mut(), libc::WNOHANG) };
+            }
+            if began.elapsed() >= watchdog::SURVIVAL && !std::mem::replace(&mut has_warned, true) {
+                output::say(SURVIVORS);
+            }
+            sleep(watchdog::POLL).await;
+        }
     }
 }
 

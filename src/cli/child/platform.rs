@@ -6,13 +6,12 @@ pub use system::*;
 pub struct Descendant {
     pub pid: pid_t,
     pub group: pid_t,
-    /// Whether it has left the session.
-    pub is_daemon: bool,
+    pub session: pid_t,
 }
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::{collections::HashMap, fs, io, os::fd::AsRawFd, process};
+    use std::{collections::HashMap, ffi::CStr, fs, io, os::fd::AsRawFd, process};
 
     use libc::{c_int, pid_t};
 
@@ -20,13 +19,16 @@ mod system {
 
     const F_SETSIG: c_int = 10;
 
-    /// Adopts the command's orphans, and takes a name that `killall dlock` does not match.
-    pub fn become_watchdog() {
-        // SAFETY: the name is a C string of at most 16 bytes.
-        unsafe {
-            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
-            libc::prctl(libc::PR_SET_NAME, c"lock-watchdog".as_ptr());
-        }
+    /// Makes this process the parent of each of its descendants whose own parent dies.
+    pub fn adopt_orphans() {
+        // SAFETY: no memory is passed.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+    }
+
+    /// Takes a name that `killall dlock` does not match.
+    pub fn set_name(name: &CStr) {
+        // SAFETY: the name is a C string.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     }
 
     /// Has the kernel kill a process group when this process dies, however it dies.
@@ -71,10 +73,10 @@ mod system {
         Some(Stat { pid, parent: fields.next()??, group: fields.next()??, session: fields.next()?? })
     }
 
-    /// Every process below this one.
-    pub fn descendants() -> Vec<Descendant> {
+    /// Every process below this one. `None` if the system cannot tell.
+    pub fn descendants() -> Option<Vec<Descendant>> {
         // The /proc of another PID namespace would name strangers.
-        let Some(own) = stat("self").filter(|own| own.pid == process::id().cast_signed()) else { return Vec::new() };
+        let own = stat("self").filter(|own| own.pid == process::id().cast_signed())?;
         let mut children: HashMap<pid_t, Vec<Stat>> = HashMap::new();
         for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
             if let Some(process) = entry.file_name().to_str().filter(|name| name.parse::<u32>().is_ok()).and_then(stat)
@@ -85,16 +87,16 @@ mod system {
         let (mut found, mut parents) = (Vec::new(), vec![own.pid]);
         while let Some(parent) = parents.pop() {
             for Stat { pid, group, session, .. } in children.remove(&parent).unwrap_or_default() {
-                found.push(Descendant { pid, group, is_daemon: session != own.session });
+                found.push(Descendant { pid, group, session });
                 parents.push(pid);
             }
         }
-        found
+        Some(found)
     }
 
-    /// Collects the orphans that fall to process 1, but not its own helpers, such as a credential plug-in.
+    /// Collects the orphans that fall to dlock, but not its own helpers, such as a credential plug-in.
     pub fn reap_orphans(watchdog: pid_t) {
-        while process::id() == 1 {
+        loop {
             // SAFETY: `info` outlives the calls, and all zeroes stands for no child.
             unsafe {
                 let mut info: libc::siginfo_t = std::mem::zeroed();
@@ -113,7 +115,9 @@ mod system {
 mod system {
     use libc::pid_t;
 
-    pub fn become_watchdog() {}
+    pub fn adopt_orphans() {}
+
+    pub fn set_name(_name: &std::ffi::CStr) {}
 
     pub struct Tripwire;
 
@@ -127,8 +131,8 @@ mod system {
         }
     }
 
-    pub fn descendants() -> Vec<super::Descendant> {
-        Vec::new()
+    pub fn descendants() -> Option<Vec<super::Descendant>> {
+        None
     }
 
     pub fn reap_orphans(_watchdog: pid_t) {}

@@ -5,27 +5,32 @@
 
 use std::{ffi::OsString, io, os::unix::net::UnixStream, time::Duration};
 
-use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, c_int};
+use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, c_int, pid_t};
 
 use super::{
-    End, Limit,
     family::{Family, Reach},
-    link::{Link, Order, Report},
+    group::Group,
+    limit::Limit,
+    link::{End, Link, Order, Report},
     platform,
-    terminal::Terminal,
 };
 use crate::{
-    cli::signals::{Mask, Signals},
+    cli::{
+        signals::{Mask, Signals},
+        terminal::Terminal,
+    },
     client::clock,
 };
 
 /// What a command leaves running gets this long to finish, as a `tee` of its output will.
 const LINGER: Duration = Duration::from_secs(1);
 /// Only a child's death is signalled, so the last of a family are looked for this often.
-const POLL: Duration = Duration::from_millis(20);
+pub const POLL: Duration = Duration::from_millis(20);
+/// Nothing signals a change of group either. On a terminal it is looked for this often.
+const FOLLOW: Duration = Duration::from_millis(100);
 const IDLE: Duration = Duration::from_secs(3600);
 /// What has outlived SIGKILL by this long is reported.
-const SURVIVAL: Duration = Duration::from_secs(5);
+pub const SURVIVAL: Duration = Duration::from_secs(5);
 
 /// What the watchdog inherits from dlock.
 pub struct Brief<'a> {
@@ -38,25 +43,29 @@ pub struct Brief<'a> {
 /// The whole life of the watchdog process.
 pub fn run(socket: UnixStream, brief: Brief<'_>) -> io::Result<()> {
     rustix::process::setpgid(None, None)?;
-    platform::become_watchdog();
+    platform::adopt_orphans();
+    platform::set_name(c"lock-watchdog");
+    // SAFETY: the watchdog has one thread, and blocks its signals.
+    let group = unsafe { Group::new(&socket) }?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut link = Link::new(socket)?;
         let mut deaths = Signals::default();
         deaths.listen(&[SIGCHLD]);
         Mask::unblock(SIGCHLD);
         let Some(Order::Start { env, limit, foreground }) = link.receive().await else { return Ok(()) };
-        let terminal = brief.terminal.clone().filter(|_| foreground);
-        let started = (clock::now() < limit.term_at).then(|| Family::start(brief.argv, env, brief.mask, terminal));
+        let (terminal, first_group) = (brief.terminal.clone().filter(|_| foreground), group.id);
+        // Even a command that cannot be executed takes the terminal to this group.
+        link.offer(&Report::Group(first_group));
+        let started =
+            (clock::now() < limit.term_at).then(|| Family::start(brief.argv, env, brief.mask, group, terminal));
         let end = match started {
             None => End::CutShort,
             Some(Err(error)) => End::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
             Some(Ok(family)) => {
-                link.offer(&Report::Started { group: family.leader });
-                let mut watch = Watch::new(family, limit, brief.grace);
+                let mut watch = Watch::new(family, first_group, limit, &brief);
                 let end = watch.until_gone(&mut link, &mut deaths).await;
-                if let Some(terminal) = brief.terminal.filter(|tty| watch.abandoned && tty.is_with(watch.family.leader))
-                {
-                    terminal.take_from(Some(watch.family.leader));
+                if let Some(terminal) = brief.terminal.filter(|tty| watch.orphaned && tty.is_with(watch.group)) {
+                    terminal.take_from(Some(watch.group));
                 }
                 end
             }
@@ -77,6 +86,9 @@ enum Stage {
 
 struct Watch {
     family: Family,
+    /// The command's group, as last reported.
+    group: pid_t,
+    has_terminal: bool,
     grace: Duration,
     /// dlock's latest word.
     granted: Limit,
@@ -86,20 +98,22 @@ struct Watch {
     killed_at: Option<Duration>,
     cut_short: bool,
     /// Whether dlock is gone.
-    abandoned: bool,
+    orphaned: bool,
 }
 
 impl Watch {
-    fn new(family: Family, granted: Limit, grace: Duration) -> Self {
+    fn new(family: Family, group: pid_t, granted: Limit, brief: &Brief<'_>) -> Self {
         Self {
             family,
-            grace,
+            group,
+            has_terminal: brief.terminal.is_some(),
+            grace: brief.grace,
             granted,
             decided: Limit::NEVER,
             stage: Stage::Running,
             killed_at: None,
             cut_short: false,
-            abandoned: false,
+            orphaned: false,
         }
     }
 
@@ -108,6 +122,10 @@ impl Watch {
             let now = clock::now();
             // Judged before reaping: an end that is first seen after the limit may have come after it.
             self.cut_short |= self.family.status.is_none() && now >= self.limit().term_at;
+            if let Some(group) = self.family.present_group().filter(|group| *group != self.group) {
+                self.group = group;
+                link.offer(&Report::Group(group));
+            }
             if let Some(signal) = self.family.reap().filter(|_| self.stage == Stage::Running) {
                 link.offer(&Report::Stopped { signal });
             }
@@ -120,10 +138,11 @@ impl Watch {
             self.enforce(now, link);
             let busy = self.family.status.is_some() || self.stage > Stage::Running;
             let next = if self.stage == Stage::Running { self.limit().term_at } else { self.limit().kill_at };
-            let pause = now + if busy { POLL } else { IDLE };
+            let idle = if self.has_terminal { FOLLOW } else { IDLE };
+            let pause = now + if busy { POLL } else { idle };
             tokio::select! {
                 biased;
-                order = link.receive(), if !self.abandoned => self.obey(order),
+                order = link.receive(), if !self.orphaned => self.obey(order),
                 _ = deaths.next() => {}
                 () = clock::sleep_until(if next > now { next.min(pause) } else { pause }) => {}
             }
@@ -147,19 +166,19 @@ impl Watch {
         if now >= term_at && self.stage == Stage::Running {
             self.stage = Stage::GroupAsked;
             self.stop_at(now);
-            self.family.signal_group(SIGTERM);
+            self.family.signal_groups(SIGTERM);
             if now < kill_at {
-                self.family.signal_group(SIGCONT);
+                self.family.signal_groups(SIGCONT);
             }
             link.offer(if self.cut_short { &Report::CuttingShort } else { &Report::Stragglers });
         }
         // The group goes first, since it may pass the signal on itself, as a nested dlock does.
-        if self.stage == Stage::GroupAsked && self.family.group_is_gone() {
+        if self.stage == Stage::GroupAsked && self.family.groups_are_gone() {
             self.stage = Stage::AllAsked;
             self.family.signal_strays(SIGTERM, self.reach());
         }
         if now >= kill_at {
-            self.family.signal_group(SIGKILL);
+            self.family.signal_groups(SIGKILL);
             self.family.signal_strays(SIGKILL, self.reach());
             self.decided = self.decided.and(Limit { term_at, kill_at });
             if self.stage < Stage::Survived && now >= *self.killed_at.get_or_insert(now) + SURVIVAL {
@@ -175,7 +194,7 @@ impl Watch {
             Some(Order::Signal(signal)) => self.pass_on(signal),
             Some(Order::Start { .. }) => {}
             None => {
-                self.abandoned = true;
+                self.orphaned = true;
                 self.stop_at(clock::now());
             }
         }
@@ -185,8 +204,8 @@ impl Watch {
         match signal {
             SIGCONT if clock::now() >= self.limit().kill_at => {}
             // These mean something to one program, and would kill its children.
-            libc::SIGUSR1 | libc::SIGUSR2 | libc::SIGALRM => self.family.signal_leader(signal),
-            _ => self.family.signal_group(signal),
+            libc::SIGUSR1 | libc::SIGUSR2 | libc::SIGALRM => self.family.signal_command(signal),
+            _ => self.family.signal_groups(signal),
         }
     }
 }

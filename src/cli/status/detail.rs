@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::{
+    facts::{obstacle, phase, state, unseen},
     table::{cell_if, table},
-    unseen,
 };
 use crate::{
-    api::{Claim, Condition, End, Entry, Fault, Lock, LockPhase, Mode, Recovery, Span, reason, text::printable},
+    api::{Claim, Fault, Lock, Mode, Recovery, reason, text::printable},
     cli::{
         global::Global,
         output::{between, count, since},
@@ -28,20 +28,6 @@ pub fn render(inspection: &Inspection, global: &Global) -> String {
         remedies(&remedy::for_lock(global, inspection)),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
-}
-
-pub fn phase(inspection: &Inspection) -> &'static str {
-    match inspection.lock.status.phase {
-        None if !inspection.queue.is_empty() => "Pending",
-        None | Some(LockPhase::Free) => "Free",
-        Some(LockPhase::Held) => "Held",
-        Some(LockPhase::Blocked) => "Blocked",
-    }
-}
-
-/// The Ready condition, if it says more than that the lock is free or held.
-pub fn obstacle(lock: &Lock) -> Option<&Condition> {
-    lock.status.ready().filter(|ready| ![reason::FREE, reason::HELD].contains(&&*ready.reason))
 }
 
 fn summary(inspection: &Inspection) -> String {
@@ -90,11 +76,12 @@ fn policy(Lock { spec, .. }: &Lock) -> String {
 fn holders(Inspection { lock, holders, .. }: &Inspection) -> String {
     let rows = holders.iter().map(|Holding { entry, claim }| {
         let claim = claim.as_ref();
-        let revoke = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
+        let abandoned = claim.and_then(|claim| claim.spec.abandon.as_ref()).map(|why| format!(" (abandoned: {why})"));
+        let revoked = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
         [
             claim.map_or(entry.holder.as_str(), Claim::holder).to_owned(),
             between(entry.acquired_at, entry.ended.as_ref().map_or_else(Timestamp::now, |end| end.at)),
-            format!("{}{}", state(entry), revoke.unwrap_or_default()),
+            format!("{}{}", state(entry), abandoned.or(revoked).unwrap_or_default()),
             share(entry.mode, entry.permits),
             cell_if(lock.spec.permits > 1, entry.slot),
             entry.pod.as_ref().map(|pod| pod.name.clone()).unwrap_or_default(),
@@ -106,28 +93,6 @@ fn holders(Inspection { lock, holders, .. }: &Inspection) -> String {
     });
     let headings = ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "NOTE"];
     cell_if(!holders.is_empty(), table(headings, rows))
-}
-
-/// How an entry stands, in a few words.
-pub fn state(entry: &Entry) -> String {
-    match (&entry.ended, &entry.revoked, &entry.not_started) {
-        (Some(end), ..) => format!("{:?} {} ago, {}", end.outcome, since(end.at), rest(entry, end)),
-        (None, Some(why), _) => format!("{why}, must stop"),
-        (None, None, Some(why)) => format!("not started: {why}"),
-        (None, None, None) if entry.reenters.is_some() => "re-entered".to_owned(),
-        (None, None, None) => "holding".to_owned(),
-    }
-}
-
-/// Why a hold that has ended keeps its permit.
-fn rest(entry: &Entry, end: &End) -> String {
-    let until = |start: Timestamp, span: &Option<Span>| start.checked_add(span.as_ref()?.get()).ok();
-    let rests = [(until(entry.acquired_at, &entry.min_hold), "minHold"), (until(end.at, &end.rest), "recoveryDelay")];
-    match rests.into_iter().max() {
-        _ if end.awaiting_recovery => "awaits recovery".to_owned(),
-        Some((Some(until), cause)) => format!("rests {} more for {cause}", between(Timestamp::now(), until)),
-        _ => "leaving".to_owned(),
-    }
 }
 
 fn ttl(claim: &Claim) -> String {

@@ -1,6 +1,7 @@
 //! `dlock status`: who holds a lock, who waits, why, and what would free it.
 
 mod detail;
+mod facts;
 mod overview;
 mod table;
 
@@ -13,27 +14,27 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
-pub use self::detail::state;
+use self::facts::reason;
+pub use self::facts::state;
 use super::{
+    args::lock_name,
     exit::Failure,
     global::Global,
     output::{self, Format},
     signals::Signals,
 };
 use crate::{
-    api::{Claim, PastHold, names::lock_object_name},
-    client::{Client, Error, Inspection, LockReport},
+    api::{PastHold, names::lock_object_name},
+    client::{Client, Error, Inspection, report::LockReport},
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
-/// An operator gives a claim its phase well within this time.
-const UNSEEN_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The lock [default: one line for each lock]
-    #[arg(value_parser = super::lock_name)]
+    #[arg(value_parser = lock_name)]
     lock: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long)]
@@ -102,7 +103,7 @@ impl Args {
 async fn read(args: &Args, client: &Client) -> Result<Vec<Inspection>, Error> {
     let Some(text) = &args.lock else { return client.inspect_all(args.all_namespaces).await };
     if !args.all_namespaces
-        && let Some(inspection) = client.inspect(text).await?
+        && let Some(inspection) = client.inspect_stored(text).await?
     {
         return Ok(vec![inspection]);
     }
@@ -126,16 +127,11 @@ struct Report<'a> {
 
 impl<'a> Report<'a> {
     fn of(inspection: &'a Inspection) -> Self {
-        Self { common: inspection.report(), reason: reason(inspection), history: &inspection.lock.status.history }
-    }
-}
-
-/// In one word, what stands in the way of a grant other than a holder.
-fn reason(inspection: &Inspection) -> Option<&str> {
-    match detail::obstacle(&inspection.lock) {
-        _ if unseen(inspection) > 0 => Some("NoOperator"),
-        _ if inspection.lock.fault.is_some() => Some(crate::api::reason::INVALID),
-        ready => ready.map(|ready| ready.reason.as_str()),
+        Self {
+            common: LockReport::of(inspection),
+            reason: reason(inspection),
+            history: &inspection.lock.status.history,
+        }
     }
 }
 
@@ -152,10 +148,4 @@ fn render(args: &Args, global: &Global, client: &Client, locks: &[Inspection]) -
         Format::Text if args.lock.is_none() => overview::render(locks, args.all_namespaces),
         Format::Text => locks.iter().map(|lock| detail::render(lock, global)).collect::<Vec<_>>().join("\n\n\n"),
     }
-}
-
-/// How many of a lock's claims have gone without a phase for longer than a running operator would leave them.
-fn unseen(inspection: &Inspection) -> usize {
-    let is_old = |claim: &&Claim| claim.meta.created + UNSEEN_AFTER <= Timestamp::now();
-    inspection.queue.iter().filter(|claim| claim.status.phase.is_none()).filter(is_old).count()
 }

@@ -1,8 +1,7 @@
 //! One line for each lock.
 
 use super::{
-    detail::phase,
-    reason,
+    facts::{phase, reason},
     table::{cell_if, table},
 };
 use crate::{api::text::brief, cli::output::since, client::Inspection};

@@ -1,62 +1,39 @@
-//! One operator's mind about one lock. It is told facts, and asks for requests.
+//! The operator's state machine for one lock. It is told facts, and asks for requests.
 //!
-//! A claim enters by the lock and leaves by the claim. A grant is one swap of the lock's status, and
-//! only then is the claim marked Held. An end is a swap of the claim, and only when the claim is final
-//! or gone does its entry leave the lock. So stale knowledge can lose a swap, but not break exclusion.
+//! A grant is written to the lock first, then to the claim. An end is written to the claim first, then to the lock.
+//! Each write is a compare-and-swap, so stale knowledge can lose a swap but not break exclusion.
 
 mod admission;
-mod agenda;
-mod claims;
-mod ending;
-mod gate;
-mod granting;
-mod holder;
+mod claim_step;
+mod due_claims;
+mod inputs;
 mod key;
-mod observe;
-mod plan;
-mod record;
-mod settle;
-mod summary;
-mod waiting;
+mod knowledge;
+mod known_claim;
+mod known_claims;
+mod known_lock;
+mod lifeline;
+mod lock_plan;
+mod lock_writer;
+mod schedule;
+mod terms;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
+use std::{sync::Arc, time::Duration};
+
+use self::{
+    claim_step::Step, due_claims::DueClaims, inputs::Inputs, key::state::KeyStep, knowledge::Knowledge,
+    known_claim::KnownClaim, lifeline::gate::Gate, lock_plan::Plan, lock_writer::LockWriter, schedule::Schedule,
 };
-
-use self::{agenda::Agenda, claims::Claims, gate::TrackedPod, key::Tenure, plan::Plan, record::Record, settle::Step};
-use super::{LockId, Now, Place, Request, Settings, Target, time::Timer};
-use crate::api::{ClaimPhase, Lock, PodId};
-
-/// Requests under way for one lock's holders. Waiters get fewer, so that a long queue never delays a grant.
-const HOLDER_REQUESTS: usize = 16;
-const WAITER_REQUESTS: usize = 8;
+use super::{Answer, Fact, LockId, Now, Request, Settings, Target, time::next_timer};
+use crate::api::{ClaimPhase, DistributedLockSpec, Lock};
 
 /// Decides everything about one lock.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Arbiter {
-    id: LockId,
-    settings: Arc<Settings>,
-    record: Record,
-    claims: Claims,
-    pods: BTreeMap<PodId, Box<TrackedPod>>,
-    tenure: Tenure,
-    agenda: Agenda,
-    /// Claims to look at that have an entry.
-    due_holders: BTreeSet<String>,
-    /// Other claims to look at, and those whose answer awaits the lock's.
-    due_waiters: BTreeSet<Place>,
-    due_pods: BTreeSet<PodId>,
-    /// Gated Pods with no claim, oldest first.
-    unfiled: BTreeSet<gate::Arrival>,
-    /// The claim for which this operator created the lock.
-    creator: Option<String>,
-    /// Why the claim for `spec.holder` could not be filed.
-    filing_trouble: Option<String>,
-    idle_since: Option<Duration>,
-    /// Since when the stored status has differed only in what may lag.
-    lagging_since: Option<Duration>,
+    known: Knowledge,
+    due: DueClaims,
+    writer: LockWriter,
+    schedule: Schedule,
 }
 
 /// What one lock adds to the operator's gauges.
@@ -74,164 +51,184 @@ pub struct Census {
     pub longest_wait: Duration,
 }
 
-type Requests = Vec<(Target, Request)>;
-
 impl Arbiter {
     /// One that knows nothing yet. Tell it every listed object before the first [`poll`](Self::poll).
     pub fn new(id: LockId, settings: Arc<Settings>) -> Self {
-        Self {
-            id,
-            settings,
-            record: Record::default(),
-            claims: Claims::default(),
-            pods: BTreeMap::new(),
-            tenure: Tenure::default(),
-            agenda: Agenda::default(),
-            due_holders: BTreeSet::new(),
-            due_waiters: BTreeSet::new(),
-            due_pods: BTreeSet::new(),
-            unfiled: BTreeSet::new(),
-            creator: None,
-            filing_trouble: None,
-            idle_since: None,
-            lagging_since: None,
-        }
+        let (due, writer, schedule) = Default::default();
+        Self { known: Knowledge::new(id, settings), due, writer, schedule }
+    }
+
+    /// Takes settings that differ from the earlier ones only in that the cluster is known.
+    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
+        self.known.settings = settings;
+    }
+
+    /// Takes what a watch shows.
+    pub fn observe(&mut self, fact: Fact, now: Now) {
+        self.inputs(now).observe(fact);
+    }
+
+    /// Takes the answer to the request about `target`.
+    pub fn answer(&mut self, target: &Target, answer: Answer, now: Now) {
+        self.inputs(now).answer(target, answer);
     }
 
     /// The requests to send now. Each must get one [`answer`](Self::answer).
     pub fn poll(&mut self, now: Now) -> Vec<(Target, Request)> {
-        while let Some(target) = self.agenda.ring(now.mono) {
-            self.touch(&target);
+        while let Some(target) = self.schedule.pop_due(now.mono) {
+            self.inputs(now).mark_due(&target);
         }
-        let mut requests = Requests::new();
-        if self.record.lock().is_some_and(|lock| self.settings.leaves_alone(lock)) {
-            return requests;
+        if self.known.stored_lock().is_some_and(|lock| self.known.settings.leaves_alone(lock)) {
+            return Vec::new();
         }
-        let mut timer = Timer::new(now);
-        let plan = self.plan(&mut timer);
-        self.tend_lock(&plan, &mut timer, &mut requests);
-        self.agenda.set_alarm(&Target::Lock, timer.wake);
-        self.read_unknown_claims(&mut requests);
-        self.file_holder_claim(&plan, &mut requests);
-        let claims_need_read = self.tend_claims(&plan, now, &mut requests);
-        let key_needs_read = self.tend_key(now, &mut requests);
-        self.tend_pods(now, &mut requests);
-        if claims_need_read || key_needs_read {
-            self.send(Target::Lock, Request::ReadLock, &mut requests);
+        let plan = lock_plan::plan(&self.known, &self.schedule, now);
+        self.poll_lock(&plan, now);
+        self.read_unknown_claims();
+        if let Some(lock) = self.known.stored_lock() {
+            self.known.lifelines.holder.poll(lock, &plan.status, &mut self.schedule);
         }
-        requests
+        self.poll_claims(&plan, now);
+        self.poll_key(now);
+        let Knowledge { id, lock, claims, lifelines, .. } = &mut self.known;
+        lifelines.pods.poll(Gate { id, lock, claims }, &mut self.schedule, now);
+        self.schedule.take_requests()
     }
 
     /// When to poll again if nothing else happens, on the monotonic clock.
     pub fn next_wake(&self) -> Option<Duration> {
-        self.agenda.next_alarm()
+        self.schedule.next_alarm()
     }
 
     /// Whether it knows nothing worth keeping, and awaits no answer.
     pub fn is_empty(&self) -> bool {
-        self.record.lock().is_none()
-            && self.claims.is_empty()
-            && self.pods.is_empty()
-            && !self.tenure.has_key()
-            && self.agenda.in_flight().next().is_none()
+        let Knowledge { lock, claims, lifelines, key, .. } = &self.known;
+        let is_busy = self.schedule.count_in_flight(|_| true) > 0;
+        lock.get().is_none() && claims.is_empty() && lifelines.pods.is_empty() && !key.is_ours() && !is_busy
     }
 
     /// The lock, as far as it knows.
     pub fn lock(&self) -> Option<&Arc<Lock>> {
-        self.record.lock()
+        self.known.lock.get()
     }
 
     /// The UIDs of the claims that it knows.
     pub fn claim_uids(&self) -> impl Iterator<Item = &str> {
-        self.claims.all().map(claims::Tracked::uid)
+        self.known.claims.all().map(KnownClaim::uid)
     }
 
     /// Counts for metrics.
     pub fn census(&self, now: Now) -> Census {
-        let lock = self.record.lock();
+        let Knowledge { lock, claims, .. } = &self.known;
         Census {
-            exists: lock.is_some(),
-            not_ready: lock.and_then(|lock| lock.status.ready()).is_some_and(|ready| !ready.holds()),
-            holders: self.record.entries().iter().filter(|entry| entry.ended.is_none()).count(),
-            waiters: self.claims.admitted(),
-            longest_wait: self.claims.queue().map(|waiter| waiter.age.elapsed(now)).max().unwrap_or_default(),
+            exists: lock.get().is_some(),
+            not_ready: lock.get().and_then(|lock| lock.status.ready()).is_some_and(|ready| !ready.holds()),
+            holders: lock.entries().iter().filter(|entry| entry.ended.is_none()).count(),
+            waiters: claims.admitted(),
+            longest_wait: claims.queue().map(|waiter| waiter.since_creation().elapsed(now)).max().unwrap_or_default(),
         }
     }
 
-    /// Sends the request unless its target is taken. Its answer or alarm then brings another poll.
-    fn send(&mut self, target: Target, request: Request, requests: &mut Requests) -> bool {
-        let free = self.agenda.is_free(&target);
-        if free {
-            if target == Target::Lock {
-                self.record.begin_check();
-                self.tenure.begin_check();
-                self.tenure.note_request(&request);
-            }
-            self.agenda.begin(target.clone());
-            requests.push((target, request));
-        }
-        free
+    /// Panics unless each part keeps the invariants that it states. For tests: it walks every claim.
+    pub fn assert_invariants(&self) {
+        self.schedule.assert_invariants();
+        self.known.lock.assert_invariants();
+        self.known.claims.assert_invariants();
+        self.known.lifelines.pods.assert_invariants();
+        self.known.key.assert_invariants(self.schedule.is_in_flight(&Target::Key));
     }
 
-    /// Notes that the target needs another look. The lock and its key get one at every poll.
-    fn touch(&mut self, target: &Target) {
-        match target {
-            Target::Claim(uid) => self.touch_claim(uid),
-            Target::Pod(pod) | Target::PodClaim(pod) => self.touch_pod(pod),
-            Target::Lock | Target::Key | Target::HolderClaim(_) => {}
+    fn inputs(&mut self, now: Now) -> Inputs<'_> {
+        Inputs { known: &mut self.known, due: &mut self.due, schedule: &mut self.schedule, now }
+    }
+
+    fn poll_lock(&mut self, plan: &Plan, now: Now) {
+        let write = self.writer.next_write(&self.known, &plan.status, now).or_else(|| self.creation());
+        // With nothing left to write, a read shows whether the last failure still stands.
+        if let Some(request) = write.or_else(|| self.known.lock.failure().map(|_| Request::ReadLock)) {
+            self.send_about_lock(request);
+        }
+        let timers = [self.writer.next_timer(now), lock_plan::next_change(&self.known, now)];
+        self.schedule.set_alarm(&Target::Lock, next_timer(now.mono, timers));
+    }
+
+    /// Creates a missing lock for the first claim that may have it.
+    fn creation(&mut self) -> Option<Request> {
+        let known = &mut self.known;
+        if known.lock.get().is_some() {
+            return None;
+        }
+        let creator = Arc::clone(admission::first_candidate(known)?.claim());
+        known.lock.note_creation_for(&creator.meta.uid);
+        let backend = known.settings.backend_for_new_lock(&known.id.namespace, &creator.spec.lock);
+        Some(Request::CreateLock(DistributedLockSpec { backend, ..DistributedLockSpec::default() }))
+    }
+
+    fn send_about_lock(&mut self, request: Request) {
+        if self.schedule.is_free(&Target::Lock) {
+            self.known.lock.note_request();
+            self.known.key.note_lock_request(&request);
+            self.writer.note_request(&request);
+            self.schedule.send(Target::Lock, request);
         }
     }
 
-    fn touch_claim(&mut self, uid: &str) {
-        let Some(tracked) = self.claims.get(uid) else { return };
-        if tracked.claim.status.token.is_some() && !tracked.claim.is_final() || self.record.entry(uid).is_some() {
-            self.due_holders.insert(uid.to_owned());
-        } else {
-            self.due_waiters.insert(tracked.place.clone());
+    fn read_unknown_claims(&mut self) {
+        for claim in self.known.unknown_claims() {
+            let read = Request::ReadClaim { namespace: claim.namespace.to_owned(), name: claim.name.to_owned() };
+            self.schedule.send(Target::Claim(claim.uid.to_owned()), read);
         }
     }
 
-    /// Looks at the claims that are due, and says whether one needs a live read of the lock.
-    fn tend_claims(&mut self, plan: &Plan, now: Now, requests: &mut Requests) -> bool {
-        self.due_waiters.extend(plan.refused.keys().filter_map(|uid| Some(self.claims.get(uid)?.place.clone())));
-        let mut busy = self.agenda.in_flight().filter(|target| matches!(target, Target::Claim(_))).count();
-        let mut needs_read = false;
-        let mut postponed = Vec::new();
-        loop {
-            let holder = if busy < HOLDER_REQUESTS + WAITER_REQUESTS { self.due_holders.pop_first() } else { None };
-            let waiter = || if busy < WAITER_REQUESTS { self.due_waiters.pop_first().map(|it| it.uid) } else { None };
-            let Some(uid) = holder.or_else(waiter) else { break };
+    fn poll_claims(&mut self, plan: &Plan, now: Now) {
+        plan.refused.keys().for_each(|uid| self.due.add(&self.known, uid));
+        let mut in_flight = self.schedule.count_in_flight(|target| matches!(target, Target::Claim(_)));
+        let (mut postponed, mut needs_fresh_lock) = (Vec::new(), false);
+        while let Some(uid) = self.due.pop(in_flight) {
             let target = Target::Claim(uid.clone());
-            let Some(tracked) = self.claims.get(&uid).filter(|_| self.agenda.is_free(&target)) else { continue };
-            let mut timer = Timer::new(now);
-            let claim = Arc::clone(&tracked.claim);
-            let request = match self.settle(tracked, plan, &mut timer) {
-                Step::Rest => None,
-                step @ (Step::Postpone | Step::CheckLock) => {
-                    needs_read |= matches!(step, Step::CheckLock);
-                    postponed.push(uid.clone());
-                    None
+            let Some(subject) = self.known.claims.get(&uid).filter(|_| self.schedule.is_free(&target)) else {
+                continue;
+            };
+            let (step, alarm) = claim_step::decide(&self.known, plan, subject, now);
+            self.schedule.set_alarm(&target, alarm);
+            let (claim, age) = (Arc::clone(subject.claim()), subject.since_creation().elapsed(now));
+            let request = match step {
+                Step::Rest => continue,
+                Step::Postpone | Step::ReadLock => {
+                    needs_fresh_lock |= matches!(step, Step::ReadLock);
+                    postponed.push(uid);
+                    continue;
                 }
                 Step::Read => {
-                    Some(Request::ReadClaim { namespace: claim.meta.namespace.clone(), name: claim.meta.name.clone() })
+                    Request::ReadClaim { namespace: claim.meta.namespace.clone(), name: claim.meta.name.clone() }
                 }
-                Step::Delete => Some(Request::DeleteClaim(claim)),
+                Step::Delete => Request::DeleteClaim(claim),
                 Step::Write(status) => {
-                    let age = tracked.age.elapsed(now);
                     if status.phase == Some(ClaimPhase::Waiting) {
-                        self.claims.change(&uid, |tracked| tracked.admitted = true);
+                        self.known.claims.change(&uid, KnownClaim::admit);
                     }
-                    Some(Request::WriteClaim { claim, status: *status, age })
+                    Request::WriteClaim { claim, status: *status, age }
                 }
             };
-            self.agenda.set_alarm(&target, timer.wake);
-            if let Some(request) = request {
-                busy += usize::from(self.send(target, request, requests));
-            }
+            in_flight += usize::from(self.schedule.send(target, request));
         }
-        for uid in postponed {
-            self.touch_claim(&uid);
+        postponed.iter().for_each(|uid| self.due.add(&self.known, uid));
+        if needs_fresh_lock {
+            self.send_about_lock(Request::ReadLock);
         }
-        needs_read
+    }
+
+    fn poll_key(&mut self, now: Now) {
+        let Knowledge { lock, claims, key, settings, .. } = &mut self.known;
+        let lock = lock.get().map(Arc::as_ref);
+        if !self.schedule.is_free(&Target::Key) || lock.is_some_and(|lock| lock.fault.is_some()) {
+            return;
+        }
+        let step = key.poll(lock, claims, settings, now);
+        self.schedule.set_alarm(&Target::Key, next_timer(now.mono, [key.next_call_at()]));
+        match step {
+            Some(KeyStep::Send(request)) => _ = self.schedule.send(Target::Key, request),
+            Some(KeyStep::ReadLock) => self.send_about_lock(Request::ReadLock),
+            None => {}
+        }
     }
 }

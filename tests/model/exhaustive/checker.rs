@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use dlock_model::{Calm, Deed, Event, OPERATORS, Promise, Role, World, modelled::Resource};
+use crate::world::{Calm, Deed, Event, OPERATORS, ProgramEvent, Promise, Role, World};
+use crate::{modelled::Resource, rules::contender::FailureKind};
 use stateright::{Checker, Expectation, HasDiscoveries, Model, Property};
 
 /// A third of the stories' TTL, as a client renews.
@@ -70,6 +71,11 @@ pub enum Action {
     /// A call that nobody awaits never lands.
     Lose(usize),
     Resume(usize),
+    /// A program's watch goes on.
+    ResumeWatch(usize),
+    /// A program's call that was held back goes on, or is lost if nobody awaits it.
+    ReleaseCall(usize),
+    LoseCall(usize),
     Calm,
 }
 
@@ -80,6 +86,8 @@ pub enum Fault {
     /// A watch stalls, or a request or an answer is held back.
     Delay(Event),
     TimeOut(usize),
+    /// A program's call fails in this way.
+    Fail(usize, FailureKind),
     Crash(usize),
     Pause(usize),
 }
@@ -130,6 +138,9 @@ impl Story {
         {
             faults.push(Fault::TimeOut(call));
         }
+        if let Some(Event::Program(ProgramEvent::Land(call) | ProgramEvent::Reply(call))) = next {
+            faults.extend(world.programs.possible_failures(call).map(|kind| Fault::Fail(call, kind)));
+        }
         if is_between_requests(next) {
             faults.extend(self.actors_left(state).filter(|_| next.is_some()).map(Fault::Interrupt));
             faults.extend((0..OPERATORS).map(Fault::Crash));
@@ -138,7 +149,7 @@ impl Story {
         match next {
             Some(Event::Show(operator, _)) => faults.push(Fault::Pause(operator)),
             Some(Event::Reply(call)) => faults.push(Fault::Pause(world.calls[call].operator)),
-            Some(Event::Land(_)) => {}
+            Some(Event::Land(_) | Event::Program(_)) => {}
             None => faults.extend((0..OPERATORS).filter(|&it| world.seats[it].role != Role::Paused).map(Fault::Pause)),
         }
         faults
@@ -158,6 +169,8 @@ impl Story {
                 state.world.seats[operator].stalled[resource as usize] = true
             }
             Fault::Delay(Event::Land(call) | Event::Reply(call)) => state.world.calls[call].delayed = true,
+            Fault::Delay(Event::Program(event)) => state.world.programs.hold_back(event),
+            Fault::Fail(call, kind) => state.world.fail_call(call, kind),
             Fault::TimeOut(call) => state.world.time_out(call),
             Fault::Crash(operator) => state.world.crash(operator),
             Fault::Pause(operator) => state.world.set_role(operator, Role::Paused),
@@ -165,9 +178,9 @@ impl Story {
     }
 }
 
-/// Watch events and answers change one operator's memory alone, so others' steps need not fall between them.
+/// Watch events and answers change one process's memory alone, so others' steps need not fall between them.
 fn is_between_requests(next: Option<Event>) -> bool {
-    matches!(next, None | Some(Event::Land(_)))
+    matches!(next, None | Some(Event::Land(_) | Event::Program(ProgramEvent::Land(_))))
 }
 
 /// The ways in which what is held back can go on.
@@ -176,6 +189,11 @@ fn recoveries(world: &World, actions: &mut Vec<Action>) {
         actions.push(Action::Release(index));
         actions.extend(call.target.is_none().then_some(Action::Lose(index)));
     }
+    for (call, is_awaited) in world.programs.held_calls() {
+        actions.push(Action::ReleaseCall(call));
+        actions.extend((!is_awaited).then_some(Action::LoseCall(call)));
+    }
+    actions.extend(world.programs.stalled_watches().map(Action::ResumeWatch));
     for (operator, seat) in world.seats.iter().enumerate() {
         if seat.role == Role::Paused {
             actions.push(Action::Resume(operator));
@@ -240,6 +258,9 @@ impl Model for Story {
             Action::Release(call) => world.calls[call].delayed = false,
             Action::Lose(call) => _ = world.calls.remove(call),
             Action::Resume(operator) => world.set_role(operator, Role::Leading),
+            Action::ResumeWatch(program) => world.programs.resume_watch(program),
+            Action::ReleaseCall(call) => world.programs.release_call(call),
+            Action::LoseCall(call) => world.programs.lose_call(call),
             Action::Calm => {
                 state.faults_left = 0;
                 match &mut state.act {
@@ -251,7 +272,7 @@ impl Model for Story {
         // With no fault left to spend, nothing can come between these.
         let world = &mut state.world;
         while state.faults_left == 0
-            && let Some(event @ (Event::Show(..) | Event::Reply(_))) = world.next_event()
+            && let Some(event) = world.next_event().filter(|event| !is_between_requests(Some(*event)))
         {
             world.happen(event);
         }
@@ -272,6 +293,7 @@ impl Model for Story {
             Property::always("tokens rise", |_, state| keeps(state, Promise::Fencing)),
             Property::always("order holds", |_, state| keeps(state, Promise::Order)),
             Property::always("no claim ends without cause", |_, state| keeps(state, Promise::Cause)),
+            Property::always("unfinished work is never called finished", |_, state| keeps(state, Promise::Unfinished)),
             Property::always("every live waiter is served", |_, state| keeps(state, Promise::Progress)),
             Property::always("all goes quiet and nothing is left", |_, state| keeps(state, Promise::Quiet)),
             Property::sometimes("the story ends", |_, state: &State| state.act == Act::Over),

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use dlock_model::{
-    Deed, User,
+use crate::world::{Deed, User};
+use crate::{
     api::{BackendRef, DistributedLockSpec, LockClaimSpec, Mode},
     modelled::{BACKEND, LOCK},
 };
 
-use crate::checker::State;
+use super::checker::State;
 
 const TTL: &str = "10s";
 
@@ -26,7 +26,7 @@ pub fn policy() -> DistributedLockSpec {
 }
 
 pub fn with_backend() -> DistributedLockSpec {
-    DistributedLockSpec { backend: Some(BackendRef { name: BACKEND.to_owned(), key: None }), ..policy() }
+    DistributedLockSpec { backend: Some(BackendRef::new(BACKEND)), ..policy() }
 }
 
 pub fn apply(policy: DistributedLockSpec) -> Deed {
@@ -35,6 +35,28 @@ pub fn apply(policy: DistributedLockSpec) -> Deed {
 
 pub fn file(name: &str, spec: LockClaimSpec) -> Deed {
     Deed::File(name.into(), spec.into())
+}
+
+/// A program with the real client's rules.
+pub fn start(name: &str, spec: LockClaimSpec) -> Deed {
+    Deed::Start(name.into(), spec.into())
+}
+
+pub fn finish(name: &str) -> Deed {
+    Deed::Finish(name.into())
+}
+
+pub fn with_ttl(ttl: &str) -> LockClaimSpec {
+    LockClaimSpec { ttl: Some(ttl.parse().expect("a TTL")), ..claim() }
+}
+
+/// A claim made with kubectl, which waits without renewing.
+pub fn patient() -> LockClaimSpec {
+    LockClaimSpec { renew_time: None, ..claim() }
+}
+
+pub fn renew_for(name: &str, ttl: &str) -> Deed {
+    Deed::RenewFor(name.into(), ttl.parse().expect("a TTL"))
 }
 
 pub fn pod(name: &str) -> Deed {

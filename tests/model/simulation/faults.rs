@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use dlock_model::{Event, OPERATORS, Role, modelled::Resource};
+use crate::modelled::Resource;
+use crate::world::{Event, OPERATORS, Role};
 use jiff::SignedDuration;
 
-use crate::run::{Run, Task};
+use super::run::{Run, Task};
 
 pub enum Repair {
     Lead(usize),
@@ -37,6 +38,7 @@ impl Run<'_> {
                 }
                 self.plan(0..15_000, Task::Repair(Repair::Call));
             }
+            Event::Program(event) if self.chance(self.mix.failing_calls) => self.fail_program(event),
             // The engine takes all inputs that are ready before it decides.
             Event::Show(operator, resource)
                 if self.world.seats[operator].operator.backlog(resource) > 1 && self.rng.bool() =>
@@ -89,7 +91,7 @@ impl Run<'_> {
         }
     }
 
-    fn count_fault(&mut self) {
+    pub fn count_fault(&mut self) {
         self.causes += 1;
         self.tally.faults += 1;
     }

@@ -7,10 +7,11 @@ use std::{
     time::Duration,
 };
 
-use dlock_model::{Breach, Calm, Deed, Event, Promise, World, api::Claim};
+use crate::api::Claim;
+use crate::world::{Breach, Calm, Deed, Event, ProgramEvent, Promise, World};
 use fastrand::Rng;
 
-use crate::{faults::Repair, users::Mix};
+use super::{faults::Repair, users::Mix};
 
 const LENGTH: Duration = Duration::from_secs(150);
 /// A third of the shortest TTL.
@@ -34,6 +35,10 @@ pub enum Task {
     /// The client, or the kubelet of the Pod, of this name takes its next step.
     Client(String),
     Pod(String),
+    /// The caller of the program of this name takes its next step.
+    Program(String),
+    /// The program's way to the API server works again.
+    Reconnect(String),
     /// The answer to a renewal that was sent at this time arrives.
     Answer(Duration, Arc<Claim>),
     Meddling,
@@ -71,6 +76,7 @@ impl<'a> Run<'a> {
             match self.rng.choice(&events) {
                 Some(&event) if !self.chance(10) => {
                     requests += u64::from(matches!(event, Event::Land(_)));
+                    self.causes += u64::from(matches!(event, Event::Program(ProgramEvent::Land(_))));
                     self.happen(event);
                     tokens.extend(self.world.server.lock().and_then(|lock| lock.status.token));
                 }
@@ -104,6 +110,8 @@ impl<'a> Run<'a> {
                 Task::Arrival => self.arrive(),
                 Task::Client(name) => self.tend_client(name),
                 Task::Pod(name) => self.tend_pod(name),
+                Task::Program(name) => self.tend_program(name),
+                Task::Reconnect(name) => self.world.programs.reconnect(&name),
                 Task::Answer(sent, claim) => self.world.answer_client(sent, &claim),
                 Task::Meddling => self.meddle(),
                 Task::Outage => self.begin_outage(),

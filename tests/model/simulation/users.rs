@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use dlock_model::{
-    Deed,
-    api::{BackendRef, DistributedLockSpec, Life, LockClaimSpec, Mode, Recovery, Span, Ttl},
-    modelled::{BACKEND, LOCK},
+use crate::world::Deed;
+use crate::{
+    api::{BackendRef, DistributedLockSpec, LockClaimSpec, Mode, Recovery, Span, Ttl},
+    modelled::{BACKEND, LOCK, PodLife},
 };
 use fastrand::Rng;
 
-use crate::run::{Run, Task};
+use super::run::{Run, Task};
 
 const GUEST: &str = "guest";
 
@@ -18,18 +18,19 @@ pub struct Mix {
     policy: DistributedLockSpec,
     /// Whether the lock is left for claims to create.
     implicit: bool,
-    ttls: Vec<Ttl>,
+    pub ttls: Vec<Ttl>,
     min_hold: Option<Span>,
     /// Milliseconds between arrivals, at most.
     pace: u64,
     /// These are in a hundred.
     shared: u8,
     pods: u8,
+    programs: u8,
     short_way: u8,
     pub failing_calls: u8,
 }
 
-fn pick<T>(rng: &mut Rng, options: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> T {
+pub fn pick<T>(rng: &mut Rng, options: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> T {
     rng.choice(options).expect("there are options")
 }
 
@@ -42,7 +43,7 @@ impl Mix {
             recovery: pick(rng, [Recovery::Automatic, Recovery::Automatic, Recovery::Automatic, Recovery::Manual]),
             recovery_delay: pick(rng, ["0s", "0s", "0s", "4s", "4s", "65s"]).parse().expect("a duration"),
             allowed_namespaces: Vec::from_iter(rng.bool().then(|| GUEST.to_owned())),
-            backend: (rng.u8(..3) == 0).then(|| BackendRef { name: BACKEND.to_owned(), key: None }),
+            backend: (rng.u8(..3) == 0).then(|| BackendRef::new(BACKEND)),
             holder: None,
         };
         let ttls = ["3s", "10s", "10s", pick(rng, ["10s", "10s", "70s", "never"])];
@@ -54,6 +55,7 @@ impl Mix {
             pace: pick(rng, [3_000, 6_000, 6_000, 12_000, 140_000]),
             shared: pick(rng, [0, 20, 70]),
             pods: pick(rng, [0, 0, 20, 70]),
+            programs: pick(rng, [0, 30, 80]),
             short_way: pick(rng, [0, 0, 25]),
             failing_calls: pick(rng, [0, 1, 5]),
         }
@@ -63,13 +65,12 @@ impl Mix {
         self.policy.backend.is_some() || self.pods > 0
     }
 
-    /// A dead holder's time and the rest after it; with a backend, as much again for a late take of a retired value.
+    /// A dead holder's time and the rest after it.
     pub fn patience(&self) -> Duration {
         let most = self.policy.max_hold.as_ref().map(Span::get);
         let ttl = self.ttls.iter().filter_map(|ttl| ttl.get().or(most)).max().unwrap_or_default();
         let min_hold = self.min_hold.as_ref().map_or(Duration::ZERO, Span::get);
-        let hold = (ttl + self.policy.recovery_delay.get()).max(min_hold) + Duration::from_secs(8);
-        if self.policy.backend.is_some() { 2 * hold } else { hold }
+        (ttl + self.policy.recovery_delay.get()).max(min_hold) + Duration::from_secs(8)
     }
 }
 
@@ -102,6 +103,10 @@ impl Run<'_> {
             renew_time: self.chance(85).then(|| "0".to_owned()),
             ..request
         };
+        if self.chance(self.mix.programs) {
+            self.perform(Deed::Start(name.clone(), spec.into()));
+            return self.plan_program(name);
+        }
         let deed = match self.chance(10) {
             true => Deed::FileFrom(GUEST, name.clone(), spec.into()),
             false => Deed::File(name.clone(), spec.into()),
@@ -133,7 +138,11 @@ impl Run<'_> {
         match self.rng.u8(..100) {
             0..2 => return self.perform(Deed::Die(name)),
             2..4 => self.perform(Deed::Revoke(name.clone())),
-            4..20 if using => {
+            4..6 => {
+                self.perform(Deed::Abandon(name.clone()));
+                return self.plan(0..1_000, Task::Client(name));
+            }
+            6..20 if using => {
                 let inner = self.new_name();
                 self.perform(Deed::Reenter(name.clone(), inner.clone()));
                 self.plan_client(inner);
@@ -142,9 +151,13 @@ impl Run<'_> {
             20..25 => {}
             25..35 => {
                 self.causes += 1;
-                if let Some(answer) = self.world.land_renewal(&name).filter(|_| self.rng.bool()) {
+                if let Some(answer) = self.world.land_renewal(&name, None).filter(|_| self.rng.bool()) {
                     self.plan(0..12_000, Task::Answer(self.world.now, answer));
                 }
+            }
+            35..45 => {
+                let ttl = pick(&mut self.rng, &self.mix.ttls).clone();
+                self.perform(Deed::RenewFor(name.clone(), ttl));
             }
             _ => self.perform(Deed::Renew(name.clone())),
         }
@@ -154,16 +167,20 @@ impl Run<'_> {
     pub fn tend_pod(&mut self, name: String) {
         self.tally.reasons.extend(self.world.claim_of_pod(&name).map(|claim| claim.status.reason().to_owned()));
         let Some(pod) = self.world.server.pod(&name).cloned() else { return };
-        let deed: Option<fn(String) -> Deed> = match (self.rng.u8(..100), &pod.life) {
-            (_, Life::Finished) | (0..2, _) => Some(Deed::DeletePod),
-            (2..3, _) => Some(Deed::UnlabelPod),
-            (3..7, _) => Some(Deed::DeleteClaimOfPod),
-            (7..8, _) | (50.., Life::Running) => Some(Deed::FinishPod),
-            (_, Life::Pending(_)) if !pod.gated => Some(Deed::StartPod),
-            (8..20, Life::Running) => Some(Deed::DeletePod),
+        let life = |life| Some(Deed::SetPodLife(name.clone(), life));
+        let deed = match (self.rng.u8(..100), pod.report.scheduled) {
+            _ if !self.world.server.pod_may_run(&name) => Some(Deed::DeletePod(name.clone())),
+            (0..2, _) | (9..20, true) => Some(Deed::DeletePod(name.clone())),
+            (2..3, _) => Some(Deed::UnlabelPod(name.clone())),
+            (3..7, _) => Some(Deed::DeleteClaimOfPod(name.clone())),
+            (7..8, _) | (50.., true) => life(PodLife::Finished),
+            (8..9, false) => life(PodLife::NeverScheduled),
+            (20..28, true) => life(PodLife::Stopping),
+            (28..36, true) => life(PodLife::NodeLost),
+            (_, false) if !pod.gated => life(PodLife::Running),
             _ => None,
         };
-        deed.into_iter().for_each(|deed| self.perform(deed(name.clone())));
+        deed.into_iter().for_each(|deed| self.perform(deed));
         let most = pick(&mut self.rng, [30, 3_000, 3_000]);
         self.plan(0..most, Task::Pod(name));
     }
@@ -178,9 +195,8 @@ impl Run<'_> {
         }
         match self.rng.u8(..100) {
             0..3 => self.perform(Deed::DeleteLock),
-            3..5 if !has_backend => {
-                [Deed::StripFinalizers, Deed::DeleteLock].into_iter().for_each(|it| self.perform(it))
-            }
+            3..4 => [Deed::StripFinalizers, Deed::DeleteLock].into_iter().for_each(|it| self.perform(it)),
+            4..5 => self.perform(Deed::RemoveLockUnseen),
             5..9 => self.perform(Deed::Break),
             9..14 => {
                 let permits = self.rng.u32(0..4);
@@ -191,10 +207,12 @@ impl Run<'_> {
                 if self.rng.bool() {
                     self.perform(Deed::EvictKey);
                 }
-                let lease = self.span(1..4_000);
-                self.perform(Deed::StrangerTakes(lease));
+                let (who, lease) = (self.rng.usize(..3), self.span(1..4_000));
+                self.perform(Deed::StrangerTakes(who, lease));
             }
             55..60 if has_backend => self.perform(Deed::EvictKey),
+            60..63 if has_backend => self.perform(Deed::NeighbourTakesKey),
+            63..80 if self.world.server.neighbours_value().is_some() => self.perform(Deed::NeighbourVanishes),
             60.. => {
                 let mut entries = self.world.server.lock().into_iter().flat_map(|lock| &lock.status.holders);
                 let stuck = entries.find(|entry| entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery));

@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
+use super::{Deed, Promise, Role, Work, World};
 use crate::{
-    Deed, Promise, Role, World,
-    api::{ClaimPhase, Condition, Life, Mode, Ttl},
-    modelled::Resource,
+    api::{BackendRef, Claim, ClaimPhase, Condition, LockClaimSpec, Mode, Ttl},
+    modelled::{BACKEND, LOCK, NAMESPACE, PodLife, Resource},
 };
 
 /// After this long with no user, an operator has nothing left to clear away.
@@ -30,7 +30,8 @@ impl Calm {
             world.seats[operator].stalled = Resource::ALL.map(|_| false);
             world.set_role(operator, Role::Leading);
         }
-        world.perform(&Deed::StrangerLeaves);
+        world.programs.reconnect_all();
+        [Deed::StrangerLeaves, Deed::NeighbourVanishes].iter().for_each(|deed| world.perform(deed));
         Self { step, patience, unchanged_for: Duration::ZERO }
     }
 
@@ -53,8 +54,7 @@ impl Calm {
             world.settle();
         }
         let Some(unserved) = unserved(world) else {
-            clear_away(world);
-            return true;
+            return clear_away(world);
         };
         world.pass_time(self.step);
         world.settle();
@@ -68,17 +68,20 @@ impl Calm {
 
 fn next_deed(world: &World) -> Option<Deed> {
     let lock = world.server.lock();
+    let permits = lock.map_or(1, |lock| lock.spec.permits);
+    let never_fits =
+        |claim: &Claim| permits == 0 || (claim.spec.mode == Mode::Exclusive && claim.spec.permits > permits);
+    let mut programs = world.programs.callers();
+    let program = programs.find(|(_, it)| it.work() == Work::Running || it.queued_claim().is_some_and(never_fits));
     let client = world.clients.iter().find(|(name, client)| {
         let Some(claim) = world.server.claim(name) else { return true };
         let revoked = claim.status.phase == Some(ClaimPhase::Revoked);
-        let permits = lock.map_or(1, |lock| lock.spec.permits);
-        let never_fits = permits == 0 || (claim.spec.mode == Mode::Exclusive && claim.spec.permits > permits);
         let never_ends = claim.status.token.is_some() && claim.status.ttl == Some(Ttl::NEVER);
-        claim.is_final() || never_fits || never_ends || (client.alive && (revoked || world.is_using(name)))
+        claim.is_final() || never_fits(claim) || never_ends || (client.alive && (revoked || world.is_using(name)))
     });
     let pod = world.server.pods().find(|pod| {
         let revoked = |name| world.claim_of_pod(name).is_some_and(|it| it.status.phase == Some(ClaimPhase::Revoked));
-        !pod.gated || pod.request.is_none() || pod.life == Life::Finished || revoked(&pod.meta.name)
+        !pod.gated || pod.request.is_none() || !world.server.pod_may_run(&pod.meta.name) || revoked(&pod.meta.name)
     });
     let holder = lock.filter(|lock| {
         let acquired = Condition::find(&lock.status.conditions, Condition::ACQUIRED).is_some_and(Condition::holds);
@@ -89,30 +92,45 @@ fn next_deed(world: &World) -> Option<Deed> {
         entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery)
             && world.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid)
     });
-    let pod = pod.map(|pod| match pod.life {
-        Life::Finished => Deed::DeletePod(pod.meta.name.clone()),
-        _ => Deed::FinishPod(pod.meta.name.clone()),
+    let pod = pod.map(|pod| pod.meta.name.clone()).map(|name| match world.server.pod_may_run(&name) {
+        true => Deed::SetPodLife(name, PodLife::Finished),
+        false => Deed::DeletePod(name),
     });
-    let release = client.map(|(name, _)| Deed::Release(name.clone()));
+    let release =
+        client.map(|(name, _)| Deed::Release(name.clone())).or(program.map(|it| Deed::Finish(it.0.to_owned())));
     release.or(pod).or(holder.map(|_| Deed::SetHolder(None))).or(to_recover.map(|it| Deed::Recover(it.claim.clone())))
 }
 
 fn unserved(world: &World) -> Option<String> {
     let lock = world.server.lock();
+    let program = world.programs.callers().next().map(|(name, _)| name.to_owned());
     let client = world.clients.keys().next();
     let pod = world.server.pods().next().map(|pod| &pod.meta.name);
     let holder = lock.and_then(|lock| lock.spec.holder.as_ref());
     let entry = lock.and_then(|lock| lock.status.holders.first()).map(|entry| &entry.uid);
-    client.or(pod).or(holder).or(entry).cloned()
+    client.or(pod).or(holder).or(entry).cloned().or(program)
 }
 
-fn clear_away(world: &mut World) {
+/// Says whether that was the end.
+fn clear_away(world: &mut World) -> bool {
     for seconds in AFTERMATH {
         world.pass_time(Duration::from_secs(seconds));
         world.settle();
     }
+    // After force, no object may name the key any more. Then the next claim on it must be served, and clear it.
+    if world.server.key(world.now).is_some() && std::mem::take(&mut world.judge.lock_was_forced) {
+        let backend = Some(BackendRef::new(BACKEND));
+        world.server.edit_lock(world.now, |spec| spec.backend = backend).expect("nobody holds it");
+        world.file(
+            NAMESPACE,
+            "latecomer",
+            LockClaimSpec { renew_time: Some("0".to_owned()), ..LockClaimSpec::new(LOCK) },
+        );
+        world.publish();
+        return false;
+    }
     let lock = world.server.lock();
-    let remembers = |seat: &crate::world::Seat| {
+    let remembers = |seat: &super::Seat| {
         let arbiter = seat.operator.arbiter();
         arbiter.claim_uids().next().is_some() || (lock.is_none() && !arbiter.is_empty())
     };
@@ -123,9 +141,11 @@ fn clear_away(world: &mut World) {
         (lock.is_some_and(|lock| lock.status.waiting > 0), "a count of waiters"),
         (world.server.key(world.now).is_some(), "the key"),
         (world.next_wake().is_some(), "a timer"),
+        (!world.programs.is_empty(), "a program"),
         (world.seats.iter().any(remembers), "something in an operator's memory"),
     ];
     if let Some((_, what)) = leftovers.into_iter().find(|(is_left, _)| *is_left) {
         world.judge.breach(Promise::Quiet, format!("{what} is left"));
     }
+    true
 }

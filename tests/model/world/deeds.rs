@@ -2,18 +2,20 @@
 //!
 //! A client here is the most trusting that the protocol allows: it sees each Held version of its claim at once, and
 //! learns nothing else but from its own renewals. Any slower or better informed client has a window within its window.
+//! The real client is a program: see [`programs`](super::programs).
 
 use std::{sync::Arc, time::Duration};
 
+use super::{OPERATORS, World};
 use crate::{
-    World,
-    api::{Claim, ClaimPhase, DistributedLockSpec, Life, LockClaimSpec, ObjectRef, Origin},
-    modelled::NAMESPACE,
-    rules::Window,
+    api::{Claim, ClaimPhase, DistributedLockSpec, LockClaimSpec, ObjectRef, Origin, Ttl},
+    modelled::{NAMESPACE, PodLife},
+    rules::contender::Window,
 };
 
-/// The value under which a stranger takes the backend key.
-pub const STRANGER: &str = "stranger";
+/// The values under which strangers take the backend key: a program's, another cluster's for a lock of the same
+/// name, and one of a cluster that does not say which it is.
+pub const STRANGERS: [&str; 3] = ["stranger", "dlock:eve:db-1:1:elsewhere/shop/db", "dlock:eve:db-1:1"];
 
 /// Whoever filed the claim of the same name, until it has let go.
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -37,7 +39,10 @@ pub enum Deed {
     /// Files the second claim as a re-entry of the first, if that is in use.
     Reenter(String, String),
     Renew(String),
+    /// Renews with this TTL, if that is longer.
+    RenewFor(String, Ttl),
     Release(String),
+    Abandon(String),
     /// The client renews and releases no more, and may be acting until its window ends.
     Die(String),
     Revoke(String),
@@ -51,14 +56,25 @@ pub enum Deed {
     DeleteLock,
     /// Force, if the lock is then deleted.
     StripFinalizers,
+    /// The lock is removed by force while no operator runs, and they start again.
+    RemoveLockUnseen,
+    /// A program asks for the lock, and works from its grant until it is told to finish or must stop.
+    Start(String, Box<LockClaimSpec>),
+    /// Its work ends, or it leaves the queue.
+    Finish(String),
+    /// It stops its work ahead of the deadline, as `dlock run` does.
+    StopEarly(String),
+    ExtendTtl(String, Ttl),
     CreatePod(String, Box<LockClaimSpec>),
-    StartPod(String),
-    FinishPod(String),
+    SetPodLife(String, PodLife),
     DeletePod(String),
     UnlabelPod(String),
     DeleteClaimOfPod(String),
-    StrangerTakes(Duration),
+    /// By its place in [`STRANGERS`].
+    StrangerTakes(usize, Duration),
     StrangerLeaves,
+    NeighbourTakesKey,
+    NeighbourVanishes,
     EvictKey,
 }
 
@@ -82,10 +98,25 @@ impl World {
                 }
             }
             Deed::Renew(name) => {
-                if let Some(answer) = self.land_renewal(name) {
+                if let Some(answer) = self.land_renewal(name, None) {
                     self.answer_client(now, &answer);
                 }
             }
+            Deed::RenewFor(name, ttl) => {
+                if let Some(answer) = self.land_renewal(name, Some(ttl)) {
+                    self.answer_client(now, &answer);
+                }
+            }
+            Deed::Abandon(name) => {
+                if let Some(client) = self.clients.remove(name) {
+                    self.judge.let_go(|grant| grant.uid == client.uid);
+                    self.server.abandon_claim(name, "it failed");
+                }
+            }
+            Deed::Start(name, spec) => self.start_program(name, spec),
+            Deed::Finish(name) => self.finish_program(name),
+            Deed::StopEarly(name) => self.stop_program_early(name),
+            Deed::ExtendTtl(name, ttl) => self.extend_ttl_of_program(name, ttl),
             Deed::Release(name) => self.release(name),
             Deed::Die(name) => self.clients.get_mut(name).into_iter().for_each(|client| client.alive = false),
             Deed::Revoke(name) => _ = self.server.revoke_claim(name, "stop"),
@@ -106,15 +137,15 @@ impl World {
             }
             Deed::StripFinalizers => {
                 self.judge.excuse(|_| true);
+                self.judge.lock_was_forced = true;
                 self.server.strip_finalizers();
             }
-            Deed::CreatePod(name, request) => _ = self.server.create_pod(name, LockClaimSpec::clone(request), now),
-            Deed::StartPod(name) => {
-                if self.server.pod(name).is_some_and(|pod| !pod.gated && matches!(pod.life, Life::Pending(_))) {
-                    self.server.set_pod_life(name, Life::Running);
-                }
+            Deed::RemoveLockUnseen => {
+                [Deed::StripFinalizers, Deed::DeleteLock].iter().for_each(|deed| self.perform(deed));
+                (0..OPERATORS).for_each(|operator| self.crash(operator));
             }
-            Deed::FinishPod(name) => self.server.set_pod_life(name, Life::Finished),
+            Deed::CreatePod(name, request) => _ = self.server.create_pod(name, LockClaimSpec::clone(request), now),
+            Deed::SetPodLife(name, life) => self.server.set_pod_life(name, *life),
             Deed::DeletePod(name) => self.server.delete_pod(name),
             Deed::UnlabelPod(name) => self.server.unlabel_pod(name),
             Deed::DeleteClaimOfPod(name) => {
@@ -122,9 +153,14 @@ impl World {
                     self.server.delete_claim(&claim.meta.name);
                 }
             }
-            Deed::StrangerTakes(lease) => _ = self.server.stranger_takes_key(STRANGER, Some(*lease), now),
+            Deed::StrangerTakes(who, lease) => _ = self.server.stranger_takes_key(STRANGERS[*who], Some(*lease), now),
+            Deed::NeighbourTakesKey => _ = self.server.neighbour_takes_key(now),
+            Deed::NeighbourVanishes => {
+                self.judge.lock_was_forced |= self.server.neighbours_value().is_some();
+                self.server.neighbour_vanishes();
+            }
             Deed::StrangerLeaves => {
-                if self.server.key(now).is_some_and(|key| key.value == STRANGER) {
+                if self.server.key(now).is_some_and(|key| STRANGERS.contains(&key.value.as_str())) {
                     self.server.drop_key();
                 }
             }
@@ -137,13 +173,15 @@ impl World {
     }
 
     /// A renewal reaches the server. Its answer may follow later, or never.
-    pub fn land_renewal(&mut self, name: &str) -> Option<Arc<Claim>> {
+    pub fn land_renewal(&mut self, name: &str, ttl: Option<&Ttl>) -> Option<Arc<Claim>> {
         let client = self.clients.get_mut(name)?;
         let claim = self.server.claim(name).filter(|it| it.status.phase.is_some() && it.spec.renew_time.is_some())?;
         if !claim.is_final() {
             client.renewed = self.now;
         }
-        let answer = self.server.renew_claim(name);
+        let present = claim.spec.ttl.as_ref().or(claim.status.ttl.as_ref());
+        let ttl = ttl.filter(|ttl| present.is_some_and(|present| ttl.outlasts(present)));
+        let answer = self.server.renew_claim(name, ttl);
         self.publish();
         answer
     }
@@ -167,7 +205,7 @@ impl World {
         self.server.claims().find(|claim| claim.spec.pod.as_ref().is_some_and(|it| it.name == pod))
     }
 
-    fn file(&mut self, namespace: &str, name: &str, spec: LockClaimSpec) {
+    pub(crate) fn file(&mut self, namespace: &str, name: &str, spec: LockClaimSpec) {
         let claim = self.server.file_claim(namespace, name, Origin::User, spec, self.now);
         let (uid, mut window) = (claim.meta.uid.clone(), Window::default());
         window.answered(self.now, &claim);
@@ -178,7 +216,7 @@ impl World {
     fn release(&mut self, name: &str) {
         let Some(client) = self.clients.remove(name) else { return };
         self.judge.let_go(|grant| grant.uid == client.uid);
-        if self.server.claim(name).is_some_and(|claim| claim.status.phase != Some(ClaimPhase::Expired)) {
+        if self.server.claim(name).is_some_and(|claim| !claim.has_ended_uncleanly()) {
             self.server.delete_claim(name);
         }
     }

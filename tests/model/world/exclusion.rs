@@ -2,12 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use crate::{
-    Promise, World,
-    api::{Life, Mode},
-    deeds::STRANGER,
-    judge::Grant,
-};
+use super::{Promise, World, judge::Grant};
+use crate::api::Mode;
 
 /// Someone for whom a permit must stay taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +39,8 @@ impl World {
 
     fn actor(&self, grant: &Grant) -> Option<User> {
         if let Some(pod) = &grant.pod {
-            let runs = self.server.pod(&pod.name).is_some_and(|it| it.meta.uid == pod.uid && it.life != Life::Finished);
+            let runs = self.server.pod(&pod.name).is_some_and(|it| it.meta.uid == pod.uid)
+                && self.server.pod_may_run(&pod.name);
             let lifted = grant.ttl.is_some() && self.server.annotations(&pod.name) == Some((grant.token, grant.slot));
             return (runs && lifted).then_some(User::Pod);
         }
@@ -52,6 +49,10 @@ impl World {
             if end.is_none_or(|end| self.now < end) {
                 return Some(User::Script(end));
             }
+        }
+        if let Some(hold) = self.programs.hold_at_work(&grant.uid) {
+            let is_in_time = hold.deadline().is_none_or(|deadline| self.now < deadline);
+            return is_in_time.then_some(User::Client(hold.renewed_at, hold.deadline()));
         }
         let window = &self.clients.get(&grant.name)?.window;
         window.may_act(self.now).then_some(User::Client(window.start()?, window.deadline()))
@@ -91,17 +92,18 @@ impl World {
         if let Some((grant, user)) = self.grants_in_use().find(|(grant, _)| !self.has_entry(grant)) {
             return Some(format!("{} is a {user:?}, and has no entry on the lock", grant.uid));
         }
-        let pod = self.server.pods().filter(|pod| !pod.gated && pod.life != Life::Finished).find(|pod| {
-            let mut grants = self.judge.grants.iter().filter(|grant| grant.hold == pod.meta.uid);
-            !grants.any(|grant| grant.forced || self.actor(grant).is_some())
-        })?;
+        let pod =
+            self.server.pods().filter(|pod| !pod.gated && self.server.pod_may_run(&pod.meta.name)).find(|pod| {
+                let mut grants = self.judge.grants.iter().filter(|grant| grant.hold == pod.meta.uid);
+                !grants.any(|grant| grant.forced || self.actor(grant).is_some())
+            })?;
         Some(format!("the gate of {} was lifted with no such grant", pod.meta.uid))
     }
 
     /// Someone whose time the key does not cover, so that a stranger could take it meanwhile.
     fn uncovered(&self) -> Option<String> {
         self.server.lock()?.spec.backend.as_ref()?;
-        let key = self.server.key(self.now).filter(|key| key.value != STRANGER);
+        let key = self.server.key(self.now).filter(|key| !self.is_anothers_value(&key.value));
         let (grant, user) = self.grants_in_use().find(|(grant, user)| {
             let (renewed, end) = match *user {
                 User::Client(start, end) => (Some(start), end),
@@ -123,8 +125,9 @@ impl World {
     fn matters(&self, grant: &Grant) -> bool {
         self.has_entry(grant)
             || self.clients.contains_key(&grant.name)
+            || self.programs.get(&grant.name).is_some()
             || self.server.claim(&grant.name).is_some_and(|claim| claim.meta.uid == grant.uid && !claim.is_over())
-            || grant.pod.as_ref().and_then(|pod| self.server.pod(&pod.name)).is_some_and(|it| it.life != Life::Finished)
+            || grant.pod.as_ref().is_some_and(|pod| self.server.pod_may_run(&pod.name))
             || self.actor(grant).or_else(|| self.rest(grant)).is_some()
     }
 }

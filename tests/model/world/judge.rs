@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
+use super::{World, deeds::STRANGERS};
 use crate::{
-    World,
     api::{
         Claim, ClaimPhase, Condition, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl, WAITER_TTL, reason,
     },
     modelled::at,
-    rules::Fact,
+    rules::{Fact, Request},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Promise {
     /// Those who may act never exceed the lock, and each has an entry and its own slot.
     Exclusion,
-    /// With a backend, the key outlives their time.
+    /// With a backend, the key outlives their time, and a key that someone else uses is never deleted.
     Key,
     /// Tokens rise, and each holder has that of its grant.
     Fencing,
@@ -25,6 +25,8 @@ pub enum Promise {
     Order,
     /// No claim is ended without cause.
     Cause,
+    /// No program deletes a claim whose work was cut short by time, or that ended uncleanly.
+    Unfinished,
     /// Once the faults stop, every live waiter is served.
     Progress,
     /// Then the requests stop too, and nothing is left.
@@ -42,6 +44,8 @@ pub struct Judge {
     pub first_breach: Option<Breach>,
     pub(crate) grants: Vec<Grant>,
     pub(crate) last_eviction: Option<Duration>,
+    /// Whether a lock was removed by force, which can leave a key that no object names.
+    pub(crate) lock_was_forced: bool,
     last_token: u64,
 }
 
@@ -150,6 +154,19 @@ impl World {
         Grant { hold, mode, permits, limit, token, slot, at, ..own }
     }
 
+    /// Whether a stranger, another cluster or another lock of this one is using this value of the key.
+    pub(crate) fn is_anothers_value(&self, value: &str) -> bool {
+        STRANGERS.contains(&value) || self.server.neighbours_value() == Some(value)
+    }
+
+    pub(crate) fn judge_release_of_key(&mut self, request: &Request) {
+        if let Request::ReleaseKey(key) = request
+            && self.is_anothers_value(&key.value)
+        {
+            self.judge.breach(Promise::Key, format!("{} is deleted, and is not this lock's", key.value));
+        }
+    }
+
     pub(crate) fn judge_change(&mut self, fact: &Fact) {
         match fact {
             Fact::Claim(claim) => self.judge_claim(claim),
@@ -181,12 +198,13 @@ impl World {
             match self.judge.grant(uid) {
                 Some(grant) if (status.token, status.slot) == (Some(grant.token), Some(grant.slot)) => {
                     grant.ttl.clone_from(&status.ttl);
-                    grant.relied_on |= claim.origin == Origin::User && claim.spec.renew_time.is_none();
+                    let is_script = claim.origin == Origin::User && claim.spec.renew_time.is_none();
+                    grant.relied_on |= is_script && claim.spec.abandon.is_none();
                 }
                 _ => self.judge.breach(Promise::Fencing, format!("{uid} is Held with a token that it was not granted")),
             }
         }
-        if status.phase == Some(ClaimPhase::Expired)
+        if (status.phase == Some(ClaimPhase::Expired) || claim.spec.abandon.is_some())
             && let Some(grant) = self.judge.grant(uid).filter(|grant| grant.ttl.is_some())
         {
             grant.expired.get_or_insert(now);
@@ -195,6 +213,7 @@ impl World {
         let client = self.clients.get(&claim.meta.name).filter(|client| client.uid == *uid);
         let had_cause = match status.reason() {
             reason::LOCK_LOST => forced,
+            reason::ABANDONED => claim.spec.abandon.is_some(),
             reason::LOCK_DELETED => client.is_none_or(|client| client.met_deletion),
             reason::WAITER_EXPIRED => client.is_none_or(|client| {
                 let ttl = status.ttl.as_ref().and_then(Ttl::get).map_or(WAITER_TTL, |ttl| ttl.min(WAITER_TTL));

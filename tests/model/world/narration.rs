@@ -21,7 +21,9 @@ pub fn describe(request: &Request) -> String {
         Request::TakeKey { key, lease } => format!("TakeKey {} {lease:?}", key.value),
         Request::ExtendKey { key, lease } => format!("ExtendKey {} {lease:?}", key.value),
         Request::ReleaseKey(key) => format!("ReleaseKey {}", key.value),
-        Request::ReadLock | Request::ReadClaim { .. } | Request::ReadPod(_) => format!("{request:?}"),
+        Request::ReadLock | Request::ReadKeyWriter(_) | Request::ReadClaim { .. } | Request::ReadPod(_) => {
+            format!("{request:?}")
+        }
     }
 }
 
@@ -44,7 +46,7 @@ pub fn summary(fact: &Fact) -> String {
             )
         }
         Fact::ClaimDeleted(claim) => format!("claim {} is gone", claim.meta.uid),
-        Fact::Pod(pod) => format!("Pod {} {:?}{}", pod.meta.uid, pod.life, if pod.gated { " gated" } else { "" }),
+        Fact::Pod(pod) => format!("Pod {} {:?}{}", pod.meta.uid, pod.report, if pod.gated { " gated" } else { "" }),
         Fact::LockAbsent(_) | Fact::ClaimUnlisted(_) | Fact::PodUnlisted(_) => format!("{fact:?}"),
     }
 }
@@ -64,5 +66,6 @@ fn lock_status(status: &DistributedLockStatus) -> String {
 
 fn claim_status(status: &LockClaimStatus) -> String {
     let confirmed = status.confirmed_generation.map(|generation| format!(" confirmed {generation}"));
-    format!("{:?} {}{}", status.phase, status.reason(), confirmed.unwrap_or_default())
+    let ttl = status.ttl.as_ref().map(|ttl| format!(" ttl {ttl}")).unwrap_or_default();
+    format!("{:?} {}{ttl}{}", status.phase, status.reason(), confirmed.unwrap_or_default())
 }

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
+use super::{Promise, World};
 use crate::{
-    Promise, World,
-    api::{Claim, DistributedLockStatus, Life, Lock, Mode, Origin, Recovery},
+    api::{Claim, DistributedLockStatus, Lock, Mode, Origin, Recovery},
     modelled::NAMESPACE,
     rules::Request,
 };
@@ -36,13 +36,14 @@ impl World {
             Origin::Holder => status.holder_claim.as_ref().is_some_and(|it| it.uid.as_ref() == Some(&meta.uid)),
             Origin::Pod => spec.pod.as_ref().is_some_and(|own| {
                 let pod = self.server.pod(&own.name).filter(|pod| pod.meta.uid == own.uid);
-                pod.is_some_and(|pod| pod.life != Life::Finished && pod.request.is_some())
+                pod.is_some_and(|pod| self.server.pod_may_run(&own.name) && pod.request.is_some())
             }),
         };
         wanted
             && claim.is_queued()
             && status.entry(&meta.uid).is_none()
             && spec.revoke.is_none()
+            && spec.abandon.is_none()
             && spec.reenters.is_none()
             && (spec.mode == Mode::Shared || spec.permits <= lock.spec.permits)
             && (meta.namespace == NAMESPACE || lock.spec.allowed_namespaces.contains(&meta.namespace))

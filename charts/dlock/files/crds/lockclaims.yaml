@@ -61,15 +61,29 @@ spec:
           ownership.
         properties:
           spec:
-            description: What is asked for. Only `renewTime` and `revoke` can change after creation.
+            description: >-
+              What is asked for. Only `renewTime`, `ttl`, `revoke` and `abandon` can change
+              after creation.
             properties:
+              abandon:
+                description: >-
+                  Set this to a reason when the holder has stopped with its work unfinished. The
+                  claim ends at once as Expired, with reason `Abandoned`, so `recovery` and
+                  `recoveryDelay` apply. Cannot be changed or unset, and cannot go with `pod`.
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: "abandon is set already, and cannot change: leave it as it is"
+                  rule: self == oldSelf
               holder:
                 description: "Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name."
                 maxLength: 253
                 nullable: true
                 type: string
                 x-kubernetes-validations:
-                - message: "holder cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "holder cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               lock:
                 description: "The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created."
@@ -80,7 +94,7 @@ spec:
                     write 1 to 512 bytes of text with no control character, such as a tab or a line
                     break
                   rule: self != '' && bytes(self).size() <= 512 && !self.matches('\\p{Cc}')
-                - message: "lock cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "lock cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               lockNamespace:
                 description: >-
@@ -92,7 +106,7 @@ spec:
                 x-kubernetes-validations:
                 - message: "write the name of a namespace: lower-case letters, digits and '-'"
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
-                - message: "lockNamespace cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "lockNamespace cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               minHold:
                 description: >-
@@ -109,7 +123,7 @@ spec:
                     type(self) == string &&
                     self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
                     duration('720h')
-                - message: "minHold cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "minHold cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               mode:
                 default: Exclusive
@@ -119,7 +133,7 @@ spec:
                 - Shared
                 type: string
                 x-kubernetes-validations:
-                - message: "mode cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "mode cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               note:
                 description: Why the lock is held, for people.
@@ -127,7 +141,7 @@ spec:
                 nullable: true
                 type: string
                 x-kubernetes-validations:
-                - message: "note cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "note cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               permits:
                 default: 1
@@ -137,7 +151,7 @@ spec:
                 minimum: 1.0
                 type: integer
                 x-kubernetes-validations:
-                - message: "permits cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "permits cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               pod:
                 description: "A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion."
@@ -162,7 +176,7 @@ spec:
                 - uid
                 type: object
                 x-kubernetes-validations:
-                - message: "pod cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "pod cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               priority:
                 default: 0
@@ -172,7 +186,7 @@ spec:
                 minimum: -2147483648.0
                 type: integer
                 x-kubernetes-validations:
-                - message: "priority cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "priority cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               recovery:
                 description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`."
@@ -181,7 +195,7 @@ spec:
                 - Manual
                 type: string
                 x-kubernetes-validations:
-                - message: "recovery cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "recovery cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               reenters:
                 description: >-
@@ -209,7 +223,7 @@ spec:
                 - uid
                 type: object
                 x-kubernetes-validations:
-                - message: "reenters cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "reenters cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               renewTime:
                 description: >-
@@ -228,7 +242,7 @@ spec:
                 nullable: true
                 type: string
               ttl:
-                description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it."
+                description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter, and the longer one counts once `status.ttl` shows it."
                 maxLength: 64
                 nullable: true
                 x-kubernetes-int-or-string: true
@@ -240,8 +254,12 @@ spec:
                     type(self) == string && (self == 'never' ||
                     (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s')
                     && duration(self) <= duration('720h')))
-                - message: "ttl cannot change, only renewTime and revoke can: delete this claim and create another"
-                  rule: self == oldSelf
+                - message: "ttl cannot be shortened or unset: write one at least as long as the present one"
+                  rule: >-
+                    self == oldSelf || type(self) != string || (self != 'never' &&
+                    !self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')) || self ==
+                    oldSelf || self == 'never' || (oldSelf != 'never' && duration(self) >=
+                    duration(oldSelf))
               waitTimeout:
                 description: "How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit."
                 maxLength: 64
@@ -255,34 +273,38 @@ spec:
                     type(self) == string &&
                     self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
                     duration('720h')
-                - message: "waitTimeout cannot change, only renewTime and revoke can: delete this claim and create another"
+                - message: "waitTimeout cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
             required:
             - lock
             type: object
             x-kubernetes-validations:
-            - message: "lockNamespace cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "lockNamespace cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.lockNamespace) == has(oldSelf.lockNamespace)
-            - message: "holder cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "holder cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.holder) == has(oldSelf.holder)
-            - message: "note cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "note cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.note) == has(oldSelf.note)
-            - message: "ttl cannot change, only renewTime and revoke can: delete this claim and create another"
-              rule: has(self.ttl) == has(oldSelf.ttl)
-            - message: "waitTimeout cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "ttl cannot be shortened or unset: write one at least as long as the present one"
+              rule: "!has(oldSelf.ttl) || has(self.ttl)"
+            - message: "waitTimeout cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.waitTimeout) == has(oldSelf.waitTimeout)
-            - message: "minHold cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "minHold cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.minHold) == has(oldSelf.minHold)
-            - message: "reenters cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "reenters cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.reenters) == has(oldSelf.reenters)
-            - message: "recovery cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "recovery cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.recovery) == has(oldSelf.recovery)
-            - message: "pod cannot change, only renewTime and revoke can: delete this claim and create another"
+            - message: "pod cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
               rule: has(self.pod) == has(oldSelf.pod)
             - message: "revoke cannot be unset: delete this claim and create another"
               rule: "!has(oldSelf.revoke) || has(self.revoke)"
+            - message: "abandon cannot be unset: delete this claim and create another"
+              rule: "!has(oldSelf.abandon) || has(self.abandon)"
             - message: "a Pod's claim ends with its Pod and has no TTL: remove ttl or pod"
               rule: "!has(self.pod) || !has(self.ttl) || self.ttl == 'never'"
+            - message: "a Pod's claim cannot be abandoned, as it ends with its Pod: delete the Pod"
+              rule: "!has(self.pod) || !has(self.abandon)"
           status:
             description: What became of the claim. Only the operator writes it.
             nullable: true
@@ -300,7 +322,7 @@ spec:
                 nullable: true
                 type: integer
               conditions:
-                description: "`Acquired`: true only while Held. Its reason and message say what happened and what to do."
+                description: "`Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`."
                 items:
                   description: One fact about the object, with its reason.
                   properties:
@@ -318,7 +340,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: "`Acquired` or `Ready`."
+                      description: "`Acquired`, `Ready` or `TTLCapped`."
                       type: string
                   required:
                   - lastTransitionTime
@@ -381,7 +403,9 @@ spec:
                 nullable: true
                 type: integer
               ttl:
-                description: The TTL in force, fixed when the operator first sees the claim.
+                description: >-
+                  The TTL in force. It is set when the operator first sees the claim, and grows
+                  if `spec.ttl` does.
                 nullable: true
                 type: string
             type: object
@@ -389,6 +413,14 @@ spec:
         - spec
         title: LockClaim
         type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.ttl
+          message: "ttl cannot be shortened or unset: write one at least as long as the present one"
+          rule: >-
+            has(oldSelf.spec.ttl) || !has(self.spec.ttl) || !has(oldSelf.status) ||
+            !has(oldSelf.status.ttl) || self.spec.ttl == oldSelf.status.ttl || self.spec.ttl ==
+            'never' || (oldSelf.status.ttl != 'never' && duration(self.spec.ttl) >=
+            duration(oldSelf.status.ttl))
     selectableFields:
     - jsonPath: .spec.lock
     - jsonPath: .status.phase

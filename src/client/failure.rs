@@ -1,0 +1,69 @@
+//! What a failed request means to the caller, with the next step.
+
+use kube::core::Status;
+
+use crate::{
+    api::text::{brief, printable},
+    rest::{self, Resource},
+    rules::contender::{Error, FailureKind},
+};
+
+pub(super) fn kind(cause: &rest::Error) -> FailureKind {
+    match cause.code() {
+        Some(401 | 403) => FailureKind::Denied,
+        Some(409) => FailureKind::Conflict,
+        Some(429) => FailureKind::Unserved,
+        Some(408 | 500..) => FailureKind::Unanswered,
+        Some(_) => FailureKind::Rejected,
+        None if cause.lacks_credentials() => FailureKind::Denied,
+        None if cause.never_connected() => FailureKind::Unserved,
+        None => FailureKind::Unanswered,
+    }
+}
+
+/// For a request about `resource` in `namespace`.
+pub(super) fn explain(cause: &rest::Error, resource: Option<Resource>, namespace: &str, server: &str) -> Error {
+    match cause {
+        rest::Error::Timeout => Error::no_answer(server),
+        _ if let Some(status) = cause.status() => explain_status(status, resource, namespace, server),
+        _ if cause.lacks_credentials() => Error::Unauthenticated {
+            message: printable(&format!("cannot get credentials for {server} ({cause}): log in again")),
+        },
+        _ => Error::unreachable(server, cause),
+    }
+}
+
+fn explain_status(status: &Status, resource: Option<Resource>, namespace: &str, server: &str) -> Error {
+    let said = brief(&status.message, 600);
+    let about = status.details.as_ref().map(|details| details.kind.as_str());
+    match status.code {
+        401 => Error::Unauthenticated {
+            message: format!("{server} does not accept the credentials: log in again, or use a fresh token"),
+        },
+        403 if status.message.contains(" cannot ") && status.message.contains("dlock.dev") => {
+            Error::Forbidden { message: format!("{said}: ask for a RoleBinding to the ClusterRole dlock-user there") }
+        }
+        403 => Error::Forbidden { message: said },
+        404 if about == Some("namespaces") => Error::invalid(format!(
+            "the namespace {namespace} does not exist: name another, or run `kubectl create namespace {namespace}`"
+        )),
+        404 if matches!(resource, Some(Resource::Locks | Resource::Claims)) => Error::unavailable(
+            "dlock is not installed in this cluster (its CRDs are missing): run `helm install dlock charts/dlock`",
+        ),
+        404 => Error::unavailable(format!("{server} has no such route ({said}): check any proxy in front of it")),
+        400 | 422 if let Some(option) = option_that_crds_lack(&status.message) => Error::unavailable(format!(
+            "the CRDs in this cluster are older than this client, and lack {option}: upgrade dlock with `helm upgrade`"
+        )),
+        400 | 413 | 422 => Error::Invalid { message: said },
+        code => Error::unavailable(format!("{server} answered {code} ({said}): try again")),
+    }
+}
+
+fn option_that_crds_lack(rejection: &str) -> Option<String> {
+    // The words of the rule in the first release, whose TTL was fixed.
+    if rejection.contains("ttl cannot change, only renewTime and revoke can") {
+        return Some("a TTL that can grow".to_owned());
+    }
+    let (_, field) = rejection.rsplit_once("strict decoding error: unknown field \"")?;
+    Some(brief(field.split('"').next()?, 100))
+}

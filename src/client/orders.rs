@@ -1,0 +1,87 @@
+//! The channels between a caller and the task that serves its claim.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::{
+    api::{Claim, Ttl},
+    rules::contender::{Contender, Error, HoldState, Parting},
+};
+
+/// How long the caller of a cancelled acquisition waits for its claim to be deleted.
+pub(super) const LEAVING: Duration = Duration::from_secs(5);
+
+/// The claim as it was granted, or why it was not.
+pub(super) type Outcome = Result<Arc<Claim>, Error>;
+pub(super) type Answer = oneshot::Sender<Result<(), Error>>;
+
+pub(super) enum Order {
+    /// With how long the caller waits for the answer.
+    Part(Parting, Duration, Option<Answer>),
+    ExtendTtl(Ttl, Answer),
+}
+
+/// The task's end of the channels.
+pub(super) struct Caller {
+    /// `None` once the caller has parted.
+    orders: Option<mpsc::UnboundedReceiver<Order>>,
+    outcome: Option<oneshot::Sender<Outcome>>,
+    /// The claim, while it is Waiting. `None` once the wait is over.
+    queued: Option<watch::Sender<Option<Arc<Claim>>>>,
+    pub hold: watch::Sender<HoldState>,
+    pub extended: Option<Answer>,
+    pub parted: Option<Answer>,
+}
+
+impl Caller {
+    pub fn new(
+        orders: mpsc::UnboundedReceiver<Order>,
+        outcome: oneshot::Sender<Outcome>,
+        queued: watch::Sender<Option<Arc<Claim>>>,
+        hold: watch::Sender<HoldState>,
+    ) -> Self {
+        Self { orders: Some(orders), outcome: Some(outcome), queued: Some(queued), hold, extended: None, parted: None }
+    }
+
+    /// One that gives no orders and awaits only the end of a release.
+    pub fn awaiting_parting(parted: Answer) -> Self {
+        let hold = watch::Sender::default();
+        Self { orders: None, outcome: None, queued: None, hold, extended: None, parted: Some(parted) }
+    }
+
+    /// A caller that has gone without a word leaves. Cancel-safe.
+    pub async fn next_order(&mut self) -> Order {
+        let Some(orders) = &mut self.orders else { return std::future::pending().await };
+        orders.recv().await.unwrap_or(Order::Part(Parting::Leave, LEAVING, None))
+    }
+
+    pub fn pass_on(&mut self, order: Order, contender: &mut Contender, now: Duration) {
+        match order {
+            Order::Part(parting, patience, answer) => {
+                (self.orders, self.parted) = (None, answer);
+                contender.part(parting, patience);
+            }
+            Order::ExtendTtl(ttl, answer) => {
+                self.extended = Some(answer);
+                contender.extend_ttl(ttl, now);
+            }
+        }
+    }
+
+    pub fn tell_queued(&self, claim: Option<&Arc<Claim>>) {
+        if let Some(queued) = &self.queued {
+            queued.send_replace(claim.cloned());
+        }
+    }
+
+    pub fn tell_outcome(&mut self, outcome: Outcome) {
+        self.tell_queued(None);
+        self.queued = None;
+        let _ = self.outcome.take().map(|sender| sender.send(outcome));
+    }
+}
+
+pub(super) fn runtime_stopped() -> Error {
+    Error::unavailable("the tokio runtime that served this lock has stopped")
+}

@@ -1,0 +1,28 @@
+//! What the other tasks tell the engine.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use crate::api::{Claim, Lock, Pod};
+
+pub enum Input {
+    Lock(Change<Lock>),
+    Claim(Change<Claim>),
+    Pod(Change<Pod>),
+    /// The cluster's identity, or that the operator may not read it.
+    Cluster(Option<String>),
+    Leading(bool),
+    /// Brings the gauges up to date, then answers.
+    Count(oneshot::Sender<()>),
+}
+
+/// What a watch shows.
+pub enum Change<T> {
+    /// Everything that exists at this resourceVersion.
+    Listed(Vec<Arc<T>>, u64),
+    Applied(Arc<T>),
+    Deleted(Arc<T>),
+    /// Whether the watch works.
+    Contact(bool),
+}

@@ -1,0 +1,116 @@
+//! The next step for a claim that has a permit: marking it Held, confirming its renewals, revoking or expiring it.
+
+use super::{
+    case::{Case, Step},
+    waiting,
+};
+use crate::{
+    api::{ClaimPhase, Deadline, Entry, LockClaimStatus, Ttl, reason, text},
+    rules::{
+        arbiter::{admission::not_understood, key::lease, lifeline::kind::Lifeline},
+        settings::Why,
+        time::{CLOCK_TRUST, wall_after},
+    },
+};
+
+/// For a claim that the lock has an entry for, and that is not marked Held yet.
+pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
+    let claim = case.claim();
+    if let Some(why) = revocation(case, Some(entry)).or_else(|| not_understood(claim)) {
+        return case.mark(ClaimPhase::Refused, why);
+    }
+    let confirmed = case.subject.generation_covered_for(&case.ttl_wanted());
+    if has_backend(case) && confirmed.is_none() {
+        return waiting::wait_for_key(case);
+    }
+    let why = Why::new(reason::GRANTED, Lifeline::of_claim(claim).grant_message());
+    let mut status = LockClaimStatus {
+        token: Some(entry.token),
+        slot: Some(entry.slot),
+        acquired_at: Some(entry.acquired_at),
+        confirmed_generation: confirmed.filter(|_| has_backend(case)),
+        ..case.status(ClaimPhase::Held, why)
+    };
+    record_deadline(case, &mut status);
+    case.write(status)
+}
+
+/// For a Held or Revoked claim.
+pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
+    let claim = case.claim();
+    let is_revoked = claim.status.phase == Some(ClaimPhase::Revoked);
+    if case.has_run_out(case.timers.expiry) {
+        let ttl = case.ttl_in_force();
+        let message = match is_revoked {
+            true => format!("Revoked ({}), and not released within its TTL of {ttl}.", claim.status.reason()),
+            false => format!("Not renewed or released within its TTL of {ttl}. The lock is lost."),
+        };
+        return case.mark(ClaimPhase::Expired, Why::new(reason::TTL_EXPIRED, message));
+    }
+    if is_revoked {
+        return Step::Rest;
+    }
+    let mut status = match revocation(case, entry) {
+        Some(why) => case.status(ClaimPhase::Revoked, why),
+        None if entry.is_some() && awaits_extension(case) => return Step::Rest,
+        None => renewed_status(case),
+    };
+    record_deadline(case, &mut status);
+    match case.write(status) {
+        write @ Step::Write(_) if entry.is_none() => case.once_lock_is_fresh(write),
+        step => step,
+    }
+}
+
+fn has_backend(case: &Case<'_>) -> bool {
+    case.known.stored_lock().is_some_and(|lock| lock.spec.backend.is_some())
+}
+
+/// A Held claim's status, with the renewals and the TTL that may count by now.
+fn renewed_status(case: &Case<'_>) -> LockClaimStatus {
+    let mut status = case.claim().status.clone();
+    // A longer TTL applies to every renewal that was confirmed, so the key must cover it from the last of them.
+    let covered = case.subject.generation_covered_for(&case.ttl_wanted());
+    let key_covers_it = !has_backend(case) || (covered.is_some() && covered >= status.confirmed_generation);
+    if key_covers_it {
+        case.show_wanted_ttl(&mut status);
+    }
+    let covered = status.ttl.as_ref().and_then(|ttl| case.subject.generation_covered_for(ttl));
+    status.confirmed_generation = status.confirmed_generation.max(covered);
+    status
+}
+
+/// Whether an extension of the key is about to give a reason for a write. Then that one write serves both.
+fn awaits_extension(case: &Case<'_>) -> bool {
+    let is_uncovered = case.known.stored_lock().is_some_and(|lock| lease::uncovered(case.subject, lock).is_some());
+    let covered = case.subject.generation_covered_for(&case.ttl_in_force());
+    case.known.key.is_ours() && is_uncovered && covered <= case.claim().status.confirmed_generation
+}
+
+fn revocation(case: &Case<'_>, entry: Option<&Entry>) -> Option<Why> {
+    let (reason, cause) = match (&case.claim().spec.revoke, entry.map(|entry| entry.revoked.as_deref())) {
+        (Some(why), _) => (reason::REVOKED, format!("Revoked: {}.", text::brief(why, 1024))),
+        (None, Some(None)) => return None,
+        (None, None) if case.known.lock.is_unreadable() => return None,
+        (None, None) => (reason::LOCK_LOST, "The lock was removed by force.".to_owned()),
+        (None, Some(Some(reason::MAX_HOLD_EXCEEDED))) => {
+            (reason::MAX_HOLD_EXCEEDED, "Held for longer than the lock's maxHold.".to_owned())
+        }
+        (None, Some(Some(reason::BACKEND_LOST))) => {
+            (reason::BACKEND_LOST, "The backend key vanished, and someone else took it.".to_owned())
+        }
+        (None, Some(Some(_))) => (reason::REVOKED, "A claim that shares this hold was revoked.".to_owned()),
+    };
+    Some(Why::new(reason, format!("{cause} The holder must stop and release the lock.")))
+}
+
+/// Records when a long TTL ends, once for each generation.
+fn record_deadline(case: &Case<'_>, status: &mut LockClaimStatus) {
+    let (claim, now) = (case.claim(), case.now);
+    let Some(ttl) = status.ttl.as_ref().and_then(Ttl::get).filter(|ttl| *ttl > CLOCK_TRUST) else { return };
+    if status.deadline.is_none_or(|deadline| deadline.generation != claim.meta.generation) {
+        let starts_now = claim.is_queued() && claim.spec.renew_time.is_none();
+        let left = if starts_now { ttl } else { case.subject.since_renewal().after(ttl).saturating_sub(now.mono) };
+        status.deadline = Some(Deadline { generation: claim.meta.generation, at: wall_after(now.wall, left) });
+    }
+}

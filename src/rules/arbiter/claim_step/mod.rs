@@ -1,0 +1,56 @@
+//! The next step for one claim.
+
+mod case;
+mod holding;
+mod timers;
+mod waiting;
+
+use std::time::Duration;
+
+pub use self::case::Step;
+use self::{case::Case, timers::ClaimTimers};
+use super::{
+    knowledge::Knowledge,
+    known_claim::KnownClaim,
+    lifeline::kind::{Lifeline, Pulse},
+    lock_plan::Plan,
+};
+use crate::{
+    api::{ClaimPhase, reason, text},
+    rules::{Now, settings::Why},
+};
+
+/// The step to take now, and when to look again.
+pub fn decide(known: &Knowledge, plan: &Plan, subject: &KnownClaim, now: Now) -> (Step, Option<Duration>) {
+    let case = Case { known, plan, subject, timers: ClaimTimers::of(known, subject), now };
+    (next_step(&case), case.timers.next(now))
+}
+
+fn next_step(case: &Case<'_>) -> Step {
+    let (claim, entry) = (case.claim(), case.known.lock.entry(case.subject.uid()));
+    if claim.is_unreadable() {
+        return Step::Rest;
+    }
+    if claim.is_final() {
+        let is_due = case.has_run_out(case.timers.removal) && entry.is_none() && !case.known.lock.is_unreadable();
+        return if is_due { case.once_lock_is_fresh(Step::Delete) } else { Step::Rest };
+    }
+    if let Some(why) = &claim.spec.abandon {
+        let message = format!("Abandoned with its work unfinished: {}", text::brief(why, 1024));
+        return case.mark(ClaimPhase::Expired, Why::new(reason::ABANDONED, message));
+    }
+    if claim.meta.deleting {
+        return case.mark(ClaimPhase::Released, Why::new(reason::RELEASED, "The claim is being deleted."));
+    }
+    match (case.known.pulse(claim), entry) {
+        (Pulse::Ended(outcome), _) => {
+            let (phase, why) = Lifeline::record_end(claim, outcome);
+            case.mark(phase, why)
+        }
+        (Pulse::Withdrawn, _) => case.once_lock_is_fresh(Step::Delete),
+        _ if !claim.is_queued() => holding::keep(case, entry),
+        (_, Some(entry)) => holding::hand_over(case, entry),
+        (_, None) if case.subject.needs_live_read() => Step::Read,
+        (_, None) => waiting::wait(case),
+    }
+}

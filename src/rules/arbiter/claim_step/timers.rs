@@ -1,0 +1,59 @@
+//! The timers of one claim. They follow from its state alone, whichever of them a decision asks about.
+
+use std::time::Duration;
+
+use crate::rules::{
+    Now,
+    arbiter::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Lifeline, lock_writer::LAG, terms},
+    time::next_timer,
+};
+
+/// How long a final claim stays for people to read.
+const KEEP_FINAL: Duration = Duration::from_secs(3600);
+/// On a lock that has just changed hands, a program is told that it waits only after this long.
+const SHORT_WAIT: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct ClaimTimers {
+    /// A holder's TTL, or a renewing waiter's, has run out.
+    pub expiry: Option<Duration>,
+    /// Its `waitTimeout` has run out.
+    pub wait_timeout: Option<Duration>,
+    /// Its reason for waiting may be rewritten again.
+    pub rewording: Option<Duration>,
+    /// It is marked Waiting, since Held did not come soon enough to save that write.
+    pub short_wait: Option<Duration>,
+    /// A final claim is deleted.
+    pub removal: Option<Duration>,
+}
+
+impl ClaimTimers {
+    pub fn of(known: &Knowledge, subject: &KnownClaim) -> Self {
+        let (claim, lock) = (subject.claim(), known.stored_lock());
+        let (since_creation, since_renewal) = (subject.since_creation(), subject.since_renewal());
+        if claim.meta.deleting {
+            Self::default()
+        } else if claim.is_final() {
+            let removal = Some(since_renewal.after(Lifeline::retry_after(claim).unwrap_or(KEEP_FINAL)));
+            Self { removal, ..Self::default() }
+        } else if claim.is_queued() {
+            let is_new_program = claim.status.phase.is_none() && claim.spec.renew_time.is_some();
+            let changed_hands_at = known.lock.changed_hands_at().filter(|_| is_new_program);
+            Self {
+                expiry: terms::waiter_deadline(subject, lock),
+                wait_timeout: claim.spec.wait_timeout.as_ref().map(|limit| since_creation.after(limit.get())),
+                rewording: subject.reworded_at().map(|at| at + LAG),
+                short_wait: changed_hands_at.map(|at| (at + SHORT_WAIT).min(since_creation.after(SHORT_WAIT))),
+                removal: None,
+            }
+        } else {
+            let expiry = terms::ttl_in_force(claim, lock).get().map(|ttl| since_renewal.after(ttl));
+            Self { expiry, ..Self::default() }
+        }
+    }
+
+    pub fn next(&self, now: Now) -> Option<Duration> {
+        let Self { expiry, wait_timeout, rewording, short_wait, removal } = *self;
+        next_timer(now.mono, [expiry, wait_timeout, rewording, short_wait, removal])
+    }
+}

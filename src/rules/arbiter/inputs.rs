@@ -1,0 +1,203 @@
+//! Takes facts and answers into an arbiter's knowledge, and notes what they make due.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::{
+    due_claims::DueClaims,
+    knowledge::Knowledge,
+    known_claims::Fate,
+    known_lock::KnownLock,
+    lifeline::{gate::Gate, kind::Lifeline, known_pod::KnownPod},
+    schedule::Schedule,
+};
+use crate::{
+    api::{Claim, Entry, Lock, PodId},
+    rules::{Answer, Fact, Now, Target},
+};
+
+/// The pause after a request that failed.
+const RETRY: Duration = Duration::from_millis(500);
+/// How long the watch gets to bring a claim that a live answer has shown.
+const WATCH_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The parts of an arbiter that news can change.
+pub struct Inputs<'a> {
+    pub known: &'a mut Knowledge,
+    pub due: &'a mut DueClaims,
+    pub schedule: &'a mut Schedule,
+    pub now: Now,
+}
+
+impl Inputs<'_> {
+    pub fn observe(&mut self, fact: Fact) {
+        let now = self.now;
+        match fact {
+            Fact::Lock(lock) => {
+                let version = lock.meta.version;
+                self.change_lock(|known| known.put(Some(lock), version, now));
+            }
+            Fact::LockAbsent(version) => self.change_lock(|known| known.put(None, version, now)),
+            Fact::Claim(claim) => self.put_claim(claim),
+            Fact::ClaimDeleted(claim) => self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim))),
+            Fact::ClaimUnlisted(uid) => self.drop_claim(&uid, None),
+            Fact::Pod(pod) => self.change_pod(&pod.id(), |known| known.watch(pod)),
+            Fact::PodUnlisted(pod) => self.change_pod(&pod, KnownPod::unwatch),
+        }
+    }
+
+    pub fn answer(&mut self, target: &Target, answer: Answer) {
+        let now = self.now;
+        self.schedule.finish(target);
+        let failure = if let Answer::Failed(message) = &answer { Some(message.clone()) } else { None };
+        if failure.is_some() {
+            self.schedule.pause(target, now.mono + RETRY);
+        }
+        match target {
+            Target::Lock => {
+                let found = if let Answer::Lock(lock) = answer { Some(lock) } else { None };
+                let is_fresh = self.change_lock(|known| known.take_answer(failure.map_or(Ok(found), Err), now));
+                self.known.key.note_lock_answer(is_fresh);
+            }
+            Target::Key => self.answer_key(answer),
+            Target::Claim(uid) => self.answer_claim(uid, answer),
+            Target::Pod(pod) => {
+                if answer == Answer::Missing || matches!(&answer, Answer::Pod(other) if other.meta.uid != pod.pod.uid) {
+                    self.schedule.pause(target, now.mono + RETRY);
+                }
+                self.change_pod(pod, |known| known.take_answer(pod, answer, now));
+            }
+            // Only the watch adds claims. An answer could add one whose deletion was already seen.
+            Target::HolderClaim(_) => {
+                self.schedule.pause(target, now.mono + WATCH_PATIENCE);
+                self.known.lifelines.holder.note_filing(failure);
+            }
+            Target::PodClaim(pod) => {
+                self.schedule.pause(target, now.mono + WATCH_PATIENCE);
+                self.change_pod(pod, |known| known.note_filing(failure));
+            }
+        }
+        self.mark_due(target);
+    }
+
+    /// Has the next poll look at the target. The lock and its key get a look at every poll.
+    pub fn mark_due(&mut self, target: &Target) {
+        match target {
+            Target::Claim(uid) => self.due.add(self.known, uid),
+            Target::Pod(pod) | Target::PodClaim(pod) => self.mark_lifeline_due(Lifeline::Pod(pod.clone())),
+            Target::Lock | Target::Key | Target::HolderClaim(_) => {}
+        }
+    }
+
+    fn mark_lifeline_due(&mut self, lifeline: Lifeline) {
+        if let Lifeline::Pod(pod) = lifeline {
+            let Knowledge { id, lock, claims, lifelines, .. } = &mut *self.known;
+            lifelines.pods.mark_due(&pod, Gate { id, lock, claims }, self.schedule);
+        }
+    }
+
+    fn mark_claims_due(&mut self, lifeline: Lifeline) {
+        self.known.claims.living_by(lifeline).for_each(|claim| self.due.add(self.known, claim.uid()));
+    }
+
+    fn answer_key(&mut self, answer: Answer) {
+        for (uid, coverage) in self.known.key.take_answer(answer, &self.known.settings, self.now) {
+            self.known.claims.change(&uid, |claim| claim.cover(coverage));
+        }
+        self.known.lock.entries().iter().for_each(|entry| self.due.add(self.known, &entry.uid));
+    }
+
+    fn answer_claim(&mut self, uid: &str, answer: Answer) {
+        let now = self.now;
+        match answer {
+            Answer::Claim(claim) if claim.meta.uid == uid && self.known.claims.get(uid).is_some() => {
+                self.put_claim(claim);
+                if self.known.claims.get(uid).is_some_and(|claim| claim.needs_live_read()) {
+                    self.known.claims.change(uid, |claim| claim.set_needs_live_read(false));
+                }
+            }
+            Answer::Claim(claim) if claim.meta.uid == uid => {
+                self.schedule.pause(&Target::Claim(uid.to_owned()), now.mono + WATCH_PATIENCE);
+            }
+            Answer::Failed(_) => self.known.claims.change(uid, |claim| claim.forgive_outage(now)),
+            _ => self.drop_claim(uid, Some(self.known.claims.fate(uid).unwrap_or(Fate::Deleted))),
+        }
+    }
+
+    fn put_claim(&mut self, claim: Arc<Claim>) {
+        let uid = claim.meta.uid.clone();
+        let milestones = |claim: &Claim| (claim.status.token.is_some(), claim.is_final());
+        let before = self.known.claims.get(&uid).map(|old| milestones(old.claim()));
+        self.known.claims.put(claim, self.now);
+        let Some(claim) = self.known.claims.get(&uid).map(|it| it.claim()) else { return };
+        let lifeline = Lifeline::of_claim(claim);
+        if before != Some(milestones(claim)) {
+            self.known.lock.note_newer_claim(&uid);
+        }
+        self.mark_lifeline_due(lifeline);
+        self.due.add(self.known, &uid);
+    }
+
+    /// `fate` is `None` if the claim is only missing from a list.
+    fn drop_claim(&mut self, uid: &str, fate: Option<Fate>) {
+        if let Some(dropped) = self.known.claims.remove(uid) {
+            self.due.remove(&dropped);
+            self.mark_lifeline_due(Lifeline::of_claim(dropped.claim()));
+        }
+        self.known.lock.forget_claim(uid);
+        self.schedule.set_alarm(&Target::Claim(uid.to_owned()), None);
+        // A write under way may be about to name it.
+        let may_be_named = self.known.lock.names(uid) || self.schedule.is_in_flight(&Target::Lock);
+        if let Some(fate) = fate.filter(|_| may_be_named) {
+            self.known.claims.mark_gone(uid, fate);
+        }
+    }
+
+    fn change_pod(&mut self, id: &PodId, change: impl FnOnce(&mut KnownPod)) {
+        self.known.lifelines.pods.change(id, change);
+        self.mark_claims_due(Lifeline::Pod(id.clone()));
+        self.mark_lifeline_due(Lifeline::Pod(id.clone()));
+    }
+
+    fn change_lock<T>(&mut self, change: impl FnOnce(&mut KnownLock) -> T) -> T {
+        let (old, was_failing) = (self.known.lock.get().cloned(), self.known.lock.failure().is_some());
+        let result = change(&mut self.known.lock);
+        let new = self.known.lock.get().cloned();
+        let (old, new) = (old.as_deref(), new.as_deref());
+        self.known.key.note_lock(old, new, self.now);
+        self.known.lifelines.holder.note_lock(old, new);
+
+        fn policy(lock: Option<&Lock>) -> Option<impl PartialEq> {
+            lock.map(|lock| (&lock.meta.uid, lock.meta.generation, &lock.fault))
+        }
+        if policy(old) != policy(new) || was_failing != self.known.lock.failure().is_some() {
+            self.known.claims.all().for_each(|claim| self.due.add(self.known, claim.uid()));
+        } else {
+            self.mark_claims_due(Lifeline::Holder);
+        }
+        let is_same_lock = old.map(|lock| &lock.meta.uid) == new.map(|lock| &lock.meta.uid);
+        for entry in changed_entries(old, new) {
+            // Granting it again would start a fight with the operator that knows better.
+            if is_same_lock && self.known.lock.entry(&entry.uid).is_none() {
+                self.known.claims.change(&entry.uid, |claim| claim.set_needs_live_read(true));
+            }
+            self.due.add(self.known, &entry.uid);
+            if let Some(lifeline) = Lifeline::outliving_claim(entry) {
+                self.mark_lifeline_due(lifeline);
+            }
+        }
+        if !self.schedule.is_in_flight(&Target::Lock) {
+            self.known.claims.retain_gone(|uid| self.known.lock.names(uid));
+        }
+        result
+    }
+}
+
+/// The entries that were added, changed or removed.
+fn changed_entries<'a>(old: Option<&'a Lock>, new: Option<&'a Lock>) -> Vec<&'a Entry> {
+    let entries = |lock: Option<&'a Lock>| lock.into_iter().flat_map(|lock| &lock.status.holders);
+    let mut left: BTreeMap<&str, &Entry> = entries(old).map(|entry| (entry.uid.as_str(), entry)).collect();
+    let mut changed: Vec<&Entry> =
+        entries(new).filter(|entry| left.remove(entry.uid.as_str()) != Some(entry)).collect();
+    changed.extend(left.into_values());
+    changed
+}

@@ -1,0 +1,32 @@
+//! Leaving a busy lock's key free now and then, so that other clusters get turns.
+
+use std::time::Duration;
+
+/// After having the key this long, the lock leaves it free for `YIELD`.
+const TURN: Duration = Duration::from_secs(1);
+/// Longer than the pause between another cluster's tries.
+const YIELD: Duration = Duration::from_millis(250);
+
+/// A turn goes on across holds, until the key has been free for `YIELD` or someone else has had it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Turns {
+    began_at: Option<Duration>,
+    released_at: Duration,
+}
+
+impl Turns {
+    pub fn taken(&mut self, now: Duration) {
+        self.began_at = self.began_at.filter(|_| now < self.released_at + YIELD).or(Some(now));
+    }
+
+    pub fn taken_by_another(&mut self) {
+        self.began_at = None;
+    }
+
+    /// Gives the pause before the next take.
+    pub fn released(&mut self, now: Duration) -> Duration {
+        self.released_at = now;
+        let is_over = self.began_at.take_if(|began| now >= *began + TURN).is_some();
+        if is_over { YIELD } else { Duration::ZERO }
+    }
+}

@@ -1,0 +1,59 @@
+//! All that one operator knows about one lock. Decisions read it and change nothing.
+
+use std::sync::Arc;
+
+use super::{
+    key::state::Key,
+    known_claims::KnownClaims,
+    known_lock::KnownLock,
+    lifeline::{Lifelines, kind::Pulse},
+};
+use crate::{
+    api::{Claim, Entry, Lock},
+    rules::{LockId, Settings},
+};
+
+/// Each part keeps its own fields private, and its own invariants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Knowledge {
+    pub id: LockId,
+    pub settings: Arc<Settings>,
+    pub lock: KnownLock,
+    pub claims: KnownClaims,
+    pub lifelines: Lifelines,
+    pub key: Key,
+}
+
+/// A claim that the lock names.
+pub struct NamedClaim<'a> {
+    pub uid: &'a str,
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl Knowledge {
+    pub fn new(id: LockId, settings: Arc<Settings>) -> Self {
+        let (lock, claims, lifelines, key) = Default::default();
+        Self { id, settings, lock, claims, lifelines, key }
+    }
+
+    pub fn stored_lock(&self) -> Option<&Lock> {
+        self.lock.get().map(Arc::as_ref)
+    }
+
+    pub fn pulse(&self, claim: &Claim) -> Pulse {
+        self.lifelines.pulse(claim, &self.id, self.stored_lock())
+    }
+
+    /// The claims that the lock depends on, and of which nothing is known. Only a live read tells if they are gone.
+    pub fn unknown_claims(&self) -> impl Iterator<Item = NamedClaim<'_>> {
+        let needed = |entry: &&Entry| entry.ended.as_ref().is_none_or(|end| end.awaiting_recovery);
+        let entries = self.lock.entries().iter().filter(needed);
+        let entries = entries.map(|it| NamedClaim { uid: &it.uid, namespace: &it.namespace, name: &it.claim });
+        let holder_claim = self.stored_lock().filter(|lock| lock.status.ended.is_none()).and_then(|lock| {
+            let claim = lock.status.holder_claim.as_ref()?;
+            Some(NamedClaim { uid: claim.uid.as_deref()?, namespace: &lock.meta.namespace, name: &claim.name })
+        });
+        entries.chain(holder_claim).filter(|claim| self.claims.is_unknown(claim.uid))
+    }
+}

@@ -1,0 +1,134 @@
+//! What one operator knows of one claim.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    api::{Claim, ClaimPhase, Ttl},
+    rules::{Now, Place, time::Stopwatch},
+};
+
+/// The newest version of a claim, and what its versions cannot tell.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KnownClaim {
+    claim: Arc<Claim>,
+    place: Place,
+    since_creation: Stopwatch,
+    since_renewal: Stopwatch,
+    /// When its reason for waiting was last seen to change.
+    reworded_at: Option<Duration>,
+    admitted: bool,
+    needs_live_read: bool,
+    covered: Option<Coverage>,
+}
+
+/// A promise to a claim that the backend key outlives.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Coverage {
+    /// The claim's generation, as read before the key was extended.
+    pub generation: i64,
+    /// The TTL that the key was extended for.
+    pub ttl: Ttl,
+}
+
+impl KnownClaim {
+    pub fn new(claim: Arc<Claim>, now: Now) -> Self {
+        let status = &claim.status;
+        let revoked = status.phase == Some(ClaimPhase::Revoked);
+        let deadline = status.deadline.filter(|it| revoked || it.generation == claim.meta.generation);
+        let began = match status.acquired() {
+            Some(condition) if claim.is_final() => Some(condition.last_transition_time),
+            _ => deadline.and_then(|it| it.at.checked_sub(status.ttl.as_ref()?.get()?).ok()),
+        };
+        Self {
+            place: Place::of(&claim),
+            since_creation: Stopwatch::resume(claim.meta.created, now),
+            since_renewal: began.map_or(Stopwatch::start(now), |began| Stopwatch::resume(began, now)),
+            reworded_at: None,
+            admitted: status.phase.is_some(),
+            needs_live_read: false,
+            covered: None,
+            claim,
+        }
+    }
+
+    pub fn claim(&self) -> &Arc<Claim> {
+        &self.claim
+    }
+
+    pub fn uid(&self) -> &str {
+        &self.claim.meta.uid
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    pub fn since_creation(&self) -> Stopwatch {
+        self.since_creation
+    }
+
+    /// From the last renewal that counts. For a final claim, from its end.
+    pub fn since_renewal(&self) -> Stopwatch {
+        self.since_renewal
+    }
+
+    pub fn reworded_at(&self) -> Option<Duration> {
+        self.reworded_at
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.claim.is_queued() && !self.claim.is_unreadable()
+    }
+
+    /// Whether it counts towards the length of the queue.
+    pub fn is_admitted(&self) -> bool {
+        self.admitted
+    }
+
+    /// Whether its entry left the lock while it seemed to wait. Then it has probably ended, and the watch is late.
+    pub fn needs_live_read(&self) -> bool {
+        self.needs_live_read
+    }
+
+    /// The generation for which the backend key was extended by at least this TTL.
+    pub fn generation_covered_for(&self, ttl: &Ttl) -> Option<i64> {
+        self.covered.as_ref().filter(|covered| !ttl.outlasts(&covered.ttl)).map(|covered| covered.generation)
+    }
+
+    /// Takes a newer version.
+    pub fn update(&mut self, claim: Arc<Claim>, now: Now) {
+        let old = &self.claim;
+        let renewed = claim.meta.generation != old.meta.generation && old.status.phase != Some(ClaimPhase::Revoked);
+        let granted = claim.spec.renew_time.is_none() && old.status.token.is_none() && claim.status.token.is_some();
+        if !old.is_final() && (renewed || granted || claim.is_final()) {
+            self.since_renewal = Stopwatch::start(now);
+        }
+        if old.status.phase.is_some() && claim.is_queued() && claim.status.reason() != old.status.reason() {
+            self.reworded_at = Some(now.mono);
+        }
+        if claim.status.arrival.is_some() {
+            self.place = Place::of(&claim);
+        }
+        self.admitted |= claim.status.phase.is_some();
+        self.claim = claim;
+    }
+
+    pub fn admit(&mut self) {
+        self.admitted = true;
+    }
+
+    pub fn set_needs_live_read(&mut self, needed: bool) {
+        self.needs_live_read = needed && self.claim.is_queued();
+    }
+
+    pub fn cover(&mut self, coverage: Coverage) {
+        self.covered = Some(coverage);
+    }
+
+    /// While the API server is away no waiter can renew, so that time is not held against it.
+    pub fn forgive_outage(&mut self, now: Now) {
+        if self.claim.is_queued() {
+            self.since_renewal = Stopwatch::start(now);
+        }
+    }
+}

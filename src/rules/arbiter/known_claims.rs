@@ -1,0 +1,164 @@
+//! What one operator knows of one lock's claims, indexed so that a hand-off costs the same for any queue.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{known_claim::KnownClaim, lifeline::kind::Lifeline};
+use crate::{
+    api::{Claim, ClaimPhase, Outcome},
+    rules::{Now, Place},
+};
+
+/// How a claim that can never be Held again ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fate {
+    /// Nobody can have acted on it.
+    NeverHeld,
+    /// An operator ended it, or its holder abandoned it.
+    Ended(Outcome),
+    /// It was deleted. Its lifeline decides whether that ends the hold.
+    Deleted,
+}
+
+impl Fate {
+    /// For the last state that a claim ever had.
+    pub fn of(claim: &Claim) -> Self {
+        match Lifeline::outcome_recorded_in(&claim.status) {
+            _ if claim.is_unreadable() => Self::Deleted,
+            _ if claim.status.token.is_none() => Self::NeverHeld,
+            Some(outcome) => Self::Ended(outcome),
+            None if claim.status.phase == Some(ClaimPhase::Expired) => Self::Ended(Outcome::Expired),
+            None if claim.spec.abandon.is_some() => Self::Ended(Outcome::Expired),
+            None => Self::Deleted,
+        }
+    }
+}
+
+/// Each claim is present, proven gone, or unknown. Absence from a watch or a list leaves it unknown.
+///
+/// Invariants:
+/// - No claim is both present and gone.
+/// - `queue` has the place of each queued claim and no other, and `admitted` counts the admitted ones among them.
+/// - `by_lifeline` has each claim that does not live by its own renewals, and no other.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KnownClaims {
+    // Boxed, because a map's first node has room for eleven, and most locks have one claim.
+    present: BTreeMap<String, Box<KnownClaim>>,
+    /// Kept while the lock may name them.
+    gone: BTreeMap<String, Fate>,
+    queue: BTreeSet<Place>,
+    admitted: usize,
+    by_lifeline: BTreeSet<(Lifeline, String)>,
+}
+
+impl KnownClaims {
+    pub fn is_empty(&self) -> bool {
+        self.present.is_empty()
+    }
+
+    pub fn get(&self, uid: &str) -> Option<&KnownClaim> {
+        self.present.get(uid).map(Box::as_ref)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &KnownClaim> {
+        self.present.values().map(Box::as_ref)
+    }
+
+    /// New and Waiting claims in order, with those that have an entry and are not yet marked Held.
+    pub fn queue(&self) -> impl Iterator<Item = &KnownClaim> {
+        self.queue.iter().filter_map(|place| self.get(&place.uid))
+    }
+
+    /// The length of the queue.
+    pub fn admitted(&self) -> usize {
+        self.admitted
+    }
+
+    /// The claims that this keeps alive. Renewals are each claim's own, so they give none.
+    pub fn living_by(&self, lifeline: Lifeline) -> impl Iterator<Item = &KnownClaim> {
+        let from = self.by_lifeline.range((lifeline.clone(), String::new())..);
+        from.take_while(move |(found, _)| *found == lifeline).filter_map(|(_, uid)| self.get(uid))
+    }
+
+    /// `None` while the claim may be live.
+    pub fn fate(&self, uid: &str) -> Option<Fate> {
+        let over = self.get(uid).filter(|it| it.claim().is_over());
+        over.map(|it| Fate::of(it.claim())).or_else(|| self.gone.get(uid).copied())
+    }
+
+    pub fn is_deleted(&self, uid: &str) -> bool {
+        self.gone.contains_key(uid) || self.get(uid).is_some_and(|it| it.claim().meta.deleting)
+    }
+
+    pub fn is_unknown(&self, uid: &str) -> bool {
+        !self.present.contains_key(uid) && !self.gone.contains_key(uid)
+    }
+
+    /// Takes this version unless a later one, or the claim's deletion, is known.
+    pub fn put(&mut self, claim: Arc<Claim>, now: Now) {
+        let uid = claim.meta.uid.clone();
+        match self.get(&uid) {
+            Some(old) if old.claim().meta.version >= claim.meta.version => {}
+            Some(_) => self.change(&uid, |known| known.update(claim, now)),
+            None if self.gone.contains_key(&uid) => {}
+            None => self.insert(Box::new(KnownClaim::new(claim, now))),
+        }
+    }
+
+    pub fn change(&mut self, uid: &str, change: impl FnOnce(&mut KnownClaim)) {
+        if let Some(mut known) = self.remove(uid) {
+            change(&mut known);
+            self.insert(known);
+        }
+    }
+
+    /// The deletion's own event may come after a 404, and tell more.
+    pub fn mark_gone(&mut self, uid: &str, fate: Fate) {
+        self.remove(uid);
+        let known = self.gone.entry(uid.to_owned()).or_insert(fate);
+        if *known == Fate::Deleted {
+            *known = fate;
+        }
+    }
+
+    pub fn retain_gone(&mut self, keep: impl Fn(&str) -> bool) {
+        self.gone.retain(|uid, _| keep(uid));
+    }
+
+    pub fn remove(&mut self, uid: &str) -> Option<Box<KnownClaim>> {
+        let known = self.present.remove(uid)?;
+        if self.queue.remove(known.place()) {
+            self.admitted -= usize::from(known.is_admitted());
+        }
+        if let Some(key) = lifeline_key(&known) {
+            self.by_lifeline.remove(&key);
+        }
+        Some(known)
+    }
+
+    fn insert(&mut self, known: Box<KnownClaim>) {
+        if known.is_queued() {
+            self.queue.insert(known.place().clone());
+            self.admitted += usize::from(known.is_admitted());
+        }
+        self.by_lifeline.extend(lifeline_key(&known));
+        self.present.insert(known.uid().to_owned(), known);
+    }
+
+    pub fn assert_invariants(&self) {
+        assert!(self.gone.keys().all(|uid| !self.present.contains_key(uid)), "a claim is both present and gone");
+        let queued = || self.all().filter(|it| it.is_queued());
+        let is_exact = queued().all(|it| self.queue.contains(it.place())) && queued().count() == self.queue.len();
+        assert!(is_exact, "the queue differs from the queued claims");
+        assert_eq!(queued().filter(|it| it.is_admitted()).count(), self.admitted, "the queue's length is wrong");
+        let indexed: BTreeSet<_> = self.all().filter_map(lifeline_key).collect();
+        assert_eq!(indexed, self.by_lifeline, "the index of lifelines is wrong");
+    }
+}
+
+fn lifeline_key(known: &KnownClaim) -> Option<(Lifeline, String)> {
+    let lifeline = Lifeline::of_claim(known.claim());
+    (lifeline != Lifeline::Renewals).then(|| (lifeline, known.uid().to_owned()))
+}

@@ -1,0 +1,140 @@
+//! What one operator knows of one Pod, and whether that Pod has ended.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    api::{Outcome, Pod, PodId, PodPhase},
+    rules::{Answer, Now},
+};
+
+/// How often a Pod that the watch does not show is read.
+const READ_INTERVAL: Duration = Duration::from_secs(2);
+
+/// How far a Pod has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Life<'a> {
+    /// No container has started, for this reason.
+    Pending(&'a str),
+    /// A container runs, or may.
+    Running,
+    /// No container runs, or ever will.
+    Finished,
+}
+
+fn life(pod: &Pod) -> Life<'_> {
+    let report = &pod.report;
+    // The garbage collector, not a kubelet, marks the Pods of a lost node Failed. They may still run.
+    let node_lost = report.garbage_collected && report.scheduled;
+    match report.phase {
+        _ if !report.scheduled && pod.meta.deleting => Life::Finished,
+        _ if node_lost || report.container_running => Life::Running,
+        PodPhase::Terminal => Life::Finished,
+        PodPhase::Pending => Life::Pending(report.waiting_reason.as_deref().unwrap_or("Pending")),
+        PodPhase::Other => Life::Running,
+    }
+}
+
+/// Where news of a Pod come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Source {
+    Watch,
+    /// It lacks the label, or may be gone. The next read is due at this time.
+    Reads(Duration),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KnownPod {
+    last: Option<Arc<Pod>>,
+    source: Source,
+    /// Whether a live answer has shown it gone.
+    gone: bool,
+    /// Its creation time and version at first sight, which order Pods as they were created.
+    arrival: Option<(Timestamp, u64)>,
+    /// The last Event, so that each is recorded once.
+    last_event: Option<String>,
+    filing_failure: Option<String>,
+}
+
+impl Default for KnownPod {
+    fn default() -> Self {
+        let source = Source::Reads(Duration::ZERO);
+        Self { last: None, source, gone: false, arrival: None, last_event: None, filing_failure: None }
+    }
+}
+
+impl KnownPod {
+    pub fn last(&self) -> Option<&Arc<Pod>> {
+        self.last.as_ref()
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.source == Source::Watch
+    }
+
+    pub fn arrival(&self) -> Option<(Timestamp, u64)> {
+        self.arrival
+    }
+
+    pub fn last_event(&self) -> Option<&str> {
+        self.last_event.as_deref()
+    }
+
+    pub fn filing_failure(&self) -> Option<&str> {
+        self.filing_failure.as_deref()
+    }
+
+    /// How it ended, once it surely has.
+    pub fn outcome(&self) -> Option<Outcome> {
+        let finished = self.last.as_ref().is_some_and(|pod| life(pod) == Life::Finished);
+        if finished { Some(Outcome::Released) } else { self.gone.then_some(Outcome::PodVanished) }
+    }
+
+    pub fn why_not_started(&self) -> Option<&str> {
+        if let Life::Pending(why) = life(self.last.as_ref()?) { Some(why) } else { None }
+    }
+
+    /// The timer of its next read.
+    pub fn read_at(&self) -> Option<Duration> {
+        if let (Source::Reads(at), None) = (self.source, self.outcome()) { Some(at) } else { None }
+    }
+
+    pub fn watch(&mut self, pod: Arc<Pod>) {
+        self.source = Source::Watch;
+        self.put(pod);
+    }
+
+    pub fn unwatch(&mut self) {
+        self.source = Source::Reads(Duration::ZERO);
+    }
+
+    pub fn take_answer(&mut self, id: &PodId, answer: Answer, now: Now) {
+        match answer {
+            Answer::Pod(pod) if pod.meta.uid == id.pod.uid => {
+                if !self.is_watched() {
+                    self.source = Source::Reads(now.mono + READ_INTERVAL);
+                }
+                self.put(pod);
+            }
+            // The watch will still show its last state, which tells a clean end from a vanishing.
+            Answer::Pod(_) | Answer::Missing => self.gone |= !self.is_watched(),
+            _ => {}
+        }
+    }
+
+    pub fn note_event(&mut self, message: String) {
+        self.last_event = Some(message);
+    }
+
+    pub fn note_filing(&mut self, failure: Option<String>) {
+        self.filing_failure = failure;
+    }
+
+    fn put(&mut self, pod: Arc<Pod>) {
+        self.arrival.get_or_insert((pod.meta.created, pod.meta.version));
+        if self.last.as_ref().is_none_or(|last| last.meta.version < pod.meta.version) {
+            self.last = Some(pod);
+        }
+    }
+}

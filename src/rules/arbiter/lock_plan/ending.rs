@@ -1,0 +1,121 @@
+//! When a hold is asked to stop, when it has ended, and when its permit is free.
+
+use std::{collections::BTreeMap, mem, time::Duration};
+
+use crate::{
+    api::{DistributedLockStatus, End, Entry, Lock, Outcome, PastHold, reason},
+    rules::{
+        Now,
+        arbiter::{knowledge::Knowledge, known_claims::Fate, terms},
+        time::next_timer,
+    },
+};
+
+const HISTORY: usize = 5;
+/// A holder gets this long to start before the lock says that it has not.
+const START_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The timers of one entry.
+pub struct EntryTimers {
+    /// The hold is revoked.
+    max_hold: Option<Duration>,
+    /// The lock says that its holder has not started.
+    late_start: Option<Duration>,
+    /// An ended hold has kept its permit for `minHold`.
+    min_hold: Option<Duration>,
+    /// An unclean end has rested for `recoveryDelay`.
+    rest: Option<Duration>,
+}
+
+impl EntryTimers {
+    pub fn of(known: &Knowledge, lock: &Lock, entry: &Entry, now: Now) -> Self {
+        let (age, end) = (known.lock.age(entry, now), entry.ended.as_ref());
+        Self {
+            max_hold: lock.spec.max_hold.as_ref().map(|most| age.after(most.get())),
+            late_start: known.lifelines.why_not_started(entry).map(|_| age.after(START_PATIENCE)),
+            min_hold: end.and(entry.min_hold.as_ref()).map(|least| age.after(least.get())),
+            rest: end.and_then(|end| end.rest.as_ref()).map(|rest| known.lock.rest(entry, now).after(rest.get())),
+        }
+    }
+
+    pub fn next(&self, now: Now) -> Option<Duration> {
+        let Self { max_hold, late_start, min_hold, rest } = *self;
+        next_timer(now.mono, [max_hold, late_start, min_hold, rest])
+    }
+}
+
+pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, now: Now) {
+    let revocations = revocations(known, lock, now);
+    for mut entry in mem::take(&mut status.holders) {
+        let fate = known.claims.fate(&entry.uid);
+        let broken = lock.broken.contains(&entry.uid);
+        if fate == Some(Fate::NeverHeld) {
+            continue;
+        }
+        if entry.ended.is_none() {
+            let outcome =
+                fate.and_then(|fate| if broken { Some(Outcome::Broken) } else { outcome(known, &entry, fate) });
+            entry.not_started = None;
+            let Some(outcome) = outcome else {
+                entry.revoked = revocations.get(entry.hold()).map(|reason| (*reason).to_owned());
+                if now.has_reached(EntryTimers::of(known, lock, &entry, now).late_start) {
+                    entry.not_started = known.lifelines.why_not_started(&entry).map(str::to_owned);
+                }
+                status.holders.push(entry);
+                continue;
+            };
+            status.history.insert(0, past_hold(&entry, outcome, now));
+            status.history.truncate(HISTORY);
+            let rest = Some(lock.spec.recovery_delay.clone()).filter(|it| outcome.is_unclean() && !it.get().is_zero());
+            entry.ended = Some(End { outcome, at: now.wall, rest, awaiting_recovery: outcome.is_unclean() });
+        }
+        if !broken && keeps_permit(known, lock, &mut entry, now) {
+            status.holders.push(entry);
+        }
+    }
+}
+
+/// How the hold of a claim with this fate ended, or `None` while its lifeline keeps it.
+fn outcome(known: &Knowledge, entry: &Entry, fate: Fate) -> Option<Outcome> {
+    let outcome = match fate {
+        Fate::Ended(outcome) => outcome,
+        _ => known.lifelines.outcome_after_deletion(entry)?,
+    };
+    Some(if outcome == Outcome::Released && entry.revoked.is_some() { Outcome::Revoked } else { outcome })
+}
+
+fn keeps_permit(known: &Knowledge, lock: &Lock, entry: &mut Entry, now: Now) -> bool {
+    let timers = EntryTimers::of(known, lock, entry, now);
+    let Some(end) = &mut entry.ended else { return true };
+    end.awaiting_recovery &= !known.claims.is_deleted(&entry.uid)
+        && known.claims.get(&entry.uid).is_none_or(|it| terms::recovers_manually(it.claim(), lock));
+    end.awaiting_recovery || next_timer(now.mono, [timers.min_hold, timers.rest]).is_some()
+}
+
+/// The holds that must stop, with the reason. A hold and its re-entries are revoked together.
+fn revocations<'a>(known: &Knowledge, lock: &'a Lock, now: Now) -> BTreeMap<&'a str, &'a str> {
+    let mut revocations = BTreeMap::new();
+    for entry in &lock.status.holders {
+        let asked = known.claims.get(&entry.uid).is_some_and(|it| it.claim().spec.revoke.is_some());
+        let reason = match &entry.revoked {
+            Some(reason) => reason,
+            None if asked => reason::REVOKED,
+            None if known.key.is_lost(lock) => reason::BACKEND_LOST,
+            None if now.has_reached(EntryTimers::of(known, lock, entry, now).max_hold) => reason::MAX_HOLD_EXCEEDED,
+            None => continue,
+        };
+        revocations.entry(entry.hold()).or_insert(reason);
+    }
+    revocations
+}
+
+fn past_hold(entry: &Entry, outcome: Outcome, now: Now) -> PastHold {
+    PastHold {
+        claim: entry.claim.clone(),
+        holder: entry.holder.clone(),
+        token: entry.token,
+        acquired_at: entry.acquired_at,
+        ended_at: now.wall,
+        outcome,
+    }
+}

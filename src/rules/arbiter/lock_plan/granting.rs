@@ -1,0 +1,202 @@
+//! Who gets the free permits: the head of the queue, as far as it fits, and every re-entry.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::{
+    key_record,
+    plan::{HOLDER_BYTES, Plan},
+};
+use crate::{
+    api::{Claim, ClaimPhase, Entry, Lock, MAX_HOLDERS, Mode, ObjectRef, reason, text},
+    rules::{
+        Now,
+        arbiter::{
+            admission::{is_candidate, never_fits},
+            knowledge::Knowledge,
+            known_claim::KnownClaim,
+            lifeline::{
+                Lifelines,
+                kind::{Lifeline, Pulse},
+            },
+            terms,
+        },
+        settings::Why,
+    },
+};
+
+/// What the entries of a lock take of it.
+#[derive(Default)]
+struct Usage {
+    shared: bool,
+    exclusive_permits: u32,
+    slots: BTreeSet<u32>,
+}
+
+impl Usage {
+    fn of(entries: &[Entry]) -> Self {
+        let mut usage = Self::default();
+        let holds: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.hold(), entry)).collect();
+        holds.into_values().for_each(|entry| usage.add(entry));
+        usage
+    }
+
+    fn add(&mut self, entry: &Entry) {
+        match entry.mode {
+            Mode::Shared => self.shared = true,
+            Mode::Exclusive => self.exclusive_permits = self.exclusive_permits.saturating_add(entry.permits),
+        }
+        self.slots.insert(entry.slot);
+    }
+
+    fn fits(&self, claim: &Claim, lock: &Lock) -> bool {
+        match claim.spec.mode {
+            Mode::Shared => self.exclusive_permits == 0,
+            Mode::Exclusive => {
+                !self.shared && self.exclusive_permits.saturating_add(claim.spec.permits) <= lock.spec.permits
+            }
+        }
+    }
+
+    fn lowest_free_slot(&self) -> u32 {
+        (0..).zip(&self.slots).take_while(|(number, slot)| number == *slot).count() as u32
+    }
+}
+
+pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
+    // A field that this operator does not know may forbid any grant.
+    let mut grants = if lock.unknown_field.is_none() { choose(known, lock, plan, now) } else { Vec::new() };
+    if plan.status.lock_name.is_none() {
+        let mut texts = grants.iter().filter_map(|entry| Some(&known.claims.get(&entry.uid)?.claim().spec.lock));
+        plan.status.lock_name = texts.find(|text| **text != lock.meta.name).cloned();
+    }
+    if !key_record::plan(known, lock, plan, grants.first(), now) {
+        let held_back = grants.extract_if(.., |entry| entry.reenters.is_none()).map(|entry| entry.uid);
+        plan.granting = held_back.filter(|_| plan.undecided).collect();
+    }
+    plan.granting.extend(grants.iter().map(|entry| entry.uid.clone()));
+    if lock.is_protected() && !lock.meta.deleting {
+        let tokens = grants.iter().map(|entry| entry.token);
+        plan.status.token = tokens.chain(plan.status.token).max();
+        plan.status.holders.append(&mut grants);
+    }
+}
+
+/// The entries to add, in order.
+fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entry> {
+    let entries = &plan.status.holders;
+    let mut grants = replacements(known, lock, entries);
+    let placed: BTreeSet<String> = entries.iter().chain(&grants).map(|entry| entry.uid.clone()).collect();
+    let token = lock.meta.version.max(lock.status.token.map_or(0, |last| last.saturating_add(1)));
+    let mut usage = Usage::of(entries);
+
+    for waiter in known.claims.queue() {
+        let (claim, uid) = (waiter.claim(), waiter.uid());
+        let passed_over = placed.contains(uid)
+            || waiter.needs_live_read()
+            || !is_candidate(known, claim)
+            || !Lifelines::is_recorded(claim, &plan.status)
+            || (claim.spec.reenters.is_none() && never_fits(claim, lock).is_some());
+        if passed_over {
+            continue;
+        }
+        let entry = match &claim.spec.reenters {
+            Some(parent) => reenter(known, claim, parent, lock, entries),
+            None if !usage.fits(claim, lock) => break,
+            // A waiter that may be dead is not granted, and keeps its place until that is known.
+            None if may_be_dead(known, waiter, now) => {
+                plan.undecided = true;
+                break;
+            }
+            None => Ok(new_entry(claim, lock, token, usage.lowest_free_slot(), now.wall)),
+        };
+        match entry {
+            Ok(_) if entries.len() + grants.len() >= MAX_HOLDERS => {
+                let message = format!("The lock has {MAX_HOLDERS} holders, which is the limit. Try again later.");
+                plan.refused.insert(uid.to_owned(), Why::new(reason::QUEUE_FULL, message));
+            }
+            Ok(entry) => {
+                if entry.reenters.is_none() {
+                    usage.add(&entry);
+                }
+                grants.push(entry);
+            }
+            Err(why) => _ = plan.refused.insert(uid.to_owned(), why),
+        }
+    }
+    grants
+}
+
+fn may_be_dead(known: &Knowledge, waiter: &KnownClaim, now: Now) -> bool {
+    now.has_reached(terms::waiter_deadline(waiter, known.stored_lock()))
+        || known.pulse(waiter.claim()) == Pulse::Unknown
+}
+
+fn reenter(known: &Knowledge, claim: &Claim, parent: &ObjectRef, lock: &Lock, entries: &[Entry]) -> Result<Entry, Why> {
+    let refuse = |why: &str| Why::new(reason::CANNOT_REENTER, format!("It re-enters claim {}, {why}", parent.name));
+    let held = known.claims.get(&parent.uid).map(KnownClaim::claim).filter(|held| {
+        (&held.meta.namespace, &held.meta.name) == (&claim.meta.namespace, &parent.name)
+            && held.status.phase == Some(ClaimPhase::Held)
+            && !held.is_over()
+            && held.spec.abandon.is_none()
+    });
+    let entry = entries.iter().find(|it| it.uid == parent.uid && it.ended.is_none() && it.revoked.is_none());
+    match held.zip(entry) {
+        None => Err(refuse("which does not hold this lock. Claim the lock without reenters.")),
+        Some((held, _)) if held.spec.mode == Mode::Shared && claim.spec.mode != Mode::Shared => {
+            Err(refuse("which is Shared, and this claim is not. Release that one first."))
+        }
+        Some((_, entry)) => Ok(reentry(claim, lock, entry)),
+    }
+}
+
+/// A claim that was deleted while its lifeline keeps the hold may be filed again. The new one re-enters that hold,
+/// behind which it would otherwise queue.
+fn replacements(known: &Knowledge, lock: &Lock, entries: &[Entry]) -> Vec<Entry> {
+    let mut grants: Vec<Entry> = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.ended.is_none()) {
+        let Some(lifeline) = Lifeline::outliving_claim(entry) else { continue };
+        for claim in known.claims.living_by(lifeline).map(KnownClaim::claim) {
+            let is_replacement = claim.is_queued()
+                && Lifelines::replaces(claim, entry)
+                && is_candidate(known, claim)
+                && entries.iter().chain(&grants).all(|other| other.uid != claim.meta.uid);
+            if is_replacement {
+                grants.push(reentry(claim, lock, entry));
+            }
+        }
+    }
+    grants
+}
+
+fn new_entry(claim: &Claim, lock: &Lock, token: u64, slot: u32, acquired_at: Timestamp) -> Entry {
+    let min_hold = [claim.spec.min_hold.as_ref(), lock.spec.max_hold.as_ref()].into_iter().flatten();
+    Entry {
+        claim: claim.meta.name.clone(),
+        namespace: claim.meta.namespace.clone(),
+        uid: claim.meta.uid.clone(),
+        holder: text::brief(claim.holder(), HOLDER_BYTES),
+        mode: claim.spec.mode,
+        permits: claim.spec.permits,
+        slot,
+        token,
+        acquired_at,
+        reenters: None,
+        pod: claim.spec.pod.clone(),
+        not_started: None,
+        min_hold: claim.spec.min_hold.as_ref().and(min_hold.min_by_key(|span| span.get())).cloned(),
+        revoked: None,
+        ended: None,
+    }
+}
+
+fn reentry(claim: &Claim, lock: &Lock, parent: &Entry) -> Entry {
+    Entry {
+        mode: parent.mode,
+        permits: parent.permits,
+        reenters: Some(parent.hold().to_owned()),
+        revoked: parent.revoked.clone(),
+        ..new_entry(claim, lock, parent.token, parent.slot, parent.acquired_at)
+    }
+}

@@ -1,0 +1,55 @@
+//! The lock's next status.
+
+mod ending;
+mod granting;
+mod key_record;
+mod plan;
+mod summary;
+
+use std::time::Duration;
+
+pub use self::plan::Plan;
+use super::{knowledge::Knowledge, schedule::Schedule};
+use crate::{
+    api::{Fault, Lock, reason},
+    rules::{Now, Target, settings::Why, time::next_timer},
+};
+
+pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
+    let Some(lock) = known.stored_lock() else { return Plan::default() };
+    let mut plan = Plan { status: lock.status.clone(), ..Plan::default() };
+    // Without its policy nobody can tell when a permit may pass on, so nothing moves.
+    if lock.fault.is_none() {
+        plan.undecided = known.unknown_claims().any(|claim| !schedule.is_paused(&Target::Claim(claim.uid.to_owned())));
+        ending::plan(known, lock, &mut plan.status, now);
+        known.lifelines.holder.plan(lock, &known.claims, &mut plan.status);
+        granting::plan(known, lock, &mut plan, now);
+        plan.status.observed_generation = Some(lock.meta.generation);
+    }
+    plan.obstacle = not_understood(lock).or(plan.obstacle);
+    summary::plan(known, lock, &mut plan, now);
+    plan
+}
+
+/// When the plan could next change by time alone.
+pub fn next_change(known: &Knowledge, now: Now) -> Option<Duration> {
+    let lock = known.stored_lock()?;
+    let entries = lock.status.holders.iter().map(|entry| ending::EntryTimers::of(known, lock, entry, now).next(now));
+    next_timer(now.mono, entries.chain([known.key.left_to_another_until(lock)]))
+}
+
+fn not_understood(lock: &Lock) -> Option<Why> {
+    let message = match (&lock.fault, &lock.unknown_field) {
+        (Some(Fault::Spec(error)), _) => format!("The lock cannot be read: {error}. Correct it with kubectl edit."),
+        (Some(Fault::Status(error)), _) => {
+            format!("The lock cannot be read: {error}. Correct it with kubectl edit --subresource=status.")
+        }
+        (None, Some(field)) => {
+            format!(
+                "The operator does not know {field}, so it grants nothing. Upgrade the operator, or remove the field."
+            )
+        }
+        (None, None) => return None,
+    };
+    Some(Why::new(reason::INVALID, message))
+}

@@ -1,0 +1,22 @@
+//! What the steps of planning fill in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{api::DistributedLockStatus, rules::settings::Why};
+
+/// Bytes of a holder's label in the status. 1,000 entries with the longest names must fit in one object.
+pub const HOLDER_BYTES: usize = 256;
+
+/// What the lock would be if one swap of its known version succeeded.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub status: DistributedLockStatus,
+    /// The claims that it grants, or will once the lock or its key is ready.
+    pub granting: BTreeSet<String>,
+    /// The claims whose turn has come and that cannot be granted.
+    pub refused: BTreeMap<String, Why>,
+    /// Whether an answer that is on its way could free the lock. Until then nobody is told that it is busy.
+    pub undecided: bool,
+    /// Why nothing can be granted, whatever the holders.
+    pub obstacle: Option<Why>,
+}

@@ -1,0 +1,89 @@
+//! The one request that brings the lock object nearer to the plan.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{admission::first_candidate, knowledge::Knowledge};
+use crate::{
+    api::{Condition, DistributedLockStatus, Entry, FINALIZER, Lock},
+    rules::{Now, Request, time::next_timer},
+};
+
+/// An idle lock loses its finalizer after this long, and is removed if a claim created it.
+const IDLE_TIME: Duration = Duration::from_secs(60);
+/// How long counts and messages wait for a write that has to be made anyway.
+pub const LAG: Duration = Duration::from_millis(750);
+
+/// Each of its two timers is set only while its cause lasts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LockWriter {
+    /// The lock has been idle for [`IDLE_TIME`].
+    idle: Option<Duration>,
+    /// The stored status has lagged behind the plan for [`LAG`].
+    lag: Option<Duration>,
+    was_protected: bool,
+}
+
+impl LockWriter {
+    pub fn next_timer(&self, now: Now) -> Option<Duration> {
+        next_timer(now.mono, [self.idle, self.lag])
+    }
+
+    pub fn note_request(&mut self, request: &Request) {
+        if let Request::WriteLock { .. } = request {
+            self.lag = None;
+        }
+    }
+
+    pub fn next_write(&mut self, known: &Knowledge, planned: &DistributedLockStatus, now: Now) -> Option<Request> {
+        let Some(lock) = known.lock.get().filter(|lock| !lock.is_unreadable()).map(Arc::clone) else {
+            *self = Self::default();
+            return None;
+        };
+        let is_idle = is_unused(&lock.status) && is_unused(planned) && first_candidate(known).is_none();
+        // Another operator that puts the finalizer back sees a waiter. Taking it off at once would start a fight.
+        if lock.is_protected() && !self.was_protected {
+            self.idle = None;
+        }
+        self.was_protected = lock.is_protected();
+        self.idle = is_idle.then(|| self.idle.unwrap_or(now.mono + IDLE_TIME));
+        self.lag = (*planned != lock.status).then(|| self.lag.unwrap_or(now.mono + LAG));
+
+        let is_finished = is_idle && (lock.meta.deleting || now.has_reached(self.idle));
+        if !is_idle && !lock.is_protected() && !lock.meta.deleting {
+            Some(set_finalizer(lock, true))
+        } else if is_finished && lock.is_protected() {
+            Some(set_finalizer(lock, false))
+        } else if is_finished && lock.disposable && !lock.meta.deleting {
+            Some(Request::DeleteLock(lock))
+        } else if now.has_reached(self.lag) || !same_but_for_counts(&lock.status, planned) {
+            Some(Request::WriteLock { lock, status: planned.clone() })
+        } else {
+            None
+        }
+    }
+}
+
+fn is_unused(status: &DistributedLockStatus) -> bool {
+    status.holders.is_empty()
+        && status.backend_key.is_none()
+        && (status.holder_claim.is_none() || status.ended.is_some())
+}
+
+fn set_finalizer(lock: Arc<Lock>, wanted: bool) -> Request {
+    let others = lock.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).cloned();
+    let finalizers = others.chain(wanted.then(|| FINALIZER.to_owned())).collect();
+    Request::SetFinalizers { lock, finalizers }
+}
+
+/// Whether two statuses differ only in what decides nothing. Operators may see that differently for a
+/// while, so writing it at once could also make them fight.
+fn same_but_for_counts(old: &DistributedLockStatus, new: &DistributedLockStatus) -> bool {
+    fn core(status: &DistributedLockStatus) -> impl PartialEq {
+        let acquired = Condition::find(&status.conditions, Condition::ACQUIRED).map(Condition::holds);
+        (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, acquired)
+    }
+    fn entry(entry: &Entry) -> impl PartialEq {
+        (&entry.uid, &entry.revoked, &entry.ended)
+    }
+    core(old) == core(new) && old.holders.iter().map(entry).eq(new.holders.iter().map(entry))
+}

@@ -1,0 +1,102 @@
+//! Which requests are under way, and when to look at each target again.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    time::Duration,
+};
+
+use crate::rules::{Request, Target};
+
+/// A target is free, has one request in flight, or is paused.
+///
+/// Invariants:
+/// - No target is both in flight and paused.
+/// - A paused target has an alarm, which ends the pause.
+/// - `alarms` and `alarm_of` hold the same pairs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Schedule {
+    in_flight: BTreeSet<Target>,
+    paused: BTreeSet<Target>,
+    alarm_of: BTreeMap<Target, Duration>,
+    alarms: BTreeSet<(Duration, Target)>,
+    /// The requests of the present poll.
+    outbox: Vec<(Target, Request)>,
+}
+
+impl Schedule {
+    pub fn is_free(&self, target: &Target) -> bool {
+        !self.is_in_flight(target) && !self.is_paused(target)
+    }
+
+    pub fn is_in_flight(&self, target: &Target) -> bool {
+        self.in_flight.contains(target)
+    }
+
+    pub fn is_paused(&self, target: &Target) -> bool {
+        self.paused.contains(target)
+    }
+
+    pub fn count_in_flight(&self, which: impl Fn(&Target) -> bool) -> usize {
+        self.in_flight.iter().filter(|target| which(target)).count()
+    }
+
+    /// Sends the request if its target is free, and says whether it did. If not, an answer or alarm is still to come.
+    pub fn send(&mut self, target: Target, request: Request) -> bool {
+        let is_free = self.is_free(&target);
+        if is_free {
+            self.in_flight.insert(target.clone());
+            self.outbox.push((target, request));
+        }
+        is_free
+    }
+
+    pub fn take_requests(&mut self) -> Vec<(Target, Request)> {
+        mem::take(&mut self.outbox)
+    }
+
+    pub fn finish(&mut self, target: &Target) {
+        self.in_flight.remove(target);
+    }
+
+    /// Sends nothing about the target until then.
+    pub fn pause(&mut self, target: &Target, until: Duration) {
+        self.paused.remove(target);
+        self.set_alarm(target, Some(until));
+        self.paused.insert(target.clone());
+    }
+
+    /// Does nothing for a paused target, which is looked at when its pause ends.
+    pub fn set_alarm(&mut self, target: &Target, at: Option<Duration>) {
+        if self.is_paused(target) || self.alarm_of.get(target).copied() == at {
+            return;
+        }
+        if let Some(old) = self.alarm_of.remove(target) {
+            self.alarms.remove(&(old, target.clone()));
+        }
+        if let Some(at) = at {
+            self.alarm_of.insert(target.clone(), at);
+            self.alarms.insert((at, target.clone()));
+        }
+    }
+
+    pub fn next_alarm(&self) -> Option<Duration> {
+        self.alarms.first().map(|(at, _)| *at)
+    }
+
+    /// Takes one target whose alarm is due.
+    pub fn pop_due(&mut self, now: Duration) -> Option<Target> {
+        self.next_alarm().filter(|at| *at <= now)?;
+        let (_, target) = self.alarms.pop_first()?;
+        self.alarm_of.remove(&target);
+        self.paused.remove(&target);
+        Some(target)
+    }
+
+    pub fn assert_invariants(&self) {
+        assert!(self.in_flight.is_disjoint(&self.paused), "a target is both in flight and paused");
+        assert!(self.paused.iter().all(|target| self.alarm_of.contains_key(target)), "a pause never ends");
+        let agree = self.alarms.iter().all(|(at, target)| self.alarm_of.get(target) == Some(at));
+        assert!(agree && self.alarms.len() == self.alarm_of.len(), "the two indexes of alarms differ");
+    }
+}

@@ -1,0 +1,47 @@
+//! The terms of a claim: its TTL, and what follows an unclean end.
+
+use std::time::Duration;
+
+use super::{known_claim::KnownClaim, lifeline::kind::Lifeline};
+use crate::api::{Claim, ClaimPhase, Lock, Recovery, Ttl, WAITER_TTL};
+
+/// The TTL that the claim's status shows, or else the one to write there.
+pub fn ttl_in_force(claim: &Claim, lock: Option<&Lock>) -> Ttl {
+    claim.status.ttl.clone().unwrap_or_else(|| ttl_asked_for(claim, lock))
+}
+
+/// The TTL that the claim's status should show. It is never shorter than the one in force.
+pub fn ttl_wanted(claim: &Claim, lock: Option<&Lock>) -> Ttl {
+    let in_force = ttl_in_force(claim, lock);
+    // Without the lock's policy, nobody can tell whether maxHold allows more.
+    let may_grow = claim.spec.ttl.is_some()
+        && matches!(claim.status.phase, Some(ClaimPhase::Waiting | ClaimPhase::Held))
+        && lock.is_some_and(|lock| lock.fault.is_none());
+    may_grow.then(|| ttl_asked_for(claim, lock)).filter(|asked| asked.outlasts(&in_force)).unwrap_or(in_force)
+}
+
+fn ttl_asked_for(claim: &Claim, lock: Option<&Lock>) -> Ttl {
+    if !Lifeline::of_claim(claim).has_ttl() {
+        return Ttl::NEVER;
+    }
+    let policy = lock.map(|lock| &lock.spec);
+    let ttl = claim.spec.ttl.clone().or_else(|| Some(policy?.ttl.clone())).unwrap_or_default();
+    ttl.at_most(policy.and_then(|policy| policy.max_hold.as_ref()))
+}
+
+/// How long a waiter that renews may be silent.
+pub fn waiter_ttl(claim: &Claim, lock: Option<&Lock>) -> Duration {
+    ttl_in_force(claim, lock).get().map_or(WAITER_TTL, |ttl| ttl.min(WAITER_TTL))
+}
+
+/// When a waiter that renews is taken for dead. One with no phase may not renew yet.
+pub fn waiter_deadline(waiter: &KnownClaim, lock: Option<&Lock>) -> Option<Duration> {
+    let claim = waiter.claim();
+    claim.spec.renew_time.as_ref().and(claim.status.phase)?;
+    Some(waiter.since_renewal().after(waiter_ttl(claim, lock)))
+}
+
+/// Whether an unclean end of this claim keeps its permit until a person deletes it.
+pub fn recovers_manually(claim: &Claim, lock: &Lock) -> bool {
+    lock.spec.recovery == Recovery::Manual || claim.spec.recovery == Some(Recovery::Manual) || claim.fault.is_some()
+}

@@ -1,0 +1,142 @@
+//! What can go wrong, each with its next step.
+
+use std::fmt::Display;
+
+use crate::api::{Claim, ClaimPhase, reason, text::printable};
+
+/// Why a lock was not acquired, kept or released.
+///
+/// Each displays as one line that names the cause and the next step, and is safe to print on a terminal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The lock was not granted: it is taken, the wait timed out, or the claim was put out of the queue.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Busy {
+        /// Who has held it longest, if it is still held and the caller may read the lock.
+        holder: Option<String>,
+        /// One word for programs, such as `Busy`, `TimedOut` or `QueueFull`.
+        reason: String,
+        /// The same for people.
+        message: String,
+    },
+    /// The hold has ended, or must end. Stop using what the lock protects.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Lost {
+        /// One word for programs, such as `Revoked`, `TTLExpired`, [`Error::GONE`] or [`Error::DEADLINE_PASSED`].
+        reason: String,
+        /// The same for people.
+        message: String,
+    },
+    /// The API server does not accept the credentials.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Unauthenticated {
+        /// The cause and the next step.
+        message: String,
+    },
+    /// The caller lacks a right, or the lock does not allow the caller's namespace.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Forbidden {
+        /// The cause and the next step.
+        message: String,
+    },
+    /// The cluster, dlock's resources, its operator or the lock's backend is missing or does not answer.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// The cause and the next step.
+        message: String,
+    },
+    /// The request cannot be served as written. Trying again will not help.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The cause and the next step.
+        message: String,
+    },
+}
+
+impl Error {
+    /// The reason when the claim has been deleted, or never existed.
+    pub const GONE: &str = "Gone";
+    /// The reason when the holder's own timer ran out before a renewal got through.
+    pub const DEADLINE_PASSED: &str = "DeadlinePassed";
+
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        Self::Invalid { message: printable(&message.to_string()) }
+    }
+
+    pub(crate) fn unavailable(message: impl Display) -> Self {
+        Self::Unavailable { message: printable(&message.to_string()) }
+    }
+
+    pub(super) fn busy(claim: &Claim, reason: &str, why: &str) -> Self {
+        let message = printable(&format!("did not get the lock {}: {why}", claim.spec.lock));
+        Self::Busy { holder: None, reason: reason.to_owned(), message }
+    }
+
+    pub(super) fn lost(claim: &Claim, reason: &str, why: &str) -> Self {
+        let message = printable(&format!("lost the lock {}: {why}", claim.spec.lock));
+        Self::Lost { reason: reason.to_owned(), message }
+    }
+
+    pub(super) fn deleted(claim: &Claim) -> Self {
+        Self::lost(claim, Self::GONE, &format!("its claim {} was released or deleted", claim.meta.name))
+    }
+
+    pub(crate) fn no_such_claim(name: &str, namespace: &str) -> Self {
+        let message = format!("there is no claim {name} in namespace {namespace}: it was released, or never made");
+        Self::Lost { reason: Self::GONE.to_owned(), message }
+    }
+
+    /// The loss that a stored claim shows, if any.
+    pub(crate) fn loss_of(claim: &Claim) -> Option<Self> {
+        if claim.is_final() || claim.status.phase == Some(ClaimPhase::Revoked) {
+            Some(Self::lost(claim, claim.status.reason(), claim.status.message()))
+        } else if let Some(why) = &claim.spec.abandon {
+            Some(Self::lost(claim, reason::ABANDONED, &format!("it was abandoned: {why}")))
+        } else {
+            claim.meta.deleting.then(|| Self::deleted(claim))
+        }
+    }
+
+    /// What a Refused claim means to its caller.
+    pub(super) fn refusal_of(claim: &Claim) -> Self {
+        let busy = Self::busy(claim, claim.status.reason(), claim.status.message());
+        let message = busy.to_string();
+        match claim.status.reason() {
+            reason::FORBIDDEN => Self::Forbidden { message },
+            reason::INVALID | reason::CANNOT_REENTER | reason::BACKEND_KEY_INVALID | reason::BACKEND_UNKNOWN => {
+                Self::Invalid { message }
+            }
+            reason::BACKEND_UNAVAILABLE | reason::LOCK_UNAVAILABLE => Self::Unavailable { message },
+            _ => busy,
+        }
+    }
+
+    pub(crate) fn is_denial(&self) -> bool {
+        matches!(self, Self::Unauthenticated { .. } | Self::Forbidden { .. })
+    }
+
+    pub(crate) fn unreachable(server: &str, cause: impl Display) -> Self {
+        Self::unavailable(format!(
+            "cannot reach {server} ({cause}): check the network, and the context with `kubectl cluster-info`"
+        ))
+    }
+
+    pub(crate) fn no_answer(server: &str) -> Self {
+        Self::unreachable(server, "no answer in time")
+    }
+
+    /// The word for programs, if it has one.
+    pub(crate) fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Busy { reason, .. } | Self::Lost { reason, .. } => Some(reason),
+            _ => None,
+        }
+    }
+}

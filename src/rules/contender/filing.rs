@@ -1,0 +1,100 @@
+//! Creating the claim, so that a lost reply neither doubles nor strands it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    error::Error,
+    protocol::{Action, Call, Failure, FailureKind, PATIENCE, Reply, Terms},
+    retry::Retry,
+};
+use crate::api::{Claim, LockClaimSpec, Span, WAITER_TTL, names};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Filing {
+    spec: Box<LockClaimSpec>,
+    retry: Retry,
+    /// The name is taken, so the next call reads that claim.
+    name_is_taken: bool,
+    create_may_land: bool,
+}
+
+/// How the filing ended.
+pub enum Filed {
+    /// By a create that was sent at this time.
+    Created(Arc<Claim>, Duration),
+    /// An earlier attempt under this name made it.
+    Found(Arc<Claim>),
+    Failed(Error),
+}
+
+impl Filing {
+    pub fn new(terms: &Terms, now: Duration) -> Self {
+        let mut spec = Box::new(terms.spec.clone());
+        if terms.is_refiled {
+            let left = |limit: Span| Span::try_from((terms.began + limit.get()).saturating_sub(now)).ok();
+            spec.wait_timeout = spec.wait_timeout.and_then(left);
+        }
+        let patience = spec.wait_timeout.as_ref().map_or(WAITER_TTL, Span::get).clamp(PATIENCE, WAITER_TTL);
+        Self { spec, retry: Retry::new(now, patience, terms.jitter), name_is_taken: false, create_may_land: false }
+    }
+
+    /// Whether a create went unanswered, and so may have made the claim or may yet.
+    pub fn create_may_land(&self) -> bool {
+        self.create_may_land
+    }
+
+    /// Whether stopping now would leave nothing behind.
+    pub fn can_be_called_off(&self) -> bool {
+        !self.create_may_land && self.retry.next_at().is_some()
+    }
+
+    pub fn next_wake(&self) -> Option<Duration> {
+        self.retry.next_at()
+    }
+
+    pub fn poll(&mut self, now: Duration) -> Option<Action> {
+        let timeout = self.retry.begin(now)?;
+        let call = if self.name_is_taken { Call::Read } else { Call::Create(self.spec.clone()) };
+        Some(Action::Send { call, timeout, can_wait: false })
+    }
+
+    pub fn take_reply(&mut self, sent: Duration, reply: Reply, now: Duration) -> Option<Filed> {
+        let was_create = !std::mem::take(&mut self.name_is_taken);
+        let failure = match reply {
+            Reply::Claim(claim) if was_create => return Some(Filed::Created(claim, sent)),
+            Reply::Claim(claim) => {
+                return Some(difference(&claim, &self.spec).map_or(Filed::Found(claim), Filed::Failed));
+            }
+            Reply::Failed(failure) if was_create && failure.kind == FailureKind::Conflict => {
+                self.name_is_taken = true;
+                self.retry.go_on(now);
+                return None;
+            }
+            Reply::Failed(failure) => failure,
+            Reply::Missing | Reply::Deleted => {
+                let error = Error::unavailable("a claim of this name keeps coming and going: try again");
+                Failure { kind: FailureKind::Conflict, ..error.into() }
+            }
+        };
+        self.create_may_land |= was_create && failure.kind == FailureKind::Unanswered;
+        (!self.retry.after_failure(&failure, now)).then_some(Filed::Failed(failure.error))
+    }
+}
+
+/// Why an existing claim cannot stand for this request.
+fn difference(existing: &Claim, spec: &LockClaimSpec) -> Option<Error> {
+    let lock_namespace = spec.lock_namespace.as_deref().unwrap_or(&existing.meta.namespace);
+    let differs = [
+        ("lock", existing.lock_name() != names::lock_object_name(&spec.lock)),
+        ("lockNamespace", existing.lock_namespace() != lock_namespace),
+        ("mode", existing.spec.mode != spec.mode),
+        ("permits", existing.spec.permits != spec.permits),
+        ("reenters", existing.spec.reenters != spec.reenters),
+        ("pod", existing.spec.pod != spec.pod),
+    ];
+    let (field, _) = differs.into_iter().find(|(_, differs)| *differs)?;
+    Some(Error::invalid(format!(
+        "the claim {} exists with another `{field}`: repeat the first request, or choose another name or key",
+        existing.meta.name
+    )))
+}

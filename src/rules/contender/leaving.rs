@@ -1,0 +1,158 @@
+//! Deleting or abandoning a claim: that very one, and never deleting one that ended uncleanly.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    error::Error,
+    protocol::{Action, Call, FailureKind, Naming, PERSISTENCE, Reply, Terms},
+    retry::Retry,
+};
+use crate::{
+    api::{Claim, ClaimPhase, MAX_NOTE_CHARS, reason},
+    rules::time::has_reached,
+};
+
+/// A grant or a renewal explains this many conflicts, which must not delay a hand-off.
+const EXPECTED_CONFLICTS: u8 = 3;
+
+/// What is to become of the claim.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Goal {
+    Release,
+    /// Delete a claim that this contender never acted on, unless another process has taken it up.
+    Withdraw,
+    Abandon(String),
+}
+
+/// The loss that the claim showed, if its hold had ended before; or why the goal was not reached.
+pub type Outcome = Result<Option<Error>, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Leaving {
+    goal: Goal,
+    claim: Arc<Claim>,
+    /// How many of its generations this contender made.
+    writes: i64,
+    retry: Retry,
+    /// The delete met another version, so the next call is a read.
+    needs_read: bool,
+    conflicts: u8,
+    delete_may_have_landed: bool,
+    /// The timer at which the caller is answered in any case. `None` once it has been.
+    answer_by: Option<Duration>,
+    outcome: Option<Outcome>,
+    /// The caller's patience is used up, and the attempts go on without it.
+    is_persisting: bool,
+    is_over: bool,
+}
+
+impl Leaving {
+    pub fn new(goal: Goal, claim: Arc<Claim>, writes: i64, patience: Duration, terms: &Terms, now: Duration) -> Self {
+        let mut leaving = Self {
+            goal,
+            claim,
+            writes,
+            retry: retry(patience, terms, now),
+            needs_read: false,
+            conflicts: 0,
+            delete_may_have_landed: false,
+            answer_by: Some(now + patience),
+            outcome: None,
+            is_persisting: false,
+            is_over: false,
+        };
+        leaving.end_if_nothing_to_do(terms);
+        leaving
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    pub fn next_wake(&self) -> Option<Duration> {
+        self.retry.next_at().into_iter().chain(self.answer_by).min()
+    }
+
+    /// Gives the caller's answer, once.
+    pub fn take_outcome(&mut self, terms: &Terms, now: Duration) -> Option<Outcome> {
+        let is_late = has_reached(now, self.answer_by);
+        let outcome = self.outcome.take().or_else(|| is_late.then(|| Err(Error::no_answer(&terms.server))))?;
+        self.answer_by.take().map(|_| outcome)
+    }
+
+    pub fn poll(&mut self, now: Duration) -> Option<Action> {
+        let timeout = self.retry.begin(now)?;
+        let call = match &self.goal {
+            _ if self.needs_read => Call::Read,
+            Goal::Abandon(reason) => Call::Abandon {
+                uid: self.claim.meta.uid.clone(),
+                reason: reason.chars().take(MAX_NOTE_CHARS).collect(),
+            },
+            Goal::Release | Goal::Withdraw => Call::Delete(Arc::clone(&self.claim)),
+        };
+        Some(Action::Send { call, timeout, can_wait: self.goal == Goal::Withdraw })
+    }
+
+    pub fn take_reply(&mut self, call: &Call, reply: Reply, terms: &Terms, now: Duration) {
+        let loss = Error::loss_of(&self.claim);
+        match (call, reply) {
+            (_, Reply::Deleted) => self.end(Ok(loss)),
+            (Call::Abandon { .. }, Reply::Claim(claim)) => {
+                self.end(Ok(Error::loss_of(&claim).filter(|_| ended_otherwise(&claim))));
+            }
+            (_, Reply::Claim(newer)) if newer.meta.uid == self.claim.meta.uid => {
+                (self.claim, self.needs_read, self.delete_may_have_landed) = (newer, false, false);
+                self.retry.go_on(now);
+                self.end_if_nothing_to_do(terms);
+            }
+            (_, Reply::Claim(_) | Reply::Missing) if self.delete_may_have_landed => self.end(Ok(loss)),
+            (_, Reply::Claim(_) | Reply::Missing) => self.end(Ok(loss.or_else(|| Some(Error::deleted(&self.claim))))),
+            (call, Reply::Failed(failure)) => {
+                let was_delete = matches!(call, Call::Delete(_));
+                self.delete_may_have_landed |= was_delete && failure.kind == FailureKind::Unanswered;
+                if failure.kind == FailureKind::Conflict {
+                    (self.needs_read, self.conflicts) = (true, self.conflicts.saturating_add(1));
+                    if self.conflicts <= EXPECTED_CONFLICTS {
+                        return self.retry.go_on(now);
+                    }
+                }
+                if self.retry.after_failure(&failure, now) {
+                    return;
+                }
+                // Nobody else knows that this claim is to go, so the attempts go on once the caller has its answer.
+                let goes_on = failure.kind != FailureKind::Rejected && terms.naming != Naming::Adopted;
+                self.is_over = !goes_on || std::mem::replace(&mut self.is_persisting, true);
+                (self.outcome, self.retry) = (Some(Err(failure.error)), retry(PERSISTENCE, terms, now));
+            }
+        }
+    }
+
+    fn end_if_nothing_to_do(&mut self, terms: &Terms) {
+        let claim = &self.claim;
+        // Whoever takes a claim up renews it before acting, which shows as a generation that is not ours.
+        let is_granted = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked));
+        let is_taken_up = terms.naming == Naming::Chosen && is_granted && claim.meta.generation != self.writes;
+        match self.goal {
+            Goal::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),
+            Goal::Abandon(_) if claim.is_over() => self.end(Ok(Error::loss_of(claim))),
+            Goal::Withdraw if is_taken_up => self.end(Ok(None)),
+            // Deleting it would defeat manual recovery.
+            _ if claim.has_ended_uncleanly() => self.end(Ok(Error::loss_of(claim))),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, outcome: Outcome) {
+        (self.outcome, self.is_over) = (Some(outcome), true);
+    }
+}
+
+/// A denial is tried again for as long as any other failure: a restarting API server denies everything for a while.
+fn retry(patience: Duration, terms: &Terms, now: Duration) -> Retry {
+    Retry::new(now, patience, terms.jitter).through_denials(patience)
+}
+
+/// Whether the claim had ended before it was abandoned.
+fn ended_otherwise(claim: &Claim) -> bool {
+    claim.is_final() && claim.status.reason() != reason::ABANDONED
+}

@@ -1,0 +1,406 @@
+//! The client's state machine for one claim name: when to file, renew, give up, delete or abandon.
+//!
+//! ```text
+//! Filing ──► Waiting ──► Holding ──► Leaving ──► Sweeping ──► Done
+//!               │           ▲           ▲
+//!               └───────────│───────────┘
+//!            Adopting ──────┘
+//! ```
+//!
+//! Times are readings of the client's own clock, from any origin. After each input, the driver calls
+//! [`Contender::poll`] and carries out its actions.
+
+mod error;
+mod filing;
+mod hold;
+mod leaving;
+mod protocol;
+mod renewal;
+mod retry;
+mod sweeping;
+mod tracker;
+mod waiting;
+mod window;
+
+use std::{mem, sync::Arc, time::Duration};
+
+pub use self::{
+    error::Error,
+    hold::HoldState,
+    protocol::{
+        ATTEMPT, Action, Call, DENIAL_PATIENCE, Failure, FailureKind, Naming, PATIENCE, PERSISTENCE, Parting, Reply,
+        Terms,
+    },
+    retry::{Backoff, Retry},
+    window::Window,
+};
+use self::{
+    filing::{Filed, Filing},
+    leaving::{Goal, Leaving, Outcome},
+    renewal::Renewal,
+    sweeping::Sweep,
+    tracker::Tracker,
+    waiting::{LAST_WORD, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal},
+};
+use super::time::next_timer;
+use crate::api::{Claim, ClaimPhase, Ttl};
+
+/// Decides everything that a client does about one claim name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Contender {
+    terms: Arc<Terms>,
+    stage: Stage,
+    /// From the grant on.
+    hold: Option<HoldState>,
+    /// The caller's last word, and how long it waits for the answer.
+    parting: Option<(Parting, Duration)>,
+    /// Set if a create may still land. Others may use a chosen name again, so only a random one is swept.
+    sweep: Option<Sweep>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Stage {
+    Filing(Filing),
+    /// With no claim to clean up. The next poll tells the caller.
+    Failing(Error),
+    Waiting(Tracker, Waiting),
+    /// Renewing a claim that another process filed, until that counts.
+    Adopting(Tracker, Renewal),
+    /// With the request for a longer TTL that is under way, or its refusal.
+    Holding(Tracker, Option<Result<Renewal, Error>>),
+    /// Until the given time, awaiting the replies that tell this contender's renewals from another process's.
+    Settling(Tracker, Departure, Duration),
+    Leaving(Leaving, Sequel),
+    Sweeping,
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Departure {
+    goal: Goal,
+    patience: Duration,
+    sequel: Sequel,
+}
+
+/// What the caller is told once the claim has gone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Sequel {
+    Parted,
+    Failed(Error),
+    FileAgain,
+    Nothing,
+}
+
+impl Contender {
+    /// One that files a claim and waits for its grant.
+    pub fn file(terms: Terms, now: Duration) -> Self {
+        let stage = Stage::Filing(Filing::new(&terms, now));
+        Self::new(terms, stage)
+    }
+
+    /// One that renews a Held claim, perhaps with a longer TTL. It reports a grant once that counts.
+    pub fn adopt(terms: Terms, claim: Arc<Claim>, ttl: Option<Ttl>, now: Duration) -> Self {
+        let mut tracker = Tracker::new(claim, None, now, terms.jitter);
+        let renewal = Renewal::begin(&mut tracker, ttl, now, terms.jitter);
+        Self::new(terms, renewal.map_or_else(Stage::Failing, |renewal| Stage::Adopting(tracker, renewal)))
+    }
+
+    /// One that only releases a claim, or abandons it for the given reason.
+    pub fn end(terms: Terms, claim: Arc<Claim>, abandon: Option<String>, now: Duration) -> Self {
+        let leaving = Leaving::new(abandon.map_or(Goal::Release, Goal::Abandon), claim, 0, PATIENCE, &terms, now);
+        Self::new(terms, Stage::Leaving(leaving, Sequel::Parted))
+    }
+
+    fn new(terms: Terms, stage: Stage) -> Self {
+        Self { terms: Arc::new(terms), stage, hold: None, parting: None, sweep: None }
+    }
+
+    /// What it was asked to get.
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    /// While it is, keep back what the watch shows: it cannot tell yet which claim is its own.
+    pub fn is_filing(&self) -> bool {
+        matches!(self.stage, Stage::Filing(_))
+    }
+
+    /// Whether it will never ask for anything again.
+    pub fn is_done(&self) -> bool {
+        self.stage == Stage::Done
+    }
+
+    /// The newest version of its claim, while news of that can matter.
+    pub fn claim(&self) -> Option<&Arc<Claim>> {
+        match (&self.stage, &self.hold) {
+            (Stage::Waiting(tracker, _), _) => Some(tracker.claim()),
+            (Stage::Holding(tracker, _), Some(hold)) if hold.needs_tracking(tracker) => Some(tracker.claim()),
+            _ => None,
+        }
+    }
+
+    /// Its claim, while that is Waiting.
+    pub fn queued_claim(&self) -> Option<&Arc<Claim>> {
+        self.claim().filter(|claim| claim.status.phase == Some(ClaimPhase::Waiting))
+    }
+
+    /// How the hold stands, from the grant on. Only a poll changes it.
+    pub fn hold(&self) -> Option<&HoldState> {
+        self.hold.as_ref()
+    }
+
+    /// Takes the caller's last word. Only the first one counts.
+    pub fn part(&mut self, parting: Parting, patience: Duration) {
+        self.parting.get_or_insert((parting, patience));
+    }
+
+    /// Asks for a longer TTL on a hold.
+    pub fn extend_ttl(&mut self, ttl: Ttl, now: Duration) {
+        if let Stage::Holding(tracker, renewal) = &mut self.stage {
+            *renewal = Some(Renewal::begin(tracker, Some(ttl), now, self.terms.jitter));
+        }
+    }
+
+    /// Takes a version of a claim of its name that a watch showed. `is_deleted` if that was its last.
+    pub fn observe(&mut self, claim: Arc<Claim>, is_deleted: bool) {
+        if let Some(sweep) = self.sweep.as_mut().filter(|_| !is_deleted) {
+            sweep.observe(Arc::clone(&claim));
+        }
+        if let Some(tracker) = self.tracker() {
+            tracker.observe(claim, is_deleted);
+        }
+    }
+
+    /// The watch may be missing something, so the claim is read.
+    pub fn distrust_watch(&mut self) {
+        self.tracker().into_iter().for_each(Tracker::read_now);
+    }
+
+    /// The watch that should show the grant was refused.
+    pub fn note_watch_denial(&mut self, error: Error) {
+        if let Stage::Waiting(_, waiting) = &mut self.stage {
+            waiting.note_watch_denial(error);
+        }
+    }
+
+    /// The watch showed an operator at work on another new claim at this time.
+    pub fn note_operator_at_work(&mut self, at: Duration) {
+        if let Stage::Waiting(_, waiting) = &mut self.stage {
+            waiting.note_operator_at_work(at);
+        }
+    }
+
+    /// Takes the reply to a call that was sent at `sent`.
+    pub fn answer(&mut self, call: &Call, sent: Duration, reply: Reply, now: Duration) {
+        match (&mut self.stage, reply) {
+            (Stage::Filing(filing), reply) => {
+                let Some(filed) = filing.take_reply(sent, reply, now) else { return };
+                let create_may_land = filing.create_may_land();
+                self.stage = self.after_filing(filed, create_may_land, now);
+            }
+            (Stage::Leaving(leaving, _), reply) => leaving.take_reply(call, reply, &self.terms, now),
+            (Stage::Sweeping, Reply::Claim(claim)) => self.observe(claim, false),
+            (_, reply) => {
+                if let Some(tracker) = self.tracker() {
+                    tracker.take_reply(call, sent, reply, now);
+                }
+            }
+        }
+    }
+
+    /// What to do now.
+    pub fn poll(&mut self, now: Duration) -> Vec<Action> {
+        let (stage, mut actions) = (mem::replace(&mut self.stage, Stage::Done), Vec::new());
+        self.stage = self.advance(stage, now, &mut actions);
+        actions
+    }
+
+    /// When to poll again if nothing else happens. `now` is the time of the last poll.
+    pub fn next_wake(&self, now: Duration) -> Option<Duration> {
+        let timers = match (&self.stage, &self.hold) {
+            (Stage::Filing(filing), _) => [filing.next_wake(), None, None],
+            (Stage::Waiting(tracker, waiting), _) => {
+                [tracker.next_call_at(), waiting.next_wake(&self.terms, tracker, now), None]
+            }
+            (Stage::Adopting(tracker, renewal), _) => [tracker.next_call_at(), renewal.next_wake(now), None],
+            (Stage::Holding(tracker, renewal), Some(hold)) => [
+                tracker.next_call_at().filter(|_| hold.needs_tracking(tracker)),
+                renewal.iter().flatten().find_map(|renewal| renewal.next_wake(now)),
+                hold.deadline(),
+            ],
+            (Stage::Settling(.., until), _) => [Some(*until), None, None],
+            (Stage::Leaving(leaving, _), _) => [leaving.next_wake(), None, None],
+            (Stage::Sweeping, _) => [self.sweep.as_ref().map(Sweep::until), None, None],
+            _ => [None; 3],
+        };
+        next_timer(now, timers)
+    }
+
+    fn tracker(&mut self) -> Option<&mut Tracker> {
+        match &mut self.stage {
+            Stage::Waiting(it, _) | Stage::Adopting(it, _) | Stage::Holding(it, _) | Stage::Settling(it, ..) => {
+                Some(it)
+            }
+            _ => None,
+        }
+    }
+
+    fn after_filing(&mut self, filed: Filed, create_may_land: bool, now: Duration) -> Stage {
+        let (claim, written) = match filed {
+            Filed::Created(claim, sent) => (Ok(claim), Some(sent)),
+            Filed::Found(claim) => (Ok(claim), None),
+            Filed::Failed(error) => (Err(error), None),
+        };
+        if create_may_land && self.terms.naming == Naming::Random {
+            self.sweep = Some(Sweep::new(claim.as_deref().ok(), now));
+        }
+        match claim {
+            Ok(claim) if is_stale_refusal(&self.terms, &claim) => {
+                Stage::Leaving(Leaving::new(Goal::Withdraw, claim, 0, PATIENCE, &self.terms, now), Sequel::FileAgain)
+            }
+            Ok(claim) => Stage::Waiting(Tracker::new(claim, written, now, self.terms.jitter), Waiting::new(now)),
+            Err(error) => Stage::Failing(error),
+        }
+    }
+
+    /// Takes every step that is due, and gives the stage in which it has to wait.
+    fn advance(&mut self, stage: Stage, now: Duration, actions: &mut Vec<Action>) -> Stage {
+        let next = match stage {
+            Stage::Filing(filing) if self.parting.is_some() && filing.can_be_called_off() => Stage::Sweeping,
+            Stage::Filing(mut filing) => {
+                actions.extend(filing.poll(now));
+                return Stage::Filing(filing);
+            }
+            Stage::Failing(error) => {
+                actions.push(Action::Failed(error));
+                Stage::Sweeping
+            }
+            Stage::Waiting(tracker, _) | Stage::Adopting(tracker, _) if self.parting.is_some() => {
+                self.obey_parting(tracker, now, actions)
+            }
+            Stage::Waiting(mut tracker, mut waiting) => match waiting.poll(&self.terms, &mut tracker, now) {
+                Some(Verdict::Granted) => self.grant(tracker, actions),
+                Some(Verdict::FileAgain) => self.withdraw(tracker, PATIENCE, Sequel::FileAgain, now),
+                Some(Verdict::Failed(error)) => {
+                    let patience = if matches!(error, Error::Unavailable { .. }) { LAST_WORD } else { TIMEOUT_GRACE };
+                    self.withdraw(tracker, patience, Sequel::Failed(error), now)
+                }
+                None => {
+                    actions.extend(tracker.poll(now));
+                    return Stage::Waiting(tracker, waiting);
+                }
+            },
+            Stage::Adopting(mut tracker, mut renewal) => match renewal.poll(&mut tracker, now) {
+                Some(Ok(())) => self.grant(tracker, actions),
+                Some(Err(error)) => Stage::Failing(error),
+                None => {
+                    actions.extend(tracker.poll(now));
+                    return Stage::Adopting(tracker, renewal);
+                }
+            },
+            Stage::Holding(mut tracker, renewal) => {
+                let hold = self.hold.get_or_insert_default();
+                hold.update(&tracker, now);
+                if self.parting.is_none() {
+                    let renewal = renewal.and_then(|renewal| poll_extension(renewal, hold, &mut tracker, now, actions));
+                    actions.extend(hold.needs_tracking(&tracker).then(|| tracker.poll(now)).flatten());
+                    return Stage::Holding(tracker, renewal.map(Ok));
+                }
+                self.obey_parting(tracker, now, actions)
+            }
+            Stage::Settling(ref tracker, _, until) if tracker.has_calls_in_flight() && now < until => return stage,
+            Stage::Settling(tracker, Departure { goal, patience, sequel }, _) => {
+                actions.push(Action::HangUp);
+                let (claim, writes) = (Arc::clone(tracker.claim()), tracker.writes());
+                Stage::Leaving(Leaving::new(goal, claim, writes, patience, &self.terms, now), sequel)
+            }
+            Stage::Leaving(mut leaving, mut sequel) => {
+                if let Some(outcome) = leaving.take_outcome(&self.terms, now) {
+                    actions.extend(self.report(mem::replace(&mut sequel, Sequel::Nothing), outcome));
+                }
+                if !leaving.is_over() {
+                    actions.extend(leaving.poll(now));
+                    return Stage::Leaving(leaving, sequel);
+                }
+                Stage::Sweeping
+            }
+            Stage::Sweeping => {
+                let Some(sweep) = &mut self.sweep else { return Stage::Done };
+                let Some(stray) = sweep.take_stray() else {
+                    actions.extend(sweep.poll().filter(|_| now < sweep.until()));
+                    return if now < sweep.until() { Stage::Sweeping } else { Stage::Done };
+                };
+                actions.push(Action::HangUp);
+                Stage::Leaving(Leaving::new(Goal::Withdraw, stray, 0, PATIENCE, &self.terms, now), Sequel::Nothing)
+            }
+            Stage::Done => return Stage::Done,
+        };
+        self.advance(next, now, actions)
+    }
+
+    fn grant(&mut self, tracker: Tracker, actions: &mut Vec<Action>) -> Stage {
+        self.hold = Some(HoldState::granted(&tracker));
+        actions.push(Action::Granted(Arc::clone(tracker.claim())));
+        Stage::Holding(tracker, None)
+    }
+
+    fn obey_parting(&mut self, tracker: Tracker, now: Duration, actions: &mut Vec<Action>) -> Stage {
+        let (parting, patience) = self.parting.clone().unwrap_or((Parting::Leave, PATIENCE));
+        let goal = match parting {
+            Parting::Leave if self.terms.naming != Naming::Adopted => Some(Goal::Withdraw),
+            Parting::Leave | Parting::Detach => None,
+            Parting::Finish => Some(Goal::Release),
+            Parting::Release => {
+                Some(self.hold.as_ref().and_then(HoldState::unfinished).map_or(Goal::Release, Goal::Abandon))
+            }
+            Parting::Abandon(reason) => Some(Goal::Abandon(reason)),
+        };
+        let Some(goal) = goal else {
+            actions.extend([Action::HangUp, Action::Parted(Ok(()))]);
+            return Stage::Sweeping;
+        };
+        self.hold.iter_mut().for_each(|hold| hold.end(tracker.claim()));
+        match goal {
+            Goal::Withdraw => self.withdraw(tracker, patience, Sequel::Parted, now),
+            goal => Stage::Settling(tracker, Departure { goal, patience, sequel: Sequel::Parted }, now),
+        }
+    }
+
+    fn withdraw(&self, tracker: Tracker, patience: Duration, sequel: Sequel, now: Duration) -> Stage {
+        let settling = if self.terms.naming == Naming::Chosen { patience / 2 } else { Duration::ZERO };
+        Stage::Settling(tracker, Departure { goal: Goal::Withdraw, patience, sequel }, now + settling)
+    }
+
+    fn report(&self, sequel: Sequel, outcome: Outcome) -> Option<Action> {
+        let has_left = matches!(self.parting, Some((Parting::Leave, _)));
+        Some(match (sequel, outcome) {
+            (Sequel::Nothing, _) => return None,
+            (_, outcome) if has_left => Action::Parted(outcome.map(drop)),
+            (Sequel::Parted, outcome) => Action::Parted(outcome.and_then(|loss| loss.map_or(Ok(()), Err))),
+            (Sequel::Failed(error), _) | (Sequel::FileAgain, Err(error)) => Action::Failed(error),
+            (Sequel::FileAgain, Ok(_)) => {
+                Action::FileAgain(Box::new(Terms { is_refiled: true, ..Terms::clone(&self.terms) }))
+            }
+        })
+    }
+}
+
+/// Answers a request for a longer TTL if it has ended, and otherwise gives it back.
+fn poll_extension(
+    renewal: Result<Renewal, Error>,
+    hold: &HoldState,
+    tracker: &mut Tracker,
+    now: Duration,
+    actions: &mut Vec<Action>,
+) -> Option<Renewal> {
+    let outcome = match (renewal, &hold.lost) {
+        (_, Some(loss)) => Err(loss.clone()),
+        (Err(refusal), None) => Err(refusal),
+        (Ok(mut renewal), None) => match renewal.poll(tracker, now) {
+            Some(outcome) => outcome,
+            None => return Some(renewal),
+        },
+    };
+    actions.push(Action::Extended(outcome));
+    None
+}

@@ -1,0 +1,90 @@
+//! A renewal that a caller asked for, perhaps with a longer TTL, and waits to see counted.
+
+use std::time::Duration;
+
+use super::{
+    error::Error,
+    protocol::{DENIAL_PATIENCE, FailureKind, PATIENCE},
+    retry::Backoff,
+    tracker::Tracker,
+};
+use crate::{
+    api::{Ttl, reason},
+    rules::time::{has_reached, next_timer},
+};
+
+const LONGEST_READ_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Renewal {
+    asked_at: Duration,
+    ttl: Option<Ttl>,
+    /// The timer of the next read. There may be no watch, since a read or two cost less than its connection.
+    read_at: Option<Duration>,
+    backoff: Backoff,
+}
+
+impl Renewal {
+    pub fn begin(tracker: &mut Tracker, ttl: Option<Ttl>, now: Duration, jitter: u8) -> Result<Self, Error> {
+        let (claim, in_force) = (tracker.claim(), tracker.ttl());
+        tracker.loss().map_or(Ok(()), Err)?;
+        if claim.is_queued() {
+            let why = format!("its claim {} is still waiting. {}", claim.meta.name, claim.status.message());
+            return Err(Error::busy(claim, reason::QUEUED, why.trim_end()));
+        }
+        if let Some(shorter) = ttl.as_ref().filter(|ttl| in_force.outlasts(ttl)) {
+            return Err(Error::invalid(format!(
+                "the TTL of {} is {in_force}, and cannot be shortened to {shorter}: name a longer one, or none",
+                claim.meta.name
+            )));
+        }
+        tracker.ask_for_ttl(ttl.clone());
+        tracker.renew_since(now);
+        Ok(Self { asked_at: now, ttl, read_at: None, backoff: Backoff::new(jitter) })
+    }
+
+    pub fn next_wake(&self, now: Duration) -> Option<Duration> {
+        next_timer(now, [self.read_at, Some(self.asked_at + PATIENCE)])
+    }
+
+    pub fn poll(&mut self, tracker: &mut Tracker, now: Duration) -> Option<Result<(), Error>> {
+        let outcome = self.outcome(tracker, now);
+        if outcome.is_some() {
+            tracker.ask_for_ttl(None);
+        } else if has_reached(now, self.read_at) {
+            self.read_at = None;
+            tracker.read_now();
+        } else if self.read_at.is_none() && tracker.is_current_as_of(self.asked_at) && !tracker.has_calls_in_flight() {
+            self.read_at = Some(now + self.backoff.next(LONGEST_READ_PAUSE));
+        }
+        outcome
+    }
+
+    fn outcome(&self, tracker: &Tracker, now: Duration) -> Option<Result<(), Error>> {
+        if let Some(loss) = tracker.loss() {
+            return Some(Err(loss));
+        }
+        let (claim, window) = (tracker.claim(), tracker.window());
+        let has_ttl = self.ttl.as_ref().is_none_or(|ttl| {
+            let is_asked_for = claim.spec.ttl.as_ref().is_some_and(|asked| !ttl.outlasts(asked));
+            !ttl.outlasts(&tracker.ttl()) || (is_asked_for && claim.status.is_ttl_capped())
+        });
+        if has_ttl && window.start() >= Some(self.asked_at) && window.may_act(now) {
+            return Some(Ok(()));
+        }
+        let failure = tracker.outage().map(|outage| &outage.last);
+        let patience = match failure.map(|failure| failure.kind) {
+            Some(FailureKind::Rejected) => Duration::ZERO,
+            Some(FailureKind::Denied) => DENIAL_PATIENCE,
+            _ => PATIENCE,
+        };
+        let (what, advice) = if has_ttl { ("renewal", "") } else { ("longer TTL", ", which may need an upgrade,") };
+        let unconfirmed = || {
+            Error::unavailable(format!(
+                "the {what} of {} was not confirmed in time: check the operator{advice} and the lock's backend",
+                claim.meta.name
+            ))
+        };
+        (now >= self.asked_at + patience).then(|| Err(failure.map_or_else(unconfirmed, |it| it.error.clone())))
+    }
+}

@@ -1,0 +1,182 @@
+//! Waiting for the grant: when the work may begin, when to file again, and when to give up.
+
+use std::time::Duration;
+
+use super::{
+    error::Error,
+    protocol::{Naming, PATIENCE, Terms},
+    tracker::Tracker,
+};
+use crate::{
+    api::{Claim, ClaimPhase, Recovery, reason},
+    rules::time::{has_reached, next_timer},
+};
+
+/// The operator enforces `waitTimeout`. The client steps in this much later.
+pub const TIMEOUT_GRACE: Duration = Duration::from_secs(2);
+/// The time for a last read or a clean-up, once the caller is due its answer.
+pub const LAST_WORD: Duration = Duration::from_secs(1);
+/// A waiter sits out an outage as long as its TTL, within these bounds.
+const SHORTEST_OUTAGE: Duration = Duration::from_secs(60);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Waiting {
+    /// Since when an operator has had the chance to answer.
+    answer_due_since: Duration,
+    /// When the claim was first seen Held with too little time left to begin.
+    granted_at: Option<Duration>,
+    /// Why the watch that would show the grant was refused.
+    watch_denial: Option<Error>,
+}
+
+/// How the wait ended.
+pub enum Verdict {
+    Granted,
+    FileAgain,
+    Failed(Error),
+}
+
+struct WaitTimers {
+    /// Calls have failed for too long.
+    outage: Option<Duration>,
+    /// The operator should have answered. A read confirms that it has not.
+    overdue: Option<Duration>,
+    /// The caller's time-out has passed, and that read has not got through either.
+    last_word: Option<Duration>,
+}
+
+impl Waiting {
+    pub fn new(now: Duration) -> Self {
+        Self { answer_due_since: now, granted_at: None, watch_denial: None }
+    }
+
+    /// An operator that works through a burst of this client's claims is slow, not absent.
+    pub fn note_operator_at_work(&mut self, at: Duration) {
+        if self.granted_at.is_none() {
+            self.answer_due_since = self.answer_due_since.max(at);
+        }
+    }
+
+    pub fn note_watch_denial(&mut self, error: Error) {
+        self.watch_denial = Some(error);
+    }
+
+    pub fn next_wake(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> Option<Duration> {
+        let WaitTimers { outage, overdue, last_word } = self.timers(terms, tracker, now);
+        next_timer(now, [outage, overdue, last_word])
+    }
+
+    pub fn poll(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
+        self.judge_claim(terms, tracker, now).or_else(|| self.judge_time(terms, tracker, now).map(Verdict::Failed))
+    }
+
+    fn judge_claim(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
+        let (claim, is_chosen) = (tracker.claim(), terms.naming == Naming::Chosen);
+        let error = match claim.status.phase {
+            Some(ClaimPhase::Refused) => Error::refusal_of(claim),
+            // A person or another process ended it on purpose.
+            _ if claim.spec.abandon.is_some() => tracker.loss()?,
+            // It was granted unseen, and now blocks the lock: another claim would only wait behind it.
+            Some(ClaimPhase::Expired)
+                if claim.status.token.is_some() && claim.spec.recovery == Some(Recovery::Manual) =>
+            {
+                tracker.loss()?
+            }
+            Some(ClaimPhase::Expired) if !is_chosen => return Some(Verdict::FileAgain),
+            Some(ClaimPhase::Expired) => {
+                let why = format!("its claim {} has expired: choose another name or key", claim.meta.name);
+                Error::lost(claim, claim.status.reason(), &why)
+            }
+            // Another attempt under this name gave up, and took the claim with it.
+            _ if tracker.is_gone() && is_chosen && claim.meta.generation != tracker.writes() => {
+                return Some(Verdict::FileAgain);
+            }
+            None | Some(ClaimPhase::Waiting) if tracker.is_gone() || claim.meta.deleting => {
+                Error::busy(claim, Error::GONE, &format!("someone deleted its claim {}", claim.meta.name))
+            }
+            None | Some(ClaimPhase::Waiting) => self.watch_denial.take()?,
+            _ => match tracker.loss() {
+                Some(loss) => loss,
+                None => return self.may_begin(terms, tracker, now).then_some(Verdict::Granted),
+            },
+        };
+        Some(Verdict::Failed(error))
+    }
+
+    /// Whether a Held claim has enough of its time left. If not, it is renewed first.
+    fn may_begin(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> bool {
+        let may_be_used = tracker.ttl().get().map(|ttl| if terms.top_up { (ttl / 10).min(LAST_WORD) } else { ttl / 2 });
+        let is_fresh = tracker.window().start().is_some_and(|start| {
+            may_be_used.is_none_or(|used| now <= start + used) || self.granted_at.is_some_and(|at| start >= at)
+        });
+        if is_fresh && tracker.window().may_act(now) {
+            return true;
+        }
+        if self.granted_at.is_none() {
+            (self.granted_at, self.answer_due_since) = (Some(now), now);
+        }
+        tracker.renew_since(self.granted_at.unwrap_or(now));
+        false
+    }
+
+    /// Gives up if the cluster, the operator or the lock has taken too long.
+    fn judge_time(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Error> {
+        if tracker.outage().is_some() {
+            self.answer_due_since = now;
+        }
+        let timers = self.timers(terms, tracker, now);
+        if let Some(overdue) = timers.overdue.filter(|at| *at <= now) {
+            if tracker.is_current_as_of(overdue) {
+                return Some(explain_silence(tracker.claim()));
+            }
+            tracker.read_now();
+        }
+        let last_failure = tracker.outage().map(|outage| outage.last.error.clone());
+        let is_over = has_reached(now, timers.outage) || has_reached(now, timers.last_word);
+        is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))
+    }
+
+    fn timers(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> WaitTimers {
+        let outage = tracker.outage().map(|outage| {
+            let bearable = tracker.ttl().get().unwrap_or(LONGEST_OUTAGE).clamp(SHORTEST_OUTAGE, LONGEST_OUTAGE);
+            outage.since + if outage.last.error.is_denial() { PATIENCE } else { bearable }
+        });
+        let is_waiting = tracker.claim().status.phase == Some(ClaimPhase::Waiting);
+        // A try-lock, and a claim that no operator has seen, get the time that a change of leader takes.
+        let timeout = terms.spec.wait_timeout.as_ref().map(|limit| match limit.get() {
+            limit if is_waiting && !limit.is_zero() => terms.began + limit + TIMEOUT_GRACE,
+            limit => terms.began + (limit + TIMEOUT_GRACE).max(PATIENCE),
+        });
+        let overdue = if is_waiting { timeout } else { Some(self.answer_due_since + PATIENCE) };
+        let read_since = overdue.filter(|at| *at <= now);
+        let is_cut_off = outage.is_some() || read_since.is_some();
+        let last_word = timeout.filter(|_| is_cut_off).map(|end| end.max(read_since.unwrap_or(end)) + LAST_WORD);
+        WaitTimers { outage, overdue, last_word }
+    }
+}
+
+/// Whether a claim that was found under a chosen name was turned away before. This attempt deserves its own answer.
+pub fn is_stale_refusal(terms: &Terms, claim: &Claim) -> bool {
+    let was_turned_away = matches!(claim.status.phase, Some(ClaimPhase::Refused | ClaimPhase::Released));
+    terms.naming == Naming::Chosen && was_turned_away && !claim.meta.deleting
+}
+
+/// Why a claim that the API server has just shown is still not usable.
+fn explain_silence(claim: &Claim) -> Error {
+    match claim.status.phase {
+        None => Error::unavailable(format!(
+            "no dlock operator answered in namespace {} within {} s: check that one runs and watches it, with \
+             `kubectl get pods -A -l app.kubernetes.io/name=dlock`",
+            claim.meta.namespace,
+            PATIENCE.as_secs()
+        )),
+        Some(ClaimPhase::Waiting) => {
+            Error::busy(claim, reason::TIMED_OUT, &format!("the wait timed out. {}", claim.status.message()))
+        }
+        Some(_) => Error::unavailable(format!(
+            "the lock {} was granted, but no renewal was confirmed in time: check the operator and the lock's backend",
+            claim.spec.lock
+        )),
+    }
+}

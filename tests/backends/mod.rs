@@ -1,0 +1,16 @@
+//! The Redis and memcached backends, against the real servers.
+
+mod clusters;
+mod config;
+mod config_properties;
+mod connections;
+mod direct;
+mod examples;
+mod failures;
+mod keys;
+mod leftovers;
+mod locks;
+mod recovery;
+mod redis_security;
+mod redis_topologies;
+mod site;

@@ -1,0 +1,21 @@
+//! The tests that `make test` runs against the built program and real servers. They are one program, so that
+//! `support` and the libraries are compiled and linked once. Pick a part by its name:
+//!
+//! ```sh
+//! hack/with-cluster.sh cargo test --test main cli::
+//! ```
+
+mod backends;
+mod chart;
+mod cli;
+mod client;
+mod formats;
+mod generated;
+mod harness;
+mod http;
+mod layout;
+mod manual;
+mod operator;
+mod soak;
+mod support;
+mod upgrade;

@@ -1,0 +1,22 @@
+//! Small stories of one lock and two operators, each explored to exhaustion under a budget of faults.
+//!
+//! `DLOCK_MODEL_FAULTS=N` replaces each story's own budget.
+
+mod checker;
+mod claims;
+mod keys;
+mod lifelines;
+mod programs;
+mod script;
+
+use std::env;
+
+use self::checker::{Story, Witness};
+use crate::world::Deed;
+
+fn check(faults: u8, prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Witness]) {
+    let faults = env::var("DLOCK_MODEL_FAULTS").map_or(faults, |text| text.parse().expect("a number of faults"));
+    let actors = actors.iter().map(|deeds| deeds.to_vec()).collect();
+    let story = Story { prologue: prologue.to_vec(), actors, faults, witnesses: witnesses.to_vec() };
+    story.check(std::thread::current().name().unwrap_or_default());
+}

@@ -1,0 +1,41 @@
+//! The reply that `src/client/requests.rs` gives to each call of a contender, when the call gets through.
+
+use std::time::Duration;
+
+use super::Server;
+use crate::{
+    api::LockClaimSpec,
+    rules::contender::{Call, Error, Failure, FailureKind, Reply},
+};
+
+/// A failure of this kind, from a server that has answered before.
+pub fn failed(kind: FailureKind) -> Reply {
+    let error = match kind {
+        FailureKind::Denied => Error::Forbidden { message: "denied".to_owned() },
+        _ => Error::unavailable(format!("{kind:?}")),
+    };
+    Reply::Failed(Failure { kind, ..error.into() })
+}
+
+impl Server {
+    pub fn perform(&mut self, name: &str, call: &Call, now: Duration) -> Reply {
+        let stored = self.claim(name).cloned();
+        let has_uid = |uid: &String| stored.as_ref().is_some_and(|claim| claim.meta.uid == *uid);
+        let claim = match call {
+            Call::Create(spec) if stored.is_none() => {
+                let spec = LockClaimSpec { renew_time: Some("0".to_owned()), ..LockClaimSpec::clone(spec) };
+                Some(self.create_claim(name, spec, now))
+            }
+            Call::Read => stored,
+            Call::Renew { uid, ttl } if has_uid(uid) => self.renew_claim(name, ttl.as_ref()),
+            Call::Abandon { uid, reason } if has_uid(uid) => self.abandon_claim(name, reason),
+            Call::Delete(old) if self.claim_is(&old.meta) => {
+                self.delete_claim(name);
+                return Reply::Deleted;
+            }
+            Call::Create(_) | Call::Delete(_) if stored.is_some() => return failed(FailureKind::Conflict),
+            _ => None,
+        };
+        claim.map_or(Reply::Missing, Reply::Claim)
+    }
+}

@@ -1,0 +1,139 @@
+//! The answer that `src/operator/execute.rs` gives to each request, when the call gets through.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    api::{FINALIZER, Lock, Meta},
+    rules::{Answer, Request},
+};
+
+use super::{Key, Server, lock_id};
+
+impl Server {
+    /// Carries the request out at `now`. For a fault, answer `Answer::Failed` and call this before, later or never.
+    pub fn execute(&mut self, request: &Request, now: Duration) -> Answer {
+        match request {
+            Request::CreateLock(spec) if self.lock.is_none() => {
+                let finalizers = vec![FINALIZER.to_owned()];
+                let lock = Lock { spec: spec.clone(), finalizers, disposable: true, ..self.new_lock(now) };
+                Answer::Lock(self.store_lock(lock))
+            }
+            Request::SetFinalizers { lock, finalizers } if self.lock_is(&lock.meta) => {
+                self.change_lock(|lock| lock.finalizers.clone_from(finalizers)).map_or(Answer::Missing, Answer::Lock)
+            }
+            Request::WriteLock { lock, status } if self.lock_is(&lock.meta) => {
+                let new = self.change_lock(|lock| lock.status.clone_from(status));
+                new.filter(|new| new.meta.version != lock.meta.version).map_or_else(changed_nothing, Answer::Lock)
+            }
+            Request::DeleteLock(lock) if self.lock_is(&lock.meta) => {
+                self.delete_lock();
+                self.read_lock()
+            }
+            Request::ReadLock
+            | Request::CreateLock(_)
+            | Request::SetFinalizers { .. }
+            | Request::WriteLock { .. }
+            | Request::DeleteLock(_) => self.read_lock(),
+
+            Request::ReadKeyWriter(writer) if *writer == lock_id() => self.read_lock(),
+            Request::ReadKeyWriter(_) => self.neighbour.clone().map_or(Answer::Missing, Answer::Lock),
+
+            Request::ReadClaim { name, .. } => self.read_claim(name),
+            Request::FileClaim { namespace, name, origin, spec } => {
+                Answer::Claim(self.file_claim(namespace, name, *origin, spec.clone(), now))
+            }
+            Request::WriteClaim { claim, status, .. } if self.claim_is(&claim.meta) => {
+                let new = self.change_claim(&claim.meta.name, |claim| claim.status.clone_from(status));
+                new.filter(|new| new.meta.version != claim.meta.version).map_or_else(changed_nothing, Answer::Claim)
+            }
+            Request::DeleteClaim(claim) if self.claim_is(&claim.meta) => {
+                self.delete_claim(&claim.meta.name);
+                self.read_claim(&claim.meta.name)
+            }
+            Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => self.read_claim(&claim.meta.name),
+
+            Request::ReadPod(id) => self.read_pod(&id.pod.name),
+            Request::LiftGate { pod, token, slot } => {
+                let name = &pod.meta.name;
+                if self.pod_is(&pod.meta) {
+                    self.annotations.insert(name.clone(), (*token, *slot));
+                    self.change_pod(name, |pod| pod.gated = false);
+                }
+                self.read_pod(name)
+            }
+            Request::TellPod { .. } => Answer::Done,
+
+            Request::TakeKey { key, lease } => {
+                if self.key(now).is_none() {
+                    self.key = Some(Key { value: key.value.clone(), expires: Some(now + *lease) });
+                }
+                self.extend_key(&key.value, Some(*lease), now)
+            }
+            Request::ExtendKey { key, lease } => self.extend_key(&key.value, *lease, now),
+            Request::ReleaseKey(key) => {
+                self.key.take_if(|stored| stored.value == key.value);
+                Answer::Missing
+            }
+        }
+    }
+
+    /// The read that a write comes down to, once its swap can never win.
+    pub fn as_lost(&self, request: &Request) -> Option<Request> {
+        match request {
+            Request::SetFinalizers { lock, .. } | Request::WriteLock { lock, .. } | Request::DeleteLock(lock) => {
+                (!self.lock_is(&lock.meta)).then_some(Request::ReadLock)
+            }
+            Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => {
+                let Meta { namespace, name, .. } = &claim.meta;
+                let read = || Request::ReadClaim { namespace: namespace.clone(), name: name.clone() };
+                (!self.claim_is(&claim.meta)).then(read)
+            }
+            Request::LiftGate { pod, .. } => (!self.pod_is(&pod.meta)).then(|| Request::ReadPod(pod.id())),
+            _ => None,
+        }
+    }
+
+    fn lock_is(&self, meta: &Meta) -> bool {
+        self.lock.as_ref().is_some_and(|stored| is_same(&stored.meta, meta))
+    }
+
+    pub(super) fn claim_is(&self, meta: &Meta) -> bool {
+        self.claims.get(&meta.name).is_some_and(|stored| is_same(&stored.meta, meta))
+    }
+
+    fn pod_is(&self, meta: &Meta) -> bool {
+        self.pods.get(&meta.name).is_some_and(|stored| is_same(&stored.meta, meta))
+    }
+
+    fn read_lock(&self) -> Answer {
+        self.lock.clone().map_or(Answer::Missing, Answer::Lock)
+    }
+
+    fn read_claim(&self, name: &str) -> Answer {
+        self.claims.get(name).map(Arc::clone).map_or(Answer::Missing, Answer::Claim)
+    }
+
+    fn read_pod(&self, name: &str) -> Answer {
+        self.pods.get(name).map(Arc::clone).map_or(Answer::Missing, Answer::Pod)
+    }
+
+    fn extend_key(&mut self, value: &str, lease: Option<Duration>, now: Duration) -> Answer {
+        self.key = self.key(now).cloned();
+        match &mut self.key {
+            None => Answer::Missing,
+            Some(key) if key.value != value => Answer::Stranger(key.value.clone()),
+            Some(key) => {
+                key.expires = key.expires.zip(lease).map(|(end, lease)| end.max(now + lease));
+                Answer::Done
+            }
+        }
+    }
+}
+
+fn is_same(stored: &Meta, expected: &Meta) -> bool {
+    (&stored.uid, stored.version) == (&expected.uid, expected.version)
+}
+
+fn changed_nothing() -> Answer {
+    Answer::Failed("the write changed nothing".to_owned())
+}

@@ -1,0 +1,124 @@
+//! What people, clients and strangers do. `change_claim` covers the rest.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::api::{BackendKey, Claim, DistributedLockSpec, Lock, LockClaimSpec, Meta, Origin, Ttl, key_value};
+
+use super::{BACKEND, CLUSTER, Key, LOCK, NAMESPACE, Server};
+
+impl Server {
+    /// Creates the lock, or replaces its spec unless the CRD's validation rejects that.
+    pub fn apply_lock(&mut self, spec: DistributedLockSpec, now: Duration) -> Result<Arc<Lock>, &'static str> {
+        let Some(old) = self.lock.as_deref() else {
+            return Ok(self.store_lock(Lock { spec, ..self.new_lock(now) }));
+        };
+        let (was, wanted) = (&old.spec.holder, &spec.holder);
+        if was.is_some() && wanted.is_some() && was != wanted && old.status.ended != *was {
+            return Err("taken");
+        }
+        if old.spec.backend != spec.backend && !old.status.holders.is_empty() {
+            return Err("backend cannot change while the lock is held");
+        }
+        let mut lock = Lock { spec, disposable: false, ..old.clone() };
+        lock.meta.generation += i64::from(lock.spec != old.spec);
+        Ok(self.store_lock(lock))
+    }
+
+    /// Applies an edit of the present spec, or of the default one.
+    pub fn edit_lock(
+        &mut self,
+        now: Duration,
+        edit: impl FnOnce(&mut DistributedLockSpec),
+    ) -> Result<Arc<Lock>, &'static str> {
+        let mut spec = self.lock.as_ref().map(|lock| lock.spec.clone()).unwrap_or_default();
+        edit(&mut spec);
+        self.apply_lock(spec, now)
+    }
+
+    pub fn delete_lock(&mut self) {
+        self.change_lock(|lock| {
+            lock.meta.generation += i64::from(!lock.meta.deleting);
+            lock.meta.deleting = true;
+        });
+    }
+
+    /// Force: takes every finalizer off the lock.
+    pub fn strip_finalizers(&mut self) {
+        self.change_lock(|lock| lock.finalizers.clear());
+    }
+
+    /// Force: sets the annotation of `break --now` to these claim UIDs.
+    pub fn annotate_broken(&mut self, uids: Vec<String>) {
+        self.change_lock(|lock| lock.broken = uids);
+    }
+
+    /// Creates a claim in the lock's namespace unless the name is taken, and gives the claim of that name.
+    pub fn create_claim(&mut self, name: &str, spec: LockClaimSpec, now: Duration) -> Arc<Claim> {
+        self.file_claim(NAMESPACE, name, Origin::User, spec, now)
+    }
+
+    /// With a longer TTL, if one is given. The CRD's validation rejects a shorter one.
+    pub fn renew_claim(&mut self, name: &str, ttl: Option<&Ttl>) -> Option<Arc<Claim>> {
+        self.change_claim(name, |claim| {
+            let present = claim.spec.ttl.as_ref().or(claim.status.ttl.as_ref());
+            assert!(ttl.zip(present).is_none_or(|(ttl, present)| !present.outlasts(ttl)), "the TTL would shrink");
+            claim.spec.ttl = ttl.or(claim.spec.ttl.as_ref()).cloned();
+            claim.spec.renew_time = Some(claim.meta.generation.to_string());
+        })
+    }
+
+    pub fn abandon_claim(&mut self, name: &str, reason: &str) -> Option<Arc<Claim>> {
+        self.change_claim(name, |claim| _ = claim.spec.abandon.get_or_insert(reason.to_owned()))
+    }
+
+    pub fn revoke_claim(&mut self, name: &str, reason: &str) -> Option<Arc<Claim>> {
+        self.change_claim(name, |claim| claim.spec.revoke = Some(reason.to_owned()))
+    }
+
+    pub fn delete_claim(&mut self, name: &str) {
+        self.change_claim(name, |claim| claim.meta.deleting = true);
+    }
+
+    /// Puts someone else's finalizer on the claim, so that a delete only marks it.
+    pub fn pin_claim(&mut self, name: &str) {
+        self.pinned.insert(name.to_owned());
+    }
+
+    /// `SET key value NX PX lease`. Says whether the key was free.
+    pub fn stranger_takes_key(&mut self, value: &str, lease: Option<Duration>, now: Duration) -> bool {
+        let free = self.key(now).is_none();
+        if free {
+            self.key = Some(Key { value: value.to_owned(), expires: lease.map(|lease| now + lease) });
+        }
+        free
+    }
+
+    /// Another lock of this cluster records a value and takes the key, if that is free.
+    pub fn neighbour_takes_key(&mut self, now: Duration) -> bool {
+        let mut lock = self.new_lock(now);
+        lock.meta = Meta { name: "neighbour".to_owned(), uid: "neighbour-1".to_owned(), ..lock.meta };
+        let value = key_value("next-door", &lock.meta, Some(CLUSTER));
+        let is_taken = self.neighbour.is_none() && self.stranger_takes_key(&value, None, now);
+        if is_taken {
+            let (backend, key) = (BACKEND.to_owned(), LOCK.to_owned());
+            lock.status.backend_key = Some(BackendKey { backend, key, value, claim: String::new(), retired: false });
+            self.neighbour = Some(Arc::new(lock));
+        }
+        is_taken
+    }
+
+    /// That lock is removed by force, and leaves its key behind.
+    pub fn neighbour_vanishes(&mut self) {
+        self.neighbour = None;
+    }
+
+    /// The value that the other lock uses, while it exists.
+    pub fn neighbours_value(&self) -> Option<&str> {
+        Some(&self.neighbour.as_ref()?.status.backend_key.as_ref()?.value)
+    }
+
+    /// An eviction, a restart of the backend, or a stranger's release.
+    pub fn drop_key(&mut self) {
+        self.key = None;
+    }
+}

@@ -1,0 +1,24 @@
+//! The real operator against a real API server, as a user with kubectl or raw claims meets it.
+
+mod pods;
+
+mod abandon;
+mod aging;
+mod bad_input;
+mod cost;
+mod exclusion;
+mod expiry;
+mod fairness;
+mod features;
+mod holder;
+mod inspection;
+mod leader;
+mod limits;
+mod namespaces;
+mod outages;
+mod pod_endings;
+mod pod_gates;
+mod races;
+mod telemetry;
+mod ttl;
+mod unreadable;
