@@ -258,8 +258,7 @@ spec:
                   rule: >-
                     self == oldSelf || type(self) != string || (self != 'never' &&
                     !self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')) || self ==
-                    oldSelf || self == 'never' || (oldSelf != 'never' && duration(self) >=
-                    duration(oldSelf))
+                    'never' || (oldSelf != 'never' && duration(self) >= duration(oldSelf))
               waitTimeout:
                 description: "How long to wait before being Refused, such as `15m`. `0s` is a try-lock. Default: no limit."
                 maxLength: 64
@@ -418,9 +417,8 @@ spec:
           message: "ttl cannot be shortened or unset: write one at least as long as the present one"
           rule: >-
             has(oldSelf.spec.ttl) || !has(self.spec.ttl) || !has(oldSelf.status) ||
-            !has(oldSelf.status.ttl) || self.spec.ttl == oldSelf.status.ttl || self.spec.ttl ==
-            'never' || (oldSelf.status.ttl != 'never' && duration(self.spec.ttl) >=
-            duration(oldSelf.status.ttl))
+            !has(oldSelf.status.ttl) || self.spec.ttl == 'never' || (oldSelf.status.ttl != 'never'
+            && duration(self.spec.ttl) >= duration(oldSelf.status.ttl))
     selectableFields:
     - jsonPath: .spec.lock
     - jsonPath: .status.phase

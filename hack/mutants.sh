@@ -31,7 +31,7 @@ outcome() { # NAME
   read -r _ test < <(grep '^Check: ' "$ROOT/hack/mutants/$1.patch")
   [[ $test != exhaustive::* && $test != scenarios::* ]] || program=(--lib)
   # A build without optimization takes less time than these short runs lose by it.
-  DLOCK_MODEL_FAULTS=1 cargo --config profile.dev.package.dlock-model.opt-level=0 \
+  cargo --config profile.dev.package.dlock-model.opt-level=0 \
     test --locked --workspace "${program[@]}" -- --exact "$test" &>"$log" || true
   if grep -q '^test result: ok. 1 passed' "$log"; then echo passes
   elif grep -q '^test result: FAILED. 0 passed; 1 failed' "$log"; then echo fails

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command with the tools on PATH and DLOCK_TEST_KUBECONFIG naming a control plane that has crds/.
-#   with-cluster.sh cargo test --test main cli::
+#   with-cluster.sh cargo test --workspace cli::
 # The control plane lasts as long as the command. To reuse one instead:
 #   hack/cluster.sh up .cluster && hack/cluster.sh crds .cluster
 #   export DLOCK_TEST_KUBECONFIG=$PWD/.cluster/kubeconfig

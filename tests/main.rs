@@ -2,7 +2,7 @@
 //! `support` and the libraries are compiled and linked once. Pick a part by its name:
 //!
 //! ```sh
-//! hack/with-cluster.sh cargo test --test main cli::
+//! hack/with-cluster.sh cargo test --workspace cli::
 //! ```
 
 mod backends;

@@ -83,7 +83,7 @@ pub fn set_once(field: &str) -> Rule {
 const TTL_CANNOT_SHRINK: &str = "ttl cannot be shortened or unset: write one at least as long as the present one";
 
 fn is_not_shorter(new: &str, old: &str) -> String {
-    format!("{new} == {old} || {new} == 'never' || ({old} != 'never' && duration({new}) >= duration({old}))")
+    format!("{new} == 'never' || ({old} != 'never' && duration({new}) >= duration({old}))")
 }
 
 pub fn ttl_only_grows() -> Rule {

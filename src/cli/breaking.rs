@@ -59,16 +59,13 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     };
     let holds = chosen_holds(&args, &inspection)?;
     if holds.is_empty() {
-        return match &inspection.lock.status.external_holder {
-            Some(stranger) => Err(Failure::new(
-                Code::Busy,
-                format!(
-                    "{stranger} holds the backend key of {}, and dlock never deletes a stranger's key: stop that program",
-                    args.lock
-                ),
-            )),
-            None => output::print(printable(&format!("nothing to break: {} has no holder", args.lock))),
-        };
+        let status = &inspection.lock.status;
+        if let Some(ready) = status.external_holder.as_ref().and(status.ready()) {
+            let advice = "stop that program, or break the lock that has it";
+            let message = format!("dlock never deletes a stranger's key: {advice}. {}", ready.message);
+            return Err(Failure::new(Code::Busy, message));
+        }
+        return output::print(printable(&format!("nothing to break: {} has no holder", args.lock)));
     }
     let mut breaker = Breaker { args: &args, client, holds, handled: HashSet::new(), said: HashSet::new() };
     let holders: Vec<_> = breaker.targets(&inspection).map(|target| target.entry.holder.clone()).collect();

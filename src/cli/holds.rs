@@ -12,15 +12,13 @@ use tokio::time::{sleep, timeout};
 use super::{child::Limit, output, signals::Signals};
 use crate::{
     api::reason,
-    client::{Error, Guard, clock},
+    client::{Error, Guard, PATIENCE_AFTER_LOSS, clock},
     rules::contender::{HoldState, PATIENCE, PERSISTENCE, Parting},
 };
 
 /// The grace when the lock may have passed on already, as after `break --now`.
 const FORCED_GRACE: Duration = Duration::from_secs(1);
 
-/// A holder that was cut off tries this long to end its claim, which saves the rest of a TTL at best.
-const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(3);
 /// The losses after which the time already promised still stands.
 const KEEP_PERMIT: [&str; 3] = [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, Error::DEADLINE_PASSED];
 
@@ -80,9 +78,9 @@ impl Holds {
         stream::select_all(changes).map(|()| self.limit())
     }
 
-    /// Says, once, why the command has to stop. Gives that as the reason to abandon the holds, if they must be.
-    pub fn announce_loss(&self) -> Option<String> {
-        let announce = || {
+    /// Says, once, why the command has to stop, and settles by that whether its work counts as unfinished.
+    pub fn announce_stop(&self) {
+        self.stop.get_or_init(|| {
             let holds: Vec<_> = self.guards.iter().map(|guard| guard.hold().state()).collect();
             let cause = holds.iter().find_map(|hold| hold.lost.as_ref()).map_or_else(
                 || "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".to_owned(),
@@ -90,20 +88,25 @@ impl Holds {
             );
             output::say(format!("stopping the command: {cause}"));
             HoldState::must_abandon(&holds).then(|| format!("the command was stopped: {cause}"))
-        };
-        self.stop.get_or_init(announce).clone()
+        });
+    }
+
+    /// For a command that was stopped.
+    pub fn reason_to_abandon(&self) -> Option<String> {
+        self.announce_stop();
+        self.stop.get().cloned().flatten()
     }
 
     /// Releases all, when no work was cut short. A failure is only a warning, since the work is over.
     pub async fn release(self, signals: &mut Signals) {
-        for loss in self.part(Parting::Finish, PATIENCE, signals).await {
+        for loss in self.part(Parting::Release, PATIENCE, signals).await {
             output::say(format!("warning: at its release, {loss}"));
         }
     }
 
     /// Releases what is left after a revocation that has been reported.
     pub async fn release_lost(self, signals: &mut Signals) {
-        self.part(Parting::Finish, PATIENCE_AFTER_LOSS, signals).await;
+        self.part(Parting::Release, PATIENCE_AFTER_LOSS, signals).await;
     }
 
     /// Ends every hold uncleanly, so that each lock's recovery applies.
@@ -120,8 +123,8 @@ impl Holds {
     async fn part(self, parting: Parting, patience: Duration, signals: &mut Signals) -> Vec<Error> {
         let part = async |guard: Guard| {
             let (lock, claim) = (guard.stored().spec.lock.clone(), guard.claim().to_owned());
-            let HoldState { lost, ttl, .. } = guard.hold().state();
-            let lasts = ttl.is_none_or(|ttl| ttl > PERSISTENCE);
+            let hold = guard.hold().state();
+            let lasts = hold.deadline().is_none_or(|deadline| clock::until(deadline) > PERSISTENCE);
             // No TTL would soon make up for a failure, and nothing tries again once dlock has exited.
             let mut parted = pin!(guard.part(parting.clone(), if lasts { PERSISTENCE } else { patience }));
             let outcome = match timeout(patience, &mut parted).await {
@@ -134,7 +137,7 @@ impl Holds {
                 }
             };
             match outcome {
-                Ok(()) => lost,
+                Ok(()) => hold.lost,
                 Err(loss @ Error::Lost { .. }) => Some(loss),
                 Err(error) => {
                     let fate = if lasts {

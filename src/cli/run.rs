@@ -56,7 +56,7 @@ pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
             acquire_all(args, global, &client, &mut holds, &mut signals).await?;
             let env = environment(args, &holds);
             child
-                .run(env, holds.limit(), holds.limits(), &mut signals, || drop(holds.announce_loss()))
+                .run(env, holds.limit(), holds.limits(), &mut signals, || holds.announce_stop())
                 .await
                 .map_err(cannot_supervise)
         };
@@ -134,7 +134,7 @@ async fn conclude(
     let outcome = outcome(args, &end);
     let keeps = args.keep_on_failure && matches!(end, End::InTime(1..) | End::CutShort);
     let abandon_reason = match end {
-        End::CutShort => holds.announce_loss(),
+        End::CutShort => holds.reason_to_abandon(),
         End::Unguarded { all_dead: true } => Some(WATCHDOG_KILLED.to_owned()),
         _ => None,
     };
@@ -146,7 +146,7 @@ async fn conclude(
         (_, Some(reason)) => holds.abandon(reason, signals).await,
         (End::Unguarded { .. }, None) => holds.detach(),
         _ if keeps => holds.detach(),
-        (End::CutShort, None) => holds.release_lost(signals).await,
+        (End::CutShort | End::TooLate, None) => holds.release_lost(signals).await,
         _ => holds.release(signals).await,
     }
     if let (true, End::InTime(status)) = (by_key, end) {
@@ -164,6 +164,7 @@ fn outcome(args: &Args, end: &End) -> Result<(), Failure> {
             Err(signal.map_or_else(|| Failure::code(libc::WEXITSTATUS(status) as u8), Failure::signal))
         }
         End::CutShort => Err(Failure::code(Code::Lost as u8)),
+        End::TooLate => Err(Failure::new(Code::Lost, "the lock was lost or not renewed in time, so nothing was run")),
         End::NotStarted(errno) => {
             let (program, error) = (args.command[0].display(), io::Error::from_raw_os_error(errno));
             Err(match error.kind() {

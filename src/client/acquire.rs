@@ -2,18 +2,16 @@
 
 use std::{pin::Pin, time::Duration};
 
-use tokio::sync::mpsc;
-
 use super::{
-    Client, Error, Grant, Guard, Hold, Pending, clock,
+    Client, Error, Grant, Guard, Hold, Pending,
     requests::{check_claim_name, check_namespace},
-    task,
+    task, work,
 };
 use crate::{
     api::{
         BadDuration, LockClaimSpec, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, Recovery, Span, Ttl, names,
     },
-    rules::contender::{Naming, PATIENCE, Terms},
+    rules::contender::{Naming, Terms},
 };
 
 /// A request for a lock. Set its options, then `.await` it for a [`Guard`] or call [`run`](Self::run).
@@ -141,8 +139,8 @@ impl Acquire {
     /// As [`run`](Self::run), for work that cannot simply be dropped, such as a blocking thread. It gets a [`Hold`]
     /// to check between its steps.
     ///
-    /// After a loss the lock is kept until every clone of that handle is dropped, or the time already promised has
-    /// run out. Dropping this future invalidates the handle and releases the lock at once.
+    /// A loss, or dropping this future, makes the handle invalid. The lock is then kept until every clone of it is
+    /// dropped, or the time already promised has run out. If a panic drops one, the claim is abandoned.
     ///
     /// ```no_run
     /// # fn copy_batch(token: u64) -> bool { false }
@@ -156,28 +154,7 @@ impl Acquire {
     ///
     /// As for [`run`](Self::run).
     pub async fn run_with_hold<F: IntoFuture>(self, work: impl FnOnce(Hold) -> F) -> Result<F::Output, Error> {
-        let guard = self.await?;
-        let (in_use, mut last_dropped) = mpsc::channel(1);
-        let work = work(guard.hold().counted_by(in_use));
-        let output = tokio::select! {
-            biased;
-            loss = guard.lost() => Err(loss),
-            output = work => guard.hold().loss().map_or(Ok(output), Err),
-        };
-        let Ok(output) = output else {
-            tokio::select! {
-                _ = last_dropped.recv() => {}
-                () = clock::reach(guard.hold().state().deadline()) => {}
-            }
-            let _ = guard.release().await;
-            return output;
-        };
-        match guard.finish(PATIENCE).await {
-            Err(error) if error.reason() == Some(Error::GONE) => return Err(error),
-            Err(error) => tracing::warn!(%error, "the work ended in time, but the release failed"),
-            Ok(()) => {}
-        }
-        Ok(output)
+        work::run(self.await?, work).await
     }
 
     /// For a hold that nothing here will renew: it begins with nearly its whole TTL, even after a wait.

@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use futures::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -14,7 +15,9 @@ use crate::{
 };
 
 /// A holder that was cut off is probably still cut off, so its caller waits only this long.
-const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(2);
+pub(crate) const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(3);
+
+pub(super) const PANICKED: &str = "the holder panicked";
 
 /// A held lock, renewed in the background until it is released, dropped or lost.
 ///
@@ -91,7 +94,7 @@ impl Guard {
     /// [`Error::Lost`] if the hold had ended before. [`Error::Unavailable`] if the cluster does not answer
     /// within 8 s; the release then goes on in the background, and the TTL ends the hold in any case.
     pub async fn release(self) -> Result<(), Error> {
-        self.part_unless_lost(Parting::Release).await
+        self.part_and_report_loss(self.release_as_of_now()).await
     }
 
     /// Ends the hold with its work unfinished. As after a crash, the lock then rests for its `recoveryDelay`, and
@@ -101,28 +104,34 @@ impl Guard {
     /// # Errors
     ///
     /// As for [`release`](Self::release).
-    pub async fn abandon(self, reason: impl Into<String>) -> Result<(), Error> {
+    pub fn abandon(self, reason: impl Into<String>) -> impl Future<Output = Result<(), Error>> + Send + 'static {
         // The guard is used up, so rejecting a reason would release the lock.
         let reason =
             Some(reason.into()).filter(|it| !it.is_empty()).unwrap_or_else(|| "no reason was given".to_owned());
-        self.part_unless_lost(Parting::Abandon(reason)).await
+        self.part_and_report_loss(Parting::Abandon(reason))
     }
 
-    async fn part_unless_lost(self, parting: Parting) -> Result<(), Error> {
-        let Some(loss) = self.hold.loss() else { return self.part(parting, PATIENCE).await };
-        let _ = self.part(parting, PATIENCE_AFTER_LOSS).await;
-        Err(loss)
+    /// Work that has ended by now was in time, however late the task hears of it.
+    pub(super) fn release_as_of_now(&self) -> Parting {
+        if self.is_valid() { Parting::Release } else { Parting::ReleaseUnlessCutShort }
     }
 
-    /// Releases after work that is known to have ended within the hold's time.
-    pub(crate) async fn finish(self, patience: Duration) -> Result<(), Error> {
-        self.part(Parting::Finish, patience).await
+    pub(super) fn part_and_report_loss(&self, parting: Parting) -> impl Future<Output = Result<(), Error>> + use<> {
+        let loss = self.hold.loss();
+        let parted = self.part(parting, if loss.is_some() { PATIENCE_AFTER_LOSS } else { PATIENCE });
+        parted.map(|outcome| loss.map_or(outcome, Err))
     }
 
-    pub(crate) async fn part(self, parting: Parting, patience: Duration) -> Result<(), Error> {
+    /// Gives the order at once, so that it stands even if nobody awaits the answer.
+    pub(crate) fn part(&self, parting: Parting, patience: Duration) -> impl Future<Output = Result<(), Error>> + use<> {
         let (answer, parted) = oneshot::channel();
         let _ = self.orders.send(Order::Part(parting, patience, Some(answer)));
-        parted.await.unwrap_or_else(|_| Err(runtime_stopped()))
+        parted.map(|outcome| outcome.unwrap_or_else(|_| Err(runtime_stopped())))
+    }
+
+    /// Makes every handle invalid, and keeps the claim.
+    pub(super) fn call_off(&self) {
+        let _ = self.orders.send(Order::CallOff);
     }
 
     /// The claim as it was granted.
@@ -145,8 +154,8 @@ impl Drop for Guard {
     fn drop(&mut self) {
         let parting = match self.releases_on_drop {
             false => Parting::Detach,
-            true if std::thread::panicking() => Parting::Abandon("the holder panicked".to_owned()),
-            true => Parting::Release,
+            true if std::thread::panicking() => Parting::Abandon(PANICKED.to_owned()),
+            true => self.release_as_of_now(),
         };
         // The task takes the first parting only.
         let _ = self.orders.send(Order::Part(parting, PATIENCE, None));

@@ -1,6 +1,6 @@
 //! What work can know of the hold that it runs under.
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{fmt, panic::RefUnwindSafe, sync::Arc, time::Duration};
 
 use tokio::sync::{mpsc, watch};
 
@@ -29,8 +29,24 @@ pub struct Hold {
     /// As it was granted.
     claim: Arc<Claim>,
     state: watch::Receiver<HoldState>,
-    /// Its channel closes when the last clone is dropped.
-    _in_use: Option<mpsc::Sender<Infallible>>,
+    _in_use: Option<InUse>,
+}
+
+/// Marks a handle that work under `run_with_hold` has.
+#[derive(Clone)]
+pub(super) struct InUse {
+    /// It closes when the last handle is dropped. A message says that a panic dropped one.
+    pub drops: mpsc::Sender<()>,
+    /// The guard, so that the lock is kept while any handle is.
+    pub _guard: Arc<dyn Send + Sync + RefUnwindSafe>,
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let _ = self.drops.try_send(());
+        }
+    }
 }
 
 impl Hold {
@@ -88,7 +104,7 @@ impl Hold {
         Grant { token: self.token(), slot: self.slot() }
     }
 
-    pub(super) fn counted_by(self, in_use: mpsc::Sender<Infallible>) -> Self {
+    pub(super) fn marked(self, in_use: InUse) -> Self {
         Self { _in_use: Some(in_use), ..self }
     }
 

@@ -22,10 +22,12 @@ pub mod report;
 mod requests;
 mod task;
 mod watching;
+mod work;
 
 pub use acquire::Acquire;
 pub(crate) use attached::Attached;
 pub use guard::Guard;
+pub(crate) use guard::PATIENCE_AFTER_LOSS;
 pub use hold::{Grant, Hold};
 pub(crate) use inspect::{Holding, Inspection};
 pub(crate) use pending::{Pending, Progress};

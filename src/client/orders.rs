@@ -20,6 +20,7 @@ pub(super) enum Order {
     /// With how long the caller waits for the answer.
     Part(Parting, Duration, Option<Answer>),
     ExtendTtl(Ttl, Answer),
+    CallOff,
 }
 
 /// The task's end of the channels.
@@ -53,7 +54,7 @@ impl Caller {
     /// A caller that has gone without a word leaves. Cancel-safe.
     pub async fn next_order(&mut self) -> Order {
         let Some(orders) = &mut self.orders else { return std::future::pending().await };
-        orders.recv().await.unwrap_or(Order::Part(Parting::Leave, LEAVING, None))
+        orders.recv().await.unwrap_or(Order::Part(Parting::Withdraw, LEAVING, None))
     }
 
     pub fn pass_on(&mut self, order: Order, contender: &mut Contender, now: Duration) {
@@ -62,6 +63,7 @@ impl Caller {
                 (self.orders, self.parted) = (None, answer);
                 contender.part(parting, patience);
             }
+            Order::CallOff => contender.call_off(),
             Order::ExtendTtl(ttl, answer) => {
                 self.extended = Some(answer);
                 contender.extend_ttl(ttl, now);

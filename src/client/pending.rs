@@ -61,7 +61,7 @@ impl Pending {
     /// Leaves the queue, or gives back a grant that was not taken, and waits until the claim is gone.
     pub async fn leave(self) -> Result<(), Error> {
         let (reply, left) = oneshot::channel();
-        let _ = self.orders.send(Order::Part(Parting::Leave, LEAVING, Some(reply)));
+        let _ = self.orders.send(Order::Part(Parting::Withdraw, LEAVING, Some(reply)));
         match tokio::time::timeout(LEAVING, left).await {
             // A task that ends without a reply has no claim.
             Ok(reply) => reply.unwrap_or(Ok(())),

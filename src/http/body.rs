@@ -110,10 +110,10 @@ impl<S: Send + Sync> FromRequest<S> for ClaimRequest {
 impl<S: Send + Sync> FromRequest<S> for RenewRequest {
     type Rejection = Problem;
 
-    /// A renewal needs no body, and callers have always been free to send any. Only one that speaks of a TTL is read.
+    /// A renewal needs no body, and callers have always been free to send any. Only JSON that has a `ttl` is read.
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let body = read(request).await?;
-        let names_ttl = body.windows(3).any(|word| word == b"ttl");
+        let names_ttl = parse::<serde_json::Value>(&body, "").is_ok_and(|json| json.get("ttl").is_some());
         if names_ttl { parse(&body, r#"{"ttl": "10m"}"#) } else { Ok(Self::default()) }
     }
 }

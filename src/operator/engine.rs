@@ -49,7 +49,7 @@ pub struct Engine {
     wakes: BTreeSet<(Duration, LockId)>,
     calls: JoinSet<(LockId, Target, Answer)>,
     /// The watches that have yet to give their first list, and the namespace that identifies the cluster.
-    unlisted: Vec<Resource>,
+    awaited: Vec<Resource>,
     out_of_contact: Vec<Resource>,
     ready: watch::Sender<bool>,
     /// A standby observes all, so that its timers are running when it takes over, and decides nothing.
@@ -64,8 +64,8 @@ impl Engine {
         ready: watch::Sender<bool>,
         leading: bool,
     ) -> Self {
-        let mut unlisted = vec![Resource::Locks, Resource::Claims, Resource::Pods];
-        unlisted.extend((!settings.backends.is_empty()).then_some(Resource::Namespaces));
+        let mut awaited = vec![Resource::Locks, Resource::Claims, Resource::Pods];
+        awaited.extend((!settings.backends.is_empty()).then_some(Resource::Namespaces));
         Self {
             settings: Arc::new(settings),
             executor: Arc::new(executor),
@@ -77,7 +77,7 @@ impl Engine {
             due: HashSet::new(),
             wakes: BTreeSet::new(),
             calls: JoinSet::new(),
-            unlisted,
+            awaited,
             out_of_contact: vec![Resource::Locks, Resource::Claims],
             ready,
             leading,
@@ -141,7 +141,7 @@ impl Engine {
         while self.wakes.first().is_some_and(|(at, _)| *at <= now.mono) {
             self.due.extend(self.wakes.pop_first().map(|(_, id)| id));
         }
-        let active = self.leading && self.unlisted.is_empty();
+        let active = self.leading && self.awaited.is_empty();
         for id in mem::take(&mut self.due) {
             let Some(seat) = self.seats.get_mut(&id) else { continue };
             if let Some(old) = seat.wake.take() {
@@ -183,11 +183,11 @@ impl Engine {
             }
             Input::Pod(Change::Listed(pods, _)) => self.take_pods(pods),
             // Locks without Pods must not wait for a watch of Pods that does not work.
-            Input::Pod(Change::Contact(_)) => self.note_listed(Resource::Pods),
+            Input::Pod(Change::Contact(_)) => self.note_read(Resource::Pods),
             Input::Cluster(cluster) => {
                 self.settings = Arc::new(Settings { cluster, ..Settings::clone(&self.settings) });
                 self.seats.values_mut().for_each(|seat| seat.arbiter.reconfigure(Arc::clone(&self.settings)));
-                self.note_listed(Resource::Namespaces);
+                self.note_read(Resource::Namespaces);
             }
             Input::Leading(leading) => {
                 self.leading = leading;
@@ -206,7 +206,7 @@ impl Engine {
         let absent: Vec<LockId> = self.seats.keys().filter(|id| !listed.contains(id)).cloned().collect();
         absent.into_iter().for_each(|id| self.tell(id, Fact::LockAbsent(version)));
         locks.into_iter().for_each(|lock| self.tell(LockId::of_lock(&lock), Fact::Lock(lock)));
-        self.note_listed(Resource::Locks);
+        self.note_read(Resource::Locks);
     }
 
     fn take_claims(&mut self, claims: Vec<Arc<Claim>>) {
@@ -216,7 +216,7 @@ impl Engine {
             known.filter(|(_, uid)| !listed.contains(uid)).map(|(id, uid)| (id.clone(), uid.to_owned())).collect();
         absent.into_iter().for_each(|(id, uid)| self.tell(id, Fact::ClaimUnlisted(uid)));
         claims.into_iter().for_each(|claim| self.tell(LockId::of_claim(&claim), Fact::Claim(claim)));
-        self.note_listed(Resource::Claims);
+        self.note_read(Resource::Claims);
     }
 
     fn take_pods(&mut self, pods: Vec<Arc<Pod>>) {
@@ -224,7 +224,7 @@ impl Engine {
         let absent: Vec<PodId> = self.pod_routes.keys().filter(|id| !listed.contains(id)).cloned().collect();
         absent.into_iter().for_each(|id| self.unlist_pod(id));
         pods.into_iter().for_each(|pod| self.take_pod(pod));
-        self.note_listed(Resource::Pods);
+        self.note_read(Resource::Pods);
     }
 
     fn take_pod(&mut self, pod: Arc<Pod>) {
@@ -241,12 +241,12 @@ impl Engine {
         }
     }
 
-    fn note_listed(&mut self, kind: Resource) {
-        if self.unlisted == [kind] {
+    fn note_read(&mut self, kind: Resource) {
+        if self.awaited == [kind] {
             tracing::info!(locks = self.seats.len(), "caught up with the cluster");
             self.due.extend(self.seats.keys().cloned());
         }
-        self.unlisted.retain(|other| *other != kind);
+        self.awaited.retain(|other| *other != kind);
         self.publish_readiness();
     }
 
@@ -259,6 +259,6 @@ impl Engine {
     }
 
     fn publish_readiness(&self) {
-        self.ready.send_replace(self.unlisted.is_empty() && self.out_of_contact.is_empty());
+        self.ready.send_replace(self.awaited.is_empty() && self.out_of_contact.is_empty());
     }
 }

@@ -58,11 +58,9 @@ impl Executor {
             Request::LiftGate { pod, .. } => Resource::Pods.stored(&pod.meta),
         };
         let _turn = self.turns.acquire().await;
-        let outcome = match request {
-            Request::ReadLock | Request::ReadKeyWriter(_) | Request::ReadClaim { .. } | Request::ReadPod(_) => {
-                self.read(object).await
-            }
-            _ => self.write_and_report(object, id, known, request).await,
+        let outcome = match request.is_read() {
+            true => self.read(object).await,
+            false => self.write_and_report(object, id, known, request).await,
         };
         match outcome {
             Ok(answer) => answer,
@@ -140,7 +138,7 @@ impl Executor {
             }
             Request::DeleteLock(lock) => self.delete(object, &lock.meta).await?,
             Request::DeleteClaim(claim) => self.delete(object, &claim.meta).await?,
-            _ => unreachable!("{request:?} is no write to the API server"),
+            _ => Some(Answer::Failed(format!("{request:?} is no write to the API server"))),
         })
     }
 

@@ -82,6 +82,13 @@ pub enum Request {
     ReadKeyWriter(LockId),
 }
 
+impl Request {
+    /// Whether it only reads from the API server.
+    pub fn is_read(&self) -> bool {
+        matches!(self, Self::ReadLock | Self::ReadKeyWriter(_) | Self::ReadClaim { .. } | Self::ReadPod(_))
+    }
+}
+
 /// How a request ended.
 ///
 /// A write that lost its swap is answered by a live read. So an object here is always at least as

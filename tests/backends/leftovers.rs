@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::{
     direct::on,
-    site::{KEY, LOCK, Site},
+    site::{KEY, LOCK, Site, entry},
 };
-use crate::support::{Run, Server, eventually, objects::User};
+use crate::support::{Cluster, Run, Server, eventually, objects::User};
 
 on!([redis, memcached]: a_key_that_a_forced_removal_left_behind_is_cleared, a_value_that_comes_back_is_cleared);
 
@@ -56,10 +56,28 @@ async fn the_key_of_another_lock_or_cluster_is_left_alone() {
     elsewhere.claim("carol", json!({})).await;
     site.says("twin", reason::EXTERNAL_HOLDER, "which shares its key").await;
     elsewhere.says(LOCK, reason::EXTERNAL_HOLDER, "outside this cluster").await;
+    let refusal = site.ns.dlock(&["break", "twin", "--reason", "test"]).fails().await;
+    assert!(refusal.contains("which shares its key"), "{refusal}");
     tokio::join!(site.ns.settled(), elsewhere.ns.settled());
     assert_eq!(server.get(KEY).await, value);
     elsewhere.reaches("carol", Waiting).await;
     elsewhere.release("carol").await;
     site.release("alice").await;
     site.reaches("bob", Held).await;
+}
+
+#[tokio::test]
+async fn an_operator_that_cannot_identify_its_cluster_says_so_and_serves() {
+    let (server, ns) = (Server::redis().await, Cluster::shared().namespace().await);
+    let config = json!({"backends": [entry("cache", &server.url(), "res:")]}).to_string();
+    for code in [403, 500] {
+        let proxy = ns.proxy().await;
+        proxy.intercept(&format!("/api/v1/namespaces/{}?", ns.name), code, "no");
+        let site = Site::with_config(ns.through(&proxy), &config).await;
+        let guard = site.hold(LOCK).await;
+        assert!(site.operator.logs().contains("cannot identify its cluster"));
+        assert!(!server.get(KEY).await.unwrap().contains(&ns.name));
+        guard.release().await.unwrap();
+        eventually("the key is deleted", async || site.lock_status(LOCK).await.backend_key.is_none()).await;
+    }
 }

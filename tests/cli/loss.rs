@@ -139,6 +139,20 @@ async fn after_sigkill_of_the_watchdog_also_in_other_groups_and_sessions() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
+async fn a_hold_under_which_nothing_ran_is_released() {
+    let stage = Stage::new().await;
+    stage.policy("db", "recovery: Manual").await;
+    let claim = stage.ok("acquire db --ttl 1h").await;
+    let waiter = stage.queued("db -- touch ran").await;
+    let pid = waiter.pid().as_raw_pid();
+    sh(&stage, &format!("kill -KILL $(grep -ls '^PPid:.{pid}$' /proc/*/status | cut -d / -f 3)")).succeeds().await;
+    stage.ok(&format!("release {claim}")).await;
+    ends(waiter, 1, "watchdog").await;
+    assert!(!stage.path("ran").exists() && stage.claims().await.is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
 async fn a_command_that_takes_a_session_of_its_own_keeps_the_lock_and_its_exit_code() {
     let stage = Stage::new().await;
     stage.file("work", "mkdir busy || touch overlap; sleep 0.5; rmdir busy; exit 3");

@@ -35,6 +35,23 @@ async fn a_blocking_thread_sees_the_loss_and_the_lock_is_kept_until_it_has_stopp
 }
 
 #[tokio::test]
+async fn a_cancelled_run_keeps_the_lock_until_its_thread_has_stopped() {
+    let scene = Scene::new().await;
+    let (lend, borrow) = tokio::sync::oneshot::channel();
+    let work = async |hold| {
+        lend.send(hold).unwrap();
+        std::future::pending::<()>().await
+    };
+    let run = tokio::spawn(scene.client.lock("db").ttl(LONG_TTL).run_with_hold(work));
+    let hold: Hold = within("the work starts", borrow).await.unwrap();
+    run.abort();
+    within("the work is told to stop", hold.lost()).await;
+    assert_busy(&refused(scene.client.try_lock("db")).await, reason::BUSY);
+    drop(hold);
+    scene.no_claims_are_left().await;
+}
+
+#[tokio::test]
 async fn a_ttl_grows_up_to_max_hold_and_never_shrinks() {
     let scene = Scene::new().await;
     let mut policy = DistributedLockSpec::default();

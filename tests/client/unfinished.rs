@@ -26,6 +26,19 @@ async fn a_panic_abandons() {
     });
     assert!(work.join().is_err());
     assert!(scene.is_abandoned(&claim).await.contains("panicked"));
+
+    let work = |_hold: dlock::Hold| std::panic::resume_unwind(Box::new(()));
+    let request = scene.client.lock("db").ttl(LONG_TTL).claim_name("in-thread");
+    let run = request.run_with_hold(|hold| tokio::task::spawn_blocking::<_, ()>(move || work(hold)));
+    assert!(within("it ends", run).await.unwrap().is_err());
+    assert!(scene.is_abandoned("in-thread").await.contains("panicked"));
+}
+
+#[tokio::test]
+async fn an_abandon_that_nobody_awaits_still_counts() {
+    let scene = Scene::new().await;
+    drop(held(scene.client.lock("db").ttl(LONG_TTL).claim_name("job")).await.abandon("step 3 failed"));
+    scene.is_abandoned("job").await;
 }
 
 #[tokio::test]

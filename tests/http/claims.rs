@@ -127,7 +127,7 @@ async fn a_renewal_lengthens_the_ttl_and_never_shortens_it() {
     assert!(renewed["ttl"] == "2h" && renewed["validForMs"].as_u64() >= Some(2 * HOUR_MS), "{renewed}");
     alice.call("POST", &path, r#"{"ttl": "1h"}"#).await.is_problem(422, "cannot be shortened");
     alice.call("POST", &path, r#"{"ttl": 7200}"#).await.is_problem(422, "with its unit");
-    for body in ["", "{}", "ping"] {
+    for body in ["", "{}", "throttle"] {
         assert_eq!(alice.call("POST", &path, body).await.is(200)["ttl"], "2h");
     }
 }

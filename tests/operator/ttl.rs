@@ -42,5 +42,5 @@ async fn it_starts_from_the_locks_and_max_hold_caps_it() {
     ns.holds("a", json!({"ttl": null})).await;
     assert_mentions(&rejection(&ns, "a", json!("5m")).await, &["cannot be shortened"]);
     let capped = lengthen(&ns, "a", "never", "2h").await;
-    assert_mentions(capped.condition("TTLCapped").text("/message"), &["maxHold allows 2h"]);
+    assert_mentions(capped.condition("TTLCapped").text("/message"), &["maxHold has fixed it at 2h"]);
 }

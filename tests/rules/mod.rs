@@ -4,6 +4,7 @@
 //! A line that begins with `?` must hold. `steps.rs` has the steps, and `checks.rs` the checks.
 
 mod checks;
+mod contender;
 mod races;
 mod steps;
 mod world;

@@ -126,3 +126,23 @@ fn a_take_that_lands_after_the_release_blocks_for_seconds_even_if_the_cluster_is
     };
     assert_eq!([5, 10].map(phase_at), [Some(ClaimPhase::Waiting), Some(ClaimPhase::Held)]);
 }
+
+#[test]
+fn an_abandoned_claim_that_is_deleted_before_it_is_marked_still_rests() {
+    let mut server = Server::default();
+    server.edit_lock(Duration::ZERO, |spec| spec.recovery_delay = "10s".parse().unwrap()).unwrap();
+    server.create_claim("alice", LockClaimSpec::new(LOCK), Duration::ZERO);
+    let mut operator = start(&mut server);
+    operator.run(&mut server, at(0));
+    server.abandon_claim("alice", "it failed");
+    operator.relist(Resource::Claims, &server, at(0));
+    server.delete_claim("alice");
+
+    // The watch stays behind, so only the answer tells that the claim is gone.
+    for _ in 0..5 {
+        for (target, request) in operator.poll(at(0)) {
+            operator.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+        }
+    }
+    assert_eq!(server.lock().unwrap().status.ready().unwrap().reason, crate::api::reason::RESTING);
+}

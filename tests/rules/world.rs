@@ -74,8 +74,7 @@ impl World {
                     Request::TellPod { pod, reason, message, .. } => {
                         self.events.push(format!("{} {reason} {message}", pod.pod.name));
                     }
-                    Request::ReadLock | Request::ReadKeyWriter(_) | Request::ReadClaim { .. } | Request::ReadPod(_) => {
-                    }
+                    _ if request.is_read() => {}
                     _ => self.writes += usize::from(target != Target::Key),
                 }
                 let answer = match self.failing.as_ref() == Some(&target) {

@@ -56,3 +56,14 @@ impl Group {
         }
     }
 }
+
+impl Drop for Group {
+    /// If no command ran, nothing else collects the idle process.
+    fn drop(&mut self) {
+        if self.keeper.is_some() {
+            self.let_go();
+            // SAFETY: no memory is passed.
+            unsafe { libc::waitpid(self.id, std::ptr::null_mut(), 0) };
+        }
+    }
+}

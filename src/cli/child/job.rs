@@ -143,7 +143,7 @@ impl Job {
         let signal = match *end {
             End::InTime(status) => ExitStatus::from_raw(status).signal(),
             End::CutShort | End::Unguarded { .. } => Some(libc::SIGKILL),
-            End::NotStarted(_) => None,
+            End::TooLate | End::NotStarted(_) => None,
         };
         // A shell does this for a job that a signal ended, but it sees dlock exit.
         if let (true, Some(_), Some(terminal), Some(modes)) = (had_terminal, signal, &self.terminal, &self.modes) {

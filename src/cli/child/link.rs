@@ -50,6 +50,8 @@ pub enum End {
     InTime(c_int),
     /// Its limit came first.
     CutShort,
+    /// Its limit came before its start, so it never ran.
+    TooLate,
     /// It could not be started, for this `errno`.
     NotStarted(c_int),
     /// The watchdog was killed, and the command's process group with it. `all_dead` if surely nothing else is left.

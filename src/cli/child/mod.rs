@@ -123,6 +123,7 @@ impl Child {
                     Some(Report::Stragglers) => output::say(STRAGGLERS),
                     Some(Report::Survivors) => output::say(SURVIVORS),
                     Some(Report::Ended(end)) => break end,
+                    None if job.group.is_none() => return Err(io::Error::other("it died before the command began")),
                     None => break self.kill_unguarded(job.group).await,
                 },
                 () = async { sleep_until(continue_at.unwrap_or_else(Instant::now)).await }, if continue_at.is_some() => {

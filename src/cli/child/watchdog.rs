@@ -59,7 +59,7 @@ pub fn run(socket: UnixStream, brief: Brief<'_>) -> io::Result<()> {
         let started =
             (clock::now() < limit.term_at).then(|| Family::start(brief.argv, env, brief.mask, group, terminal));
         let end = match started {
-            None => End::CutShort,
+            None => End::TooLate,
             Some(Err(error)) => End::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
             Some(Ok(family)) => {
                 let mut watch = Watch::new(family, first_group, limit, &brief);

@@ -46,7 +46,8 @@ fn summary(inspection: &Inspection) -> String {
         lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
     }
     if let Some(stranger) = &lock.status.external_holder {
-        lines.push(("Stranger", format!("{stranger} has the backend key. Only it, or the key's expiry, frees that.")));
+        let way_out = "Only its owner, or the key's expiry, frees that.";
+        lines.push(("Stranger", format!("{stranger} has the backend key. {way_out}")));
     }
     if let Some(Fault::Spec(cause) | Fault::Status(cause)) = &lock.fault {
         lines.push(("Problem", format!("The stored lock cannot be read: {cause}")));

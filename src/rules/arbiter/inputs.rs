@@ -119,7 +119,7 @@ impl Inputs<'_> {
                 self.schedule.pause(&Target::Claim(uid.to_owned()), now.mono + WATCH_PATIENCE);
             }
             Answer::Failed(_) => self.known.claims.change(uid, |claim| claim.forgive_outage(now)),
-            _ => self.drop_claim(uid, Some(self.known.claims.fate(uid).unwrap_or(Fate::Deleted))),
+            _ => self.drop_claim(uid, Some(self.known.claims.fate_once_missing(uid))),
         }
     }
 

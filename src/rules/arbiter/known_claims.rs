@@ -88,6 +88,12 @@ impl KnownClaims {
         over.map(|it| Fate::of(it.claim())).or_else(|| self.gone.get(uid).copied())
     }
 
+    /// For a claim that a live answer shows gone. It may have been granted since its last known version.
+    pub fn fate_once_missing(&self, uid: &str) -> Fate {
+        let granted = self.get(uid).map(KnownClaim::claim).filter(|claim| claim.status.token.is_some());
+        self.fate(uid).or(granted.map(|claim| Fate::of(claim))).unwrap_or(Fate::Deleted)
+    }
+
     pub fn is_deleted(&self, uid: &str) -> bool {
         self.gone.contains_key(uid) || self.get(uid).is_some_and(|it| it.claim().meta.deleting)
     }

@@ -13,9 +13,11 @@ pub fn ttl_in_force(claim: &Claim, lock: Option<&Lock>) -> Ttl {
 /// The TTL that the claim's status should show. It is never shorter than the one in force.
 pub fn ttl_wanted(claim: &Claim, lock: Option<&Lock>) -> Ttl {
     let in_force = ttl_in_force(claim, lock);
-    // Without the lock's policy, nobody can tell whether maxHold allows more.
     let may_grow = claim.spec.ttl.is_some()
+        // Or lifting maxHold would lengthen the hold of a holder that has died.
+        && !claim.status.is_ttl_capped()
         && matches!(claim.status.phase, Some(ClaimPhase::Waiting | ClaimPhase::Held))
+        // Without the lock's policy, nobody can tell whether maxHold allows more.
         && lock.is_some_and(|lock| lock.fault.is_none());
     may_grow.then(|| ttl_asked_for(claim, lock)).filter(|asked| asked.outlasts(&in_force)).unwrap_or(in_force)
 }

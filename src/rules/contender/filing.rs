@@ -13,8 +13,8 @@ use crate::api::{Claim, LockClaimSpec, Span, WAITER_TTL, names};
 pub struct Filing {
     spec: Box<LockClaimSpec>,
     retry: Retry,
-    /// The name is taken, so the next call reads that claim.
-    name_is_taken: bool,
+    /// The create met this conflict, so the next call reads the claim of that name.
+    conflict: Option<Failure>,
     create_may_land: bool,
 }
 
@@ -35,7 +35,7 @@ impl Filing {
             spec.wait_timeout = spec.wait_timeout.and_then(left);
         }
         let patience = spec.wait_timeout.as_ref().map_or(WAITER_TTL, Span::get).clamp(PATIENCE, WAITER_TTL);
-        Self { spec, retry: Retry::new(now, patience, terms.jitter), name_is_taken: false, create_may_land: false }
+        Self { spec, retry: Retry::new(now, patience, terms.jitter), conflict: None, create_may_land: false }
     }
 
     /// Whether a create went unanswered, and so may have made the claim or may yet.
@@ -54,26 +54,27 @@ impl Filing {
 
     pub fn poll(&mut self, now: Duration) -> Option<Action> {
         let timeout = self.retry.begin(now)?;
-        let call = if self.name_is_taken { Call::Read } else { Call::Create(self.spec.clone()) };
+        let call = if self.conflict.is_some() { Call::Read } else { Call::Create(self.spec.clone()) };
         Some(Action::Send { call, timeout, can_wait: false })
     }
 
     pub fn take_reply(&mut self, sent: Duration, reply: Reply, now: Duration) -> Option<Filed> {
-        let was_create = !std::mem::take(&mut self.name_is_taken);
+        let conflict = self.conflict.take();
+        let was_create = conflict.is_none();
         let failure = match reply {
             Reply::Claim(claim) if was_create => return Some(Filed::Created(claim, sent)),
             Reply::Claim(claim) => {
                 return Some(difference(&claim, &self.spec).map_or(Filed::Found(claim), Filed::Failed));
             }
             Reply::Failed(failure) if was_create && failure.kind == FailureKind::Conflict => {
-                self.name_is_taken = true;
+                self.conflict = Some(failure);
                 self.retry.go_on(now);
                 return None;
             }
             Reply::Failed(failure) => failure,
+            // That claim has gone again, or the conflict was about something else, such as a quota.
             Reply::Missing | Reply::Deleted => {
-                let error = Error::unavailable("a claim of this name keeps coming and going: try again");
-                Failure { kind: FailureKind::Conflict, ..error.into() }
+                conflict.unwrap_or_else(|| Error::unavailable("no claim was made").into())
             }
         };
         self.create_may_land |= was_create && failure.kind == FailureKind::Unanswered;

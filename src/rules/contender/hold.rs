@@ -27,9 +27,10 @@ pub struct HoldState {
 }
 
 impl HoldState {
+    /// A closed window leaves no time.
     pub(super) fn granted(tracker: &Tracker) -> Self {
         let window = tracker.window();
-        let renewed_at = window.start().unwrap_or_default();
+        let Some(renewed_at) = window.start() else { return Self { ttl: Some(Duration::ZERO), ..Self::default() } };
         Self { renewed_at, ttl: window.deadline().map(|deadline| deadline - renewed_at), ..Self::default() }
     }
 

@@ -40,7 +40,7 @@ use self::{
     renewal::Renewal,
     sweeping::Sweep,
     tracker::Tracker,
-    waiting::{LAST_WORD, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal},
+    waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal},
 };
 use super::time::next_timer;
 use crate::api::{Claim, ClaimPhase, Ttl};
@@ -52,11 +52,14 @@ pub struct Contender {
     stage: Stage,
     /// From the grant on.
     hold: Option<HoldState>,
-    /// The caller's last word, and how long it waits for the answer.
-    parting: Option<(Parting, Duration)>,
+    parting: Option<LastWord>,
+    is_called_off: bool,
     /// Set if a create may still land. Others may use a chosen name again, so only a random one is swept.
     sweep: Option<Sweep>,
 }
+
+/// What the caller asks for, and how long it waits for the answer.
+type LastWord = (Parting, Duration);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Stage {
@@ -68,18 +71,16 @@ enum Stage {
     Adopting(Tracker, Renewal),
     /// With the request for a longer TTL that is under way, or its refusal.
     Holding(Tracker, Option<Result<Renewal, Error>>),
-    /// Until the given time, awaiting the replies that tell this contender's renewals from another process's.
-    Settling(Tracker, Departure, Duration),
+    /// Before a withdrawal, awaiting the replies that tell this contender's renewals from another process's.
+    Settling {
+        tracker: Tracker,
+        until: Duration,
+        patience: Duration,
+        sequel: Sequel,
+    },
     Leaving(Leaving, Sequel),
     Sweeping,
     Done,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Departure {
-    goal: Goal,
-    patience: Duration,
-    sequel: Sequel,
 }
 
 /// What the caller is told once the claim has gone.
@@ -112,7 +113,7 @@ impl Contender {
     }
 
     fn new(terms: Terms, stage: Stage) -> Self {
-        Self { terms: Arc::new(terms), stage, hold: None, parting: None, sweep: None }
+        Self { terms: Arc::new(terms), stage, hold: None, parting: None, is_called_off: false, sweep: None }
     }
 
     /// What it was asked to get.
@@ -152,6 +153,11 @@ impl Contender {
     /// Takes the caller's last word. Only the first one counts.
     pub fn part(&mut self, parting: Parting, patience: Duration) {
         self.parting.get_or_insert((parting, patience));
+    }
+
+    /// Tells the work to stop, and renews no more. The claim stays until the last word, or its TTL's end.
+    pub fn call_off(&mut self) {
+        self.is_called_off = true;
     }
 
     /// Asks for a longer TTL on a hold.
@@ -228,7 +234,7 @@ impl Contender {
                 renewal.iter().flatten().find_map(|renewal| renewal.next_wake(now)),
                 hold.deadline(),
             ],
-            (Stage::Settling(.., until), _) => [Some(*until), None, None],
+            (Stage::Settling { until, .. }, _) => [Some(*until), None, None],
             (Stage::Leaving(leaving, _), _) => [leaving.next_wake(), None, None],
             (Stage::Sweeping, _) => [self.sweep.as_ref().map(Sweep::until), None, None],
             _ => [None; 3],
@@ -238,9 +244,10 @@ impl Contender {
 
     fn tracker(&mut self) -> Option<&mut Tracker> {
         match &mut self.stage {
-            Stage::Waiting(it, _) | Stage::Adopting(it, _) | Stage::Holding(it, _) | Stage::Settling(it, ..) => {
-                Some(it)
-            }
+            Stage::Waiting(it, _)
+            | Stage::Adopting(it, _)
+            | Stage::Holding(it, _)
+            | Stage::Settling { tracker: it, .. } => Some(it),
             _ => None,
         }
     }
@@ -275,14 +282,14 @@ impl Contender {
                 actions.push(Action::Failed(error));
                 Stage::Sweeping
             }
-            Stage::Waiting(tracker, _) | Stage::Adopting(tracker, _) if self.parting.is_some() => {
-                self.obey_parting(tracker, now, actions)
+            Stage::Waiting(tracker, _) | Stage::Adopting(tracker, _) if let Some(parting) = self.parting.clone() => {
+                self.obey(parting, tracker, now, actions)
             }
             Stage::Waiting(mut tracker, mut waiting) => match waiting.poll(&self.terms, &mut tracker, now) {
                 Some(Verdict::Granted) => self.grant(tracker, actions),
                 Some(Verdict::FileAgain) => self.withdraw(tracker, PATIENCE, Sequel::FileAgain, now),
                 Some(Verdict::Failed(error)) => {
-                    let patience = if matches!(error, Error::Unavailable { .. }) { LAST_WORD } else { TIMEOUT_GRACE };
+                    let patience = if matches!(error, Error::Unavailable { .. }) { LAST_TRY } else { TIMEOUT_GRACE };
                     self.withdraw(tracker, patience, Sequel::Failed(error), now)
                 }
                 None => {
@@ -301,18 +308,20 @@ impl Contender {
             Stage::Holding(mut tracker, renewal) => {
                 let hold = self.hold.get_or_insert_default();
                 hold.update(&tracker, now);
-                if self.parting.is_none() {
+                if self.is_called_off {
+                    hold.end(tracker.claim());
+                }
+                let Some(parting) = self.parting.clone() else {
                     let renewal = renewal.and_then(|renewal| poll_extension(renewal, hold, &mut tracker, now, actions));
                     actions.extend(hold.needs_tracking(&tracker).then(|| tracker.poll(now)).flatten());
                     return Stage::Holding(tracker, renewal.map(Ok));
-                }
-                self.obey_parting(tracker, now, actions)
+                };
+                self.obey(parting, tracker, now, actions)
             }
-            Stage::Settling(ref tracker, _, until) if tracker.has_calls_in_flight() && now < until => return stage,
-            Stage::Settling(tracker, Departure { goal, patience, sequel }, _) => {
+            Stage::Settling { ref tracker, until, .. } if tracker.has_calls_in_flight() && now < until => return stage,
+            Stage::Settling { tracker, patience, sequel, .. } => {
                 actions.push(Action::HangUp);
-                let (claim, writes) = (Arc::clone(tracker.claim()), tracker.writes());
-                Stage::Leaving(Leaving::new(goal, claim, writes, patience, &self.terms, now), sequel)
+                Stage::Leaving(self.leaving(Goal::Withdraw, &tracker, patience, now), sequel)
             }
             Stage::Leaving(mut leaving, mut sequel) => {
                 if let Some(outcome) = leaving.take_outcome(&self.terms, now) {
@@ -344,13 +353,13 @@ impl Contender {
         Stage::Holding(tracker, None)
     }
 
-    fn obey_parting(&mut self, tracker: Tracker, now: Duration, actions: &mut Vec<Action>) -> Stage {
-        let (parting, patience) = self.parting.clone().unwrap_or((Parting::Leave, PATIENCE));
+    fn obey(&mut self, last_word: LastWord, tracker: Tracker, now: Duration, actions: &mut Vec<Action>) -> Stage {
+        let (parting, patience) = last_word;
         let goal = match parting {
-            Parting::Leave if self.terms.naming != Naming::Adopted => Some(Goal::Withdraw),
-            Parting::Leave | Parting::Detach => None,
-            Parting::Finish => Some(Goal::Release),
-            Parting::Release => {
+            Parting::Withdraw if self.terms.naming != Naming::Adopted => Some(Goal::Withdraw),
+            Parting::Withdraw | Parting::Detach => None,
+            Parting::Release => Some(Goal::Release),
+            Parting::ReleaseUnlessCutShort => {
                 Some(self.hold.as_ref().and_then(HoldState::unfinished).map_or(Goal::Release, Goal::Abandon))
             }
             Parting::Abandon(reason) => Some(Goal::Abandon(reason)),
@@ -362,17 +371,24 @@ impl Contender {
         self.hold.iter_mut().for_each(|hold| hold.end(tracker.claim()));
         match goal {
             Goal::Withdraw => self.withdraw(tracker, patience, Sequel::Parted, now),
-            goal => Stage::Settling(tracker, Departure { goal, patience, sequel: Sequel::Parted }, now),
+            goal => {
+                actions.push(Action::HangUp);
+                Stage::Leaving(self.leaving(goal, &tracker, patience, now), Sequel::Parted)
+            }
         }
     }
 
     fn withdraw(&self, tracker: Tracker, patience: Duration, sequel: Sequel, now: Duration) -> Stage {
-        let settling = if self.terms.naming == Naming::Chosen { patience / 2 } else { Duration::ZERO };
-        Stage::Settling(tracker, Departure { goal: Goal::Withdraw, patience, sequel }, now + settling)
+        let until = if self.terms.naming == Naming::Chosen { now + patience / 2 } else { now };
+        Stage::Settling { tracker, until, patience, sequel }
+    }
+
+    fn leaving(&self, goal: Goal, tracker: &Tracker, patience: Duration, now: Duration) -> Leaving {
+        Leaving::new(goal, Arc::clone(tracker.claim()), tracker.writes(), patience, &self.terms, now)
     }
 
     fn report(&self, sequel: Sequel, outcome: Outcome) -> Option<Action> {
-        let has_left = matches!(self.parting, Some((Parting::Leave, _)));
+        let has_left = matches!(self.parting, Some((Parting::Withdraw, _)));
         Some(match (sequel, outcome) {
             (Sequel::Nothing, _) => return None,
             (_, outcome) if has_left => Action::Parted(outcome.map(drop)),

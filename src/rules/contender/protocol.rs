@@ -78,7 +78,7 @@ pub enum Reply {
 pub struct Failure {
     /// What may have happened.
     pub kind: FailureKind,
-    /// What to tell the caller, if this is the last word.
+    /// What to tell the caller, if no attempt follows.
     pub error: Error,
     /// Whether the API server has never answered this client. Then its address is probably wrong.
     pub is_first_contact: bool,
@@ -109,11 +109,11 @@ impl From<Error> for Failure {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Parting {
     /// It never took the grant, and did no work.
-    Leave,
+    Withdraw,
     /// It has stopped. If the hold's time ran out first, its work counts as unfinished.
-    Release,
+    ReleaseUnlessCutShort,
     /// Its work ended within the hold's time, however late this word comes.
-    Finish,
+    Release,
     /// It has stopped with its work unfinished, for this reason.
     Abandon(String),
     /// Stop renewing, and leave the claim as it is.

@@ -39,7 +39,6 @@ impl Renewal {
             )));
         }
         tracker.ask_for_ttl(ttl.clone());
-        tracker.renew_since(now);
         Ok(Self { asked_at: now, ttl, read_at: None, backoff: Backoff::new(jitter) })
     }
 
@@ -48,6 +47,8 @@ impl Renewal {
     }
 
     pub fn poll(&mut self, tracker: &mut Tracker, now: Duration) -> Option<Result<(), Error>> {
+        // The reply to an earlier renewal may have come meanwhile, and does not count.
+        tracker.renew_since(self.asked_at);
         let outcome = self.outcome(tracker, now);
         if outcome.is_some() {
             tracker.ask_for_ttl(None);

@@ -206,7 +206,9 @@ impl Tracker {
             }
             None => self.window.saw(&claim),
         }
-        if claim.meta.version > self.claim.meta.version {
+        // An end counts at any version, since versions fall when etcd is restored.
+        let has_ended = |claim: &Claim| claim.is_over() || claim.has_ended_uncleanly();
+        if claim.meta.version > self.claim.meta.version || (has_ended(&claim) && !has_ended(&self.claim)) {
             self.claim = claim;
         }
     }

@@ -15,7 +15,9 @@ use crate::{
 /// The operator enforces `waitTimeout`. The client steps in this much later.
 pub const TIMEOUT_GRACE: Duration = Duration::from_secs(2);
 /// The time for a last read or a clean-up, once the caller is due its answer.
-pub const LAST_WORD: Duration = Duration::from_secs(1);
+pub const LAST_TRY: Duration = Duration::from_secs(1);
+/// A hold that nothing here will renew is topped up if this much of its TTL, or a tenth, is used.
+const TOP_UP_AFTER: Duration = Duration::from_secs(1);
 /// A waiter sits out an outage as long as its TTL, within these bounds.
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(60);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
@@ -43,7 +45,7 @@ struct WaitTimers {
     /// The operator should have answered. A read confirms that it has not.
     overdue: Option<Duration>,
     /// The caller's time-out has passed, and that read has not got through either.
-    last_word: Option<Duration>,
+    last_try: Option<Duration>,
 }
 
 impl Waiting {
@@ -63,8 +65,8 @@ impl Waiting {
     }
 
     pub fn next_wake(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> Option<Duration> {
-        let WaitTimers { outage, overdue, last_word } = self.timers(terms, tracker, now);
-        next_timer(now, [outage, overdue, last_word])
+        let WaitTimers { outage, overdue, last_try } = self.timers(terms, tracker, now);
+        next_timer(now, [outage, overdue, last_try])
     }
 
     pub fn poll(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
@@ -106,7 +108,8 @@ impl Waiting {
 
     /// Whether a Held claim has enough of its time left. If not, it is renewed first.
     fn may_begin(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> bool {
-        let may_be_used = tracker.ttl().get().map(|ttl| if terms.top_up { (ttl / 10).min(LAST_WORD) } else { ttl / 2 });
+        let may_be_used =
+            tracker.ttl().get().map(|ttl| if terms.top_up { (ttl / 10).min(TOP_UP_AFTER) } else { ttl / 2 });
         let is_fresh = tracker.window().start().is_some_and(|start| {
             may_be_used.is_none_or(|used| now <= start + used) || self.granted_at.is_some_and(|at| start >= at)
         });
@@ -133,7 +136,7 @@ impl Waiting {
             tracker.read_now();
         }
         let last_failure = tracker.outage().map(|outage| outage.last.error.clone());
-        let is_over = has_reached(now, timers.outage) || has_reached(now, timers.last_word);
+        let is_over = has_reached(now, timers.outage) || has_reached(now, timers.last_try);
         is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))
     }
 
@@ -151,8 +154,8 @@ impl Waiting {
         let overdue = if is_waiting { timeout } else { Some(self.answer_due_since + PATIENCE) };
         let read_since = overdue.filter(|at| *at <= now);
         let is_cut_off = outage.is_some() || read_since.is_some();
-        let last_word = timeout.filter(|_| is_cut_off).map(|end| end.max(read_since.unwrap_or(end)) + LAST_WORD);
-        WaitTimers { outage, overdue, last_word }
+        let last_try = timeout.filter(|_| is_cut_off).map(|end| end.max(read_since.unwrap_or(end)) + LAST_TRY);
+        WaitTimers { outage, overdue, last_try }
     }
 }
 

@@ -44,6 +44,16 @@ fn a_program_whose_time_runs_out_abandons() {
 }
 
 #[test]
+fn a_slow_answer_gives_a_program_no_more_time() {
+    check(
+        2,
+        &[apply(policy()), start("a", claim()), file("b", patient()), wait(3)],
+        &[&[wait(1), wait(1), wait(9)]],
+        &[("it is replaced", |_, state| state.uses("b"))],
+    );
+}
+
+#[test]
 fn a_program_that_stops_early_abandons_unless_it_was_revoked() {
     check(
         1,

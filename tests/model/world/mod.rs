@@ -286,10 +286,7 @@ impl World {
                 call.stage = Stage::Sent(read).into();
             }
         }
-        let is_read = |request: &Request| {
-            use Request::{ReadClaim, ReadKeyWriter, ReadLock, ReadPod, TellPod};
-            matches!(request, ReadLock | ReadKeyWriter(_) | ReadClaim { .. } | ReadPod(_) | TellPod { .. })
-        };
+        let is_read = |request: &Request| request.is_read() || matches!(request, Request::TellPod { .. });
         self.calls.retain(|call| call.target.is_some() || call.request().is_some_and(|request| !is_read(request)));
     }
 

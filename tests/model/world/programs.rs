@@ -229,7 +229,10 @@ impl World {
     pub(super) fn finish_program(&mut self, caller: &str) {
         let Some(index) = self.programs.attended(caller) else { return };
         let program = &mut self.programs.running[index];
-        program.part(Work::Over, if program.work == Work::Running { Parting::Release } else { Parting::Leave });
+        program.part(
+            Work::Over,
+            if program.work == Work::Running { Parting::ReleaseUnlessCutShort } else { Parting::Withdraw },
+        );
         self.poll_program(index);
     }
 
@@ -239,7 +242,7 @@ impl World {
         let Some(hold) = program.contender.hold().cloned() else { return };
         let work = if hold.lost.is_none() { Work::CutShort } else { Work::Over };
         let must_abandon = HoldState::must_abandon(&[hold]);
-        program.part(work, if must_abandon { Parting::Abandon("out of time".to_owned()) } else { Parting::Finish });
+        program.part(work, if must_abandon { Parting::Abandon("out of time".to_owned()) } else { Parting::Release });
         self.poll_program(index);
     }
 
@@ -319,7 +322,7 @@ impl World {
         if let Some(work) =
             program.contender.hold().filter(|_| program.work == Work::Running).and_then(|it| stop(it, now))
         {
-            program.part(work, Parting::Release);
+            program.part(work, Parting::ReleaseUnlessCutShort);
             actions.extend(program.contender.poll(now));
         }
         program.wake = program.contender.next_wake(now);

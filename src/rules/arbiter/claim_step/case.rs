@@ -101,7 +101,7 @@ impl Case<'_> {
         }
         if self.known.stored_lock().is_some_and(|lock| lock.fault.is_none()) {
             let capped = claim.spec.ttl.as_ref().filter(|asked| asked.outlasts(&ttl)).map(|asked| {
-                let message = format!("It asks for a TTL of {asked}, and the lock's maxHold allows {ttl}.");
+                let message = format!("It asks for a TTL of {asked}, and the lock's maxHold has fixed it at {ttl}.");
                 let earlier = &claim.status.conditions;
                 Condition::new(Condition::TTL_CAPPED, true, reason::MAX_HOLD_EXCEEDED, message, earlier, self.now.wall)
             });

@@ -21,7 +21,7 @@ pub struct ClaimTimers {
     pub wait_timeout: Option<Duration>,
     /// Its reason for waiting may be rewritten again.
     pub rewording: Option<Duration>,
-    /// It is marked Waiting, since Held did not come soon enough to save that write.
+    /// Until then it is not marked Waiting, since Held may come first and save that write.
     pub short_wait: Option<Duration>,
     /// A final claim is deleted.
     pub removal: Option<Duration>,

@@ -67,10 +67,12 @@ enum Call {
     Take {
         with_holders: bool,
     },
+    /// A short extension, which keeps the key for its holders while the API server does not answer.
+    TideOver,
     /// With what it covers for each claim's UID.
     Extend(Vec<(String, Coverage)>),
     Release,
-    ReadWriter(Occupant),
+    CheckOccupant(Occupant),
     Clear(String),
 }
 
@@ -152,6 +154,10 @@ impl Key {
     pub fn note_lock_answer(&mut self, is_fresh: bool) {
         if let Some((_, state @ State::Taken { lock_request_sent: true })) = self.current.as_deref_mut() {
             *state = if is_fresh { State::Owned } else { State::Taken { lock_request_sent: false } };
+            if is_fresh {
+                // Holders need their whole lease at once.
+                self.next_call_at = Duration::ZERO;
+            }
         }
     }
 
@@ -176,25 +182,28 @@ impl Key {
         match self.state_of(&key).clone() {
             State::Released if key.retired => None,
             _ if key.retired => self.send(Call::Release, Request::ReleaseKey(key)),
-            state @ (State::Taken { .. } | State::Owned) => {
+            State::Taken { .. } if lock.status.holders.is_empty() => is_due.then_some(KeyStep::ReadLock),
+            State::Taken { .. } if is_due => {
+                self.send(Call::TideOver, Request::ExtendKey { key, lease: Some(lease::MARGIN) })
+            }
+            State::Taken { .. } => Some(KeyStep::ReadLock),
+            State::Owned => {
                 let holders = lock.status.holders.iter().filter_map(|entry| claims.get(&entry.uid));
                 let uncovered: Vec<_> =
                     holders.filter_map(|it| Some((it.uid().to_owned(), lease::uncovered(it, lock)?))).collect();
-                let extend = Request::ExtendKey { key, lease: lease::needed(lock, claims) };
-                match state {
-                    _ if uncovered.is_empty() && !is_due => None,
-                    State::Owned => self.send(Call::Extend(uncovered), extend),
-                    _ => Some(KeyStep::ReadLock),
+                if uncovered.is_empty() && !is_due {
+                    return None;
                 }
+                self.send(Call::Extend(uncovered), Request::ExtendKey { key, lease: lease::needed(lock, claims) })
             }
             State::Suspect(occupant) if let Some(writer) = settings.writer_of(&occupant.value) => {
-                self.send(Call::ReadWriter(occupant), Request::ReadKeyWriter(writer))
+                self.send(Call::CheckOccupant(occupant), Request::ReadKeyWriter(writer))
             }
             State::Occupied { occupant, checked_at }
                 if now.mono >= checked_at + CHECK_INTERVAL
                     && let Some(writer) = settings.writer_of(&occupant.value) =>
             {
-                self.send(Call::ReadWriter(occupant), Request::ReadKeyWriter(writer))
+                self.send(Call::CheckOccupant(occupant), Request::ReadKeyWriter(writer))
             }
             State::LeftBehind(value) => {
                 self.send(Call::Clear(value.clone()), Request::ReleaseKey(BackendKey { value, ..key }))
@@ -217,10 +226,10 @@ impl Key {
         let (Some(call), Some((_, state))) = (self.call.take(), self.current.as_deref_mut()) else { return Vec::new() };
         let (now, mut covered) = (now.mono, Vec::new());
         let (next, pause) = match (call, answer) {
-            (Call::ReadWriter(occupant), answer) if is_left_behind(&occupant.value, &answer) => {
+            (Call::CheckOccupant(occupant), answer) if is_left_behind(&occupant.value, &answer) => {
                 (State::LeftBehind(occupant.value), Duration::ZERO)
             }
-            (Call::ReadWriter(occupant), _) => (State::Occupied { occupant, checked_at: now }, TAKE_INTERVAL),
+            (Call::CheckOccupant(occupant), _) => (State::Occupied { occupant, checked_at: now }, TAKE_INTERVAL),
             (_, Answer::Failed(error)) => (State::Unreachable(error), Duration::ZERO),
             (Call::Clear(value), _) => (State::Cleared(value), Duration::ZERO),
             (Call::Release, _) => (State::Released, self.turns.released(now)),
@@ -228,13 +237,14 @@ impl Key {
             (Call::Take { with_holders }, Answer::Stranger(value)) => {
                 self.turns.taken_by_another();
                 let occupant = Occupant { value, displaced_holders: with_holders };
-                (after_meeting(occupant, state, settings, now), TAKE_INTERVAL)
+                (state_when_occupied(occupant, state, settings, now), TAKE_INTERVAL)
             }
-            (Call::Take { with_holders }, Answer::Done) => {
+            (Call::Take { .. }, Answer::Done) => {
                 self.turns.taken(now);
-                // Holders need their whole lease back at once.
-                (State::Taken { lock_request_sent: false }, if with_holders { Duration::ZERO } else { CHECK_INTERVAL })
+                (State::Taken { lock_request_sent: false }, CHECK_INTERVAL)
             }
+            (Call::TideOver, Answer::Done) if *state == State::Owned => (State::Owned, Duration::ZERO),
+            (Call::TideOver, Answer::Done) => (state.clone(), CHECK_INTERVAL),
             (Call::Extend(coverage), Answer::Done) => {
                 covered = coverage;
                 (State::Owned, CHECK_INTERVAL)
@@ -258,7 +268,7 @@ impl Key {
 }
 
 /// The state after a take has found someone else's value.
-fn after_meeting(occupant: Occupant, before: &State, settings: &Settings, now: Duration) -> State {
+fn state_when_occupied(occupant: Occupant, before: &State, settings: &Settings, now: Duration) -> State {
     match before {
         State::Occupied { occupant: known, checked_at } if known.value == occupant.value => {
             State::Occupied { occupant, checked_at: *checked_at }

@@ -36,7 +36,7 @@ fn life(pod: &Pod) -> Life<'_> {
     }
 }
 
-/// Where news of a Pod come from.
+/// Where news of a Pod comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Source {
     Watch,
