@@ -72,7 +72,7 @@ async fn an_operator_that_cannot_identify_its_cluster_says_so_and_serves() {
     let config = json!({"backends": [entry("cache", &server.url(), "res:")]}).to_string();
     for code in [403, 500] {
         let proxy = ns.proxy().await;
-        proxy.intercept(&format!("/api/v1/namespaces/{}?", ns.name), code, "no");
+        proxy.intercept(&format!("/api/v1/namespaces/{}", ns.name), code, "no");
         let site = Site::with_config(ns.through(&proxy), &config).await;
         let guard = site.hold(LOCK).await;
         assert!(site.operator.logs().contains("cannot identify its cluster"));
