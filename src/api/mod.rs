@@ -15,7 +15,7 @@ mod validation;
 
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
-pub use key_value::{KeyWriter, key_value};
+pub use key_value::{KeyWriter, is_dlock_value, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
 pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, SLOT_ANNOTATION, TOKEN_ANNOTATION};

@@ -46,11 +46,12 @@ async fn two_control_planes_on_one_redis_exclude_each_other_and_share_the_grants
     let server = Server::redis().await;
     let sites = [Site::new(&server.url()).await, Site::in_cluster(&Cluster::private().await, &server.url()).await];
     let section = Section::default();
-    let done = || section.turns() > 12 && section.visits.borrow().len() >= 24;
+    let done = || section.turns() > 24;
     let contenders = sites.iter().enumerate().map(|(number, site)| section.contend(number, site, done));
     within("the clusters have taken turns", join_all(contenders)).await;
 
-    let visits = section.visits.take();
+    // A new control plane is slow to take its first claim. Until then, the other has nobody to share with.
+    let visits = section.visits.take().chunk_by(PartialEq::eq).skip(1).collect::<Vec<_>>().concat();
     let first = visits.iter().filter(|visitor| **visitor == 0).count();
     println!("{first} of {} grants", visits.len());
     assert!(first.min(visits.len() - first) * 10 >= visits.len() * 3, "{visits:?}");

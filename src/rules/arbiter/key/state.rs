@@ -235,7 +235,7 @@ impl Key {
             (Call::Release, _) => (State::Released, self.turns.released(now)),
             (_, Answer::InvalidKey(error)) => (State::Invalid(error), CHECK_INTERVAL),
             (Call::Take { with_holders }, Answer::Stranger(value)) => {
-                self.turns.taken_by_another();
+                self.turns.taken_by_another(&value, now);
                 let occupant = Occupant { value, displaced_holders: with_holders };
                 (state_when_occupied(occupant, state, settings, now), TAKE_INTERVAL)
             }
