@@ -34,6 +34,10 @@ impl DueClaims {
 
     /// The UID of the most pressing claim for which there is room beside the requests in flight.
     pub fn pop(&mut self, in_flight: usize) -> Option<String> {
+        // An emptied set keeps its memory, and most locks rest for most of the time.
+        if self.holders.is_empty() && self.others.is_empty() {
+            *self = Self::default();
+        }
         let holder = if in_flight < CLAIM_REQUESTS { self.holders.pop_first() } else { None };
         holder.or_else(|| if in_flight < WAITER_REQUESTS { self.others.pop_first().map(|it| it.uid) } else { None })
     }

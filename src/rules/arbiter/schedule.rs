@@ -57,6 +57,10 @@ impl Schedule {
 
     pub fn finish(&mut self, target: &Target) {
         self.in_flight.remove(target);
+        // An emptied set keeps about 1 KiB, which adds up over thousands of locks.
+        if self.in_flight.is_empty() {
+            self.in_flight = BTreeSet::new();
+        }
     }
 
     /// Sends nothing about the target until then.
