@@ -3,10 +3,13 @@
 #   cluster.sh up DIR                      start one; DIR/kubeconfig is its administrator
 #   cluster.sh crds DIR                    apply crds/ and wait until they are served
 #   cluster.sh down DIR                    end it and delete DIR
-#   cluster.sh stop DIR DAEMON             kill etcd or kube-apiserver; data and ports are kept
-#   cluster.sh start DIR DAEMON            start it again and wait until it serves
+#   cluster.sh stop DIR DAEMON             kill it; data and ports are kept
+#   cluster.sh start DIR DAEMON            start it and wait until it serves
 #   cluster.sh restart DIR DAEMON          both
 #   cluster.sh signal DIR DAEMON SIGNAL    STOP and CONT pause and resume it
+#   cluster.sh snapshot DIR                copy etcd's data, which restarts etcd
+#   cluster.sh restore DIR                 go back to that copy, and to its revision; API servers run on
+# A DAEMON is etcd, kube-apiserver or kube-apiserver-2, a second one on the same etcd that only `start` starts.
 # DIR also holds DAEMON.pid, DAEMON.log and DAEMON.port.
 # With CLUSTER_OWNER set to a process id, the cluster goes down when that process ends.
 # There are no controllers and no nodes: Pods are only records, and nothing collects garbage.
@@ -20,7 +23,8 @@ port() { cat "$DIR/$1.port"; }
 running() { [[ -f $DIR/$1.pid ]] && alive "$(<"$DIR/$1.pid")"; }
 stopped() { ! running "$1"; }
 admin() { kubectl --kubeconfig "$DIR/kubeconfig" "$@"; }
-api_ready() { admin get --raw /readyz --request-timeout=5s &>/dev/null; }
+api_ready() { admin --server "https://127.0.0.1:$(port "$1")" get --raw /readyz --request-timeout=5s &>/dev/null; }
+await_ready() { retry $START_SECONDS api_ready "$1" || fail_with_log "$1"; }
 
 # Below the range from which the kernel gives out ports, so none is taken during a restart.
 pick_port() { echo $((20000 + RANDOM % 12000)) >"$DIR/$1.port"; }
@@ -33,9 +37,9 @@ detach() { # LOG CMD...
   set +m
 }
 
-spawn() { # DAEMON ARGS...
+spawn() { # DAEMON CMD...
   : >"$DIR/$1.log"
-  detach "$DIR/$1.log" "$@"
+  detach "$DIR/$1.log" "${@:2}"
   echo $! >"$DIR/$1.pid"
 }
 
@@ -49,27 +53,31 @@ await_listening() { # DAEMON LOG_TEXT
 start_etcd() {
   local client peer
   client=http://127.0.0.1:$(port etcd) peer=http://127.0.0.1:$(port etcd-peer)
-  spawn etcd --data-dir "$DIR/etcd" --heartbeat-interval 20 --election-timeout 100 \
+  spawn etcd etcd --data-dir "$DIR/etcd" --heartbeat-interval 20 --election-timeout 100 \
     --listen-client-urls "$client" --advertise-client-urls "$client" \
     --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer" --initial-cluster "default=$peer"
   await_listening etcd "ready to serve client requests"
 }
 
-start_kube-apiserver() {
-  spawn kube-apiserver --etcd-servers "http://127.0.0.1:$(port etcd)" \
-    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$(port kube-apiserver)" \
+start_api_server() { # DAEMON
+  spawn "$1" kube-apiserver --etcd-servers "http://127.0.0.1:$(port etcd)" \
+    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$(port "$1")" \
     --cert-dir "$DIR/pki" --token-auth-file "$DIR/tokens.csv" --authorization-mode RBAC \
     --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
     --service-account-key-file "$DIR/pki/accounts.key" --service-account-signing-key-file "$DIR/pki/accounts.key" \
     --endpoint-reconciler-type none --disable-admission-plugins ServiceAccount
-  await_listening kube-apiserver "Serving securely on"
+  await_listening "$1" "Serving securely on"
+}
+
+launch() { # DAEMON
+  if [[ $1 == etcd ]]; then start_etcd; else start_api_server "$1"; fi
 }
 
 start_on_free_ports() { # DAEMON PORT_NAME...
   local name
   for _ in 1 2 3 4 5; do
     for name; do pick_port "$name"; done
-    if "start_$1"; then return; fi
+    if launch "$1"; then return; fi
     grep -q "address already in use" "$DIR/$1.log" || break
   done
   fail_with_log "$1"
@@ -114,7 +122,7 @@ up() {
   start_on_free_ports etcd etcd-peer
   start_on_free_ports kube-apiserver
   write_kubeconfig "$token"
-  retry $START_SECONDS api_ready || fail_with_log kube-apiserver
+  await_ready kube-apiserver
   trap - EXIT
   if [[ -n ${CLUSTER_OWNER:-} ]]; then detach /dev/null follow_owner; fi
 }
@@ -139,12 +147,25 @@ stop() {
 
 start() {
   stopped "$1" || die "$1 is already running in $DIR"
-  "start_$1" || fail_with_log "$1"
-  [[ $1 == etcd ]] || retry $START_SECONDS api_ready || fail_with_log "$1"
+  if [[ -f $DIR/$1.port ]]; then launch "$1" || fail_with_log "$1"; else start_on_free_ports "$1"; fi
+  [[ $1 == etcd ]] || await_ready "$1"
+}
+
+copy_with_etcd_stopped() { # FROM TO
+  local server
+  [[ -d $DIR/$1 ]] || die "there is no $1 in $DIR"
+  stop etcd
+  rm -rf "${DIR:?}/$2"
+  cp -R "$DIR/$1" "$DIR/$2"
+  start etcd
+  for server in kube-apiserver kube-apiserver-2; do
+    if running $server; then await_ready $server; fi
+  done
 }
 
 down() {
   [[ -f $DIR/tokens.csv ]] || return 0
+  stop kube-apiserver-2
   stop kube-apiserver
   stop etcd
   rm -rf "$DIR"
@@ -153,12 +174,14 @@ down() {
 (($# >= 2)) || usage
 case $2 in /*) DIR=$2 ;; *) DIR=$PWD/$2 ;; esac
 keep_caches_in "$DIR"
-case ${3:-etcd} in etcd | kube-apiserver) ;; *) usage ;; esac
+case ${3:-etcd} in etcd | kube-apiserver | kube-apiserver-2) ;; *) usage ;; esac
 case $1:$# in
   up:2) mkdir -p "$DIR"; up ;;
   crds:2 | down:2) "$1" ;;
   stop:3 | start:3) "$1" "$3" ;;
   restart:3) stop "$3"; start "$3" ;;
+  snapshot:2) copy_with_etcd_stopped etcd snapshot ;;
+  restore:2) copy_with_etcd_stopped snapshot etcd ;;
   signal:4) signal "$3" "$4" ;;
   *) usage ;;
 esac

@@ -1,6 +1,8 @@
 //! Control planes: the one that tests share, or one of a test's own.
 
 use std::{
+    fs,
+    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -10,7 +12,7 @@ use k8s_openapi::api::core::v1;
 use kube::{Api, api::ObjectMeta, config::Kubeconfig};
 use tempfile::TempDir;
 
-use super::{Namespace, Run, repository, tool};
+use super::{Namespace, Relay, Run, repository, tool};
 
 /// A real control plane. A private one stops when its last clone and namespace are dropped.
 #[derive(Clone)]
@@ -67,6 +69,18 @@ impl Cluster {
     pub fn script(&self, verb: &str) -> Command {
         let private = self.private.as_ref().expect("needs a private cluster");
         private.script(verb)
+    }
+
+    /// Starts `kube-apiserver-2`, and gives a balancer with no health checks in front of both API servers.
+    pub async fn balancer(&self) -> Relay {
+        self.script("start").arg("kube-apiserver-2").succeeds().await;
+        Relay::round_robin(vec![self.address("kube-apiserver"), self.address("kube-apiserver-2")])
+    }
+
+    /// Where a daemon of `hack/cluster.sh` listens.
+    pub fn address(&self, daemon: &str) -> SocketAddr {
+        let port = fs::read_to_string(self.kubeconfig.with_file_name(format!("{daemon}.port"))).unwrap();
+        (Ipv4Addr::LOCALHOST, port.trim().parse().unwrap()).into()
     }
 
     /// The administrator's kubeconfig. The pid and port files of `hack/cluster.sh` are beside it.

@@ -18,6 +18,16 @@
 //! let trap = proxy.hold_request("DELETE", "/lockclaims/");       // hold_answer, drop_answer
 //! trap.sprung().await;
 //! trap.release().await;
+//! proxy.delay(Duration::from_millis(300));       // each way, watch events too; a Relay has it as well
+//! proxy.intercept_if(|it| it.is_list() || it.is_watch(), 429, &[("Retry-After", "8")], "slow down");
+//! let arrived = proxy.requests()[0].at;
+//!
+//! let cluster = Cluster::private().await;
+//! let balancer = cluster.balancer().await;       // starts kube-apiserver-2; connections go to each in turn
+//! let ns = cluster.namespace().await.behind(&balancer);
+//! cluster.script("signal").args(["kube-apiserver-2", "STOP"]).succeeds().await;
+//! cluster.script("snapshot").succeeds().await;   // of etcd
+//! cluster.script("restore").succeeds().await;    // API servers run on, unless you `stop` and `start` them around it
 //! ```
 
 // Each program uses a part of this module.
@@ -29,6 +39,7 @@ pub mod objects;
 mod operator;
 mod process;
 mod proxy;
+mod recorded;
 mod relay;
 mod servers;
 mod wait;
@@ -37,7 +48,8 @@ pub use cluster::Cluster;
 pub use namespace::Namespace;
 pub use operator::Operator;
 pub use process::{Finished, Process, Run, free_port, repository, tool};
-pub use proxy::{Proxy, Recorded, Trap};
+pub use proxy::{Proxy, Trap};
+pub use recorded::Recorded;
 pub use relay::Relay;
 pub use servers::Server;
 pub use wait::{PATIENCE, eventually, eventually_some, throughout, within};

@@ -17,7 +17,7 @@ use kube::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Cluster, Operator, Proxy, Run, tool};
+use super::{Cluster, Operator, Proxy, Relay, Run, tool};
 
 /// Clients and commands, all aimed at one namespace with one identity and one route.
 #[derive(Clone)]
@@ -189,6 +189,11 @@ impl Namespace {
     /// This namespace by way of `proxy`.
     pub fn through(&self, proxy: &Proxy) -> Self {
         self.with_server(&proxy.url())
+    }
+
+    /// This namespace by way of a relay or balancer in front of API servers. Unlike with a proxy, TLS goes all the way.
+    pub fn behind(&self, relay: &Relay) -> Self {
+        self.with_server(&format!("https://{}", relay.address))
     }
 
     /// This namespace with another address for the API server.

@@ -6,6 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 use axum::{
@@ -20,7 +21,7 @@ use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST};
 use kube::{Client, Config};
 use tokio::sync::{oneshot, watch};
 
-use super::{Relay, relay::in_background, within};
+use super::{Recorded, Relay, relay::in_background, within};
 
 const GONE: &str = concat!(
     r#"{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","metadata":{},"#,
@@ -35,27 +36,10 @@ pub struct Proxy {
     _running: oneshot::Sender<()>,
 }
 
-/// A request that reached the proxy.
-#[derive(Clone, Debug)]
-pub struct Recorded {
-    pub method: String,
-    /// With the query.
-    pub path: String,
-    pub body: String,
-}
-
-impl Recorded {
-    pub fn is_watch(&self) -> bool {
-        self.path.contains("watch=true")
-    }
-
-    pub fn is_write(&self) -> bool {
-        self.method != "GET"
-    }
-
-    pub fn matches(&self, method: &str, path_part: &str) -> bool {
-        self.method == method && self.path.contains(path_part)
-    }
+/// Which requests the proxy answers itself, and how.
+struct Interception {
+    wanted: Box<dyn Fn(&Recorded) -> bool + Send>,
+    answer: http::Response<String>,
 }
 
 #[derive(Default)]
@@ -63,8 +47,7 @@ struct Faults {
     requests: Mutex<Vec<Recorded>>,
     traps: Mutex<Vec<Armed>>,
     passes_hang_ups: AtomicBool,
-    /// Part of a path, and the status and text that answer it.
-    intercepted: Mutex<Option<(String, u16, String)>>,
+    intercepted: Mutex<Option<Interception>>,
     watches_opened: AtomicU64,
     /// Watches with a lower number are stalled.
     stalled_below: watch::Sender<u64>,
@@ -164,6 +147,11 @@ impl Proxy {
         self.relay.refuse();
     }
 
+    /// Makes requests, answers and watch events arrive this late. The delays overlap, as on a long line.
+    pub fn delay(&self, each_way: Duration) {
+        self.relay.delay(each_way);
+    }
+
     /// Holds back the events of all watches, new ones too. Other requests work.
     pub fn stall_watches(&self) {
         self.faults.stalled_below.send_replace(u64::MAX);
@@ -182,10 +170,24 @@ impl Proxy {
 
     /// Answers all such requests itself, as a load balancer or a rate limit would.
     pub fn intercept(&self, path_part: &str, status: u16, text: &str) {
-        *self.faults.intercepted.lock().unwrap() = Some((path_part.to_owned(), status, text.to_owned()));
+        let path_part = path_part.to_owned();
+        self.intercept_if(move |request| request.path.contains(&path_part), status, &[], text);
     }
 
-    /// Undoes `blackhole`, `refuse`, `intercept` and the stalling of watches.
+    /// The same for any choice of requests, and with headers. Each interception replaces the last.
+    pub fn intercept_if(
+        &self,
+        wanted: impl Fn(&Recorded) -> bool + Send + 'static,
+        status: u16,
+        headers: &[(&str, &str)],
+        text: &str,
+    ) {
+        let head = headers.iter().fold(Response::builder(), |head, (name, value)| head.header(*name, *value));
+        let answer = head.status(status).body(text.to_owned()).unwrap();
+        *self.faults.intercepted.lock().unwrap() = Some(Interception { wanted: Box::new(wanted), answer });
+    }
+
+    /// Undoes `blackhole`, `refuse`, `delay`, `intercept` and the stalling of watches.
     pub fn heal(&self) {
         self.faults.intercepted.lock().unwrap().take();
         self.faults.stalled_below.send_replace(0);
@@ -274,12 +276,12 @@ async fn forward(upstream: Upstream, request: Request) -> Option<Response> {
         method: head.method.to_string(),
         path: head.uri.to_string(),
         body: String::from_utf8_lossy(&body).into_owned(),
+        at: Instant::now(),
     };
     let faults = upstream.faults;
     faults.requests.lock().unwrap().push(seen.clone());
-    let intercepted = faults.intercepted.lock().unwrap().clone();
-    if let Some((_, status, text)) = intercepted.filter(|(path_part, ..)| seen.path.contains(path_part)) {
-        return Response::builder().status(status).body(text.into()).ok();
+    if let Some(interception) = faults.intercepted.lock().unwrap().as_ref().filter(|it| (it.wanted)(&seen)) {
+        return Some(interception.answer.clone().map(Body::from));
     }
     let armed =
         (faults.traps.lock().unwrap()).extract_if(.., |armed| seen.matches(&armed.method, &armed.path_part)).next();

@@ -1,14 +1,26 @@
 //! Network faults in front of any TCP server.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
 use tokio::{
-    io::copy_bidirectional,
-    net::{TcpListener, TcpStream},
-    sync::watch,
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{ReadHalf, WriteHalf},
+    },
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
 };
 
 use super::free_port;
+
+const CHUNK_BYTES: usize = 16 * 1024;
+/// Bounded, so that a reader that stalls still slows its sender.
+const CHUNKS_UNDER_WAY: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Link {
@@ -20,7 +32,8 @@ enum Link {
 /// Passes TCP connections on to a server until it is told to fail, or is dropped.
 pub struct Relay {
     pub address: SocketAddr,
-    server: watch::Sender<SocketAddr>,
+    servers: watch::Sender<Vec<SocketAddr>>,
+    delay: watch::Sender<Duration>,
     link: watch::Sender<Link>,
     listening: watch::Receiver<bool>,
 }
@@ -33,12 +46,18 @@ pub(super) fn in_background<F: Future<Output = ()>>(task: impl FnOnce() -> F + S
 
 impl Relay {
     pub fn to(server: SocketAddr) -> Self {
+        Self::round_robin(vec![server])
+    }
+
+    /// Gives each new connection to the next server, with no regard to its health.
+    pub fn round_robin(servers: Vec<SocketAddr>) -> Self {
         let address = (Ipv4Addr::LOCALHOST, free_port()).into();
         let (link, changes) = watch::channel(Link::Up);
         let (report, listening) = watch::channel(false);
-        let (server, target) = watch::channel(server);
-        in_background(move || serve(address, target, changes, report));
-        let relay = Self { address, server, link, listening };
+        let (servers, targets) = watch::channel(servers);
+        let (delay, latency) = watch::channel(Duration::ZERO);
+        in_background(move || serve(address, targets, latency, changes, report));
+        let relay = Self { address, servers, delay, link, listening };
         relay.heal();
         relay
     }
@@ -55,10 +74,18 @@ impl Relay {
 
     /// Sends new connections to another server and leaves the open ones, as a Service does.
     pub fn redirect(&self, server: SocketAddr) {
-        self.server.send_replace(server);
+        self.servers.send_replace(vec![server]);
     }
 
+    /// From now on, each byte and hang-up arrives this late. As on a long line, the delays overlap and do not add up.
+    /// Only TCP's own handshake is spared.
+    pub fn delay(&self, each_way: Duration) {
+        self.delay.send_replace(each_way);
+    }
+
+    /// Undoes `blackhole`, `refuse` and `delay`.
     pub fn heal(&self) {
+        self.delay(Duration::ZERO);
         self.set(Link::Up);
     }
 
@@ -66,17 +93,19 @@ impl Relay {
         self.link.send_replace(link);
         while *self.listening.borrow() == (link == Link::Refusing) {
             self.listening.has_changed().expect("the relay runs");
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
 async fn serve(
     address: SocketAddr,
-    server: watch::Receiver<SocketAddr>,
+    servers: watch::Receiver<Vec<SocketAddr>>,
+    delay: watch::Receiver<Duration>,
     mut link: watch::Receiver<Link>,
     listening: watch::Sender<bool>,
 ) {
+    let mut accepted = 0;
     while link.wait_for(|now| *now != Link::Refusing).await.is_ok() {
         let listener = TcpListener::bind(address).await.unwrap();
         listening.send_replace(true);
@@ -85,7 +114,10 @@ async fn serve(
         loop {
             tokio::select! {
                 Ok((client, _)) = listener.accept() => {
-                    connections.spawn(pass_on(client, *server.borrow(), for_connections.clone()));
+                    let servers = servers.borrow();
+                    let server = servers[accepted % servers.len()];
+                    accepted += 1;
+                    connections.spawn(pass_on(client, server, delay.clone(), for_connections.clone()));
                 }
                 Some(_) = connections.join_next() => {}
                 _ = link.wait_for(|now| *now == Link::Refusing) => break,
@@ -100,12 +132,18 @@ async fn serve(
     }
 }
 
-async fn pass_on(mut client: TcpStream, server: SocketAddr, mut link: watch::Receiver<Link>) -> std::io::Result<()> {
+async fn pass_on(
+    mut client: TcpStream,
+    server: SocketAddr,
+    delay: watch::Receiver<Duration>,
+    mut link: watch::Receiver<Link>,
+) -> io::Result<()> {
     let mut copy = std::pin::pin!(async {
         let mut server = TcpStream::connect(server).await?;
         client.set_nodelay(true)?;
         server.set_nodelay(true)?;
-        copy_bidirectional(&mut client, &mut server).await.map(drop)
+        let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+        tokio::try_join!(carry(from_client, to_server, &delay), carry(from_server, to_client, &delay)).map(drop)
     });
     while link.wait_for(|now| *now == Link::Up).await.is_ok() {
         tokio::select! {
@@ -115,4 +153,34 @@ async fn pass_on(mut client: TcpStream, server: SocketAddr, mut link: watch::Rec
         }
     }
     Ok(())
+}
+
+/// One direction of a connection. It reads on while earlier bytes wait out their delay.
+async fn carry(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, delay: &watch::Receiver<Duration>) -> io::Result<()> {
+    let (line, mut under_way) = mpsc::channel(CHUNKS_UNDER_WAY);
+    let reading = async {
+        let mut buffer = vec![0; CHUNK_BYTES];
+        loop {
+            let read = from.read(&mut buffer).await.map(|count| buffer[..count].to_vec());
+            let is_last = !read.as_ref().is_ok_and(|bytes| !bytes.is_empty());
+            let due = Instant::now() + *delay.borrow();
+            if line.send((due, read)).await.is_err() || is_last {
+                return Ok(());
+            }
+        }
+    };
+    let writing = async {
+        while let Some((due, read)) = under_way.recv().await {
+            // Even a timer that is due costs up to a millisecond.
+            if due > Instant::now() {
+                sleep_until(due).await;
+            }
+            match read? {
+                bytes if bytes.is_empty() => break,
+                bytes => to.write_all(&bytes).await?,
+            }
+        }
+        to.shutdown().await
+    };
+    tokio::try_join!(reading, writing).map(drop)
 }
