@@ -229,7 +229,8 @@ spec:
                 description: >-
                   Any change is a renewal. The value is never compared with a clock. A waiter
                   that has it must renew within its TTL or 30 s, whichever is less; one without it
-                  waits until `waitTimeout`.
+                  waits until `waitTimeout`. dlock's clients end it with ` dlock.dev/unacknowledged`
+                  until they have seen the grant.
                 maxLength: 128
                 nullable: true
                 type: string
@@ -321,7 +322,7 @@ spec:
                 nullable: true
                 type: integer
               conditions:
-                description: "`Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`."
+                description: "`Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`. `AwaitingAcknowledgement`: present while the grant would be taken back without a renewal."
                 items:
                   description: One fact about the object, with its reason.
                   properties:
@@ -339,7 +340,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: "`Acquired`, `Ready` or `TTLCapped`."
+                      description: "`Acquired`, `Ready`, `TTLCapped` or `AwaitingAcknowledgement`."
                       type: string
                   required:
                   - lastTransitionTime
@@ -380,7 +381,7 @@ spec:
                 nullable: true
                 type: string
               phase:
-                description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Empty until an operator has seen the claim."
+                description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. A lock keeps only its last 100 that were never granted. Empty until an operator has seen the claim."
                 enum:
                 - Waiting
                 - Held

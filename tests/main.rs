@@ -17,5 +17,6 @@ mod layout;
 mod manual;
 mod operator;
 mod soak;
+mod strain;
 mod support;
 mod upgrade;

@@ -86,7 +86,7 @@ impl Stage {
     /// A new namespace with no operator.
     pub async fn room(&self) -> Room {
         let namespace = self.cluster.namespace().await;
-        Room { kube: dlock::rest::connect(namespace.config()).unwrap(), namespace }
+        Room { kube: dlock::rest::Rest::connect(namespace.config()).unwrap().kube().clone(), namespace }
     }
 
     pub async fn served_room(&self) -> (Room, Operator) {

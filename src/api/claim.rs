@@ -115,7 +115,7 @@ pub struct LockClaimSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = validation::fixed("pod"))]
     pub pod: Option<ObjectRef>,
-    /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`.
+    /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`. dlock's clients end it with ` dlock.dev/unacknowledged` until they have seen the grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub renew_time: Option<String>,
@@ -188,7 +188,7 @@ impl ObjectRef {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LockClaimStatus {
-    /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Empty until an operator has seen the claim.
+    /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. A lock keeps only its last 100 that were never granted. Empty until an operator has seen the claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<ClaimPhase>,
     /// `spec.holder`, or else the claim's name.
@@ -222,7 +222,7 @@ pub struct LockClaimStatus {
     /// True if this claim made its lock, which can show a mistyped name or namespace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub created_lock: bool,
-    /// `Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`.
+    /// `Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`. `AwaitingAcknowledgement`: present while the grant would be taken back without a renewal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Condition {
-    /// `Acquired`, `Ready` or `TTLCapped`.
+    /// `Acquired`, `Ready`, `TTLCapped` or `AwaitingAcknowledgement`.
     #[serde(rename = "type")]
     pub kind: String,
     /// `True` or `False`.
@@ -29,6 +29,8 @@ impl Condition {
     pub const READY: &str = "Ready";
     /// On a claim, present while the lock's `maxHold` keeps its TTL below the one that it asks for.
     pub const TTL_CAPPED: &str = "TTLCapped";
+    /// On a Held claim, present until its client has acknowledged the grant.
+    pub const AWAITING_ACKNOWLEDGEMENT: &str = "AwaitingAcknowledgement";
 
     /// A condition that keeps its transition time if `earlier` has it with the same status and reason.
     pub(crate) fn new(

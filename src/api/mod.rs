@@ -1,5 +1,6 @@
 //! The two resources, and the names and formats that are stored with them.
 
+mod acknowledgement;
 mod claim;
 mod condition;
 mod key_value;
@@ -13,6 +14,7 @@ mod stored;
 pub mod text;
 mod validation;
 
+pub(crate) use acknowledgement::{ACKNOWLEDGEMENT_TIME, UNACKNOWLEDGED};
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
 pub use key_value::{KeyWriter, is_dlock_value, key_value};

@@ -27,6 +27,8 @@ reasons! {
     FORBIDDEN = "Forbidden",
     /// Refused: the claim that this one re-enters is not Held, or not in this mode.
     CANNOT_REENTER = "CannotReenter",
+    /// Refused: it was granted, and its client never acknowledged that.
+    NOT_ACKNOWLEDGED = "NotAcknowledged",
     /// Refused, or on the lock: it cannot be served as written.
     INVALID = "Invalid",
     /// Revoked or Refused: someone set `spec.revoke`.
@@ -51,6 +53,8 @@ reasons! {
     RELEASED = "Released",
     /// On the lock: `spec.holder` is not set.
     NO_HOLDER = "NoHolder",
+    /// On the lock: the API server keeps refusing the operator's writes to one of its claims.
+    CLAIM_UNAVAILABLE = "ClaimUnavailable",
     /// On the lock: it can be taken.
     FREE = "Free",
     /// On the lock: it has holders.

@@ -44,8 +44,8 @@ impl Global {
     }
 
     /// A client for [`Self::config`].
-    pub async fn connect(&self) -> Result<kube::Client, Failure> {
-        rest::connect(self.config().await?)
+    pub async fn connect(&self) -> Result<rest::Rest, Failure> {
+        rest::Rest::connect(self.config().await?)
             .map_err(|error| Failure::because(Code::Unavailable, "cannot use the kubeconfig's credentials", &error))
     }
 

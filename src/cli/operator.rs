@@ -36,7 +36,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     args.log.init();
     let config = args.config.as_deref().map(backend::Config::load).transpose();
     let config = config.map_err(|error| Failure::new(Code::Usage, error.to_string()))?.unwrap_or_default();
-    let client = global.connect().await?;
+    let rest = global.connect().await?;
 
     let address =
         if args.metrics_addr.starts_with(':') { format!("0.0.0.0{}", args.metrics_addr) } else { args.metrics_addr };
@@ -47,7 +47,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
 
     let failed = |error| Failure::because(Code::Failed, "the operator stopped", &error);
     let stop = signals::stop_request();
-    let lease_namespace = args.leader_election.then(|| client.default_namespace().to_owned());
+    let lease_namespace = args.leader_election.then(|| rest.kube().default_namespace().to_owned());
     let options = operator::Options { watch_namespace: args.watch_namespace, lease_namespace, config, listener };
-    operator::run(client, options, stop).await.map_err(failed)
+    operator::run(rest, options, stop).await.map_err(failed)
 }

@@ -40,9 +40,14 @@ fn explain_status(status: &Status, resource: Option<Resource>, namespace: &str, 
         401 => Error::Unauthenticated {
             message: format!("{server} does not accept the credentials: log in again, or use a fresh token"),
         },
-        403 if status.message.contains(" cannot ") && status.message.contains("dlock.dev") => {
+        403 if status.message.contains("\" cannot ") && status.message.contains("in API group \"dlock.dev\"") => {
             Error::Forbidden { message: format!("{said}: ask for a RoleBinding to the ClusterRole dlock-user there") }
         }
+        403 if status.message.contains("exceeded quota: ") => Error::Forbidden {
+            message: format!(
+                "a quota refuses the claim ({said}): delete old claims, or raise it. See `kubectl describe quota -n {namespace}`"
+            ),
+        },
         403 => Error::Forbidden { message: said },
         404 if about == Some("namespaces") => Error::invalid(format!(
             "the namespace {namespace} does not exist: name another, or run `kubectl create namespace {namespace}`"

@@ -12,11 +12,13 @@ use kube::api::{WatchEvent, WatchParams};
 use tokio::{
     sync::{Notify, mpsc},
     task::AbortHandle,
+    time::{sleep, timeout},
 };
 
 use super::{
     clock,
     requests::{CLIENT_LABEL, Requests, jitter},
+    signs,
 };
 use crate::{
     api::Claim,
@@ -54,6 +56,7 @@ struct Board {
     state: Mutex<State>,
     subscribed: Notify,
     stalled: Notify,
+    operator_doubted: Notify,
 }
 
 #[derive(Default)]
@@ -81,8 +84,9 @@ impl Feed {
     fn start(requests: &Requests, params: WatchParams) -> Arc<Self> {
         let board = Arc::<Board>::default();
         let params = params.timeout(LIFETIME.as_secs() as u32).disable_bookmarks();
-        let task = tokio::spawn(board.clone().run(requests.clone(), params)).abort_handle();
-        Arc::new(Self { board, task })
+        let (shared, requests) = (Arc::clone(&board), requests.clone());
+        let run = async move { tokio::join!(shared.run(&requests, &params), shared.look_for_operators(&requests)) };
+        Arc::new(Self { board, task: tokio::spawn(run).abort_handle() })
     }
 
     pub fn subscribe(self: &Arc<Self>, name: &str) -> Subscription {
@@ -104,7 +108,7 @@ impl Board {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn run(self: Arc<Self>, requests: Requests, params: WatchParams) {
+    async fn run(&self, requests: &Requests, params: &WatchParams) {
         let mut backoff = Backoff::new(jitter());
         let (mut resumes, mut settling) = (false, SETTLING);
         loop {
@@ -113,24 +117,48 @@ impl Board {
                 self.subscribed.notified().await;
             }
             let opened = clock::now();
-            self.state().settled = opened + settling;
+            self.state().settled = opened + settling + requests.rest.slack();
+            let mut retry_after = Duration::ZERO;
             settling = tokio::select! {
-                _ = tokio::time::timeout(LIFETIME + ATTEMPT, self.watch(&requests, &params, resumes)) => SETTLING,
-                () = self.stalled.notified() => (settling * 2).min(LIFETIME),
+                ended = timeout(LIFETIME + ATTEMPT, self.watch(requests, params, resumes)) => {
+                    retry_after = ended.unwrap_or_default();
+                    SETTLING
+                }
+                () = self.stalled.notified() => {
+                    requests.rest.drop_idle_connections();
+                    (settling * 2).min(LIFETIME)
+                }
             };
             resumes = true;
             if clock::now() > opened + SETTLING {
                 backoff.reset();
             }
-            tokio::time::sleep(backoff.next(LONGEST_PAUSE)).await;
+            sleep(retry_after + backoff.next(LONGEST_PAUSE)).await;
         }
     }
 
-    async fn watch(&self, requests: &Requests, params: &WatchParams, resumes: bool) {
+    async fn look_for_operators(&self, requests: &Requests) {
+        loop {
+            self.operator_doubted.notified().await;
+            let look = timeout(signs::LOOK + ATTEMPT + requests.rest.slack(), signs::await_operator(requests));
+            match look.await {
+                Ok(Some(())) => self.state().operator_seen = clock::now(),
+                _ => sleep(LONGEST_PAUSE).await,
+            }
+        }
+    }
+
+    /// Follows one watch to its end, and gives how long the server asks to be left alone.
+    async fn watch(&self, requests: &Requests, params: &WatchParams, resumes: bool) -> Duration {
         let mut events = pin!(match requests.watch(params).await {
             Ok(events) => events,
-            Err(failure) if failure.error.is_denial() => return self.tell_all(&Notice::Denied(failure.error)),
-            Err(failure) => return tracing::debug!(error = %failure.error, "cannot watch claims"),
+            Err(failure) => {
+                tracing::debug!(error = %failure.error, "cannot watch claims");
+                if failure.error.is_denial() {
+                    self.tell_all(&Notice::Denied(failure.error));
+                }
+                return failure.retry_after;
+            }
         });
         if resumes {
             self.tell_all(&Notice::Gap);
@@ -149,14 +177,14 @@ impl Board {
                 }
                 // Removing the client's label looks the same. Stopping is safe then too.
                 WatchEvent::Deleted(claim) => (claim, Notice::Deleted),
-                WatchEvent::Bookmark(_) => continue,
-                WatchEvent::Error(status) => return tracing::debug!(%status, "the watch ended"),
+                WatchEvent::Bookmark(_) | WatchEvent::Error(_) => continue,
             };
             let claim = Arc::new(claim);
             for subscriber in state.subscribers.get(&claim.meta.name).into_iter().flatten() {
                 let _ = subscriber.send(notice(claim.clone()));
             }
         }
+        Duration::ZERO
     }
 
     fn tell_all(&self, notice: &Notice) {
@@ -197,7 +225,12 @@ impl Subscription {
         is_time
     }
 
-    /// When this watch last showed an operator at work on a new claim.
+    /// Has the feed look for a sign of an operator, unless it is doing so.
+    pub fn look_for_operator(&self) {
+        self.feed.board.operator_doubted.notify_waiters();
+    }
+
+    /// When the feed last saw an operator at work.
     pub fn operator_seen(&self) -> Duration {
         self.feed.board.state().operator_seen
     }

@@ -20,6 +20,7 @@ mod orders;
 mod pending;
 pub mod report;
 mod requests;
+mod signs;
 mod task;
 mod watching;
 mod work;
@@ -50,7 +51,7 @@ use self::{
 pub use crate::rules::contender::Error;
 use crate::{
     api::{LockClaimSpec, WAITER_TTL, names},
-    rest::{self, Object, Rest},
+    rest::{Object, Rest},
     rules::contender::{Naming, PATIENCE, Terms},
 };
 
@@ -100,12 +101,12 @@ impl Client {
         let server = format!("the API server at {}", address.unwrap_or_default());
         let authorities = config.root_cert.iter().flatten();
         let route = authorities.fold(Sha256::new_with_prefix(config.cluster_url.to_string()), Sha256::chain_update);
-        let kube = rest::connect(config).map_err(|cause| match cause {
+        let rest = Rest::connect(config).map_err(|cause| match cause {
             kube::Error::Auth(_) => failure::explain(&cause.into(), None, "", &server),
             _ => Error::unavailable(format!("cannot use the settings for {server} ({cause}): check the kubeconfig")),
         })?;
-        let namespace = kube.default_namespace().to_owned();
-        Ok(Self::over(Requests::new(Rest::new(kube), &namespace, &server), format!("{:x}", route.finalize())))
+        let namespace = rest.kube().default_namespace().to_owned();
+        Ok(Self::over(Requests::new(rest, &namespace, &server), format!("{:x}", route.finalize())))
     }
 
     fn over(requests: Requests, route: String) -> Self {
@@ -174,7 +175,16 @@ impl Client {
 
     fn terms(&self, spec: LockClaimSpec, naming: Naming) -> Terms {
         let (began, jitter, server) = (clock::now(), requests::jitter(), Arc::clone(&self.requests.server));
-        Terms { spec, naming, top_up: false, began, is_refiled: false, jitter, server }
+        Terms {
+            spec,
+            naming,
+            top_up: false,
+            began,
+            is_refiled: false,
+            jitter,
+            slack: self.requests.rest.slack(),
+            server,
+        }
     }
 
     /// Merges `patch` into the object with this UID. It has done its job too if that object is gone.

@@ -10,8 +10,8 @@ use uuid::Uuid;
 
 use super::{clock, failure};
 use crate::{
-    api::{Claim, Lock, LockClaimSpec, names},
-    rest::{self, Object, Resource, Rest},
+    api::{Claim, Lock, LockClaimSpec, UNACKNOWLEDGED, names},
+    rest::{self, Object, Resource, Rest, same_version},
     rules::contender::{ATTEMPT, Call, Error, Failure, FailureKind, PATIENCE, Reply, Retry},
 };
 
@@ -47,7 +47,8 @@ impl Requests {
         let claim = |found: Option<Arc<Claim>>| found.map_or(Reply::Missing, Reply::Claim);
         let reply = match call {
             Call::Create(spec) => {
-                let spec = LockClaimSpec { renew_time: Some(new_renew_time()), ..LockClaimSpec::clone(spec) };
+                let spec =
+                    LockClaimSpec { renew_time: Some(new_renew_time() + UNACKNOWLEDGED), ..LockClaimSpec::clone(spec) };
                 let content = json!({"metadata": {"labels": {CLIENT_LABEL: client_id}}, "spec": spec});
                 self.rest.create(object, content).await.map(Reply::Claim)
             }
@@ -58,6 +59,11 @@ impl Requests {
                     spec["ttl"] = json!(ttl);
                 }
                 patch(uid, spec).await.map(claim)
+            }
+            Call::KeepPlace(old) => {
+                let spec = json!({"renewTime": new_renew_time() + UNACKNOWLEDGED});
+                let swap = json!({"metadata": same_version(&old.meta), "spec": spec});
+                self.rest.patch_by_uid(object, &old.meta.uid, swap).await.map(claim)
             }
             Call::Abandon { uid, reason } => patch(uid, json!({"abandon": reason})).await.map(claim),
             Call::Delete(old) => {
@@ -143,7 +149,8 @@ impl Requests {
         Failure {
             kind: failure::kind(cause),
             error: failure::explain(cause, Some(resource), &self.namespace, &self.server),
-            is_first_contact: !self.rest.has_had_an_answer(),
+            is_first_contact: !self.rest.has_met_server(),
+            retry_after: cause.retry_after().unwrap_or_default(),
         }
     }
 

@@ -63,6 +63,7 @@ impl Task {
 
     /// Does what is due, and waits for one input. False once the contender is done.
     async fn step(&mut self) -> bool {
+        self.contender.note_slack(self.client.requests.rest.slack());
         let check_at = self.watching.as_mut().and_then(|watching| watching.check(&mut self.contender, clock::now()));
         let (now, actions) = self.poll();
         actions.into_iter().for_each(|action| self.carry_out(action));

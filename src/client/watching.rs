@@ -43,9 +43,24 @@ impl Watching {
         }
     }
 
-    /// Has the contender read its claim if the watch seems stalled, and says when to check again.
+    /// Says when to check again.
     pub fn check(&mut self, contender: &mut Contender, now: Duration) -> Option<Duration> {
+        [self.check_operator(contender, now), self.check_lag(contender, now)].into_iter().flatten().min()
+    }
+
+    /// Passes on signs of an operator, and looks for one while the contender is in doubt.
+    fn check_operator(&self, contender: &mut Contender, now: Duration) -> Option<Duration> {
         contender.note_operator_at_work(self.subscription.operator_seen());
+        let doubt_from = contender.doubts_operator_from()?;
+        if now < doubt_from {
+            return Some(doubt_from);
+        }
+        self.subscription.look_for_operator();
+        Some(now + SILENCE)
+    }
+
+    /// Has the contender read its claim if the watch seems stalled.
+    fn check_lag(&mut self, contender: &mut Contender, now: Duration) -> Option<Duration> {
         if contender.claim().is_none_or(|claim| self.shown >= Some(claim.meta.version)) {
             self.lag = None;
             return None;

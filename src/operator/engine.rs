@@ -1,103 +1,78 @@
-//! Routes what the watches show to each lock's arbiter, and sends what the arbiters ask for.
+//! The operator's loop: takes inputs and answers, lets the arbiters decide, and sends their requests in a fair order.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    mem,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::{
-    sync::{mpsc, watch},
-    task::JoinSet,
-    time::Instant,
-};
+use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 
 use super::{
-    execute::Executor,
-    input::{Change, Input},
+    execute::{Executed, Executor, object_of},
+    input::{Change, Contact, Input, Rewind},
     metrics::Metrics,
+    queue::{Job, Queue, Slot},
     report,
+    reporter::Reporter,
+    rewind::History,
+    seats::Seats,
+    sight::Sight,
 };
 use crate::{
-    api::{Claim, Fault, Lock, Meta, Pod, PodId},
+    api::{Fault, Meta},
     rest::Resource,
-    rules::{Answer, Arbiter, Fact, LockId, Now, Settings, Target},
+    rules::{Answer, Arbiter, Fact, LockId, Now, Request, Target, Urgency},
 };
 
 /// Inputs taken in between two rounds of decisions, at most.
 const BATCH: usize = 256;
 const FOREVER: Duration = Duration::from_secs(86_400);
+/// An API server with a cache from before a restore may show the same rewind again and again.
+const BETWEEN_REWINDS: Duration = Duration::from_secs(4);
 
-struct Seat {
-    arbiter: Arbiter,
-    wake: Option<Duration>,
+/// What an engine works with.
+pub struct Parts {
+    pub seats: Seats,
+    pub sight: Sight,
+    pub executor: Arc<Executor>,
+    pub reporter: Arc<Reporter>,
+    pub metrics: Arc<Metrics>,
+    pub history: Arc<History>,
+    /// The namespace for an Event that is about no lock.
+    pub home: String,
 }
 
 pub struct Engine {
-    settings: Arc<Settings>,
-    executor: Arc<Executor>,
-    metrics: Arc<Metrics>,
+    parts: Parts,
     started: Instant,
-    seats: HashMap<LockId, Box<Seat>>,
-    /// The lock that each labelled Pod last asked for.
-    pod_routes: HashMap<PodId, LockId>,
+    queue: Queue,
+    /// A call to a backend needs no slot.
+    calls: JoinSet<(LockId, Target, Option<Slot>, Executed)>,
     /// The UIDs of the objects that were reported as unreadable.
     unreadable: HashSet<String>,
-    due: HashSet<LockId>,
-    wakes: BTreeSet<(Duration, LockId)>,
-    calls: JoinSet<(LockId, Target, Answer)>,
-    /// The watches that have yet to give their first list, and the namespace that identifies the cluster.
-    awaited: Vec<Resource>,
-    out_of_contact: Vec<Resource>,
-    ready: watch::Sender<bool>,
+    last_rewind: Option<Instant>,
     /// A standby observes all, so that its timers are running when it takes over, and decides nothing.
     leading: bool,
 }
 
 impl Engine {
-    pub fn new(
-        settings: Settings,
-        executor: Executor,
-        metrics: Arc<Metrics>,
-        ready: watch::Sender<bool>,
-        leading: bool,
-    ) -> Self {
-        let mut awaited = vec![Resource::Locks, Resource::Claims, Resource::Pods];
-        awaited.extend((!settings.backends.is_empty()).then_some(Resource::Namespaces));
-        Self {
-            settings: Arc::new(settings),
-            executor: Arc::new(executor),
-            metrics,
-            started: Instant::now(),
-            seats: HashMap::new(),
-            pod_routes: HashMap::new(),
-            unreadable: HashSet::new(),
-            due: HashSet::new(),
-            wakes: BTreeSet::new(),
-            calls: JoinSet::new(),
-            awaited,
-            out_of_contact: vec![Resource::Locks, Resource::Claims],
-            ready,
-            leading,
-        }
+    pub fn new(parts: Parts, leading: bool) -> Self {
+        let (queue, calls, unreadable) = Default::default();
+        Self { parts, started: Instant::now(), queue, calls, unreadable, last_rewind: None, leading }
     }
 
     pub async fn run(mut self, mut inbox: mpsc::Receiver<Input>) {
         let mut inputs = Vec::new();
         loop {
-            let wake = self.wakes.first().map_or(self.started.elapsed() + FOREVER, |(at, _)| *at);
+            let wake = self.parts.seats.next_wake().into_iter().chain(self.queue.next_wake()).min();
+            let wake = self.started + wake.unwrap_or(self.started.elapsed() + FOREVER);
             let mut finished = None;
             tokio::select! {
                 _ = inbox.recv_many(&mut inputs, BATCH) => {}
                 Some(call) = self.calls.join_next() => finished = Some(call),
-                () = tokio::time::sleep_until(self.started + wake) => {}
+                () = tokio::time::sleep_until(wake) => {}
             }
             while let Some(call) = finished.take().or_else(|| self.calls.try_join_next()) {
-                let (id, target, answer) = call.expect("a request neither panics nor is cancelled");
-                let now = self.now();
-                self.arbiter(id).answer(&target, answer, now);
+                let (id, target, slot, executed) = call.expect("a request neither panics nor is cancelled");
+                self.take_answer(id, &target, slot, executed);
             }
             inputs.drain(..).for_each(|input| self.take(input));
             self.decide();
@@ -110,155 +85,149 @@ impl Engine {
         Now { mono: self.started.elapsed(), wall: Timestamp::from_millisecond(wall.as_millisecond()).unwrap_or(wall) }
     }
 
-    fn arbiter(&mut self, id: LockId) -> &mut Arbiter {
-        self.due.insert(id.clone());
-        let new =
-            |id: &LockId| Box::new(Seat { arbiter: Arbiter::new(id.clone(), Arc::clone(&self.settings)), wake: None });
-        &mut self.seats.entry(id).or_insert_with_key(new).arbiter
+    fn decide(&mut self) {
+        let (now, is_active) = (self.now(), self.leading && self.parts.sight.is_complete());
+        let (queue, mut backend_calls) = (&mut self.queue, Vec::new());
+        let poll = |id: &LockId, arbiter: &mut Arbiter| {
+            let requests = arbiter.poll(now);
+            queue.rank(id, |target| arbiter.urgency(target, now), now.mono);
+            for (target, request) in requests {
+                let Some(object) = object_of(id, &request) else {
+                    backend_calls.push((id.clone(), target, request));
+                    continue;
+                };
+                let (namespace, urgency) =
+                    (object.namespace.unwrap_or_default().to_owned(), arbiter.urgency(&target, now));
+                queue.push(Job { lock: id.clone(), target, request, namespace }, urgency, now.mono);
+            }
+        };
+        self.parts.seats.visit_due(now, is_active.then_some(poll));
+        backend_calls.into_iter().for_each(|(id, target, request)| self.send(id, target, request, None));
+        while let Some((job, slot)) = self.queue.pop(now.mono) {
+            self.send(job.lock, job.target, job.request, Some(slot));
+        }
     }
 
-    fn tell(&mut self, id: LockId, fact: Fact) {
-        match &fact {
-            Fact::Lock(lock) => self.report_unreadable("DistributedLock", &lock.meta, &lock.fault),
-            Fact::Claim(claim) => self.report_unreadable("LockClaim", &claim.meta, &claim.fault),
-            _ => {}
+    fn send(&mut self, id: LockId, target: Target, request: Request, slot: Option<Slot>) {
+        let (executor, lock) =
+            (Arc::clone(&self.parts.executor), self.parts.seats.get(&id).and_then(Arbiter::lock).cloned());
+        self.calls.spawn(async move {
+            let executed = executor.execute(&id, lock.as_deref(), &request).await;
+            (id, target, slot, executed)
+        });
+    }
+
+    fn take_answer(&mut self, id: LockId, target: &Target, slot: Option<Slot>, executed: Executed) {
+        let (Executed { answer, retry_after, rewind }, now) = (executed, self.now());
+        if let Some(slot) = slot {
+            let has_failed = matches!(answer, Answer::Failed(_) | Answer::Refused(_));
+            self.queue.finish(slot, has_failed.then_some(retry_after), now.mono);
         }
-        let now = self.now();
-        self.arbiter(id).observe(fact, now);
+        self.parts.seats.arbiter(id).answer(target, answer, now);
+        rewind.into_iter().for_each(|rewind| self.start_afresh(rewind));
+    }
+
+    fn take(&mut self, input: Input) {
+        let (now, Parts { seats, sight, .. }) = (self.now(), &mut self.parts);
+        match input {
+            Input::Lock(Change::Contact(contact)) => self.note_contact(Resource::Locks, contact),
+            Input::Claim(Change::Contact(contact)) => self.note_contact(Resource::Claims, contact),
+            // Locks without Pods must not wait for a watch of Pods that does not work.
+            Input::Pod(Change::Contact(Contact::Lost)) => self.note_read(Resource::Pods),
+            Input::Pod(Change::Contact(_)) => {}
+            Input::Lock(Change::Listed(locks, version)) => {
+                locks.iter().for_each(|lock| self.report_unreadable("DistributedLock", &lock.meta, &lock.fault));
+                self.parts.seats.take_locks(locks, version, now);
+                self.note_read(Resource::Locks);
+            }
+            Input::Claim(Change::Listed(claims, _)) => {
+                claims.iter().for_each(|claim| self.report_unreadable("LockClaim", &claim.meta, &claim.fault));
+                self.parts.seats.take_claims(claims, now);
+                self.note_read(Resource::Claims);
+            }
+            Input::Pod(Change::Listed(pods, _)) => {
+                seats.take_pods(pods, now);
+                self.note_read(Resource::Pods);
+            }
+            // These are from before a rewind.
+            Input::Lock(_) if sight.awaits(Resource::Locks) => {}
+            Input::Claim(_) if sight.awaits(Resource::Claims) => {}
+            Input::Pod(_) if sight.awaits(Resource::Pods) => {}
+            Input::Lock(Change::Applied(lock)) => {
+                self.report_unreadable("DistributedLock", &lock.meta, &lock.fault);
+                self.parts.seats.tell(LockId::of_lock(&lock), Fact::Lock(lock), now);
+            }
+            Input::Lock(Change::Deleted(lock)) => {
+                seats.tell(LockId::of_lock(&lock), Fact::LockAbsent(lock.meta.version), now)
+            }
+            Input::Claim(Change::Applied(claim)) => {
+                self.report_unreadable("LockClaim", &claim.meta, &claim.fault);
+                self.parts.seats.tell(LockId::of_claim(&claim), Fact::Claim(claim), now);
+            }
+            Input::Claim(Change::Deleted(claim)) => {
+                seats.tell(LockId::of_claim(&claim), Fact::ClaimDeleted(claim), now)
+            }
+            Input::Pod(Change::Applied(pod)) => seats.take_pod(pod, now),
+            Input::Pod(Change::Deleted(pod)) => {
+                let id = pod.id();
+                seats.take_pod(pod, now);
+                seats.unlist_pod(id, now);
+            }
+            Input::Cluster(cluster) => {
+                seats.set_cluster(cluster);
+                self.note_read(Resource::Namespaces);
+            }
+            Input::Rewind(rewind) => self.start_afresh(rewind),
+            Input::Leading(leading) => {
+                self.leading = leading;
+                seats.wake_all();
+                for job in if leading { Vec::new() } else { self.queue.drain() } {
+                    seats.arbiter(job.lock).answer(&job.target, Answer::Failed("it stood down".to_owned()), now);
+                }
+            }
+            Input::Count(done) => {
+                let Parts { seats, metrics, .. } = &self.parts;
+                metrics.count(self.leading, seats.all().map(|arbiter| arbiter.census(now)));
+                Urgency::ALL.into_iter().for_each(|urgency| metrics.count_queued(urgency, self.queue.waiting(urgency)));
+                let _ = done.send(());
+            }
+        }
+    }
+
+    fn note_read(&mut self, resource: Resource) {
+        if self.parts.sight.note_read(resource) {
+            tracing::info!(locks = self.parts.seats.all().len(), "caught up with the cluster");
+            self.parts.seats.wake_all();
+        }
+    }
+
+    fn note_contact(&mut self, resource: Resource, contact: Contact) {
+        if self.parts.sight.note_contact(resource, contact) {
+            let now = self.now();
+            self.parts.seats.change_all(|arbiter| arbiter.note_outage_over(now));
+        }
+    }
+
+    /// All that the operator knows is from a future that no longer happens, so it begins as after a restart.
+    fn start_afresh(&mut self, rewind: Rewind) {
+        if self.last_rewind.is_some_and(|at| at.elapsed() < BETWEEN_REWINDS) {
+            return;
+        }
+        self.last_rewind = Some(Instant::now());
+        let Parts { seats, sight, reporter, metrics, history, home, .. } = &mut self.parts;
+        metrics.rewinds.inc();
+        reporter.rewind(rewind, home, seats.all().filter_map(Arbiter::lock));
+        (self.queue, self.calls) = Default::default();
+        seats.forget_all();
+        sight.await_new_lists();
+        history.restart();
     }
 
     fn report_unreadable(&mut self, kind: &str, meta: &Meta, fault: &Option<Fault>) {
         if let Some(Fault::Status(error)) = fault
             && self.unreadable.insert(meta.uid.clone())
         {
-            let (executor, event) = (Arc::clone(&self.executor), report::unreadable(kind, meta, error));
-            tokio::spawn(async move { executor.record(event).await });
+            self.parts.reporter.record_later(report::unreadable(kind, meta, error));
         }
-    }
-
-    fn decide(&mut self) {
-        let now = self.now();
-        while self.wakes.first().is_some_and(|(at, _)| *at <= now.mono) {
-            self.due.extend(self.wakes.pop_first().map(|(_, id)| id));
-        }
-        let active = self.leading && self.awaited.is_empty();
-        for id in mem::take(&mut self.due) {
-            let Some(seat) = self.seats.get_mut(&id) else { continue };
-            if let Some(old) = seat.wake.take() {
-                self.wakes.remove(&(old, id.clone()));
-            }
-            for (target, request) in if active { seat.arbiter.poll(now) } else { Vec::new() } {
-                let (executor, id, lock) = (Arc::clone(&self.executor), id.clone(), seat.arbiter.lock().cloned());
-                self.calls.spawn(async move {
-                    let answer = executor.execute(&id, lock.as_deref(), &request).await;
-                    (id, target, answer)
-                });
-            }
-            if seat.arbiter.is_empty() {
-                self.seats.remove(&id);
-            } else if active && let Some(wake) = seat.arbiter.next_wake() {
-                seat.wake = Some(wake);
-                self.wakes.insert((wake, id));
-            }
-        }
-    }
-
-    fn take(&mut self, input: Input) {
-        match input {
-            Input::Lock(Change::Applied(lock)) => self.tell(LockId::of_lock(&lock), Fact::Lock(lock)),
-            Input::Lock(Change::Deleted(lock)) => {
-                self.tell(LockId::of_lock(&lock), Fact::LockAbsent(lock.meta.version))
-            }
-            Input::Lock(Change::Listed(locks, version)) => self.take_locks(locks, version),
-            Input::Lock(Change::Contact(works)) => self.note_contact(Resource::Locks, works),
-            Input::Claim(Change::Applied(claim)) => self.tell(LockId::of_claim(&claim), Fact::Claim(claim)),
-            Input::Claim(Change::Deleted(claim)) => self.tell(LockId::of_claim(&claim), Fact::ClaimDeleted(claim)),
-            Input::Claim(Change::Listed(claims, _)) => self.take_claims(claims),
-            Input::Claim(Change::Contact(works)) => self.note_contact(Resource::Claims, works),
-            Input::Pod(Change::Applied(pod)) => self.take_pod(pod),
-            Input::Pod(Change::Deleted(pod)) => {
-                let id = pod.id();
-                self.take_pod(pod);
-                self.unlist_pod(id);
-            }
-            Input::Pod(Change::Listed(pods, _)) => self.take_pods(pods),
-            // Locks without Pods must not wait for a watch of Pods that does not work.
-            Input::Pod(Change::Contact(_)) => self.note_read(Resource::Pods),
-            Input::Cluster(cluster) => {
-                self.settings = Arc::new(Settings { cluster, ..Settings::clone(&self.settings) });
-                self.seats.values_mut().for_each(|seat| seat.arbiter.reconfigure(Arc::clone(&self.settings)));
-                self.note_read(Resource::Namespaces);
-            }
-            Input::Leading(leading) => {
-                self.leading = leading;
-                self.due.extend(self.seats.keys().cloned());
-            }
-            Input::Count(done) => {
-                let now = self.now();
-                self.metrics.count(self.leading, self.seats.values().map(|seat| seat.arbiter.census(now)));
-                let _ = done.send(());
-            }
-        }
-    }
-
-    fn take_locks(&mut self, locks: Vec<Arc<Lock>>, version: u64) {
-        let listed: HashSet<LockId> = locks.iter().map(|lock| LockId::of_lock(lock)).collect();
-        let absent: Vec<LockId> = self.seats.keys().filter(|id| !listed.contains(id)).cloned().collect();
-        absent.into_iter().for_each(|id| self.tell(id, Fact::LockAbsent(version)));
-        locks.into_iter().for_each(|lock| self.tell(LockId::of_lock(&lock), Fact::Lock(lock)));
-        self.note_read(Resource::Locks);
-    }
-
-    fn take_claims(&mut self, claims: Vec<Arc<Claim>>) {
-        let listed: HashSet<&str> = claims.iter().map(|claim| claim.meta.uid.as_str()).collect();
-        let known = self.seats.iter().flat_map(|(id, seat)| seat.arbiter.claim_uids().map(move |uid| (id, uid)));
-        let absent: Vec<_> =
-            known.filter(|(_, uid)| !listed.contains(uid)).map(|(id, uid)| (id.clone(), uid.to_owned())).collect();
-        absent.into_iter().for_each(|(id, uid)| self.tell(id, Fact::ClaimUnlisted(uid)));
-        claims.into_iter().for_each(|claim| self.tell(LockId::of_claim(&claim), Fact::Claim(claim)));
-        self.note_read(Resource::Claims);
-    }
-
-    fn take_pods(&mut self, pods: Vec<Arc<Pod>>) {
-        let listed: HashSet<PodId> = pods.iter().map(|pod| pod.id()).collect();
-        let absent: Vec<PodId> = self.pod_routes.keys().filter(|id| !listed.contains(id)).cloned().collect();
-        absent.into_iter().for_each(|id| self.unlist_pod(id));
-        pods.into_iter().for_each(|pod| self.take_pod(pod));
-        self.note_read(Resource::Pods);
-    }
-
-    fn take_pod(&mut self, pod: Arc<Pod>) {
-        let route = LockId::of_pod(&pod);
-        if let Some(old) = self.pod_routes.insert(pod.id(), route.clone()).filter(|old| *old != route) {
-            self.tell(old, Fact::PodUnlisted(pod.id()));
-        }
-        self.tell(route, Fact::Pod(pod));
-    }
-
-    fn unlist_pod(&mut self, pod: PodId) {
-        if let Some(route) = self.pod_routes.remove(&pod) {
-            self.tell(route, Fact::PodUnlisted(pod));
-        }
-    }
-
-    fn note_read(&mut self, kind: Resource) {
-        if self.awaited == [kind] {
-            tracing::info!(locks = self.seats.len(), "caught up with the cluster");
-            self.due.extend(self.seats.keys().cloned());
-        }
-        self.awaited.retain(|other| *other != kind);
-        self.publish_readiness();
-    }
-
-    fn note_contact(&mut self, kind: Resource, works: bool) {
-        self.out_of_contact.retain(|other| *other != kind);
-        if !works {
-            self.out_of_contact.push(kind);
-        }
-        self.publish_readiness();
-    }
-
-    fn publish_readiness(&self) {
-        self.ready.send_replace(self.awaited.is_empty() && self.out_of_contact.is_empty());
     }
 }

@@ -27,6 +27,11 @@ impl Event {
         Self::warning_on("DistributedLock", &lock.meta, reason, note)
     }
 
+    pub fn warning_on_namespace(name: &str, reason: &str, note: String) -> Self {
+        let regarding = json!({"apiVersion": "v1", "kind": "Namespace", "namespace": name, "name": name});
+        Self { namespace: name.to_owned(), regarding, warning: true, reason: reason.to_owned(), note }
+    }
+
     pub fn warning_on(kind: &str, meta: &Meta, reason: &str, note: String) -> Self {
         let regarding = json!({
             "apiVersion": API_VERSION, "kind": kind, "namespace": meta.namespace, "name": meta.name, "uid": meta.uid,

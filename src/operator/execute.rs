@@ -3,104 +3,165 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use kube::api::Patch;
-use serde::de::IgnoredAny;
-use serde_json::json;
-use tokio::sync::Semaphore;
+use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::{events::Event, metrics::Metrics, report};
+use super::{events::Event, input::Rewind, metrics::Metrics, report, reporter::Reporter};
 use crate::{
-    api::{BackendKey, CREATED_FOR_LABEL, FINALIZER, Lock, Meta, POD_LOCK, SLOT_ANNOTATION, TOKEN_ANNOTATION},
+    api::{
+        BackendKey, CREATED_FOR_LABEL, Claim, FINALIZER, Lock, LockClaimStatus, Meta, POD_LOCK, SLOT_ANNOTATION,
+        TOKEN_ANNOTATION,
+    },
     backend::{self, Backend, Owner},
     rest::{Error, Object, Resource, Rest, same_version},
     rules::{Answer, LockId, Request},
 };
 
-/// Calls to the API server at once. Each takes a connection.
-const CONNECTIONS: usize = 48;
-/// A failed call keeps its turn this long, which bounds the rate of retries over all locks.
-const FAILURE_PAUSE: Duration = Duration::from_millis(100);
-
 pub struct Executor {
+    /// Hedged. The rules allow for any request to land late, and a second copy loses its swap.
     rest: Rest,
     backends: HashMap<String, Arc<dyn Backend>>,
-    instance: String,
+    reporter: Arc<Reporter>,
     metrics: Arc<Metrics>,
-    turns: Semaphore,
+}
+
+/// The answer for the arbiter, and what the engine must know.
+pub struct Executed {
+    pub answer: Answer,
+    /// How long the API server asks to be left alone.
+    pub retry_after: Duration,
+    pub rewind: Option<Rewind>,
+}
+
+impl From<Answer> for Executed {
+    fn from(answer: Answer) -> Self {
+        Self { answer, retry_after: Duration::ZERO, rewind: None }
+    }
+}
+
+/// What a request of this lock is about. `None` for a call to a backend.
+pub fn object_of<'a>(id: &'a LockId, request: &'a Request) -> Option<Object<'a>> {
+    Some(match request {
+        Request::TakeKey { .. } | Request::ExtendKey { .. } | Request::ReleaseKey(_) => return None,
+        Request::ReadLock
+        | Request::CreateLock(_)
+        | Request::SetFinalizers { .. }
+        | Request::WriteLock { .. }
+        | Request::DeleteLock(_) => Resource::Locks.object(&id.namespace, &id.name),
+        Request::ReadKeyWriter(writer) => Resource::Locks.object(&writer.namespace, &writer.name),
+        Request::ReadClaim { namespace, name } | Request::FileClaim { namespace, name, .. } => {
+            Resource::Claims.object(namespace, name)
+        }
+        Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => Resource::Claims.stored(&claim.meta),
+        Request::ReadPod(pod) | Request::TellPod { pod, .. } => Resource::Pods.object(&pod.namespace, &pod.pod.name),
+        Request::LiftGate { pod, .. } => Resource::Pods.stored(&pod.meta),
+    })
 }
 
 impl Executor {
-    pub fn new(rest: Rest, config: &backend::Config, instance: String, metrics: Arc<Metrics>) -> Self {
+    pub fn new(rest: &Rest, config: &backend::Config, reporter: Arc<Reporter>, metrics: Arc<Metrics>) -> Self {
         let backends = config.backends.iter().map(|backend| (backend.name.clone(), backend.connect())).collect();
-        Self { rest, backends, instance, metrics, turns: Semaphore::new(CONNECTIONS) }
+        Self { rest: rest.hedged(), backends, reporter, metrics }
     }
 
     /// `known` is the lock as the arbiter knew it, for logs and Events.
-    pub async fn execute(self: &Arc<Self>, id: &LockId, known: Option<&Lock>, request: &Request) -> Answer {
+    pub async fn execute(&self, id: &LockId, known: Option<&Lock>, request: &Request) -> Executed {
         let object = match request {
             Request::TakeKey { key, .. } | Request::ExtendKey { key, .. } | Request::ReleaseKey(key) => {
-                return self.call_backend(key, request).await;
+                return self.call_backend(key, request).await.into();
             }
             Request::TellPod { pod, warning, reason, message } => {
-                self.record(Event::on_pod(pod, *warning, reason, message)).await;
-                return Answer::Done;
+                self.reporter.record(Event::on_pod(pod, *warning, reason, message)).await;
+                return Answer::Done.into();
             }
-            Request::ReadLock
-            | Request::CreateLock(_)
-            | Request::SetFinalizers { .. }
-            | Request::WriteLock { .. }
-            | Request::DeleteLock(_) => Resource::Locks.object(&id.namespace, &id.name),
-            Request::ReadKeyWriter(writer) => Resource::Locks.object(&writer.namespace, &writer.name),
-            Request::ReadClaim { namespace, name } | Request::FileClaim { namespace, name, .. } => {
-                Resource::Claims.object(namespace, name)
-            }
-            Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => Resource::Claims.stored(&claim.meta),
-            Request::ReadPod(id) => Resource::Pods.object(&id.namespace, &id.pod.name),
-            Request::LiftGate { pod, .. } => Resource::Pods.stored(&pod.meta),
+            _ => object_of(id, request).expect("only a call to a backend has no object"),
         };
-        let _turn = self.turns.acquire().await;
         let outcome = match request.is_read() {
             true => self.read(object).await,
             false => self.write_and_report(object, id, known, request).await,
         };
         match outcome {
-            Ok(answer) => answer,
+            Ok(answer) => match rewind_shown_by(request, &answer) {
+                None => answer.into(),
+                rewind => Executed { rewind, ..Answer::Failed("etcd went back in time".to_owned()).into() },
+            },
             Err(error) => {
                 self.metrics.api_errors.inc();
-                let Object { resource, namespace, name } = object;
-                tracing::warn!(resource = resource.plural(), namespace, name, %error, "a request failed; trying again");
-                tokio::time::sleep(error.retry_after().unwrap_or(FAILURE_PAUSE)).await;
-                Answer::Failed(error.to_string())
+                self.reporter.request_failed(object, known, &error);
+                let answer = if error.is_lasting() { Answer::Refused } else { Answer::Failed }(error.to_string());
+                Executed { answer, retry_after: error.retry_after().unwrap_or_default(), rewind: None }
             }
         }
     }
 
     async fn write_and_report(
-        self: &Arc<Self>,
+        &self,
         object: Object<'_>,
         id: &LockId,
         known: Option<&Lock>,
         request: &Request,
     ) -> Result<Answer, Error> {
-        self.metrics.api_writes.inc();
-        match self.write(object, request).await {
+        let mut written = self.timed(self.write(object, request)).await;
+        if let (Err(lost), Request::WriteClaim { claim, status, .. }) = (&written, request)
+            && lost.code() == Some(409)
+            && request.survives_renewals()
+        {
+            match self.timed(self.write_over_renewals(claim, status)).await {
+                // More than a renewal came first, or the operator has an older release's rights.
+                Err(error) if matches!(error.code(), Some(403 | 422)) => {}
+                second => written = second,
+            }
+        }
+        match written {
             Ok(None) => Ok(Answer::Missing),
-            Ok(Some(answer)) if changed_nothing(request, &answer) => {
-                tracing::error!(lock = id.name, "the API server dropped part of a status; upgrade the CRDs");
-                Ok(Answer::Failed("the CRDs are older than the operator: upgrade them".to_owned()))
+            Ok(Some(answer))
+                if versions(request, &answer).is_some_and(|(old, new)| old == new) && is_status(request) =>
+            {
+                // Repeating that write at once would never end.
+                self.reporter.status_was_pruned(&id.name);
+                Ok(Answer::Refused("the CRDs are older than the operator: upgrade them".to_owned()))
             }
             Ok(Some(answer)) => {
                 if let Some(event) = report::written(&self.metrics, id, known, request) {
-                    let executor = Arc::clone(self);
-                    tokio::spawn(async move { executor.record(event).await });
+                    self.reporter.record_later(event);
                 }
                 Ok(answer)
             }
             Err(error) if error.code() == Some(409) => {
                 self.metrics.conflicts.inc();
-                self.read(object).await
+                let found = self.read(object).await?;
+                // With nothing new to decide by, the same write would follow at once.
+                let is_unexplained = versions(request, &found).is_some_and(|(old, new)| old == new);
+                if is_unexplained { Err(error) } else { Ok(found) }
             }
             Err(error) => Err(error),
         }
+    }
+
+    async fn timed<T>(&self, write: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        self.metrics.api_writes.inc();
+        let written = write.await;
+        self.metrics.write_took(began.elapsed());
+        written
+    }
+
+    /// Under the conditions that [`Request::survives_renewals`] states.
+    async fn write_over_renewals(&self, old: &Claim, status: &LockClaimStatus) -> Result<Option<Answer>, Error> {
+        let mut conditions = vec![
+            ("/metadata/uid", json!(old.meta.uid)),
+            ("/metadata/deletionTimestamp", Value::Null),
+            ("/spec/abandon", Value::Null),
+            ("/status/phase", json!(old.status.phase)),
+            ("/status/ttl", json!(old.status.ttl)),
+            ("/status/confirmedGeneration", json!(old.status.confirmed_generation)),
+        ];
+        conditions.extend(old.spec.revoke.is_none().then_some(("/spec/revoke", Value::Null)));
+        Ok(self
+            .rest
+            .replace_status_if(Resource::Claims.stored(&old.meta), &conditions, status)
+            .await?
+            .map(Answer::Claim))
     }
 
     /// `None` if the object does not exist, so that nothing was written.
@@ -159,15 +220,6 @@ impl Executor {
         Ok(found.unwrap_or(Answer::Missing))
     }
 
-    pub async fn record(&self, event: Event) {
-        let _turn = self.turns.acquire().await;
-        let name = event.new_name();
-        let object = Resource::Events.object(event.namespace(), &name);
-        if let Err(error) = self.rest.create::<IgnoredAny>(object, event.content(&self.instance)).await {
-            tracing::warn!(%error, "cannot record an Event");
-        }
-    }
-
     async fn call_backend(&self, record: &BackendKey, request: &Request) -> Answer {
         let BackendKey { backend: name, key, value, .. } = record;
         let Some(backend) = self.backends.get(name) else { return Answer::Failed("it is not configured".to_owned()) };
@@ -183,18 +235,31 @@ impl Executor {
             Err(backend::Error::InvalidKey(error)) => Answer::InvalidKey(error),
             Err(backend::Error::Unavailable(error)) => {
                 self.metrics.backend_failed(name);
-                tracing::warn!(backend = name, error, "a backend call failed; trying again");
+                self.reporter.backend_failed(name, &error);
                 Answer::Failed(error)
             }
         }
     }
 }
 
-/// Whether a status that differs was stored as no change. Repeating that write at once would never end.
-fn changed_nothing(request: &Request, answer: &Answer) -> bool {
+fn is_status(request: &Request) -> bool {
+    matches!(request, Request::WriteLock { .. } | Request::WriteClaim { .. })
+}
+
+/// The version on which a swap of a lock or a claim was tried, and that of its answer.
+fn versions(request: &Request, answer: &Answer) -> Option<(u64, u64)> {
     match (request, answer) {
-        (Request::WriteLock { lock: old, .. }, Answer::Lock(new)) => old.meta.version == new.meta.version,
-        (Request::WriteClaim { claim: old, .. }, Answer::Claim(new)) => old.meta.version == new.meta.version,
-        _ => false,
+        (
+            Request::WriteLock { lock: old, .. } | Request::SetFinalizers { lock: old, .. } | Request::DeleteLock(old),
+            Answer::Lock(new),
+        ) => Some((old.meta.version, new.meta.version)),
+        (Request::WriteClaim { claim: old, .. } | Request::DeleteClaim(old), Answer::Claim(new)) => {
+            Some((old.meta.version, new.meta.version))
+        }
+        _ => None,
     }
+}
+
+fn rewind_shown_by(request: &Request, answer: &Answer) -> Option<Rewind> {
+    versions(request, answer).filter(|(from, to)| to < from).map(|(from, to)| Rewind { from, to })
 }

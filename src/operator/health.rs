@@ -10,16 +10,19 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use super::{input::Input, metrics::Metrics};
+use super::{
+    input::{Contact, Input},
+    metrics::Metrics,
+};
 
 pub async fn serve(
     listener: TcpListener,
     metrics: Arc<Metrics>,
     inputs: mpsc::Sender<Input>,
-    ready: watch::Receiver<bool>,
+    contact: watch::Receiver<Contact>,
 ) -> io::Result<()> {
     let readyz = move || async move {
-        match *ready.borrow() {
+        match *contact.borrow() == Contact::Works {
             true => (StatusCode::OK, "ok\n"),
             false => (StatusCode::SERVICE_UNAVAILABLE, "not watching locks and claims; the log says why\n"),
         }

@@ -13,6 +13,7 @@ pub enum Input {
     /// The cluster's identity, or that the operator may not read it.
     Cluster(Option<String>),
     Leading(bool),
+    Rewind(Rewind),
     /// Brings the gauges up to date, then answers.
     Count(oneshot::Sender<()>),
 }
@@ -23,6 +24,21 @@ pub enum Change<T> {
     Listed(Vec<Arc<T>>, u64),
     Applied(Arc<T>),
     Deleted(Arc<T>),
-    /// Whether the watch works.
-    Contact(bool),
+    Contact(Contact),
+}
+
+/// How well a watch works, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contact {
+    Lost,
+    /// It stalls or is refused, but lists may stand in for it.
+    OnlyLists,
+    Works,
+}
+
+/// A live answer had a lower resourceVersion than an earlier one.
+#[derive(Clone, Copy)]
+pub struct Rewind {
+    pub from: u64,
+    pub to: u64,
 }

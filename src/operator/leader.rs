@@ -10,7 +10,10 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::input::Input;
+use super::{
+    input::{Contact, Input},
+    sight::OUTAGE,
+};
 use crate::rest::{Error, Resource, Rest};
 
 const NAME: &str = "dlock-operator";
@@ -39,18 +42,25 @@ impl Election {
     }
 
     /// Never returns.
-    pub async fn campaign(&mut self, inputs: &mpsc::Sender<Input>, ready: watch::Receiver<bool>) {
-        let mut leading = false;
+    pub async fn campaign(&mut self, inputs: &mpsc::Sender<Input>, contact: watch::Receiver<Contact>) {
+        let (mut leading, mut watched_at) = (false, Instant::now());
         loop {
+            let contact = *contact.borrow();
+            match contact {
+                Contact::Works => watched_at = Instant::now(),
+                _ => self.last_answer = Instant::now(),
+            }
             // One that cannot watch lets the Lease lapse, so that one that can takes over.
-            let is_ready = *ready.borrow();
-            let leads = match is_ready {
-                false => {
-                    self.last_answer = Instant::now();
-                    leading
-                }
-                true => self.should_lead(leading).await,
+            let leads = match contact {
+                Contact::Works => self.should_lead(leading).await,
+                _ if watched_at.elapsed() < OUTAGE => leading,
+                // Serving from lists is slow, and better than no leader.
+                Contact::OnlyLists => self.read_unless_taken().await.map_or(leading, |lease| lease.is_some()),
+                Contact::Lost => false,
             };
+            if leading && !leads && contact != Contact::Works {
+                tracing::warn!("stepping down, since this operator cannot watch locks and claims");
+            }
             if leads != leading {
                 leading = leads;
                 tracing::info!(identity = self.identity, "{}", if leads { "leading" } else { "standing by" });
@@ -91,22 +101,26 @@ impl Election {
         let _ = timeout(RENEW, vacate).await;
     }
 
-    async fn try_to_lead(&mut self) -> Result<bool, Error> {
-        let mut lease = self.read().await?.unwrap_or_default();
+    /// The Lease, unless another operator keeps renewing it.
+    async fn read_unless_taken(&mut self) -> Result<Option<Lease>, Error> {
+        let lease = self.read().await?.unwrap_or_default();
         let version = &lease.metadata.resource_version;
         self.seen.take_if(|(seen, _)| seen != version);
         let (_, since) = self.seen.get_or_insert_with(|| (version.clone(), Instant::now()));
+        let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default();
+        let is_taken =
+            !holder.is_empty() && holder != self.identity && since.elapsed().as_secs() < LEASE_SECONDS.into();
+        Ok((!is_taken).then_some(lease))
+    }
 
+    async fn try_to_lead(&mut self) -> Result<bool, Error> {
+        let Some(mut lease) = self.read_unless_taken().await? else { return Ok(false) };
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
-        match spec.holder_identity.as_deref() {
-            Some(holder) if holder == self.identity => {}
-            Some(holder) if !holder.is_empty() && since.elapsed().as_secs() < LEASE_SECONDS.into() => return Ok(false),
-            _ => {
-                spec.holder_identity = Some(self.identity.clone());
-                spec.acquire_time.clone_from(&now);
-                spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
-            }
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
         match self.write(&lease).await {
@@ -116,7 +130,7 @@ impl Election {
     }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
-        self.rest.get(Resource::Leases.object(&self.namespace, &self.name)).await
+        self.rest.hedged().get(Resource::Leases.object(&self.namespace, &self.name)).await
     }
 
     /// `None` if the Lease was deleted meanwhile.

@@ -1,6 +1,11 @@
 //! Prometheus metrics. No label holds a lock's name, so their number is bounded.
 
-use std::{fmt, sync::atomic::AtomicU64, time::Duration};
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::{Mutex, PoisonError, atomic::AtomicU64},
+    time::{Duration, Instant},
+};
 
 use prometheus_client::{
     encoding::prometheus_text::encode,
@@ -13,15 +18,20 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use crate::{api::reason, rules::Census};
+use crate::{
+    api::reason,
+    rules::{Census, Urgency},
+};
 
-type Labelled = Family<[(&'static str, String); 1], Counter>;
+type Labelled<M = Counter> = Family<[(&'static str, String); 1], M>;
+type Seconds = Gauge<f64, AtomicU64>;
 
 pub struct Metrics {
     registry: Registry,
     pub api_writes: Counter,
     pub api_errors: Counter,
     pub conflicts: Counter,
+    pub rewinds: Counter,
     grants: Counter,
     expiries: Labelled,
     revocations: Labelled,
@@ -35,7 +45,13 @@ pub struct Metrics {
     locks_not_ready: Gauge,
     holders: Gauge,
     waiters: Gauge,
-    longest_wait: Gauge<f64, AtomicU64>,
+    longest_wait: Seconds,
+    longest_unanswered: Seconds,
+    write: Histogram,
+    queued: Labelled<Gauge>,
+    watch_staleness: Labelled<Seconds>,
+    /// When each resource's watch last showed that it works.
+    watch_worked_at: Mutex<HashMap<&'static str, Instant>>,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -43,7 +59,7 @@ fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metri
     metric
 }
 
-fn counter(family: &Labelled, label: &'static str, value: &str) -> Counter {
+fn series<M: Clone + Default>(family: &Labelled<M>, label: &'static str, value: &str) -> M {
     family.get_or_create(&[(label, value.to_owned())]).clone()
 }
 
@@ -71,16 +87,38 @@ impl Default for Metrics {
             holders: add(r, "holders", "Live holders of all locks", Gauge::default()),
             waiters: add(r, "waiters", "Waiters of all locks", Gauge::default()),
             longest_wait: add(r, "longest_wait_seconds", "How long the oldest waiter has waited", Gauge::default()),
+            longest_unanswered: add(
+                r,
+                "longest_unanswered_seconds",
+                "The age of the oldest claim with no phase",
+                Gauge::default(),
+            ),
+            rewinds: add(r, "etcd_rewinds", "Times that etcd was seen to go back in time", Counter::default()),
+            // From 2.5 ms to 20 s.
+            write: add(
+                r,
+                "api_write_seconds",
+                "How long writes took",
+                Histogram::new(exponential_buckets(0.0025, 2.0, 14)),
+            ),
+            queued: add(r, "queued_requests", "Requests that wait for their turn", Labelled::default()),
+            watch_staleness: add(
+                r,
+                "watch_staleness_seconds",
+                "Time since a watch last showed that it works",
+                Labelled::default(),
+            ),
+            watch_worked_at: Mutex::default(),
             registry,
         };
         // A series that is born at 1 shows no increase, so the first expiry would raise no alert.
         for reason in [reason::TTL_EXPIRED, reason::ABANDONED, reason::WAITER_EXPIRED, reason::POD_VANISHED] {
-            counter(&metrics.expiries, "reason", reason);
+            series(&metrics.expiries, "reason", reason);
         }
         for reason in [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, reason::BACKEND_LOST, reason::LOCK_LOST] {
-            counter(&metrics.revocations, "reason", reason);
+            series(&metrics.revocations, "reason", reason);
         }
-        counter(&metrics.refusals, "reason", reason::QUEUE_FULL);
+        series(&metrics.refusals, "reason", reason::QUEUE_FULL);
         metrics
     }
 }
@@ -96,23 +134,35 @@ impl Metrics {
     }
 
     pub fn expired(&self, reason: &str) {
-        counter(&self.expiries, "reason", reason).inc();
+        series(&self.expiries, "reason", reason).inc();
     }
 
     pub fn revoked(&self, reason: &str) {
-        counter(&self.revocations, "reason", reason).inc();
+        series(&self.revocations, "reason", reason).inc();
     }
 
     pub fn refused(&self, reason: &str) {
-        counter(&self.refusals, "reason", reason).inc();
+        series(&self.refusals, "reason", reason).inc();
     }
 
     pub fn backend_failed(&self, backend: &str) {
-        counter(&self.backend_errors, "backend", backend).inc();
+        series(&self.backend_errors, "backend", backend).inc();
     }
 
     pub fn watch_restarted(&self, resource: &str) {
-        counter(&self.watch_restarts, "resource", resource).inc();
+        series(&self.watch_restarts, "resource", resource).inc();
+    }
+
+    pub fn watch_worked(&self, resource: &'static str) {
+        self.watch_worked_at.lock().unwrap_or_else(PoisonError::into_inner).insert(resource, Instant::now());
+    }
+
+    pub fn write_took(&self, time: Duration) {
+        self.write.observe(time.as_secs_f64());
+    }
+
+    pub fn count_queued(&self, urgency: Urgency, requests: usize) {
+        series(&self.queued, "urgency", &format!("{urgency:?}")).set(requests as i64);
     }
 
     pub fn count(&self, leading: bool, locks: impl Iterator<Item = Census>) {
@@ -123,7 +173,12 @@ impl Metrics {
         self.locks_not_ready.set(sum(|lock| lock.not_ready.into()));
         self.holders.set(sum(|lock| lock.holders));
         self.waiters.set(sum(|lock| lock.waiters));
-        self.longest_wait.set(locks.iter().map(|lock| lock.longest_wait).max().unwrap_or_default().as_secs_f64());
+        let longest = |of: fn(&Census) -> Duration| locks.iter().map(of).max().unwrap_or_default().as_secs_f64();
+        self.longest_wait.set(longest(|lock| lock.longest_wait));
+        self.longest_unanswered.set(longest(|lock| lock.longest_unanswered));
+        for (resource, worked_at) in self.watch_worked_at.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            series(&self.watch_staleness, "resource", resource).set(worked_at.elapsed().as_secs_f64());
+        }
     }
 
     pub fn encode(&self) -> Result<String, fmt::Error> {

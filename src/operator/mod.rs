@@ -1,5 +1,6 @@
 //! The operator: a thin shell of watches, requests and timers around [`crate::rules`].
 
+mod complaints;
 mod engine;
 mod events;
 mod execute;
@@ -8,7 +9,12 @@ mod identity;
 mod input;
 mod leader;
 mod metrics;
+mod queue;
 mod report;
+mod reporter;
+mod rewind;
+mod seats;
+mod sight;
 mod watch;
 
 use std::{future::Future, io, sync::Arc};
@@ -19,7 +25,17 @@ use tokio::{
     task::JoinSet,
 };
 
-use self::{engine::Engine, execute::Executor, input::Input, metrics::Metrics, watch::Watch};
+use self::{
+    engine::{Engine, Parts},
+    execute::Executor,
+    input::{Contact, Input},
+    metrics::Metrics,
+    reporter::Reporter,
+    rewind::History,
+    seats::Seats,
+    sight::Sight,
+    watch::Watches,
+};
 use crate::{
     backend,
     rest::{Resource, Rest},
@@ -42,19 +58,26 @@ pub struct Options {
 }
 
 /// Serves locks until `stop` resolves. It can be killed at any moment instead: all state is in the cluster.
-pub async fn run(client: kube::Client, options: Options, stop: impl Future<Output = ()>) -> io::Result<()> {
+pub async fn run(rest: Rest, options: Options, stop: impl Future<Output = ()>) -> io::Result<()> {
     let Options { watch_namespace, lease_namespace, config, listener } = options;
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let (rest, metrics) = (Rest::new(client), Arc::new(Metrics::default()));
+    let metrics = Arc::new(Metrics::default());
     let (inputs, inbox) = mpsc::channel(BACKLOG);
-    let (ready, is_ready) = signal::channel(false);
+    let (published, contact) = signal::channel(Contact::Lost);
+    let history = Arc::new(History::default());
+    let home = watch_namespace.clone().unwrap_or_else(|| rest.kube().default_namespace().to_owned());
 
     let mut tasks = JoinSet::new();
-    let watch =
-        |resource| Watch::new(rest.clone(), resource, watch_namespace.as_deref(), inputs.clone(), Arc::clone(&metrics));
-    tasks.spawn(watch(Resource::Locks).run(Input::Lock));
-    tasks.spawn(watch(Resource::Claims).run(Input::Claim));
-    tasks.spawn(watch(Resource::Pods).run(Input::Pod));
+    let watches = Watches {
+        rest: rest.hedged(),
+        namespace: watch_namespace.clone(),
+        inputs: inputs.clone(),
+        metrics: Arc::clone(&metrics),
+        history: Arc::clone(&history),
+    };
+    tasks.spawn(watches.clone().run(Resource::Locks, Input::Lock));
+    tasks.spawn(watches.clone().run(Resource::Claims, Input::Claim));
+    tasks.spawn(watches.run(Resource::Pods, Input::Pod));
     if !config.backends.is_empty() {
         let (rest, scope, inputs) = (rest.clone(), watch_namespace.clone(), inputs.clone());
         tasks.spawn(async move {
@@ -72,19 +95,29 @@ pub async fn run(client: kube::Client, options: Options, stop: impl Future<Outpu
         lock_prefixes: backend.lock_prefixes.clone(),
     });
     let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect(), cluster: None };
-    let executor = Executor::new(rest.clone(), &config, host, Arc::clone(&metrics));
-    tasks.spawn(Engine::new(settings, executor, Arc::clone(&metrics), ready, election.is_none()).run(inbox));
+    let reporter = Arc::new(Reporter::new(rest.clone(), host));
+    let parts = Parts {
+        seats: Seats::new(Arc::new(settings)),
+        sight: Sight::new(!config.backends.is_empty(), published),
+        executor: Arc::new(Executor::new(&rest, &config, Arc::clone(&reporter), Arc::clone(&metrics))),
+        reporter,
+        metrics: Arc::clone(&metrics),
+        history: Arc::clone(&history),
+        home: home.clone(),
+    };
+    tasks.spawn(Engine::new(parts, election.is_none()).run(inbox));
 
     let campaign = async {
         match &mut election {
-            Some(election) => election.campaign(&inputs, is_ready.clone()).await,
+            Some(election) => election.campaign(&inputs, contact.clone()).await,
             None => std::future::pending().await,
         }
     };
     let outcome = tokio::select! {
         () = stop => Ok(()),
         () = campaign => Ok(()),
-        served = health::serve(listener, metrics, inputs.clone(), is_ready.clone()) => served,
+        () = history.look_out(&rest, &home, &inputs) => Ok(()),
+        served = health::serve(listener, metrics, inputs.clone(), contact.clone()) => served,
         // These tasks never end, so this is a panic. Exiting lets a fresh process take over.
         ended = tasks.join_next() => Err(io::Error::other(format!("a task of the operator ended: {ended:?}"))),
     };

@@ -1,7 +1,7 @@
 //! List, then watch, for ever.
 //!
-//! kube's watcher resumes a silent watch, which may be just as silent. This one lists again, so that locks
-//! pass on even while every watch stalls, and it hands over a list whole, with its version.
+//! kube's watcher only ever resumes a silent watch, which may be just as silent. This one also lists again, so that
+//! locks pass on even while every watch stalls, and it hands over a list whole, with its version.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -11,26 +11,31 @@ use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until, timeout_at},
 };
 
 use super::{
-    input::{Change, Input},
+    input::{Change, Contact, Input},
     metrics::Metrics,
+    rewind::History,
 };
 use crate::{
     api::{Claim, Lock, Meta, POD_LOCK, Pod},
     rest::{Error, Resource, Rest},
 };
 
-/// The API server ends each watch after this long, so a longer silence is a stall.
-const WATCH_SECONDS: u32 = 15;
-const STALL: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+/// The API server ends each watch after its length, so a longer silence is a stall.
+const LENGTH: Duration = Duration::from_secs(15);
+/// For claims, so that a stall is found before their clients take the operator for absent. Also after any stall.
+const SHORT_LENGTH: Duration = Duration::from_secs(3);
+const GRACE: Duration = Duration::from_millis(1500);
+/// While watches stall, it lists this often.
+const RELIST: Duration = Duration::from_secs(12);
 const PAGE: u32 = 500;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 
-pub trait Stored: DeserializeOwned + Clone {
+pub trait Stored: DeserializeOwned {
     fn meta(&self) -> &Meta;
 }
 
@@ -46,109 +51,185 @@ macro_rules! stored {
 
 stored!(Lock, Claim, Pod);
 
-pub struct Watch {
-    rest: Rest,
-    resource: Resource,
-    namespace: Option<String>,
-    /// The operator's memory must not grow with the cluster's other Pods.
-    labels: Option<String>,
-    inputs: mpsc::Sender<Input>,
-    metrics: Arc<Metrics>,
+/// What all watches share.
+#[derive(Clone)]
+pub struct Watches {
+    pub rest: Rest,
+    pub namespace: Option<String>,
+    pub inputs: mpsc::Sender<Input>,
+    pub metrics: Arc<Metrics>,
+    pub history: Arc<History>,
 }
 
-impl Watch {
-    pub fn new(
-        rest: Rest,
-        resource: Resource,
-        namespace: Option<&str>,
-        inputs: mpsc::Sender<Input>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
-        let labels = (resource == Resource::Pods).then(|| POD_LOCK.to_owned());
-        Self { rest, resource, namespace: namespace.map(str::to_owned), labels, inputs, metrics }
-    }
+struct Watch<T> {
+    shared: Watches,
+    resource: Resource,
+    wrap: fn(Change<T>) -> Input,
+    /// From where to resume. `None` asks for a list.
+    version: Option<u64>,
+    /// When a list or a watch last showed that the operator was up to date.
+    current_at: Instant,
+    /// Until a watch has shown that it works, opening one proves nothing.
+    has_stalled: bool,
+    /// What the engine was last told.
+    contact: Option<Contact>,
+}
 
-    pub async fn run<T: Stored>(self, wrap: fn(Change<T>) -> Input) {
-        let resource = self.resource.plural();
+impl Watches {
+    pub async fn run<T: Stored>(self, resource: Resource, wrap: fn(Change<T>) -> Input) {
+        self.metrics.watch_worked(resource.plural());
+        let (version, current_at) = (None, Instant::now());
+        Watch { shared: self, resource, wrap, version, current_at, has_stalled: false, contact: None }.run().await;
+    }
+}
+
+impl<T: Stored> Watch<T> {
+    async fn run(mut self) {
         let retries = ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(LONGEST_RETRY);
         let retries = retries.without_max_times().with_jitter();
-        let (mut pauses, mut version, mut last_error) = (retries.build(), None, None);
+        let (mut pauses, mut last_error, mut restarts) = (retries.build(), None, self.shared.history.restarts());
         loop {
-            let began = Instant::now();
-            let Err(error) = self.follow(&mut version, wrap).await else {
+            let ended = tokio::select! {
+                biased;
+                _ = restarts.changed() => {
+                    (self.version, self.contact) = (None, None);
+                    continue;
+                }
+                ended = self.follow() => ended,
+            };
+            let Err(error) = ended else {
                 (pauses, last_error) = (retries.build(), None);
-                // An API server that is shutting down ends each new watch at once, with no error.
-                sleep_until(began + LONGEST_RETRY).await;
                 continue;
             };
-            self.metrics.watch_restarted(resource);
-            // A list is the last thing that an overloaded API server needs.
-            if matches!(error, Error::Timeout) || error.code().is_some_and(|code| code != 429) {
-                version = None;
-            }
-            if error.code() != Some(410) {
-                self.tell(wrap(Change::Contact(false))).await;
-                let text = Some(error.to_string());
-                if last_error != text {
-                    let advice = match error.code() {
-                        Some(404) => "install the CRDs: helm install dlock charts/dlock",
-                        Some(401 | 403) => "check the operator's rights, or give it --watch-namespace",
-                        _ => "trying again",
-                    };
-                    tracing::warn!(resource, %error, "cannot watch; {advice}");
-                }
-                last_error = text;
+            self.recover_from(&error).await;
+            let text = Some(error.to_string());
+            if error.code() != Some(410) && std::mem::replace(&mut last_error, text.clone()) != text {
+                let advice = match error.code() {
+                    Some(404) => "install the CRDs: helm install dlock charts/dlock",
+                    Some(401 | 403) => "check the operator's rights, or give it --watch-namespace",
+                    _ => "trying again",
+                };
+                tracing::warn!(resource = self.resource.plural(), %error, "cannot watch; {advice}");
             }
             sleep(pauses.next().max(error.retry_after()).unwrap_or(LONGEST_RETRY)).await;
         }
     }
 
-    /// Follows one watch to its end, after a list if there is no version to resume from.
-    async fn follow<T: Stored>(&self, version: &mut Option<u64>, wrap: fn(Change<T>) -> Input) -> Result<(), Error> {
-        let from = match *version {
-            Some(known) => known,
-            None => {
-                let (items, listed) = self.list().await?;
-                self.tell(wrap(Change::Listed(items, listed))).await;
-                *version.insert(listed)
+    async fn recover_from(&mut self, error: &Error) {
+        self.shared.metrics.watch_restarted(self.resource.plural());
+        let (needs_list, contact) = match error.code() {
+            _ if self.version.is_none() => (true, Some(Contact::Lost)),
+            _ if matches!(error, Error::Timeout) => {
+                self.has_stalled = true;
+                self.shared.rest.drop_idle_connections();
+                (self.current_at.elapsed() >= RELIST, Some(Contact::OnlyLists))
             }
+            Some(410) => (true, None),
+            // A list is the last thing that an overloaded API server needs.
+            Some(429) | None => (false, Some(Contact::Lost)),
+            Some(_) => (true, Some(Contact::OnlyLists)),
         };
-        let params =
-            WatchParams { label_selector: self.labels.clone(), ..WatchParams::default() }.timeout(WATCH_SECONDS);
-        let mut events =
-            pin!(self.rest.within(STALL).watch::<T>(self.resource, self.namespace.as_deref(), &params, from).await?);
-        self.tell(wrap(Change::Contact(true))).await;
-        while let Some(event) = timeout(STALL, events.next()).await.map_err(|_| Error::Timeout)?.transpose()? {
-            let (seen, change) = match event {
-                WatchEvent::Added(it) | WatchEvent::Modified(it) => (it.meta().version, Change::Applied(Arc::new(it))),
-                WatchEvent::Deleted(it) => (it.meta().version, Change::Deleted(Arc::new(it))),
-                WatchEvent::Bookmark(mark) => {
-                    (mark.metadata.resource_version.parse().unwrap_or(from), Change::Contact(true))
-                }
-                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
-            };
-            *version = Some(seen);
-            self.tell(wrap(change)).await;
+        self.version.take_if(|_| needs_list);
+        if let Some(contact) = contact {
+            self.note_contact(contact).await;
         }
+    }
+
+    /// Follows one watch to its end, after a list if there is no version to resume from.
+    async fn follow(&mut self) -> Result<(), Error> {
+        let from = match self.version {
+            Some(known) => known,
+            None => self.list().await?,
+        };
+        let rest = self.shared.rest.clone();
+        let is_short = self.resource == Resource::Claims || self.has_stalled;
+        // Nothing is seen between two watches, which on a slow link is long.
+        let length = if is_short { SHORT_LENGTH + rest.slack() * 2 } else { LENGTH };
+        let params = WatchParams { label_selector: self.labels(), ..WatchParams::default() };
+        let params = params.timeout(length.as_secs() as u32);
+        let began = Instant::now();
+        let mut events = pin!(rest.watch::<T>(self.resource, self.shared.namespace.as_deref(), &params, from).await?);
+        let end = Instant::now() + length;
+        if !self.has_stalled {
+            self.note_contact(Contact::Works).await;
+        }
+        loop {
+            let stalled_at = end.max(Instant::now()) + GRACE + rest.slack();
+            let event = timeout_at(stalled_at, events.next()).await.map_err(|_| Error::Timeout)?;
+            let Some(event) = event.transpose()? else { break };
+            self.take(event).await;
+        }
+        // An API server that is shutting down ends each new watch at once, with no error.
+        if began.elapsed() < LONGEST_RETRY {
+            sleep_until(began + LONGEST_RETRY).await;
+            return if self.current_at.elapsed() < LENGTH + GRACE { Ok(()) } else { Err(Error::Timeout) };
+        }
+        self.note_proof().await;
         Ok(())
     }
 
-    async fn list<T: Stored>(&self) -> Result<(Vec<Arc<T>>, u64), Error> {
-        let mut params = ListParams { label_selector: self.labels.clone(), ..ListParams::default() }.limit(PAGE);
-        let mut items = Vec::new();
-        loop {
-            let mut page = self.rest.list(self.resource, self.namespace.as_deref(), &params).await?;
-            items.append(&mut page.items);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                let version = serde_json::from_str(&page.metadata.resource_version.unwrap_or_default());
-                return Ok((items, version.map_err(kube::Error::SerdeError)?));
+    async fn take(&mut self, event: WatchEvent<T>) {
+        let (version, change) = match event {
+            WatchEvent::Added(it) | WatchEvent::Modified(it) => {
+                (Some(it.meta().version), Some(Change::Applied(it.into())))
             }
+            WatchEvent::Deleted(it) => (Some(it.meta().version), Some(Change::Deleted(it.into()))),
+            WatchEvent::Bookmark(mark) => (mark.metadata.resource_version.parse().ok(), None),
+            WatchEvent::Error(_) => (None, None),
+        };
+        version.into_iter().for_each(|version| self.note_version(version));
+        if let Some(change) = change {
+            self.tell(change).await;
+        }
+        self.note_proof().await;
+    }
+
+    /// Gives the list's version.
+    async fn list(&mut self) -> Result<u64, Error> {
+        let mut params = ListParams { label_selector: self.labels(), ..ListParams::default() }.limit(PAGE);
+        let mut items = Vec::new();
+        let version = loop {
+            let mut page = self.shared.rest.list(self.resource, self.shared.namespace.as_deref(), &params).await?;
+            items.append(&mut page.items);
+            params.continue_token = page.metadata.continue_.take().filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                break page.version()?;
+            }
+        };
+        self.tell(Change::Listed(items, version)).await;
+        self.note_version(version);
+        self.current_at = Instant::now();
+        Ok(version)
+    }
+
+    /// The operator's memory must not grow with the cluster's other Pods.
+    fn labels(&self) -> Option<String> {
+        (self.resource == Resource::Pods).then(|| POD_LOCK.to_owned())
+    }
+
+    fn note_version(&mut self, version: u64) {
+        self.version = Some(version);
+        // Pods may be stored in an etcd of their own.
+        if self.resource != Resource::Pods {
+            self.shared.history.note_version(version);
         }
     }
 
-    async fn tell(&self, input: Input) {
+    /// The watch has brought an event, or ended on time.
+    async fn note_proof(&mut self) {
+        (self.current_at, self.has_stalled) = (Instant::now(), false);
+        self.shared.metrics.watch_worked(self.resource.plural());
+        self.note_contact(Contact::Works).await;
+    }
+
+    async fn note_contact(&mut self, contact: Contact) {
+        if self.contact.replace(contact) != Some(contact) {
+            self.tell(Change::Contact(contact)).await;
+        }
+    }
+
+    async fn tell(&self, change: Change<T>) {
         // The engine only goes away when the operator stops.
-        let _ = self.inputs.send(input).await;
+        let _ = self.shared.inputs.send((self.wrap)(change)).await;
     }
 }

@@ -8,13 +8,17 @@ use super::resource::Object;
 use crate::api::text;
 
 /// The longest pause that an API server can ask for.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+const MESSAGE_BYTES: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the API server did not answer in time")]
     Timeout,
-    #[error("{}", describe(.0))]
+    /// An answer other than success, with the seconds of its `Retry-After` header.
+    #[error("{} ({})", text::brief(status.message.trim(), MESSAGE_BYTES), status.code)]
+    Refused { status: Box<Status>, retry_after: Option<u32> },
+    #[error("{}", text::brief(&causes(.0).last().map(ToString::to_string).unwrap_or_default(), MESSAGE_BYTES))]
     Kube(#[from] kube::Error),
 }
 
@@ -22,25 +26,22 @@ fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn std::error::Error +
     successors(Some(error as &(dyn std::error::Error + 'static)), |error| error.source())
 }
 
-fn describe(error: &kube::Error) -> String {
-    let text = match error {
-        kube::Error::Api(status) => format!("{} ({})", status.message.trim(), status.code),
-        other => causes(other).last().map(ToString::to_string).unwrap_or_default(),
-    };
-    text::brief(&text, 500)
-}
-
 impl Error {
     /// The API server's answer, if there was one.
     pub fn status(&self) -> Option<&Status> {
         match self {
-            Self::Kube(kube::Error::Api(status)) => Some(status),
+            Self::Refused { status, .. } => Some(status),
             _ => None,
         }
     }
 
     pub fn code(&self) -> Option<u16> {
         self.status().map(|status| status.code)
+    }
+
+    /// Whether a repeat would probably be refused too, until somebody changes something.
+    pub fn is_lasting(&self) -> bool {
+        self.code().is_some_and(|code| !matches!(code, 408 | 429 | 504))
     }
 
     /// Whether the request was never sent, for lack of credentials.
@@ -54,12 +55,12 @@ impl Error {
         cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)
     }
 
-    /// How long an API server that is shedding load wants to be left alone. Only its own refusals say how
-    /// long in the body; kube drops the header.
+    /// How long an API server that is shedding load wants to be left alone.
     pub fn retry_after(&self) -> Option<Duration> {
-        let status = self.status().filter(|status| status.code == 429)?;
-        let asked = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
-        Some(Duration::from_secs(asked.max(1).into()).min(LONGEST_RETRY_AFTER))
+        let Self::Refused { status, retry_after } = self else { return None };
+        let in_body = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+        let seconds = retry_after.unwrap_or(in_body).max((status.code == 429).into());
+        (seconds > 0).then(|| Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER))
     }
 
     /// Whether the API server says that this very object does not exist. A 404 from a proxy, for an unknown route

@@ -1,24 +1,25 @@
 //! Every call to the API server, for the client, the command line and the operator.
 //!
-//! Each call is sent once and has a time-out. `None` always means that the API server said that this very object
+//! Each call has a time-out, and is sent once unless it is [hedged](Rest::hedged).
+//! `None` always means that the API server said that this very object
 //! does not exist; any other 404 is an error.
 
 #![allow(missing_docs, reason = "it is public only for the benchmark")]
 
 mod connection;
 mod error;
+mod exchange;
+mod link;
 mod resource;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{io, sync::Arc, time::Duration};
 
-use futures::{Stream, StreamExt};
-use http::{HeaderValue, header::AUTHORIZATION};
+use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt};
+use http::{
+    HeaderValue,
+    header::{AUTHORIZATION, CONTENT_TYPE},
+};
+use http_body_util::BodyExt;
 use kube::{
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams},
     core::{ListMeta, request},
@@ -29,8 +30,8 @@ use serde::{
 };
 use serde_json::{Value, json};
 
+use self::exchange::Exchange;
 pub use self::{
-    connection::connect,
     error::Error,
     resource::{Object, Resource},
 };
@@ -43,11 +44,9 @@ type Built = Result<http::Request<Vec<u8>>, request::Error>;
 /// One identity's way to the API server. Clones share their connections.
 #[derive(Clone)]
 pub struct Rest {
-    kube: kube::Client,
+    exchange: Exchange,
     /// The header of the gateway's caller.
     authorization: Option<HeaderValue>,
-    timeout: Duration,
-    has_had_an_answer: Arc<AtomicBool>,
 }
 
 /// One page of a list.
@@ -57,22 +56,54 @@ pub struct Page<T> {
     pub items: Vec<T>,
 }
 
+impl<T> Page<T> {
+    pub fn version(&self) -> Result<u64, Error> {
+        decode(self.metadata.resource_version.as_deref().unwrap_or_default().as_bytes())
+    }
+}
+
 impl Rest {
-    pub fn new(kube: kube::Client) -> Self {
-        Self { kube, authorization: None, timeout: DEFAULT_TIMEOUT, has_had_an_answer: Arc::default() }
+    /// It makes no request.
+    pub fn connect(config: kube::Config) -> Result<Self, kube::Error> {
+        let link = Arc::default();
+        let kube = connection::connect(config, &link)?;
+        Ok(Self { exchange: Exchange { kube, link, timeout: DEFAULT_TIMEOUT, is_hedged: false }, authorization: None })
+    }
+
+    pub fn kube(&self) -> &kube::Client {
+        &self.exchange.kube
     }
 
     pub fn within(&self, timeout: Duration) -> Self {
-        Self { timeout, ..self.clone() }
+        let mut rest = self.clone();
+        rest.exchange.timeout = timeout;
+        rest
+    }
+
+    /// Sends a request that meets a silent connection on a new one too. Only for requests that may land twice.
+    pub fn hedged(&self) -> Self {
+        let mut rest = self.clone();
+        rest.exchange.is_hedged = true;
+        rest
     }
 
     pub fn on_behalf_of(&self, authorization: HeaderValue) -> Self {
         Self { authorization: Some(authorization), ..self.clone() }
     }
 
-    /// Whether the API server has ever answered, if only with a refusal.
-    pub fn has_had_an_answer(&self) -> bool {
-        self.has_had_an_answer.load(Ordering::Relaxed)
+    /// Whether the API server has ever answered, if only with a refusal or a TLS handshake.
+    pub fn has_met_server(&self) -> bool {
+        self.exchange.link.has_met_server()
+    }
+
+    /// What to add to a time-out that was chosen for a fast link. Those of requests have it already.
+    pub fn slack(&self) -> Duration {
+        self.exchange.link.slack()
+    }
+
+    /// Call when a watch has stalled, so that the next one does not go to the same frozen server.
+    pub fn drop_idle_connections(&self) {
+        self.exchange.link.suspect_pool();
     }
 
     pub async fn version(&self) -> Result<(), Error> {
@@ -94,8 +125,15 @@ impl Rest {
         self.send(resource.requests(namespace).list(params)).await
     }
 
-    /// The time-out is for the start of the watch.
-    pub async fn watch<T: DeserializeOwned + Clone>(
+    /// The resourceVersion that the store of this resource has reached, past every cache.
+    pub async fn present_version(&self, resource: Resource, namespace: &str) -> Result<u64, Error> {
+        // A selector that names one object makes the list cheap.
+        let one = ListParams::default().fields("metadata.name=dlock");
+        self.list::<IgnoredAny>(resource, Some(namespace), &one).await?.version()
+    }
+
+    /// The time-out is for the start of the watch. An `ERROR` event comes as an error.
+    pub async fn watch<T: DeserializeOwned>(
         &self,
         resource: Resource,
         namespace: Option<&str>,
@@ -103,8 +141,12 @@ impl Rest {
         from_version: u64,
     ) -> Result<impl Stream<Item = Result<WatchEvent<T>, Error>> + use<T>, Error> {
         let request = self.authorize(resource.requests(namespace).watch(params, &from_version.to_string()))?;
-        let events = self.in_time(self.kube.request_events::<T>(request)).await?;
-        Ok(events.map(|event| event.map_err(Error::Kube)))
+        let body = self.exchange.open(request).await?;
+        let lines = body.into_data_stream().map_err(io::Error::other).into_async_read().lines();
+        Ok(lines.map(|line| match decode(line.map_err(kube::Error::ReadEvents)?.as_bytes())? {
+            WatchEvent::Error(status) => Err(Error::Refused { status, retry_after: None }),
+            event => Ok(event),
+        }))
     }
 
     /// `content` is the object without its type and name.
@@ -129,13 +171,30 @@ impl Rest {
         self.send_about(object, object.requests().replace_subresource("status", object.name, &as_dlock(), body)).await
     }
 
+    /// Replaces an object's status if each JSON pointer leads to its value there. `Null` stands for an absent field.
+    /// If one does not, the answer is 422.
+    pub async fn replace_status_if<T: DeserializeOwned>(
+        &self,
+        object: Object<'_>,
+        conditions: &[(&str, Value)],
+        status: &impl Serialize,
+    ) -> Result<Option<T>, Error> {
+        let tests = conditions.iter().map(|(path, value)| json!({"op": "test", "path": path, "value": value}));
+        let steps: Vec<Value> = tests.chain([json!({"op": "add", "path": "/status", "value": status})]).collect();
+        let built = object.requests().patch_subresource("status", object.name, &patch_as_dlock(), &Patch::Merge(steps));
+        let built = built.map(|mut request| {
+            request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
+            request
+        });
+        self.send_about(object, built).await
+    }
+
     pub async fn patch<T: DeserializeOwned>(
         &self,
         object: Object<'_>,
         patch: &Patch<Value>,
     ) -> Result<Option<T>, Error> {
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-        self.send_about(object, object.requests().patch(object.name, &params, patch).and_then(strictly)).await
+        self.send_about(object, object.requests().patch(object.name, &patch_as_dlock(), patch).and_then(strictly)).await
     }
 
     /// Merges `patch` into the object with this UID. `None` if that is gone, even if another has its name.
@@ -189,8 +248,7 @@ impl Rest {
     }
 
     async fn send<T: DeserializeOwned>(&self, built: Built) -> Result<T, Error> {
-        let body = self.in_time(self.kube.request_text(self.authorize(built)?)).await?;
-        Ok(serde_json::from_str(&body).map_err(kube::Error::SerdeError)?)
+        decode(&self.exchange.fetch(self.authorize(built)?).await?)
     }
 
     fn authorize(&self, built: Built) -> Result<http::Request<Vec<u8>>, Error> {
@@ -198,14 +256,10 @@ impl Rest {
         request.headers_mut().extend(self.authorization.clone().map(|bearer| (AUTHORIZATION, bearer)));
         Ok(request)
     }
+}
 
-    async fn in_time<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-        let answer = tokio::time::timeout(self.timeout, call).await.map_err(|_| Error::Timeout)?;
-        if matches!(answer, Ok(_) | Err(kube::Error::Api(_))) {
-            self.has_had_an_answer.store(true, Ordering::Relaxed);
-        }
-        Ok(answer?)
-    }
+fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    Ok(serde_json::from_slice(json).map_err(kube::Error::SerdeError)?)
 }
 
 /// The metadata that makes a write a compare-and-swap.
@@ -222,6 +276,10 @@ fn body(object: Object<'_>, mut content: Value) -> Vec<u8> {
 
 fn as_dlock() -> PostParams {
     PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.to_owned()) }
+}
+
+fn patch_as_dlock() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
 }
 
 /// Has the API server reject a field that its CRDs lack, which it would otherwise drop in silence.

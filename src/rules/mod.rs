@@ -11,6 +11,6 @@ mod time;
 
 pub use arbiter::{Arbiter, Census};
 pub use place::Place;
-pub use protocol::{Answer, Fact, Request, Target};
+pub use protocol::{Answer, Fact, Request, Target, Urgency};
 pub use settings::{BackendPolicy, LockId, Settings};
 pub use time::Now;

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::settings::LockId;
 use crate::api::{
-    BackendKey, Claim, DistributedLockSpec, DistributedLockStatus, Lock, LockClaimSpec, LockClaimStatus, Origin, Pod,
-    PodId,
+    BackendKey, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, Lock, LockClaimSpec, LockClaimStatus,
+    Origin, Pod, PodId,
 };
 
 /// What a watch shows. Each resource's facts come in the API server's order, however late.
@@ -44,7 +44,26 @@ pub enum Target {
     Pod(PodId),
 }
 
-/// One call. A request that carries an object must fail unless its UID and resourceVersion still hold.
+/// How pressing a request is. The least is sent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Urgency {
+    /// It keeps, ends or hands over a hold.
+    Hold,
+    /// It leads to a first answer, or tells a waiter why it waits.
+    Answer,
+    /// It has failed before, and will probably fail again.
+    Retry,
+    /// It removes what nobody needs.
+    CleanUp,
+}
+
+impl Urgency {
+    /// In order.
+    pub const ALL: [Self; 4] = [Self::Hold, Self::Answer, Self::Retry, Self::CleanUp];
+}
+
+/// One call. A request that carries an object must fail unless its UID and resourceVersion still hold, except as
+/// [`Request::survives_renewals`] allows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are named as in the objects")]
 pub enum Request {
@@ -87,6 +106,22 @@ impl Request {
     pub fn is_read(&self) -> bool {
         matches!(self, Self::ReadLock | Self::ReadKeyWriter(_) | Self::ReadClaim { .. } | Self::ReadPod(_))
     }
+
+    /// Whether it is a claim's status that no renewal can make wrong. On a slow link, renewals would beat its swap
+    /// for ever. So it may be written over a later version, if that is not deleted, abandoned or newly revoked, and
+    /// has the same phase, TTL and confirmed generation.
+    pub fn survives_renewals(&self) -> bool {
+        let Self::WriteClaim { claim, status, .. } = self else { return false };
+        let is_renewed = claim.spec.renew_time.is_some() && claim.status.phase.is_some();
+        is_renewed
+            && match status.phase {
+                Some(ClaimPhase::Waiting | ClaimPhase::Held) => true,
+                // A revoked claim's deadline is trusted, so it must cover the last renewal.
+                Some(ClaimPhase::Revoked) => status.deadline.is_none(),
+                Some(ClaimPhase::Refused) => claim.is_queued(),
+                _ => false,
+            }
+    }
 }
 
 /// How a request ended.
@@ -111,4 +146,6 @@ pub enum Answer {
     InvalidKey(String),
     /// It may or may not have happened, and may still.
     Failed(String),
+    /// As `Failed`, by an answer of the API server, which a repeat would probably get too.
+    Refused(String),
 }

@@ -12,6 +12,13 @@ tests:
       - {series: 'dlock_longest_wait_seconds{namespace="dlock"}', values: 0+60x40}
       - {series: 'dlock_expiries_total{namespace="dlock",reason="TTLExpired"}', values: 0x20 1x20}
       - {series: 'dlock_expiries_total{namespace="dlock",reason="WaiterExpired"}', values: 0+5x40}
+      - {series: 'dlock_grants_total{namespace="dlock"}', values: 0+9x20 180x20}
+      - {series: 'dlock_longest_unanswered_seconds{namespace="dlock"}', values: 0x10 90x5 0x25}
+      - {series: 'dlock_watch_staleness_seconds{namespace="dlock",pod="a",resource="lockclaims"}', values: 2x10 70 130 2x28}
+      - {series: 'dlock_watch_staleness_seconds{namespace="dlock",pod="b",resource="lockclaims"}', values: 2x40}
+      - {series: 'dlock_api_write_seconds_bucket{namespace="dlock",le="0.64"}', values: 0+95x40}
+      - {series: 'dlock_api_write_seconds_bucket{namespace="dlock",le="+Inf"}', values: 0+100x40}
+      - {series: 'dlock_etcd_rewinds_total{namespace="dlock"}', values: 0x40}
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[40m])
         eval_time: 35m
@@ -27,6 +34,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="DlockOperatorDown"}', value: 1}
 
+  - name: no operator can watch
+    interval: 1m
+    input_series:
+      - {series: 'dlock_leader{namespace="dlock"}', values: 1x10}
+      - {series: 'dlock_watch_staleness_seconds{namespace="dlock",resource="lockclaims"}', values: 0+60x10}
+    promql_expr_test:
+      - expr: sum by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="DlockGrantsStopped"}', value: 1}
+          - {labels: '{alertname="DlockWatchStale"}', value: 1}
+
   - name: everything else at once
     interval: 1m
     input_series:
@@ -36,11 +55,19 @@ tests:
       - {series: 'dlock_locks_not_ready{namespace="dlock"}', values: 1x30}
       - {series: 'dlock_longest_wait_seconds{namespace="dlock"}', values: 3000+60x30}
       - {series: 'dlock_expiries_total{namespace="dlock",reason="PodVanished"}', values: 0+1x30}
+      - {series: 'dlock_grants_total{namespace="dlock"}', values: 7x30}
+      - {series: 'dlock_longest_unanswered_seconds{namespace="dlock"}', values: 0+60x30}
+      - {series: 'dlock_api_write_seconds_bucket{namespace="dlock",le="1.28"}', values: 0+5x30}
+      - {series: 'dlock_api_write_seconds_bucket{namespace="dlock",le="+Inf"}', values: 0+10x30}
+      - {series: 'dlock_etcd_rewinds_total{namespace="dlock"}', values: 0x10 1x20}
     promql_expr_test:
       - expr: sum by (alertname, backend) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
           - {labels: '{alertname="DlockNoLeader"}', value: 1}
+          - {labels: '{alertname="DlockGrantsStopped"}', value: 1}
+          - {labels: '{alertname="DlockSlowWrites"}', value: 1}
+          - {labels: '{alertname="DlockEtcdWentBack"}', value: 1}
           - {labels: '{alertname="DlockApiErrors"}', value: 1}
           - {labels: '{alertname="DlockBackendErrors",backend="redis"}', value: 1}
           - {labels: '{alertname="DlockLockNotReady"}', value: 1}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::objects::{Fields, User};
-use crate::support::{Cluster, Namespace, Operator, eventually};
+use crate::support::{Cluster, Namespace, Operator, Proxy, Recorded, eventually};
 
 async fn candidate(ns: &Namespace) -> Operator {
     Operator::start(ns, &["--watch-namespace", &ns.name]).await
@@ -81,4 +81,44 @@ async fn operators_of_different_namespaces_do_not_stand_by_for_each_other() {
     home.holds("a", json!({})).await;
     let _second = Operator::start(&home, &["--watch-namespace", &other.name]).await;
     other.holds("a", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_leader_that_cannot_watch_steps_down_and_its_metrics_show_why() {
+    let faults: [fn(&Proxy); 3] = [
+        |proxy| proxy.intercept_if(|it| it.is_list() || it.is_watch(), 403, &[], "forbidden"),
+        |proxy| proxy.intercept_if(Recorded::is_watch, 403, &[], "forbidden"),
+        Proxy::stall_watches,
+    ];
+    futures::future::join_all(faults.map(async |fault| {
+        let ns = Cluster::shared().namespace().await;
+        let proxy = ns.proxy().await;
+        let leader = candidate(&ns.through(&proxy)).await;
+        ns.holds("holder", json!({})).await;
+        let standby = candidate(&ns).await;
+        fault(&proxy);
+        eventually("they have changed roles", async || !leads(&leader).await && leads(&standby).await).await;
+        leader.wait_for_log("stepping down").await;
+        let staleness = "dlock_watch_staleness_seconds{resource=\"lockclaims\"}";
+        eventually("its watch is stale", async || leader.metric(staleness).await > 10.0).await;
+        ns.waits("waiter", json!({})).await;
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_lone_operator_that_can_only_list_goes_on_and_one_that_cannot_stops() {
+    let ns = Cluster::shared().namespace().await;
+    let proxy = ns.proxy().await;
+    let operator = candidate(&ns.through(&proxy)).await;
+    ns.holds("holder", json!({})).await;
+    proxy.intercept_if(Recorded::is_watch, 403, &[], "forbidden");
+    eventually("its watches are stale", async || operator.metric("dlock_watch_staleness_seconds").await > 30.0).await;
+    ns.waits("waiter", json!({})).await;
+
+    proxy.intercept_if(|it| it.is_list() || it.is_watch(), 403, &[], "forbidden");
+    eventually("it has stepped down", async || !leads(&operator).await).await;
+    proxy.heal();
+    ns.release("holder").await;
+    ns.granted("waiter").await;
 }

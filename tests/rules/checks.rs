@@ -15,6 +15,10 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
     let token = |holder: &str| world.claim(holder).and_then(|claim| claim.status.token);
     match words[..] {
         ["writes", count] => equal(std::mem::take(&mut world.writes).to_string(), count),
+        ["writes", "between", least, most] => {
+            holds((least.parse().unwrap()..=most.parse().unwrap()).contains(&world.writes), world.writes)
+        }
+        ["claims", count] => equal(world.server.claims().count().to_string(), count),
         ["holders", ref holders @ ..] => {
             equal(status.holders.iter().map(|it| &*it.holder).collect::<Vec<_>>(), holders)
         }

@@ -19,7 +19,16 @@ fn run(contender: &mut Contender, server: &mut Server, now: Duration) -> Vec<Act
 /// It has held the lock since time 0, with a TTL of 30 s.
 fn holder(server: &mut Server) -> Contender {
     let (spec, naming, now) = (LockClaimSpec::new(LOCK), Naming::Random, Duration::ZERO);
-    let terms = Terms { spec, naming, top_up: false, began: now, is_refiled: false, jitter: 0, server: "it".into() };
+    let terms = Terms {
+        spec,
+        naming,
+        top_up: false,
+        began: now,
+        is_refiled: false,
+        jitter: 0,
+        slack: Duration::ZERO,
+        server: "it".into(),
+    };
     let mut contender = Contender::file(terms, now);
     run(&mut contender, server, now);
     Operator::start(server, Arc::new(settings()), at(0)).run(server, at(0));

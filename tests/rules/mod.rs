@@ -43,5 +43,19 @@ macro_rules! scenarios {
 }
 
 scenarios!(
-    abandon, backend, cost, expiry, holder, lifecycle, pods, queue, recovery, reentry, revocation, ttl, versions
+    abandon,
+    acknowledgement,
+    backend,
+    cost,
+    expiry,
+    holder,
+    lifecycle,
+    pods,
+    queue,
+    recovery,
+    reentry,
+    revocation,
+    strain,
+    ttl,
+    versions
 );

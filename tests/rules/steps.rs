@@ -1,7 +1,7 @@
 //! What a line of a scenario can do.
 
 use crate::{
-    api::{LockClaimSpec, Origin, Span},
+    api::{LockClaimSpec, Origin, Span, UNACKNOWLEDGED},
     rules::Target,
 };
 use serde_json::{Value, from_value, json};
@@ -37,6 +37,16 @@ pub fn step(world: &mut World, line: &str) {
                     world.renewing.insert(holder.to_owned());
                 }
                 world.server.file_claim(namespace, holder, Origin::User, spec, now);
+            }
+        }
+        // As one of dlock's clients files it. It never renews.
+        ["marked", holder] => {
+            let renew_time = Some(format!("first{UNACKNOWLEDGED}"));
+            world.server.create_claim(holder, LockClaimSpec { renew_time, ..claim_spec(world, fields) }, now);
+        }
+        ["claims", count] => {
+            for number in 0..count.parse().unwrap() {
+                world.server.create_claim(&format!("n{number}"), claim_spec(world, fields.clone()), now);
             }
         }
         ["stall", ref holders @ ..] => world.renewing.retain(|holder| !holders.contains(&holder.as_str())),
@@ -80,7 +90,13 @@ pub fn step(world: &mut World, line: &str) {
         ["fail", "backend"] => world.failing = Some(Target::Key),
         ["fail", "lock"] => world.failing = Some(Target::Lock),
         ["fail", "pod", pod] => world.failing = Some(Target::Pod(world.server.pod(pod).unwrap().id())),
-        ["heal"] => world.failing = None,
+        ["refuse", "lock"] => world.refused = Some(|target| *target == Target::Lock),
+        ["refuse", "claims"] => world.refused = Some(|target| matches!(target, Target::Claim(_))),
+        ["heal"] => (world.failing, world.refused) = (None, None),
+        ["outage", "ends"] => {
+            let now = world.now();
+            world.operator.as_mut().unwrap().note_outage_over(now);
+        }
         ["stranger", "takes", "key"] => assert!(world.server.stranger_takes_key("old-service", None, now)),
         ["key", "is", value] => assert!(world.server.stranger_takes_key(value, None, now)),
         ["neighbour", "takes", "key"] => assert!(world.server.neighbour_takes_key(now)),

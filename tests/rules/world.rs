@@ -21,6 +21,8 @@ pub struct World {
     pub renewing: BTreeSet<String>,
     /// The target whose requests fail.
     pub failing: Option<Target>,
+    /// The targets whose requests the API server refuses.
+    pub refused: Option<fn(&Target) -> bool>,
     /// The operator's writes to the API server since they were last counted.
     pub writes: usize,
     pub events: Vec<String>,
@@ -36,6 +38,7 @@ impl World {
             skew: SignedDuration::ZERO,
             renewing: BTreeSet::new(),
             failing: None,
+            refused: None,
             writes: 0,
             events: Vec::new(),
         };
@@ -79,6 +82,9 @@ impl World {
                 }
                 let answer = match self.failing.as_ref() == Some(&target) {
                     true => Answer::Failed("it is down".to_owned()),
+                    _ if self.refused.is_some_and(|refused| refused(&target)) => {
+                        Answer::Refused("it is forbidden".to_owned())
+                    }
                     false => self.server.execute(&request, now.mono),
                 };
                 operator.answer(&target, answer, now);

@@ -191,6 +191,11 @@ impl Namespace {
         self.with_server(&proxy.url())
     }
 
+    /// A relay to this namespace's API server.
+    pub fn relay(&self) -> Relay {
+        Relay::to(self.config().cluster_url.authority().unwrap().as_str().parse().unwrap())
+    }
+
     /// This namespace by way of a relay or balancer in front of API servers. Unlike with a proxy, TLS goes all the way.
     pub fn behind(&self, relay: &Relay) -> Self {
         self.with_server(&format!("https://{}", relay.address))

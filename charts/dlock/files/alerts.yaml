@@ -17,6 +17,37 @@ groups:
         annotations:
           summary: No dlock operator leads, so nothing is granted.
           description: "Read the operator's log and the Lease dlock-operator in {{ $labels.namespace }}."
+      - alert: DlockGrantsStopped
+        # An operator that cannot watch sees no claims, so it cannot count the unanswered ones.
+        expr: >-
+          (max by (namespace) (dlock_longest_unanswered_seconds) > 60
+          and sum by (namespace) (increase(dlock_grants_total[2m])) == 0)
+          or min by (namespace) (dlock_watch_staleness_seconds{resource="lockclaims"}) > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: dlock has stopped granting locks.
+          description: "Claims get no answer, or no operator can watch them. Read the operator's log in {{ $labels.namespace }}."
+      - alert: DlockWatchStale
+        expr: max by (namespace, resource) (dlock_watch_staleness_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A dlock operator cannot watch.
+          description: "Its watch of {{ $labels.resource }} stalls or is refused. Its log says why."
+      - alert: DlockSlowWrites
+        expr: histogram_quantile(0.9, sum by (namespace, le) (rate(dlock_api_write_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The dlock operator's writes take over a second.
+          description: Grants are late, and holders with a short TTL are at risk. Check the API server and its webhooks.
+      - alert: DlockEtcdWentBack
+        expr: sum by (namespace) (increase(dlock_etcd_rewinds_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: etcd went back in time, so fencing tokens will repeat.
+          description: Follow "Restoring etcd" in dlock's docs/operations.md.
       - alert: DlockApiErrors
         expr: sum by (namespace) (rate(dlock_api_errors_total[5m])) > 0.1
         for: 10m

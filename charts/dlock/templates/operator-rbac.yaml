@@ -27,8 +27,12 @@ rules:
     resources: [lockclaims]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [dlock.dev]
-    resources: [distributedlocks/status, lockclaims/status]
+    resources: [distributedlocks/status]
     verbs: [update]
+  # A patch tells a waiter of its grant when its renewals beat the update.
+  - apiGroups: [dlock.dev]
+    resources: [lockclaims/status]
+    verbs: [update, patch]
   # Patching a Pod lifts its gate. The operator never deletes one.
   - apiGroups: [""]
     resources: [pods]

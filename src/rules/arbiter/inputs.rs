@@ -3,8 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
+    admission::is_outsider,
+    backoff::{self, FIRST_PAUSE, LONGEST_AFTER_REFUSAL, LONGEST_AFTER_SILENCE},
     due_claims::DueClaims,
     knowledge::Knowledge,
+    known_claim::KnownClaim,
     known_claims::Fate,
     known_lock::KnownLock,
     lifeline::{gate::Gate, kind::Lifeline, known_pod::KnownPod},
@@ -15,8 +18,8 @@ use crate::{
     rules::{Answer, Fact, Now, Target},
 };
 
-/// The pause after a request that failed.
-const RETRY: Duration = Duration::from_millis(500);
+/// After this many failures in a row, the lock says that a claim cannot be written.
+const FAILURES_REPORTED: u32 = 3;
 /// How long the watch gets to bring a claim that a live answer has shown.
 const WATCH_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -41,16 +44,21 @@ impl Inputs<'_> {
             Fact::ClaimDeleted(claim) => self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim))),
             Fact::ClaimUnlisted(uid) => self.drop_claim(&uid, None),
             Fact::Pod(pod) => self.change_pod(&pod.id(), |known| known.watch(pod)),
-            Fact::PodUnlisted(pod) => self.change_pod(&pod, KnownPod::unwatch),
+            Fact::PodUnlisted(pod) => {
+                self.change_pod(&pod, KnownPod::unwatch);
+                self.schedule.forget_failures(&Target::PodClaim(pod.clone()));
+                self.schedule.forget_failures(&Target::Pod(pod));
+            }
         }
     }
 
     pub fn answer(&mut self, target: &Target, answer: Answer) {
         let now = self.now;
         self.schedule.finish(target);
+        let (answer, pause) = self.back_off(target, answer);
         let failure = if let Answer::Failed(message) = &answer { Some(message.clone()) } else { None };
-        if failure.is_some() {
-            self.schedule.pause(target, now.mono + RETRY);
+        if let Some(pause) = pause {
+            self.schedule.pause(target, now.mono + pause);
         }
         match target {
             Target::Lock => {
@@ -62,21 +70,62 @@ impl Inputs<'_> {
             Target::Claim(uid) => self.answer_claim(uid, answer),
             Target::Pod(pod) => {
                 if answer == Answer::Missing || matches!(&answer, Answer::Pod(other) if other.meta.uid != pod.pod.uid) {
-                    self.schedule.pause(target, now.mono + RETRY);
+                    self.schedule.pause(target, now.mono + FIRST_PAUSE);
                 }
                 self.change_pod(pod, |known| known.take_answer(pod, answer, now));
             }
             // Only the watch adds claims. An answer could add one whose deletion was already seen.
             Target::HolderClaim(_) => {
-                self.schedule.pause(target, now.mono + WATCH_PATIENCE);
+                self.schedule.pause(target, now.mono + pause.unwrap_or_default().max(WATCH_PATIENCE));
                 self.known.lifelines.holder.note_filing(failure);
             }
             Target::PodClaim(pod) => {
-                self.schedule.pause(target, now.mono + WATCH_PATIENCE);
+                self.schedule.pause(target, now.mono + pause.unwrap_or_default().max(WATCH_PATIENCE));
                 self.change_pod(pod, |known| known.note_filing(failure));
             }
         }
         self.mark_due(target);
+    }
+
+    pub fn note_outage_over(&mut self) {
+        let now = self.now;
+        self.schedule.try_all_afresh(now.mono);
+        let waiters: Vec<String> = self.known.claims.queue().map(|waiter| waiter.uid().to_owned()).collect();
+        waiters.iter().for_each(|uid| self.known.claims.change(uid, |claim| claim.forgive_outage(now)));
+    }
+
+    /// Counts a failure, and gives the pause that it causes. From here on, a refusal is like any other failure.
+    fn back_off(&mut self, target: &Target, answer: Answer) -> (Answer, Option<Duration>) {
+        let (error, longest) = match answer {
+            Answer::Refused(error) => (error, LONGEST_AFTER_REFUSAL),
+            Answer::Failed(error) => (error, LONGEST_AFTER_SILENCE),
+            answer => {
+                self.forget_failures(target);
+                return (answer, None);
+            }
+        };
+        let failures = self.schedule.count_failure(target);
+        if let Target::Claim(uid) = target
+            && failures >= FAILURES_REPORTED
+            && self.known.claims.get(uid).is_some_and(|it| !is_outsider(self.known, it.claim()))
+        {
+            self.known.failing_claim.get_or_insert_with(|| Box::new((uid.clone(), error.clone())));
+        }
+        // A holder's time runs out unless its key is extended, which may need an answer about the lock first.
+        let has_key_to_keep = self
+            .known
+            .stored_lock()
+            .is_some_and(|lock| lock.status.backend_key.is_some() && !lock.status.holders.is_empty());
+        let pause = match target {
+            Target::Key | Target::Lock if has_key_to_keep && longest == LONGEST_AFTER_SILENCE => FIRST_PAUSE,
+            _ => backoff::pause(&self.known.id, target, failures, longest),
+        };
+        (Answer::Failed(error), Some(pause))
+    }
+
+    pub fn forget_failures(&mut self, target: &Target) {
+        self.schedule.forget_failures(target);
+        self.known.failing_claim.take_if(|failing| matches!(target, Target::Claim(uid) if *uid == failing.0));
     }
 
     /// Has the next poll look at the target. The lock and its key get a look at every poll.
@@ -128,10 +177,20 @@ impl Inputs<'_> {
         let milestones = |claim: &Claim| (claim.status.token.is_some(), claim.is_final());
         let before = self.known.claims.get(&uid).map(|old| milestones(old.claim()));
         self.known.claims.put(claim, self.now);
-        let Some(claim) = self.known.claims.get(&uid).map(|it| it.claim()) else { return };
+        let Some(subject) = self.known.claims.get(&uid) else { return };
+        let (claim, surplus) = (subject.claim(), self.known.refusals.note(subject));
         let lifeline = Lifeline::of_claim(claim);
         if before != Some(milestones(claim)) {
             self.known.lock.note_newer_claim(&uid);
+        }
+        // The cause of a failure may be long gone, so a new claim gets its own try.
+        if before.is_none() && claim.is_queued() && self.known.lock.failure().is_some() {
+            self.known.lock.note_claim_since_failure(&uid);
+            self.schedule.try_afresh(&Target::Lock, self.now.mono);
+        }
+        if let Some(surplus) = surplus {
+            self.known.claims.change(&surplus, KnownClaim::set_surplus);
+            self.due.add(self.known, &surplus);
         }
         self.mark_lifeline_due(lifeline);
         self.due.add(self.known, &uid);
@@ -141,10 +200,13 @@ impl Inputs<'_> {
     fn drop_claim(&mut self, uid: &str, fate: Option<Fate>) {
         if let Some(dropped) = self.known.claims.remove(uid) {
             self.due.remove(&dropped);
+            self.known.refusals.remove(&dropped);
             self.mark_lifeline_due(Lifeline::of_claim(dropped.claim()));
         }
         self.known.lock.forget_claim(uid);
-        self.schedule.set_alarm(&Target::Claim(uid.to_owned()), None);
+        let target = Target::Claim(uid.to_owned());
+        self.forget_failures(&target);
+        self.schedule.set_alarm(&target, None);
         // A write under way may be about to name it.
         let may_be_named = self.known.lock.names(uid) || self.schedule.is_in_flight(&Target::Lock);
         if let Some(fate) = fate.filter(|_| may_be_named) {

@@ -7,6 +7,7 @@ use super::{
     known_claims::KnownClaims,
     known_lock::KnownLock,
     lifeline::{Lifelines, kind::Pulse},
+    refusals::Refusals,
 };
 use crate::{
     api::{Claim, Entry, Lock},
@@ -22,6 +23,9 @@ pub struct Knowledge {
     pub claims: KnownClaims,
     pub lifelines: Lifelines,
     pub key: Key,
+    pub refusals: Refusals,
+    /// The UID of a claim whose requests keep failing, and why.
+    pub failing_claim: Option<Box<(String, String)>>,
 }
 
 /// A claim that the lock names.
@@ -33,8 +37,8 @@ pub struct NamedClaim<'a> {
 
 impl Knowledge {
     pub fn new(id: LockId, settings: Arc<Settings>) -> Self {
-        let (lock, claims, lifelines, key) = Default::default();
-        Self { id, settings, lock, claims, lifelines, key }
+        let (lock, claims, lifelines, key, refusals) = Default::default();
+        Self { id, settings, lock, claims, lifelines, key, refusals, failing_claim: None }
     }
 
     pub fn stored_lock(&self) -> Option<&Lock> {

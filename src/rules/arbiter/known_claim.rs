@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use super::lifeline::kind::Lifeline;
 use crate::{
     api::{Claim, ClaimPhase, Ttl},
     rules::{Now, Place, time::Stopwatch},
@@ -16,7 +17,10 @@ pub struct KnownClaim {
     since_renewal: Stopwatch,
     /// When its reason for waiting was last seen to change.
     reworded_at: Option<Duration>,
+    /// When it was first seen to await its acknowledgement, while it does.
+    awaited_since: Option<Duration>,
     admitted: bool,
+    surplus: bool,
     needs_live_read: bool,
     covered: Option<Coverage>,
 }
@@ -44,6 +48,8 @@ impl KnownClaim {
             since_creation: Stopwatch::resume(claim.meta.created, now),
             since_renewal: began.map_or(Stopwatch::start(now), |began| Stopwatch::resume(began, now)),
             reworded_at: None,
+            awaited_since: claim.awaits_acknowledgement().then_some(now.mono),
+            surplus: false,
             admitted: status.phase.is_some(),
             needs_live_read: false,
             covered: None,
@@ -76,6 +82,20 @@ impl KnownClaim {
         self.reworded_at
     }
 
+    pub fn awaited_since(&self) -> Option<Duration> {
+        self.awaited_since
+    }
+
+    /// Whether the lock has too many newer claims that were never granted either.
+    pub fn is_surplus(&self) -> bool {
+        self.surplus
+    }
+
+    /// Whether it has ended, and nothing waits for its removal.
+    pub fn is_kept_for_people(&self) -> bool {
+        self.claim.is_final() && !self.surplus && Lifeline::retry_after(&self.claim).is_none()
+    }
+
     pub fn is_queued(&self) -> bool {
         self.claim.is_queued() && !self.claim.is_unreadable()
     }
@@ -100,7 +120,9 @@ impl KnownClaim {
         let old = &self.claim;
         let renewed = claim.meta.generation != old.meta.generation && old.status.phase != Some(ClaimPhase::Revoked);
         let granted = claim.spec.renew_time.is_none() && old.status.token.is_none() && claim.status.token.is_some();
-        if !old.is_final() && (renewed || granted || claim.is_final()) {
+        // A client does not renew before the first answer, however long a busy operator took over that.
+        let answered = old.status.phase.is_none() && claim.status.phase.is_some();
+        if !old.is_final() && (renewed || granted || answered || claim.is_final()) {
             self.since_renewal = Stopwatch::start(now);
         }
         if old.status.phase.is_some() && claim.is_queued() && claim.status.reason() != old.status.reason() {
@@ -109,12 +131,17 @@ impl KnownClaim {
         if claim.status.arrival.is_some() {
             self.place = Place::of(&claim);
         }
+        self.awaited_since = claim.awaits_acknowledgement().then(|| self.awaited_since.unwrap_or(now.mono));
         self.admitted |= claim.status.phase.is_some();
         self.claim = claim;
     }
 
     pub fn admit(&mut self) {
         self.admitted = true;
+    }
+
+    pub fn set_surplus(&mut self) {
+        self.surplus = true;
     }
 
     pub fn set_needs_live_read(&mut self, needed: bool) {

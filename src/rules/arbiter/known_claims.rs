@@ -31,6 +31,7 @@ impl Fate {
             Some(outcome) => Self::Ended(outcome),
             None if claim.status.phase == Some(ClaimPhase::Expired) => Self::Ended(Outcome::Expired),
             None if claim.spec.abandon.is_some() => Self::Ended(Outcome::Expired),
+            None if claim.awaits_acknowledgement() => Self::NeverHeld,
             None => Self::Deleted,
         }
     }
@@ -88,9 +89,10 @@ impl KnownClaims {
         over.map(|it| Fate::of(it.claim())).or_else(|| self.gone.get(uid).copied())
     }
 
-    /// For a claim that a live answer shows gone. It may have been granted since its last known version.
+    /// For a claim that a live answer shows gone. It may have been granted or acknowledged since its last known version.
     pub fn fate_once_missing(&self, uid: &str) -> Fate {
         let granted = self.get(uid).map(KnownClaim::claim).filter(|claim| claim.status.token.is_some());
+        let granted = granted.filter(|claim| !claim.awaits_acknowledgement() || claim.spec.abandon.is_some());
         self.fate(uid).or(granted.map(|claim| Fate::of(claim))).unwrap_or(Fate::Deleted)
     }
 

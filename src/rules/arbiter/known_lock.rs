@@ -42,6 +42,8 @@ struct LastAnswer {
     /// A 404 has no version, so a lock that the watch shows after it may be one that was deleted before it.
     was_missing: bool,
     failure: Option<String>,
+    /// The claims that have come since that failure.
+    untried: BTreeSet<String>,
 }
 
 /// What was known when the request under way was sent.
@@ -90,6 +92,15 @@ impl KnownLock {
     /// Why the last request about the lock failed, if it did.
     pub fn failure(&self) -> Option<&str> {
         self.last_answer.failure.as_deref()
+    }
+
+    /// The same, unless the claim came later and has yet to get its own try.
+    pub fn failure_for(&self, uid: &str) -> Option<&str> {
+        self.failure().filter(|_| !self.last_answer.untried.contains(uid))
+    }
+
+    pub fn note_claim_since_failure(&mut self, uid: &str) {
+        self.last_answer.untried.insert(uid.to_owned());
     }
 
     pub fn was_created_for(&self, uid: &str) -> bool {
@@ -151,6 +162,7 @@ impl KnownLock {
     pub fn take_answer(&mut self, answer: Result<Option<Arc<Lock>>, String>, now: Now) -> bool {
         let mut asked = mem::take(&mut self.in_flight);
         self.last_answer.failure = answer.as_ref().err().cloned();
+        self.last_answer.untried.clear();
         match answer {
             Ok(Some(lock)) => {
                 let version = lock.meta.version;

@@ -21,6 +21,9 @@ pub struct LockWriter {
     /// The stored status has lagged behind the plan for [`LAG`].
     lag: Option<Duration>,
     was_protected: bool,
+    /// Whether the last request was to create or protect the lock.
+    is_preparing: bool,
+    is_just_prepared: bool,
 }
 
 impl LockWriter {
@@ -28,7 +31,19 @@ impl LockWriter {
         next_timer(now.mono, [self.idle, self.lag])
     }
 
+    pub fn has_idled(&self, now: Now) -> bool {
+        now.has_reached(self.idle)
+    }
+
+    /// Whether the request under way follows the one that created or protected the lock.
+    pub fn is_just_prepared(&self) -> bool {
+        self.is_just_prepared
+    }
+
     pub fn note_request(&mut self, request: &Request) {
+        let protects = matches!(request, Request::SetFinalizers { lock, .. } if !lock.is_protected());
+        let prepares = protects || matches!(request, Request::CreateLock(_));
+        (self.is_just_prepared, self.is_preparing) = (self.is_preparing && !prepares, prepares);
         if let Request::WriteLock { .. } = request {
             self.lag = None;
         }

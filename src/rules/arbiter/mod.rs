@@ -4,6 +4,7 @@
 //! Each write is a compare-and-swap, so stale knowledge can lose a swap but not break exclusion.
 
 mod admission;
+mod backoff;
 mod claim_step;
 mod due_claims;
 mod inputs;
@@ -15,14 +16,24 @@ mod known_lock;
 mod lifeline;
 mod lock_plan;
 mod lock_writer;
+mod refusals;
 mod schedule;
 mod terms;
+mod urgency;
 
 use std::{sync::Arc, time::Duration};
 
 use self::{
-    claim_step::Step, due_claims::DueClaims, inputs::Inputs, key::state::KeyStep, knowledge::Knowledge,
-    known_claim::KnownClaim, lifeline::gate::Gate, lock_plan::Plan, lock_writer::LockWriter, schedule::Schedule,
+    claim_step::Step,
+    due_claims::{DueClaims, InFlight},
+    inputs::Inputs,
+    key::state::KeyStep,
+    knowledge::Knowledge,
+    known_claim::KnownClaim,
+    lifeline::gate::Gate,
+    lock_plan::Plan,
+    lock_writer::LockWriter,
+    schedule::Schedule,
 };
 use super::{Answer, Fact, LockId, Now, Request, Settings, Target, time::next_timer};
 use crate::api::{ClaimPhase, DistributedLockSpec, Lock};
@@ -49,6 +60,8 @@ pub struct Census {
     pub waiters: usize,
     /// How long the oldest has waited.
     pub longest_wait: Duration,
+    /// How long the oldest claim with no phase has waited for one.
+    pub longest_unanswered: Duration,
 }
 
 impl Arbiter {
@@ -71,6 +84,11 @@ impl Arbiter {
     /// Takes the answer to the request about `target`.
     pub fn answer(&mut self, target: &Target, answer: Answer, now: Now) {
         self.inputs(now).answer(target, answer);
+    }
+
+    /// The API server is back after an outage, in which no request got through and no waiter could renew.
+    pub fn note_outage_over(&mut self, now: Now) {
+        self.inputs(now).note_outage_over();
     }
 
     /// The requests to send now. Each must get one [`answer`](Self::answer).
@@ -119,12 +137,19 @@ impl Arbiter {
     /// Counts for metrics.
     pub fn census(&self, now: Now) -> Census {
         let Knowledge { lock, claims, .. } = &self.known;
+        let age = |waiter: &KnownClaim| waiter.since_creation().elapsed(now);
         Census {
             exists: lock.get().is_some(),
             not_ready: lock.get().and_then(|lock| lock.status.ready()).is_some_and(|ready| !ready.holds()),
             holders: lock.entries().iter().filter(|entry| entry.ended.is_none()).count(),
             waiters: claims.admitted(),
-            longest_wait: claims.queue().map(|waiter| waiter.since_creation().elapsed(now)).max().unwrap_or_default(),
+            longest_wait: claims.queue().map(age).max().unwrap_or_default(),
+            longest_unanswered: claims
+                .queue()
+                .filter(|it| it.claim().status.phase.is_none())
+                .map(age)
+                .max()
+                .unwrap_or_default(),
         }
     }
 
@@ -181,9 +206,13 @@ impl Arbiter {
 
     fn poll_claims(&mut self, plan: &Plan, now: Now) {
         plan.refused.keys().for_each(|uid| self.due.add(&self.known, uid));
-        let mut in_flight = self.schedule.count_in_flight(|target| matches!(target, Target::Claim(_)));
+        let count = |is_removal: bool| {
+            self.schedule
+                .count_in_flight(|it| matches!(it, Target::Claim(_)) && self.is_clean_up(it, now) == is_removal)
+        };
+        let mut in_flight = InFlight { removals: count(true), others: count(false) };
         let (mut postponed, mut needs_fresh_lock) = (Vec::new(), false);
-        while let Some(uid) = self.due.pop(in_flight) {
+        while let Some(uid) = self.due.pop(&in_flight) {
             let target = Target::Claim(uid.clone());
             let Some(subject) = self.known.claims.get(&uid).filter(|_| self.schedule.is_free(&target)) else {
                 continue;
@@ -191,8 +220,12 @@ impl Arbiter {
             let (step, alarm) = claim_step::decide(&self.known, plan, subject, now);
             self.schedule.set_alarm(&target, alarm);
             let (claim, age) = (Arc::clone(subject.claim()), subject.since_creation().elapsed(now));
+            let count = if subject.is_kept_for_people() { &mut in_flight.removals } else { &mut in_flight.others };
             let request = match step {
-                Step::Rest => continue,
+                Step::Rest => {
+                    self.inputs(now).forget_failures(&target);
+                    continue;
+                }
                 Step::Postpone | Step::ReadLock => {
                     needs_fresh_lock |= matches!(step, Step::ReadLock);
                     postponed.push(uid);
@@ -209,7 +242,7 @@ impl Arbiter {
                     Request::WriteClaim { claim, status: *status, age }
                 }
             };
-            in_flight += usize::from(self.schedule.send(target, request));
+            *count += usize::from(self.schedule.send(target, request));
         }
         postponed.iter().for_each(|uid| self.due.add(&self.known, uid));
         if needs_fresh_lock {

@@ -18,6 +18,8 @@ use crate::rules::{Request, Target};
 pub struct Schedule {
     in_flight: BTreeSet<Target>,
     paused: BTreeSet<Target>,
+    /// How often in a row each target's requests have failed.
+    failures: BTreeMap<Target, u32>,
     alarm_of: BTreeMap<Target, Duration>,
     alarms: BTreeSet<(Duration, Target)>,
     /// The requests of the present poll.
@@ -61,6 +63,36 @@ impl Schedule {
         if self.in_flight.is_empty() {
             self.in_flight = BTreeSet::new();
         }
+    }
+
+    pub fn failures(&self, target: &Target) -> u32 {
+        self.failures.get(target).copied().unwrap_or(0)
+    }
+
+    /// Gives the number of failures in a row.
+    pub fn count_failure(&mut self, target: &Target) -> u32 {
+        let failures = self.failures.entry(target.clone()).or_default();
+        *failures = failures.saturating_add(1);
+        *failures
+    }
+
+    pub fn forget_failures(&mut self, target: &Target) {
+        if self.failures.remove(target).is_some() && self.failures.is_empty() {
+            self.failures = BTreeMap::new();
+        }
+    }
+
+    /// Forgets the target's failures, and ends the pause that they caused.
+    pub fn try_afresh(&mut self, target: &Target, now: Duration) {
+        if self.failures(target) > 0 && self.is_paused(target) {
+            self.pause(target, now);
+        }
+        self.forget_failures(target);
+    }
+
+    pub fn try_all_afresh(&mut self, now: Duration) {
+        let failing: Vec<Target> = self.failures.keys().cloned().collect();
+        failing.iter().for_each(|target| self.try_afresh(target, now));
     }
 
     /// Sends nothing about the target until then.

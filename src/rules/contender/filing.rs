@@ -16,6 +16,7 @@ pub struct Filing {
     /// The create met this conflict, so the next call reads the claim of that name.
     conflict: Option<Failure>,
     create_may_land: bool,
+    last_error: Option<Error>,
 }
 
 /// How the filing ended.
@@ -34,8 +35,14 @@ impl Filing {
             let left = |limit: Span| Span::try_from((terms.began + limit.get()).saturating_sub(now)).ok();
             spec.wait_timeout = spec.wait_timeout.and_then(left);
         }
-        let patience = spec.wait_timeout.as_ref().map_or(WAITER_TTL, Span::get).clamp(PATIENCE, WAITER_TTL);
-        Self { spec, retry: Retry::new(now, patience, terms.jitter), conflict: None, create_may_land: false }
+        let patience = spec.wait_timeout.as_ref().map_or(WAITER_TTL, Span::get).max(PATIENCE);
+        Self {
+            spec,
+            retry: Retry::new(now, patience, terms.jitter),
+            conflict: None,
+            create_may_land: false,
+            last_error: None,
+        }
     }
 
     /// Whether a create went unanswered, and so may have made the claim or may yet.
@@ -46,6 +53,10 @@ impl Filing {
     /// Whether stopping now would leave nothing behind.
     pub fn can_be_called_off(&self) -> bool {
         !self.create_may_land && self.retry.next_at().is_some()
+    }
+
+    pub fn last_error(&self) -> Option<&Error> {
+        self.last_error.as_ref()
     }
 
     pub fn next_wake(&self) -> Option<Duration> {
@@ -78,6 +89,7 @@ impl Filing {
             }
         };
         self.create_may_land |= was_create && failure.kind == FailureKind::Unanswered;
+        self.last_error = Some(failure.error.clone());
         (!self.retry.after_failure(&failure, now)).then_some(Filed::Failed(failure.error))
     }
 }

@@ -69,13 +69,13 @@ impl Leaving {
         self.is_over
     }
 
-    pub fn next_wake(&self) -> Option<Duration> {
-        self.retry.next_at().into_iter().chain(self.answer_by).min()
+    pub fn next_wake(&self, terms: &Terms) -> Option<Duration> {
+        self.retry.next_at().into_iter().chain(self.answer_by.map(|at| at + terms.slack)).min()
     }
 
     /// Gives the caller's answer, once.
     pub fn take_outcome(&mut self, terms: &Terms, now: Duration) -> Option<Outcome> {
-        let is_late = has_reached(now, self.answer_by);
+        let is_late = has_reached(now, self.answer_by.map(|at| at + terms.slack));
         let outcome = self.outcome.take().or_else(|| is_late.then(|| Err(Error::no_answer(&terms.server))))?;
         self.answer_by.take().map(|_| outcome)
     }
@@ -130,7 +130,8 @@ impl Leaving {
     fn end_if_nothing_to_do(&mut self, terms: &Terms) {
         let claim = &self.claim;
         // Whoever takes a claim up renews it before acting, which shows as a generation that is not ours.
-        let is_granted = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked));
+        let is_granted = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked))
+            && !claim.awaits_acknowledgement();
         let is_taken_up = terms.naming == Naming::Chosen && is_granted && claim.meta.generation != self.writes;
         match self.goal {
             Goal::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),

@@ -12,6 +12,7 @@
 
 mod error;
 mod filing;
+mod first_answer;
 mod hold;
 mod leaving;
 mod protocol;
@@ -189,7 +190,29 @@ impl Contender {
         }
     }
 
-    /// The watch showed an operator at work on another new claim at this time.
+    /// Takes the newest measure of how slow the API server is to reach.
+    pub fn note_slack(&mut self, slack: Duration) {
+        if self.terms.slack != slack {
+            Arc::make_mut(&mut self.terms).slack = slack;
+        }
+    }
+
+    /// From when to look for signs of an operator, while none has answered its claim.
+    pub fn doubts_operator_from(&self) -> Option<Duration> {
+        let Stage::Waiting(tracker, waiting) = &self.stage else { return None };
+        waiting.doubts_operator_from(tracker)
+    }
+
+    /// What has kept the caller waiting for an unusually long time, other than the lock's queue.
+    pub fn delay(&self, now: Duration) -> Option<Error> {
+        match &self.stage {
+            Stage::Filing(filing) => filing.last_error().filter(|_| now >= self.terms.began + ATTEMPT).cloned(),
+            Stage::Waiting(tracker, waiting) => waiting.delay(tracker, now),
+            _ => None,
+        }
+    }
+
+    /// A watch showed an operator at work in the claim's namespace at this time.
     pub fn note_operator_at_work(&mut self, at: Duration) {
         if let Stage::Waiting(_, waiting) = &mut self.stage {
             waiting.note_operator_at_work(at);
@@ -228,14 +251,16 @@ impl Contender {
             (Stage::Waiting(tracker, waiting), _) => {
                 [tracker.next_call_at(), waiting.next_wake(&self.terms, tracker, now), None]
             }
-            (Stage::Adopting(tracker, renewal), _) => [tracker.next_call_at(), renewal.next_wake(now), None],
+            (Stage::Adopting(tracker, renewal), _) => {
+                [tracker.next_call_at(), renewal.next_wake(self.terms.slack, now), None]
+            }
             (Stage::Holding(tracker, renewal), Some(hold)) => [
                 tracker.next_call_at().filter(|_| hold.needs_tracking(tracker)),
-                renewal.iter().flatten().find_map(|renewal| renewal.next_wake(now)),
+                renewal.iter().flatten().find_map(|renewal| renewal.next_wake(self.terms.slack, now)),
                 hold.deadline(),
             ],
             (Stage::Settling { until, .. }, _) => [Some(*until), None, None],
-            (Stage::Leaving(leaving, _), _) => [leaving.next_wake(), None, None],
+            (Stage::Leaving(leaving, _), _) => [leaving.next_wake(&self.terms), None, None],
             (Stage::Sweeping, _) => [self.sweep.as_ref().map(Sweep::until), None, None],
             _ => [None; 3],
         };
@@ -297,7 +322,7 @@ impl Contender {
                     return Stage::Waiting(tracker, waiting);
                 }
             },
-            Stage::Adopting(mut tracker, mut renewal) => match renewal.poll(&mut tracker, now) {
+            Stage::Adopting(mut tracker, mut renewal) => match renewal.poll(&mut tracker, self.terms.slack, now) {
                 Some(Ok(())) => self.grant(tracker, actions),
                 Some(Err(error)) => Stage::Failing(error),
                 None => {
@@ -312,7 +337,8 @@ impl Contender {
                     hold.end(tracker.claim());
                 }
                 let Some(parting) = self.parting.clone() else {
-                    let renewal = renewal.and_then(|renewal| poll_extension(renewal, hold, &mut tracker, now, actions));
+                    let renewal =
+                        renewal.and_then(|it| poll_extension(it, hold, &mut tracker, self.terms.slack, now, actions));
                     actions.extend(hold.needs_tracking(&tracker).then(|| tracker.poll(now)).flatten());
                     return Stage::Holding(tracker, renewal.map(Ok));
                 };
@@ -406,13 +432,14 @@ fn poll_extension(
     renewal: Result<Renewal, Error>,
     hold: &HoldState,
     tracker: &mut Tracker,
+    slack: Duration,
     now: Duration,
     actions: &mut Vec<Action>,
 ) -> Option<Renewal> {
     let outcome = match (renewal, &hold.lost) {
         (_, Some(loss)) => Err(loss.clone()),
         (Err(refusal), None) => Err(refusal),
-        (Ok(mut renewal), None) => match renewal.poll(tracker, now) {
+        (Ok(mut renewal), None) => match renewal.poll(tracker, slack, now) {
             Some(outcome) => outcome,
             None => return Some(renewal),
         },

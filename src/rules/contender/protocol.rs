@@ -29,6 +29,8 @@ pub struct Terms {
     pub is_refiled: bool,
     /// A random share that is added to each pause, in 256ths, so that clients do not return together.
     pub jitter: u8,
+    /// What a slow link or a slow API server adds to each wait for an answer.
+    pub slack: Duration,
     /// Names the API server in messages.
     pub server: Arc<str>,
 }
@@ -48,12 +50,14 @@ pub enum Naming {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are named as in the claim")]
 pub enum Call {
-    /// Create the claim, with a new `renewTime`.
+    /// Create the claim, with a new `renewTime` that marks it as unacknowledged.
     Create(Box<LockClaimSpec>),
     /// Read the claim of that name, past every cache.
     Read,
-    /// Write a new `renewTime` to the claim with this UID, and the TTL if there is one.
+    /// Write a new `renewTime` to the claim with this UID, and the TTL if there is one. That acknowledges a grant.
     Renew { uid: String, ttl: Option<Ttl> },
+    /// Write a new `renewTime` that keeps the mark, to this very version of this very claim.
+    KeepPlace(Arc<Claim>),
     /// Set `abandon` on the claim with this UID.
     Abandon { uid: String, reason: String },
     /// Delete this very version of this very claim.
@@ -82,6 +86,8 @@ pub struct Failure {
     pub error: Error,
     /// Whether the API server has never answered this client. Then its address is probably wrong.
     pub is_first_contact: bool,
+    /// How long the API server asks to be left alone.
+    pub retry_after: Duration,
 }
 
 /// What a failed request may have done, and whether a repeat could succeed.
@@ -101,7 +107,7 @@ pub enum FailureKind {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { kind: FailureKind::Rejected, error, is_first_contact: false }
+        Self { kind: FailureKind::Rejected, error, is_first_contact: false, retry_after: Duration::ZERO }
     }
 }
 

@@ -42,14 +42,14 @@ impl Renewal {
         Ok(Self { asked_at: now, ttl, read_at: None, backoff: Backoff::new(jitter) })
     }
 
-    pub fn next_wake(&self, now: Duration) -> Option<Duration> {
-        next_timer(now, [self.read_at, Some(self.asked_at + PATIENCE)])
+    pub fn next_wake(&self, slack: Duration, now: Duration) -> Option<Duration> {
+        next_timer(now, [self.read_at, Some(self.asked_at + PATIENCE + slack)])
     }
 
-    pub fn poll(&mut self, tracker: &mut Tracker, now: Duration) -> Option<Result<(), Error>> {
+    pub fn poll(&mut self, tracker: &mut Tracker, slack: Duration, now: Duration) -> Option<Result<(), Error>> {
         // The reply to an earlier renewal may have come meanwhile, and does not count.
         tracker.renew_since(self.asked_at);
-        let outcome = self.outcome(tracker, now);
+        let outcome = self.outcome(tracker, slack, now);
         if outcome.is_some() {
             tracker.ask_for_ttl(None);
         } else if has_reached(now, self.read_at) {
@@ -61,7 +61,7 @@ impl Renewal {
         outcome
     }
 
-    fn outcome(&self, tracker: &Tracker, now: Duration) -> Option<Result<(), Error>> {
+    fn outcome(&self, tracker: &Tracker, slack: Duration, now: Duration) -> Option<Result<(), Error>> {
         if let Some(loss) = tracker.loss() {
             return Some(Err(loss));
         }
@@ -77,7 +77,7 @@ impl Renewal {
         let patience = match failure.map(|failure| failure.kind) {
             Some(FailureKind::Rejected) => Duration::ZERO,
             Some(FailureKind::Denied) => DENIAL_PATIENCE,
-            _ => PATIENCE,
+            _ => PATIENCE + slack,
         };
         let (what, advice) = if has_ttl { ("renewal", "") } else { ("longer TTL", ", which may need an upgrade,") };
         let unconfirmed = || {

@@ -6,6 +6,7 @@ use super::protocol::{ATTEMPT, Failure, FailureKind, PATIENCE};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const SHORTEST_TIMEOUT: Duration = Duration::from_millis(500);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// The patience with a server that has never answered and takes no connection.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -67,7 +68,8 @@ impl Retry {
     /// Begins an attempt if one is due, and gives its time-out. Those grow, in case the server is only slow.
     pub fn begin(&mut self, now: Duration) -> Option<Duration> {
         self.next_at.take_if(|at| *at <= now)?;
-        Some(self.end().saturating_sub(now).clamp(SHORTEST_TIMEOUT, ATTEMPT + now.saturating_sub(self.began)))
+        let longest = (ATTEMPT + now.saturating_sub(self.began)).min(LONGEST_TIMEOUT);
+        Some(self.end().saturating_sub(now).clamp(SHORTEST_TIMEOUT, longest))
     }
 
     /// The attempt was answered, and the next one follows from that at once.
@@ -84,7 +86,8 @@ impl Retry {
             FailureKind::Unserved if failure.is_first_contact => self.began + FIRST_CONTACT_PATIENCE,
             _ => self.end(),
         };
-        self.next_at = Some(now + self.backoff.next(self.patience.min(PATIENCE * 2) / 8)).filter(|at| *at < end);
+        let pause = self.backoff.next(self.patience.min(PATIENCE * 2) / 8);
+        self.next_at = Some(now + failure.retry_after + pause).filter(|at| *at < end);
         self.next_at.is_some()
     }
 

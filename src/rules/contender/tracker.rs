@@ -4,11 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     error::Error,
-    protocol::{ATTEMPT, Action, Call, Failure, Reply},
+    protocol::{ATTEMPT, Action, Call, Failure, FailureKind, Reply},
     retry::Backoff,
     window::Window,
 };
-use crate::api::{Claim, ClaimPhase, Ttl, WAITER_TTL};
+use crate::{
+    api::{Claim, ClaimPhase, Ttl, WAITER_TTL},
+    rules::time::has_reached,
+};
 
 /// Renewals in one TTL. Two can fail before the time is up.
 const RENEWALS_PER_TTL: u32 = 3;
@@ -28,6 +31,8 @@ pub struct Tracker {
     /// When the last call that was answered was sent.
     last_contact: Duration,
     wants_read: bool,
+    /// The version on which a swap last lost, and whether a read has followed.
+    lost_swap: Option<(u64, bool)>,
     wants_ttl: Option<Ttl>,
     calls_in_flight: u32,
     last_call: Duration,
@@ -54,6 +59,7 @@ impl Tracker {
             last_write: None,
             last_contact: written.unwrap_or(now),
             wants_read: false,
+            lost_swap: None,
             wants_ttl: None,
             calls_in_flight: 0,
             last_call: Duration::ZERO,
@@ -127,8 +133,10 @@ impl Tracker {
     pub fn poll(&mut self, now: Duration) -> Option<Action> {
         self.next_call_at().filter(|at| *at <= now)?;
         (self.calls_in_flight, self.last_call) = (self.calls_in_flight + 1, now);
-        let call = match self.renew_at() {
-            Some(at) if at <= now => Call::Renew { uid: self.claim.meta.uid.clone(), ttl: self.ttl_to_send().cloned() },
+        let keeps_mark = self.claim.is_queued() && self.claim.is_unacknowledged();
+        let call = match has_reached(now, self.renew_at()) {
+            true if !keeps_mark => Call::Renew { uid: self.claim.meta.uid.clone(), ttl: self.ttl_to_send().cloned() },
+            true if !self.is_outdated() => Call::KeepPlace(Arc::clone(&self.claim)),
             _ => Call::Read,
         };
         let timeout = match self.second_try_after() {
@@ -138,10 +146,14 @@ impl Tracker {
         Some(Action::Send { call, timeout, can_wait: self.claim.is_queued() })
     }
 
+    fn is_outdated(&self) -> bool {
+        self.lost_swap == Some((self.claim.meta.version, false))
+    }
+
     fn renew_at(&self) -> Option<Duration> {
         // Renewing a claim that has no phase yet would cost its place in the queue.
         let is_live = matches!(self.claim.status.phase, Some(ClaimPhase::Waiting | ClaimPhase::Held));
-        match self.last_write.filter(|_| self.ttl_to_send().is_none()) {
+        match self.last_write.filter(|_| self.ttl_to_send().is_none() && !self.claim.awaits_acknowledgement()) {
             _ if !is_live || self.gone => None,
             Some(sent) => Some(sent + self.interval()?),
             None => Some(Duration::ZERO),
@@ -171,15 +183,28 @@ impl Tracker {
         self.calls_in_flight -= 1;
         match reply {
             Reply::Failed(_) if sent < self.last_contact => return,
+            Reply::Failed(Failure { kind: FailureKind::Conflict, .. })
+                if let Call::KeepPlace(old) = call
+                    && self.lost_swap != Some((old.meta.version, true)) =>
+            {
+                self.lost_swap = Some((old.meta.version, false));
+                return;
+            }
             // A restarting API server denies requests for a while, so no failure is the end.
             Reply::Failed(last) => {
-                let pause = self.backoff.next((self.interval().unwrap_or(WAITER_TTL) / 4).min(ATTEMPT));
+                let interval = self.interval().unwrap_or(WAITER_TTL);
+                // A longer pause than that would cost the lock, or the place in its queue.
+                let pause = self.backoff.next((interval / 4).min(ATTEMPT)).max(last.retry_after.min(interval));
                 let since = self.outage.as_ref().map_or(sent, |outage| outage.since);
                 self.outage = Some(Outage { since, last, retry_at: now + pause });
                 return;
             }
             Reply::Claim(claim) if claim.meta.uid == self.claim.meta.uid => {
-                self.learn(claim, matches!(call, Call::Renew { .. }).then_some(sent));
+                // A lost swap is followed by a live read, whose version is lower if etcd was restored.
+                if self.is_outdated() {
+                    (self.lost_swap, self.claim) = (Some((self.claim.meta.version, true)), Arc::clone(&claim));
+                }
+                self.learn(claim, matches!(call, Call::Renew { .. } | Call::KeepPlace(_)).then_some(sent));
             }
             _ => self.forget(),
         }

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use super::{
     error::Error,
-    protocol::{Naming, PATIENCE, Terms},
+    first_answer::FirstAnswer,
+    protocol::{ATTEMPT, FailureKind, Naming, PATIENCE, Terms},
     tracker::Tracker,
 };
 use crate::{
-    api::{Claim, ClaimPhase, Recovery, reason},
+    api::{Claim, ClaimPhase, Recovery, Span, reason},
     rules::time::{has_reached, next_timer},
 };
 
@@ -18,13 +19,14 @@ pub const TIMEOUT_GRACE: Duration = Duration::from_secs(2);
 pub const LAST_TRY: Duration = Duration::from_secs(1);
 /// A hold that nothing here will renew is topped up if this much of its TTL, or a tenth, is used.
 const TOP_UP_AFTER: Duration = Duration::from_secs(1);
-/// A waiter sits out an outage as long as its TTL, within these bounds.
+/// A waiter with no time-out sits out an outage as long as its TTL, within these bounds.
 const SHORTEST_OUTAGE: Duration = Duration::from_secs(60);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Waiting {
-    /// Since when an operator has had the chance to answer.
+    first_answer: FirstAnswer,
+    /// When the claim was filed or granted, or calls last failed.
     answer_due_since: Duration,
     /// When the claim was first seen Held with too little time left to begin.
     granted_at: Option<Duration>,
@@ -50,14 +52,20 @@ struct WaitTimers {
 
 impl Waiting {
     pub fn new(now: Duration) -> Self {
-        Self { answer_due_since: now, granted_at: None, watch_denial: None }
+        Self { first_answer: FirstAnswer::new(now), answer_due_since: now, granted_at: None, watch_denial: None }
     }
 
-    /// An operator that works through a burst of this client's claims is slow, not absent.
     pub fn note_operator_at_work(&mut self, at: Duration) {
-        if self.granted_at.is_none() {
-            self.answer_due_since = self.answer_due_since.max(at);
-        }
+        self.first_answer.note_operator_at_work(at);
+    }
+
+    pub fn doubts_operator_from(&self, tracker: &Tracker) -> Option<Duration> {
+        tracker.claim().status.phase.is_none().then(|| self.first_answer.doubt_from(self.answer_due_since))
+    }
+
+    pub fn delay(&self, tracker: &Tracker, now: Duration) -> Option<Error> {
+        let outage = tracker.outage().filter(|outage| now >= outage.since + ATTEMPT);
+        outage.map(|outage| outage.last.error.clone()).or_else(|| self.first_answer.delay(tracker.claim(), now))
     }
 
     pub fn note_watch_denial(&mut self, error: Error) {
@@ -76,6 +84,9 @@ impl Waiting {
     fn judge_claim(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
         let (claim, is_chosen) = (tracker.claim(), terms.naming == Naming::Chosen);
         let error = match claim.status.phase {
+            Some(ClaimPhase::Refused) if claim.status.reason() == reason::NOT_ACKNOWLEDGED => {
+                return Some(Verdict::FileAgain);
+            }
             Some(ClaimPhase::Refused) => Error::refusal_of(claim),
             // A person or another process ended it on purpose.
             _ if claim.spec.abandon.is_some() => tracker.loss()?,
@@ -131,55 +142,80 @@ impl Waiting {
         let timers = self.timers(terms, tracker, now);
         if let Some(overdue) = timers.overdue.filter(|at| *at <= now) {
             if tracker.is_current_as_of(overdue) {
-                return Some(explain_silence(tracker.claim()));
+                return Some(self.explain_silence(terms, tracker.claim(), now));
             }
             tracker.read_now();
         }
         let last_failure = tracker.outage().map(|outage| outage.last.error.clone());
         let is_over = has_reached(now, timers.outage) || has_reached(now, timers.last_try);
-        is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))
+        let error = is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))?;
+        Some(if may_have_acknowledged(tracker) { acknowledgement_unanswered(tracker.claim(), &error) } else { error })
     }
 
     fn timers(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> WaitTimers {
-        let outage = tracker.outage().map(|outage| {
-            let bearable = tracker.ttl().get().unwrap_or(LONGEST_OUTAGE).clamp(SHORTEST_OUTAGE, LONGEST_OUTAGE);
-            outage.since + if outage.last.error.is_denial() { PATIENCE } else { bearable }
+        let (phase, limit) = (tracker.claim().status.phase, terms.spec.wait_timeout.as_ref().map(Span::get));
+        // An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited.
+        let is_acknowledging = tracker.claim().awaits_acknowledgement();
+        let outage = tracker.outage().and_then(|outage| {
+            let bearable = match outage.last.kind {
+                FailureKind::Denied | FailureKind::Rejected if is_acknowledging => PATIENCE,
+                _ if is_acknowledging => SHORTEST_OUTAGE,
+                FailureKind::Denied => PATIENCE,
+                kind if limit.is_some() && kind != FailureKind::Rejected => return None,
+                _ => tracker.ttl().get().unwrap_or(LONGEST_OUTAGE).clamp(SHORTEST_OUTAGE, LONGEST_OUTAGE),
+            };
+            Some(outage.since + bearable)
         });
-        let is_waiting = tracker.claim().status.phase == Some(ClaimPhase::Waiting);
+        if is_acknowledging {
+            return WaitTimers { outage, overdue: None, last_try: None };
+        }
         // A try-lock, and a claim that no operator has seen, get the time that a change of leader takes.
-        let timeout = terms.spec.wait_timeout.as_ref().map(|limit| match limit.get() {
-            limit if is_waiting && !limit.is_zero() => terms.began + limit + TIMEOUT_GRACE,
-            limit => terms.began + (limit + TIMEOUT_GRACE).max(PATIENCE),
+        let timeout = limit.map(|limit| match phase {
+            Some(ClaimPhase::Waiting) if !limit.is_zero() => terms.began + limit + TIMEOUT_GRACE + terms.slack,
+            _ => terms.began + (limit + TIMEOUT_GRACE).max(PATIENCE) + terms.slack,
         });
-        let overdue = if is_waiting { timeout } else { Some(self.answer_due_since + PATIENCE) };
+        let overdue = match phase {
+            None => Some(self.first_answer.overdue(terms, self.answer_due_since)),
+            Some(ClaimPhase::Waiting) => timeout,
+            Some(_) => Some(self.answer_due_since + PATIENCE + terms.slack),
+        };
         let read_since = overdue.filter(|at| *at <= now);
-        let is_cut_off = outage.is_some() || read_since.is_some();
-        let last_try = timeout.filter(|_| is_cut_off).map(|end| end.max(read_since.unwrap_or(end)) + LAST_TRY);
+        let is_cut_off = tracker.outage().is_some() || read_since.is_some();
+        let last_try =
+            timeout.filter(|_| is_cut_off).map(|end| end.max(read_since.unwrap_or(end)) + LAST_TRY + terms.slack);
         WaitTimers { outage, overdue, last_try }
     }
+
+    /// Why a claim that the API server has just shown is still not usable.
+    fn explain_silence(&self, terms: &Terms, claim: &Claim, now: Duration) -> Error {
+        match claim.status.phase {
+            None => self.first_answer.explain(terms, claim, now),
+            Some(ClaimPhase::Waiting) => {
+                Error::busy(claim, reason::TIMED_OUT, &format!("the wait timed out. {}", claim.status.message()))
+            }
+            Some(_) => Error::unavailable(format!(
+                "the lock {} was granted, but no renewal was confirmed in time: check the operator and the lock's backend",
+                claim.spec.lock
+            )),
+        }
+    }
+}
+
+fn may_have_acknowledged(tracker: &Tracker) -> bool {
+    let is_refusal = |kind| matches!(kind, FailureKind::Denied | FailureKind::Rejected);
+    tracker.claim().awaits_acknowledgement() && tracker.outage().is_some_and(|outage| !is_refusal(outage.last.kind))
+}
+
+fn acknowledgement_unanswered(claim: &Claim, cause: &Error) -> Error {
+    let (lock, namespace, name) = (&claim.spec.lock, &claim.meta.namespace, &claim.meta.name);
+    Error::unavailable(format!(
+        "{cause}. The lock {lock} was granted just before, and may stay taken: once the cluster answers, run \
+         `dlock release -n {namespace} --if-exists {name}`"
+    ))
 }
 
 /// Whether a claim that was found under a chosen name was turned away before. This attempt deserves its own answer.
 pub fn is_stale_refusal(terms: &Terms, claim: &Claim) -> bool {
     let was_turned_away = matches!(claim.status.phase, Some(ClaimPhase::Refused | ClaimPhase::Released));
     terms.naming == Naming::Chosen && was_turned_away && !claim.meta.deleting
-}
-
-/// Why a claim that the API server has just shown is still not usable.
-fn explain_silence(claim: &Claim) -> Error {
-    match claim.status.phase {
-        None => Error::unavailable(format!(
-            "no dlock operator answered in namespace {} within {} s: check that one runs and watches it, with \
-             `kubectl get pods -A -l app.kubernetes.io/name=dlock`",
-            claim.meta.namespace,
-            PATIENCE.as_secs()
-        )),
-        Some(ClaimPhase::Waiting) => {
-            Error::busy(claim, reason::TIMED_OUT, &format!("the wait timed out. {}", claim.status.message()))
-        }
-        Some(_) => Error::unavailable(format!(
-            "the lock {} was granted, but no renewal was confirmed in time: check the operator and the lock's backend",
-            claim.spec.lock
-        )),
-    }
 }

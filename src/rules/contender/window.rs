@@ -9,7 +9,7 @@ const WRITES_KEPT: usize = 4;
 
 /// What one client knows of one claim, and so the time in which it may act.
 ///
-/// Once it has seen Held, that is until `status.ttl` after it sent the last write that counts. Times are
+/// Once it has seen Held with no acknowledgement awaited, that is until `status.ttl` after it sent the last write that counts. Times are
 /// readings of the client's own clock, from any origin. Answers and sightings may come in any order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Window {
@@ -49,7 +49,9 @@ impl Window {
             return self.close();
         }
         self.confirmed = self.confirmed.max(claim.status.confirmed_generation);
-        if let (Some(ClaimPhase::Held), Some(ttl)) = (claim.status.phase, &claim.status.ttl) {
+        if let (Some(ClaimPhase::Held), Some(ttl)) = (claim.status.phase, &claim.status.ttl)
+            && !claim.awaits_acknowledgement()
+        {
             // A TTL only grows, so a shorter one is from an older version.
             let known = if let Stage::Held { ttl } = self.stage { ttl } else { Some(Duration::ZERO) };
             self.stage = Stage::Held { ttl: known.zip(ttl.get()).map(|(known, shown)| known.max(shown)) };

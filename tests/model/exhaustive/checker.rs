@@ -294,6 +294,7 @@ impl Model for Story {
             Property::always("order holds", |_, state| keeps(state, Promise::Order)),
             Property::always("no claim ends without cause", |_, state| keeps(state, Promise::Cause)),
             Property::always("unfinished work is never called finished", |_, state| keeps(state, Promise::Unfinished)),
+            Property::always("a grant that nobody took up ends", |_, state| keeps(state, Promise::Stranded)),
             Property::always("every live waiter is served", |_, state| keeps(state, Promise::Progress)),
             Property::always("all goes quiet and nothing is left", |_, state| keeps(state, Promise::Quiet)),
             Property::sometimes("the story ends", |_, state: &State| state.act == Act::Over),

@@ -88,3 +88,37 @@ fn a_waiting_program_that_was_taken_for_dead_files_again() {
         &[("its second claim is served", |_, state| state.says("b", reason::WAITER_EXPIRED) && state.uses("b+"))],
     );
 }
+
+#[test]
+fn a_grant_that_nobody_took_up_frees_the_lock() {
+    let policy = DistributedLockSpec { recovery: Recovery::Manual, ..policy() };
+    check(
+        1,
+        &[apply(policy), file("a", with_ttl("never"))],
+        &[&[start("b", with_ttl("never")), Deed::Exit("b".into()), wait(19), wait(1)], &[release("a")]],
+        &[
+            ("it is taken back", |_, state| state.says("b", reason::NOT_ACKNOWLEDGED)),
+            ("it is taken up", |_, state| state.uses("b")),
+        ],
+    );
+}
+
+#[test]
+fn an_acknowledgement_races_the_end_of_its_grant() {
+    check(
+        2,
+        &[apply(policy()), file("a", with_ttl("never")), start("b", with_ttl("never")), file("c", patient())],
+        &[&[wait(10), release("a"), wait(20), wait(1)]],
+        &[("it files again", |_, state| state.uses("c") && state.says("b+", reason::QUEUED))],
+    );
+}
+
+#[test]
+fn a_waiters_renewals_race_its_grant_and_its_revocation() {
+    check(
+        1,
+        &[apply(policy()), file("a", with_ttl("never")), file("b", claim()), file("c", patient())],
+        &[&[release("a"), Deed::Revoke("b".into())], &[wait(3), renew("b"), wait(8)]],
+        &[("the next is served", |_, state| state.says("b", reason::TTL_EXPIRED) && state.uses("c"))],
+    );
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use crate::{
-    api::LockClaimSpec,
+    api::{LockClaimSpec, UNACKNOWLEDGED},
     rules::contender::{Call, Error, Failure, FailureKind, Reply},
 };
 
@@ -23,11 +23,16 @@ impl Server {
         let has_uid = |uid: &String| stored.as_ref().is_some_and(|claim| claim.meta.uid == *uid);
         let claim = match call {
             Call::Create(spec) if stored.is_none() => {
-                let spec = LockClaimSpec { renew_time: Some("0".to_owned()), ..LockClaimSpec::clone(spec) };
+                let spec =
+                    LockClaimSpec { renew_time: Some(format!("0{UNACKNOWLEDGED}")), ..LockClaimSpec::clone(spec) };
                 Some(self.create_claim(name, spec, now))
             }
             Call::Read => stored,
             Call::Renew { uid, ttl } if has_uid(uid) => self.renew_claim(name, ttl.as_ref()),
+            Call::KeepPlace(old) if self.claim_is(&old.meta) => self.change_claim(name, |claim| {
+                claim.spec.renew_time = Some(format!("{}{UNACKNOWLEDGED}", claim.meta.generation));
+            }),
+            Call::KeepPlace(old) if has_uid(&old.meta.uid) => return failed(FailureKind::Conflict),
             Call::Abandon { uid, reason } if has_uid(uid) => self.abandon_claim(name, reason),
             Call::Delete(old) if self.claim_is(&old.meta) => {
                 self.delete_claim(name);

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    api::{FINALIZER, Lock, Meta},
+    api::{Claim, FINALIZER, Lock, Meta},
     rules::{Answer, Request},
 };
 
@@ -42,7 +42,9 @@ impl Server {
             Request::FileClaim { namespace, name, origin, spec } => {
                 Answer::Claim(self.file_claim(namespace, name, *origin, spec.clone(), now))
             }
-            Request::WriteClaim { claim, status, .. } if self.claim_is(&claim.meta) => {
+            Request::WriteClaim { claim, status, .. }
+                if self.claim_is(&claim.meta) || self.is_only_renewed(request) =>
+            {
                 let new = self.change_claim(&claim.meta.name, |claim| claim.status.clone_from(status));
                 new.filter(|new| new.meta.version != claim.meta.version).map_or_else(changed_nothing, Answer::Claim)
             }
@@ -86,7 +88,7 @@ impl Server {
             Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => {
                 let Meta { namespace, name, .. } = &claim.meta;
                 let read = || Request::ReadClaim { namespace: namespace.clone(), name: name.clone() };
-                (!self.claim_is(&claim.meta)).then(read)
+                (!self.claim_is(&claim.meta) && !self.is_only_renewed(request)).then(read)
             }
             Request::LiftGate { pod, .. } => (!self.pod_is(&pod.meta)).then(|| Request::ReadPod(pod.id())),
             _ => None,
@@ -99,6 +101,20 @@ impl Server {
 
     pub(super) fn claim_is(&self, meta: &Meta) -> bool {
         self.claims.get(&meta.name).is_some_and(|stored| is_same(&stored.meta, meta))
+    }
+
+    /// Whether a status that has lost its swap is written all the same.
+    fn is_only_renewed(&self, request: &Request) -> bool {
+        let Request::WriteClaim { claim: old, .. } = request else { return false };
+        let terms = |it: &Claim| (it.status.phase, it.status.ttl.clone(), it.status.confirmed_generation);
+        request.survives_renewals()
+            && self.claims.get(&old.meta.name).is_some_and(|stored| {
+                stored.meta.uid == old.meta.uid
+                    && !stored.meta.deleting
+                    && stored.spec.abandon.is_none()
+                    && stored.spec.revoke.is_some() == old.spec.revoke.is_some()
+                    && terms(stored) == terms(old)
+            })
     }
 
     fn pod_is(&self, meta: &Meta) -> bool {

@@ -112,6 +112,10 @@ impl Operator {
         self.arbiter.answer(target, answer, now);
     }
 
+    pub fn note_outage_over(&mut self, now: Now) {
+        self.arbiter.note_outage_over(now);
+    }
+
     pub fn next_wake(&self) -> Option<Duration> {
         self.arbiter.next_wake()
     }

@@ -26,6 +26,7 @@ impl Run<'_> {
                 self.plan(0..15_000, Task::Reconnect(name.clone()));
             }
             (14..18, true) => self.perform(Deed::StopEarly(name.clone())),
+            (14..22, false) => self.perform(Deed::Exit(name.clone())),
             (18..30, true) => {
                 let ttl = pick(&mut self.rng, &self.mix.ttls).clone();
                 self.perform(Deed::ExtendTtl(name.clone(), ttl));

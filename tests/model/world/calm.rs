@@ -11,6 +11,8 @@ use crate::{
 
 /// After this long with no user, an operator has nothing left to clear away.
 const AFTERMATH: [u64; 7] = [3, 3, 61, 3, 3_601, 3, 61];
+/// The longest that a grant which nobody took up may stand.
+const STRANDED: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Calm {
@@ -59,7 +61,14 @@ impl Calm {
         world.pass_time(self.step);
         world.settle();
         self.unchanged_for = if holders(world) == before { self.unchanged_for + self.step } else { Duration::ZERO };
-        if self.unchanged_for > self.patience {
+        let mut entries = world.server.lock().into_iter().flat_map(|lock| &lock.status.holders);
+        if let Some(stranded) =
+            entries.find(|entry| world.judge.given_up.contains(&entry.claim)).map(|it| it.uid.clone())
+        {
+            if self.unchanged_for > STRANDED {
+                world.judge.breach(Promise::Stranded, format!("{stranded} keeps the lock"));
+            }
+        } else if self.unchanged_for > self.patience {
             world.judge.breach(Promise::Progress, format!("{unserved} is stuck"));
         }
         false
@@ -90,6 +99,7 @@ fn next_deed(world: &World) -> Option<Deed> {
     let mut entries = lock.iter().flat_map(|lock| &lock.status.holders);
     let to_recover = entries.find(|entry| {
         entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery)
+            && !world.judge.given_up.contains(&entry.claim)
             && world.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid)
     });
     let pod = pod.map(|pod| pod.meta.name.clone()).map(|name| match world.server.pod_may_run(&name) {

@@ -62,6 +62,8 @@ pub enum Deed {
     Start(String, Box<LockClaimSpec>),
     /// Its work ends, or it leaves the queue.
     Finish(String),
+    /// Its process ends with no clean-up, unless it has begun to take up a grant.
+    Exit(String),
     /// It stops its work ahead of the deadline, as `dlock run` does.
     StopEarly(String),
     ExtendTtl(String, Ttl),
@@ -115,6 +117,7 @@ impl World {
             }
             Deed::Start(name, spec) => self.start_program(name, spec),
             Deed::Finish(name) => self.finish_program(name),
+            Deed::Exit(name) => self.exit_program(name),
             Deed::StopEarly(name) => self.stop_program_early(name),
             Deed::ExtendTtl(name, ttl) => self.extend_ttl_of_program(name, ttl),
             Deed::Release(name) => self.release(name),

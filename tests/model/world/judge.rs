@@ -1,6 +1,6 @@
 //! Keeps its own record of each grant, and checks every change on the server against it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::SignedDuration;
 
@@ -27,6 +27,8 @@ pub enum Promise {
     Cause,
     /// No program deletes a claim whose work was cut short by time, or that ended uncleanly.
     Unfinished,
+    /// A program that ended before it took up a grant keeps the lock for 30 s at most, and needs no person.
+    Stranded,
     /// Once the faults stop, every live waiter is served.
     Progress,
     /// Then the requests stop too, and nothing is left.
@@ -46,6 +48,8 @@ pub struct Judge {
     pub(crate) last_eviction: Option<Duration>,
     /// Whether a lock was removed by force, which can leave a key that no object names.
     pub(crate) lock_was_forced: bool,
+    /// The claim names of the programs that ended before they took up a grant.
+    pub(crate) given_up: BTreeSet<String>,
     last_token: u64,
 }
 
@@ -68,7 +72,7 @@ pub(crate) struct Grant {
     pub min_hold: Duration,
     /// How long the permit rests after an expiry. `None` is until the claim is deleted.
     pub recovery: Option<Duration>,
-    /// Set once the claim was Held.
+    /// Set once the claim was Held, and someone could act on that.
     pub ttl: Option<Ttl>,
     /// Whether someone who does not renew was told that it holds, and has not let go.
     pub relied_on: bool,
@@ -197,7 +201,9 @@ impl World {
         if status.phase == Some(ClaimPhase::Held) && !forced {
             match self.judge.grant(uid) {
                 Some(grant) if (status.token, status.slot) == (Some(grant.token), Some(grant.slot)) => {
-                    grant.ttl.clone_from(&status.ttl);
+                    if !claim.awaits_acknowledgement() {
+                        grant.ttl.clone_from(&status.ttl);
+                    }
                     let is_script = claim.origin == Origin::User && claim.spec.renew_time.is_none();
                     grant.relied_on |= is_script && claim.spec.abandon.is_none();
                 }
@@ -213,6 +219,7 @@ impl World {
         let client = self.clients.get(&claim.meta.name).filter(|client| client.uid == *uid);
         let had_cause = match status.reason() {
             reason::LOCK_LOST => forced,
+            reason::NOT_ACKNOWLEDGED => self.judge.grants.iter().all(|grant| grant.uid != *uid || grant.ttl.is_none()),
             reason::ABANDONED => claim.spec.abandon.is_some(),
             reason::LOCK_DELETED => client.is_none_or(|client| client.met_deletion),
             reason::WAITER_EXPIRED => client.is_none_or(|client| {

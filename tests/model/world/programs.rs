@@ -27,6 +27,8 @@ pub struct Program {
     work: Work,
     /// The claim that it was granted.
     uid: Option<String>,
+    /// Whether it has sent a renewal without the mark.
+    has_acknowledged: bool,
     wake: Option<Duration>,
     /// What its watch has yet to show, and whether that is a deletion.
     backlog: VecDeque<(Arc<Claim>, bool)>,
@@ -222,7 +224,16 @@ impl Programs {
 impl World {
     pub(super) fn start_program(&mut self, name: &str, spec: &LockClaimSpec) {
         let (spec, naming, server) = (spec.clone(), Naming::Random, "the server".into());
-        let terms = Terms { spec, naming, top_up: false, began: self.now, is_refiled: false, jitter: 0, server };
+        let terms = Terms {
+            spec,
+            naming,
+            top_up: false,
+            began: self.now,
+            is_refiled: false,
+            jitter: 0,
+            slack: Duration::ZERO,
+            server,
+        };
         self.file_program(name.to_owned(), terms);
     }
 
@@ -234,6 +245,15 @@ impl World {
             if program.work == Work::Running { Parting::ReleaseUnlessCutShort } else { Parting::Withdraw },
         );
         self.poll_program(index);
+    }
+
+    pub(super) fn exit_program(&mut self, name: &str) {
+        let Some(index) = self.programs.index_of(name) else { return };
+        if self.programs.running[index].uid.is_none() && !self.programs.running[index].has_acknowledged {
+            self.programs.hang_up(|_, call| call.name == name);
+            self.programs.running.remove(index);
+            self.judge.given_up.insert(name.to_owned());
+        }
     }
 
     pub(super) fn stop_program_early(&mut self, caller: &str) {
@@ -302,7 +322,17 @@ impl World {
     fn file_program(&mut self, name: String, terms: Terms) {
         let (contender, backlog) = (Contender::file(terms, self.now), VecDeque::new());
         let (work, uid, wake) = (Work::NotBegun, None, None);
-        let program = Program { name, contender, work, uid, wake, backlog, is_stalled: false, is_cut_off: false };
+        let program = Program {
+            name,
+            contender,
+            work,
+            uid,
+            has_acknowledged: false,
+            wake,
+            backlog,
+            is_stalled: false,
+            is_cut_off: false,
+        };
         self.programs.running.push(program);
         self.poll_program(self.programs.running.len() - 1);
     }
@@ -341,6 +371,7 @@ impl World {
         match action {
             Action::Send { call, timeout, .. } => {
                 self.narrate(|| format!("{name} sends {}", describe(&call)));
+                self.programs.running[index].has_acknowledged |= matches!(call, Call::Renew { .. });
                 let program = &self.programs.running[index];
                 let ended_uncleanly =
                     |old: &Claim| old.status.phase == Some(ClaimPhase::Expired) || old.spec.abandon.is_some();
@@ -392,6 +423,7 @@ fn describe(call: &Call) -> String {
     match call {
         Call::Create(_) => "Create".to_owned(),
         Call::Delete(old) => format!("Delete {} v{}", old.meta.uid, old.meta.version),
+        Call::KeepPlace(old) => format!("KeepPlace {} v{}", old.meta.uid, old.meta.version),
         _ => format!("{call:?}"),
     }
 }

@@ -203,7 +203,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: "`Acquired`, `Ready` or `TTLCapped`."
+                      description: "`Acquired`, `Ready`, `TTLCapped` or `AwaitingAcknowledgement`."
                       type: string
                   required:
                   - lastTransitionTime

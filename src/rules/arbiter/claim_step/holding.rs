@@ -1,11 +1,12 @@
 //! The next step for a claim that has a permit: marking it Held, confirming its renewals, revoking or expiring it.
 
 use super::{
+    acknowledgement,
     case::{Case, Step},
     waiting,
 };
 use crate::{
-    api::{ClaimPhase, Deadline, Entry, LockClaimStatus, Ttl, reason, text},
+    api::{ClaimPhase, Condition, Deadline, Entry, LockClaimStatus, Ttl, reason, text},
     rules::{
         arbiter::{admission::not_understood, key::lease, lifeline::kind::Lifeline},
         settings::Why,
@@ -31,6 +32,7 @@ pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
         confirmed_generation: confirmed.filter(|_| has_backend(case)),
         ..case.status(ClaimPhase::Held, why)
     };
+    status.conditions.extend(acknowledgement::request(case, entry));
     record_deadline(case, &mut status);
     case.write(status)
 }
@@ -39,6 +41,9 @@ pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
 pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
     let claim = case.claim();
     let is_revoked = claim.status.phase == Some(ClaimPhase::Revoked);
+    if case.has_run_out(case.timers.expiry) && claim.awaits_acknowledgement() {
+        return acknowledgement::take_back(case, acknowledgement::lapsed());
+    }
     if case.has_run_out(case.timers.expiry) {
         let ttl = case.ttl_in_force();
         let message = match is_revoked {
@@ -50,13 +55,17 @@ pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
     if is_revoked {
         return Step::Rest;
     }
-    let mut status = match revocation(case, entry) {
-        Some(why) => case.status(ClaimPhase::Revoked, why),
-        None if entry.is_some() && awaits_extension(case) => return Step::Rest,
-        None => renewed_status(case),
+    let write = |mut status: LockClaimStatus| {
+        record_deadline(case, &mut status);
+        case.write(status)
     };
-    record_deadline(case, &mut status);
-    match case.write(status) {
+    let step = match revocation(case, entry) {
+        Some(why) if claim.awaits_acknowledgement() => acknowledgement::take_back(case, why),
+        Some(why) => write(case.status(ClaimPhase::Revoked, why)),
+        None if entry.is_some() && awaits_extension(case) => Step::Rest,
+        None => write(renewed_status(case)),
+    };
+    match step {
         write @ Step::Write(_) if entry.is_none() => case.once_lock_is_fresh(write),
         step => step,
     }
@@ -69,6 +78,9 @@ fn has_backend(case: &Case<'_>) -> bool {
 /// A Held claim's status, with the renewals and the TTL that may count by now.
 fn renewed_status(case: &Case<'_>) -> LockClaimStatus {
     let mut status = case.claim().status.clone();
+    if !case.claim().is_unacknowledged() {
+        status.conditions.retain(|condition| condition.kind != Condition::AWAITING_ACKNOWLEDGEMENT);
+    }
     // A longer TTL applies to every renewal that was confirmed, so the key must cover it from the last of them.
     let covered = case.subject.generation_covered_for(&case.ttl_wanted());
     let key_covers_it = !has_backend(case) || (covered.is_some() && covered >= status.confirmed_generation);

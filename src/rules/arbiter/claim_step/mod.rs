@@ -1,5 +1,6 @@
 //! The next step for one claim.
 
+mod acknowledgement;
 mod case;
 mod holding;
 mod timers;

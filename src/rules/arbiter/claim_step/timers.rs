@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::api::ACKNOWLEDGEMENT_TIME;
 use crate::rules::{
     Now,
     arbiter::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Lifeline, lock_writer::LAG, terms},
@@ -10,12 +11,14 @@ use crate::rules::{
 
 /// How long a final claim stays for people to read.
 const KEEP_FINAL: Duration = Duration::from_secs(3600);
+/// The same for a surplus one, whose client must still get to see its refusal.
+const KEEP_SURPLUS: Duration = Duration::from_secs(10);
 /// On a lock that has just changed hands, a program is told that it waits only after this long.
 const SHORT_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct ClaimTimers {
-    /// A holder's TTL, or a renewing waiter's, has run out.
+    /// A holder's TTL, or a renewing waiter's, has run out, or the time to acknowledge a grant has.
     pub expiry: Option<Duration>,
     /// Its `waitTimeout` has run out.
     pub wait_timeout: Option<Duration>,
@@ -34,7 +37,8 @@ impl ClaimTimers {
         if claim.meta.deleting {
             Self::default()
         } else if claim.is_final() {
-            let removal = Some(since_renewal.after(Lifeline::retry_after(claim).unwrap_or(KEEP_FINAL)));
+            let kept = if subject.is_surplus() { KEEP_SURPLUS } else { KEEP_FINAL };
+            let removal = Some(since_renewal.after(Lifeline::retry_after(claim).unwrap_or(kept)));
             Self { removal, ..Self::default() }
         } else if claim.is_queued() {
             let is_new_program = claim.status.phase.is_none() && claim.spec.renew_time.is_some();
@@ -48,7 +52,8 @@ impl ClaimTimers {
             }
         } else {
             let expiry = terms::ttl_in_force(claim, lock).get().map(|ttl| since_renewal.after(ttl));
-            Self { expiry, ..Self::default() }
+            let lapse = subject.awaited_since().map(|since| since + ACKNOWLEDGEMENT_TIME);
+            Self { expiry: expiry.into_iter().chain(lapse).min(), ..Self::default() }
         }
     }
 

@@ -24,7 +24,7 @@ pub fn wait(case: &Case<'_>) -> Step {
         let message = format!("Not renewed within {ttl:?} while it waited. Create a new claim to queue again.");
         return case.mark(ClaimPhase::Expired, Why::new(reason::WAITER_EXPIRED, message));
     }
-    let lock_fails = known.lock.failure().is_some();
+    let lock_fails = known.lock.failure_for(subject.uid()).is_some();
     // A lock that cannot be read may never get its finalizer.
     let is_prepared = known.stored_lock().is_some_and(|lock| lock.is_protected() || lock.fault.is_some());
     if !lock_fails && (!is_prepared || plan.granting.contains(subject.uid())) {
@@ -88,7 +88,7 @@ fn hindrance(case: &Case<'_>) -> Why {
     let state = ready.map_or("", |ready| &ready.message);
     // A passing failure is no news to a waiter that would wait anyway.
     let is_at_head = case.plan.granting.contains(case.subject.uid()) || lock.is_none_or(|lock| !lock.is_protected());
-    match (case.known.lock.failure(), lock) {
+    match (case.known.lock.failure_for(case.subject.uid()), lock) {
         (Some(error), _) if is_at_head => {
             Why::new(reason::LOCK_UNAVAILABLE, format!("The operator cannot write the lock: {error}"))
         }

@@ -1,0 +1,93 @@
+//! Writes Events, and logs failures without flooding either.
+
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use tokio::sync::Semaphore;
+
+use super::{complaints::Complaints, events::Event, input::Rewind};
+use crate::{
+    api::Lock,
+    rest::{Error, Object, Resource, Rest},
+};
+
+/// Events that nothing waits for are written this many at once.
+const EVENT_SLOTS: usize = 4;
+/// Further ones are only logged.
+const EVENT_BACKLOG: usize = 1000;
+const LOCKS_TOLD_OF_REWIND: usize = 20;
+
+pub struct Reporter {
+    rest: Rest,
+    instance: String,
+    complaints: Complaints,
+    slots: Semaphore,
+    backlog: Arc<Semaphore>,
+}
+
+impl Reporter {
+    pub fn new(rest: Rest, instance: String) -> Self {
+        let (slots, backlog) = (Semaphore::new(EVENT_SLOTS), Arc::new(Semaphore::new(EVENT_BACKLOG)));
+        Self { rest, instance, complaints: Complaints::default(), slots, backlog }
+    }
+
+    pub async fn record(&self, event: Event) {
+        let name = event.new_name();
+        let object = Resource::Events.object(event.namespace(), &name);
+        if let Err(error) = self.rest.create::<IgnoredAny>(object, event.content(&self.instance)).await
+            && let Some(left_out) = self.complaints.admit(format!("events/{:?}", error.code()))
+        {
+            tracing::warn!(%error, left_out, "cannot record an Event");
+        }
+    }
+
+    pub fn record_later(self: &Arc<Self>, event: Event) {
+        let (reporter, Ok(room)) = (Arc::clone(self), Arc::clone(&self.backlog).try_acquire_owned()) else { return };
+        tokio::spawn(async move {
+            let (_room, _slot) = (room, reporter.slots.acquire().await);
+            reporter.record(event).await;
+        });
+    }
+
+    /// A refusal is also an Event on the lock, since neither its status nor the claim's may be writable.
+    pub fn request_failed(self: &Arc<Self>, object: Object<'_>, lock: Option<&Lock>, error: &Error) {
+        let Object { resource, namespace, name } = object;
+        let topic = format!("{}/{namespace:?}/{:?}", resource.plural(), error.code());
+        let Some(left_out) = self.complaints.admit(topic) else { return };
+        tracing::warn!(resource = resource.plural(), namespace, name, %error, left_out, "a request failed; trying again");
+        let is_own = |lock: &&Lock| namespace == Some(&lock.meta.namespace);
+        if let Some(lock) = lock.filter(is_own).filter(|_| error.is_lasting()) {
+            let note =
+                format!("The API server refuses the operator's request about {} {name}: {error}", resource.kind());
+            self.record_later(Event::warning_on_lock(lock, "RequestRefused", note));
+        }
+    }
+
+    pub fn status_was_pruned(&self, lock: &str) {
+        if let Some(left_out) = self.complaints.admit("pruned".to_owned()) {
+            tracing::error!(lock, left_out, "the API server dropped part of a status; upgrade the CRDs");
+        }
+    }
+
+    pub fn backend_failed(&self, backend: &str, error: &str) {
+        if let Some(left_out) = self.complaints.admit(format!("backend/{backend}/{error}")) {
+            tracing::warn!(backend, error, left_out, "a backend call failed; trying again");
+        }
+    }
+
+    /// `home` is a namespace for the Event that does not depend on any lock.
+    pub fn rewind<'a>(self: &Arc<Self>, rewind: Rewind, home: &str, locks: impl Iterator<Item = &'a Arc<Lock>>) {
+        const REASON: &str = "EtcdWentBack";
+        let (Rewind { from, to }, Some(_)) = (rewind, self.complaints.admit(REASON.to_owned())) else { return };
+        let note = format!(
+            "etcd went back in time, from revision {from} to {to}, as after a restore with no revision bump. Newer holds \
+             are forgotten, and fencing tokens will repeat. Stop the programs that hold locks, then follow \"Restoring \
+             etcd\" in dlock's docs/operations.md."
+        );
+        tracing::error!(from, to, "{note}");
+        self.record_later(Event::warning_on_namespace(home, REASON, note.clone()));
+        for lock in locks.filter(|lock| lock.meta.version > to).take(LOCKS_TOLD_OF_REWIND) {
+            self.record_later(Event::warning_on_lock(lock, REASON, note.clone()));
+        }
+    }
+}

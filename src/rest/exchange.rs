@@ -1,0 +1,84 @@
+//! One request and its answer, within a time-out that allows for a slow link.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::future::{Either, select};
+use http::{Request, Response, header::RETRY_AFTER};
+use kube::{client::Body, core::Status};
+use tokio::time::{Instant, sleep_until};
+
+use super::{error::Error, link::Link};
+
+/// After this long without an answer, the connection may lead to a frozen server.
+const SUSPICIOUS: Duration = Duration::from_millis(1500);
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub kube: kube::Client,
+    pub link: Arc<Link>,
+    pub timeout: Duration,
+    /// Whether a request that meets a silent connection is also sent on a new one.
+    pub is_hedged: bool,
+}
+
+impl Exchange {
+    /// The whole body of a successful answer.
+    pub async fn fetch(&self, request: Request<Vec<u8>>) -> Result<Vec<u8>, Error> {
+        self.in_time(async { Ok(self.send(request).await?.collect_bytes().await?.into()) }).await
+    }
+
+    /// The body of a successful answer, as soon as that begins.
+    pub async fn open(&self, request: Request<Vec<u8>>) -> Result<Body, Error> {
+        self.in_time(self.send(request)).await
+    }
+
+    async fn in_time<T>(&self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            answer = call => answer,
+            () = self.pass(self.timeout) => Err(Error::Timeout),
+        }
+    }
+
+    /// Waits this long and the link's slack, which a handshake may raise meanwhile.
+    async fn pass(&self, length: Duration) {
+        let end = Instant::now() + length;
+        while Instant::now() < end + self.link.slack() {
+            sleep_until(end + self.link.slack()).await;
+        }
+    }
+
+    async fn send(&self, request: Request<Vec<u8>>) -> Result<Body, Error> {
+        let copy = self.is_hedged.then(|| request.clone());
+        let further_try = async {
+            self.pass(SUSPICIOUS).await;
+            self.link.suspect_pool();
+            match copy {
+                Some(copy) => self.send_once(copy).await,
+                None => std::future::pending().await,
+            }
+        };
+        let (Either::Left((answer, _)) | Either::Right((answer, _))) =
+            select(pin!(self.send_once(request)), pin!(further_try)).await;
+        unless_refused(answer?).await
+    }
+
+    async fn send_once(&self, request: Request<Vec<u8>>) -> kube::Result<Response<Body>> {
+        let sent = Instant::now();
+        self.kube.send(request.map(Body::from)).await.inspect(|_| self.link.note_answer(sent.elapsed()))
+    }
+}
+
+/// kube does the same, but drops the `Retry-After` header.
+async fn unless_refused(answer: Response<Body>) -> Result<Body, Error> {
+    let (head, body) = answer.into_parts();
+    if head.status.is_success() {
+        return Ok(body);
+    }
+    let body = body.collect_bytes().await?;
+    // A proxy's refusal is plain text or HTML.
+    let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| status.code != 0);
+    let status = status.unwrap_or_else(|| Status::failure(&String::from_utf8_lossy(&body), ""));
+    let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
+    Err(Error::Refused { status: status.with_code(head.status.as_u16()).boxed(), retry_after })
+}

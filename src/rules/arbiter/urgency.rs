@@ -1,0 +1,43 @@
+//! How pressing a request is. It follows from the present state, so a request that waits for its turn can rise.
+
+use super::{Arbiter, known_claim::KnownClaim};
+use crate::rules::{Now, Target, Urgency};
+
+/// A hold's request that has failed this often in a row must not keep the others waiting.
+const FAILURES_BORNE_FOR_A_HOLD: u32 = 3;
+
+impl Arbiter {
+    /// How pressing the request about `target` is now.
+    pub fn urgency(&self, target: &Target, now: Now) -> Urgency {
+        let (lock, failures) = (&self.known.lock, self.schedule.failures(target));
+        let is_for_a_hold = match target {
+            // Finishing the grants that are begun gives more first answers than beginning others.
+            Target::Lock if failures == 0 && self.writer.is_just_prepared() => true,
+            Target::Lock | Target::Key => !lock.entries().is_empty(),
+            Target::Claim(uid) => lock.entry(uid).is_some(),
+            Target::Pod(id) => lock.entries().iter().any(|entry| entry.pod.as_ref() == Some(&id.pod)),
+            Target::HolderClaim(_) | Target::PodClaim(_) => false,
+        };
+        if is_for_a_hold && failures < FAILURES_BORNE_FOR_A_HOLD {
+            Urgency::Hold
+        } else if failures > 0 {
+            Urgency::Retry
+        } else if self.is_clean_up(target, now) {
+            Urgency::CleanUp
+        } else {
+            Urgency::Answer
+        }
+    }
+
+    pub(super) fn is_clean_up(&self, target: &Target, now: Now) -> bool {
+        let known = &self.known;
+        match target {
+            Target::Lock => {
+                known.claims.queue().next().is_none()
+                    && known.lock.get().is_none_or(|lock| !lock.meta.deleting && self.writer.has_idled(now))
+            }
+            Target::Claim(uid) => known.claims.get(uid).is_some_and(KnownClaim::is_kept_for_people),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! A cluster that is slow, busy, half frozen, or refuses writes.
+
+mod control_plane;
+mod isolation;
+mod slow_links;
+mod stranded;
+mod throttling;
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Namespace, Run, eventually, objects::User};
+
+/// `dlock run` of a command that does nothing.
+fn run(ns: &Namespace, arguments: &[&str]) -> Command {
+    ns.dlock(&[&["run"], arguments, &["--", "true"]].concat())
+}
+
+/// Forbids new objects of this resource. The control plane has no controller that would fill in the quota's status.
+async fn set_quota_of_none(ns: &Namespace, resource: &str) {
+    let (quotas, none) = (ns.objects("v1", "ResourceQuota"), json!({format!("count/{resource}.dlock.dev"): "0"}));
+    quotas.create("tight", json!({"hard": none})).await;
+    quotas.edit_status("tight", json!({"hard": none, "used": none})).await;
+    let (kind, spec) = if resource == "lockclaims" { ("LockClaim", "{lock: db}") } else { ("DistributedLock", "{}") };
+    let object = format!("{{apiVersion: dlock.dev/v1alpha1, kind: {kind}, metadata: {{name: probe}}, spec: {spec}}}");
+    eventually("the quota is in force", async || {
+        let tried = ns.kubectl(&["create", "--dry-run=server", "-f", "-"]).input(&object).finishes().await;
+        tried.stderr.contains("exceeded quota")
+    })
+    .await;
+}
