@@ -8,6 +8,7 @@ mod place;
 mod protocol;
 mod settings;
 mod time;
+pub(crate) mod work;
 
 pub use arbiter::{Arbiter, Census};
 pub use place::Place;

@@ -7,6 +7,7 @@ mod checks;
 mod contender;
 mod races;
 mod steps;
+mod work;
 mod world;
 
 use world::World;

@@ -1,6 +1,6 @@
 //! Which claims may queue at all, and which could ever be granted.
 
-use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse};
+use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, queue::Standing};
 use crate::{
     api::{Claim, Fault, Lock, Mode, Recovery, reason, text},
     rules::settings::{Why, lists},
@@ -46,7 +46,30 @@ pub fn is_candidate(known: &Knowledge, claim: &Claim) -> bool {
 }
 
 pub fn first_candidate(known: &Knowledge) -> Option<&KnownClaim> {
-    known.claims.queue().find(|waiter| is_candidate(known, waiter.claim()))
+    known.claims.first_candidate()
+}
+
+/// Finds the standing of the waiters that have had news. Each poll begins with this, and then skips the others.
+pub fn sort_queue(known: &mut Knowledge) {
+    let standings = known.claims.unsorted().map(|waiter| standing(known, waiter.claim())).collect();
+    known.claims.sort(standings);
+}
+
+fn standing(known: &Knowledge, claim: &Claim) -> Standing {
+    let needs_permits = known.stored_lock().filter(|_| claim.spec.reenters.is_none());
+    match needs_permits.and_then(|lock| never_fits(claim, lock)) {
+        _ if !is_candidate(known, claim) => Standing::Leaving,
+        Some(_) => Standing::NeverFits,
+        None => Standing::InLine,
+    }
+}
+
+/// Panics if news has changed a waiter's standing unnoticed.
+pub fn assert_queue_is_sorted(known: &Knowledge) {
+    for waiter in known.claims.queue() {
+        let is_right = known.claims.standing(waiter).is_none_or(|it| it == standing(known, waiter.claim()));
+        assert!(is_right, "the standing of {} is stale", waiter.uid());
+    }
 }
 
 /// Whether the claim's namespace may learn nothing of the lock.

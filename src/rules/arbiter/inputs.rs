@@ -145,6 +145,7 @@ impl Inputs<'_> {
     }
 
     fn mark_claims_due(&mut self, lifeline: Lifeline) {
+        self.known.claims.note_lifeline_change(lifeline.clone());
         self.known.claims.living_by(lifeline).for_each(|claim| self.due.add(self.known, claim.uid()));
     }
 
@@ -232,6 +233,7 @@ impl Inputs<'_> {
             lock.map(|lock| (&lock.meta.uid, lock.meta.generation, &lock.fault))
         }
         if policy(old) != policy(new) || was_failing != self.known.lock.failure().is_some() {
+            self.known.claims.note_policy_change();
             self.known.claims.all().for_each(|claim| self.due.add(self.known, claim.uid()));
         } else {
             self.mark_claims_due(Lifeline::Holder);

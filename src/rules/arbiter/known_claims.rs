@@ -5,10 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use super::{known_claim::KnownClaim, lifeline::kind::Lifeline};
+use super::{
+    known_claim::KnownClaim,
+    lifeline::kind::Lifeline,
+    queue::{Queue, Standing},
+};
 use crate::{
     api::{Claim, ClaimPhase, Outcome},
-    rules::{Now, Place},
+    rules::{Now, Place, work},
 };
 
 /// How a claim that can never be Held again ended.
@@ -49,7 +53,7 @@ pub struct KnownClaims {
     present: BTreeMap<String, Box<KnownClaim>>,
     /// Kept while the lock may name them.
     gone: BTreeMap<String, Fate>,
-    queue: BTreeSet<Place>,
+    queue: Queue,
     admitted: usize,
     by_lifeline: BTreeSet<(Lifeline, String)>,
 }
@@ -60,6 +64,7 @@ impl KnownClaims {
     }
 
     pub fn get(&self, uid: &str) -> Option<&KnownClaim> {
+        work::count_lookup();
         self.present.get(uid).map(Box::as_ref)
     }
 
@@ -69,7 +74,45 @@ impl KnownClaims {
 
     /// New and Waiting claims in order, with those that have an entry and are not yet marked Held.
     pub fn queue(&self) -> impl Iterator<Item = &KnownClaim> {
-        self.queue.iter().filter_map(|place| self.get(&place.uid))
+        self.at(self.queue.all())
+    }
+
+    /// The part of the queue that is granted when its turn comes.
+    pub fn in_line(&self) -> impl Iterator<Item = &KnownClaim> {
+        self.at(self.queue.in_line())
+    }
+
+    /// The first of the queue that still wants the lock, and may have it.
+    pub fn first_candidate(&self) -> Option<&KnownClaim> {
+        self.get(&self.queue.first_staying()?.uid)
+    }
+
+    /// The waiters whose standing may have changed.
+    pub fn unsorted(&self) -> impl Iterator<Item = &KnownClaim> {
+        self.at(self.queue.unsorted())
+    }
+
+    /// Takes the standing of each of [`Self::unsorted`].
+    pub fn sort(&mut self, standings: Vec<Standing>) {
+        self.queue.sort(standings);
+    }
+
+    /// `None` while the waiter is unsorted.
+    pub fn standing(&self, waiter: &KnownClaim) -> Option<Standing> {
+        self.queue.standing(waiter.place())
+    }
+
+    pub fn note_policy_change(&mut self) {
+        self.queue.unsort_all();
+    }
+
+    pub fn note_lifeline_change(&mut self, lifeline: Lifeline) {
+        let places: Vec<Place> = self.living_by(lifeline).map(|it| it.place().clone()).collect();
+        places.into_iter().for_each(|place| self.queue.unsort(place));
+    }
+
+    fn at<'a>(&'a self, places: &'a BTreeSet<Place>) -> impl Iterator<Item = &'a KnownClaim> {
+        places.iter().filter_map(|place| self.get(&place.uid))
     }
 
     /// The length of the queue.
@@ -158,7 +201,9 @@ impl KnownClaims {
     pub fn assert_invariants(&self) {
         assert!(self.gone.keys().all(|uid| !self.present.contains_key(uid)), "a claim is both present and gone");
         let queued = || self.all().filter(|it| it.is_queued());
-        let is_exact = queued().all(|it| self.queue.contains(it.place())) && queued().count() == self.queue.len();
+        self.queue.assert_invariants();
+        let places = self.queue.all();
+        let is_exact = queued().all(|it| places.contains(it.place())) && queued().count() == places.len();
         assert!(is_exact, "the queue differs from the queued claims");
         assert_eq!(queued().filter(|it| it.is_admitted()).count(), self.admitted, "the queue's length is wrong");
         let indexed: BTreeSet<_> = self.all().filter_map(lifeline_key).collect();

@@ -16,6 +16,7 @@ mod known_lock;
 mod lifeline;
 mod lock_plan;
 mod lock_writer;
+mod queue;
 mod refusals;
 mod schedule;
 mod terms;
@@ -99,6 +100,7 @@ impl Arbiter {
         if self.known.stored_lock().is_some_and(|lock| self.known.settings.leaves_alone(lock)) {
             return Vec::new();
         }
+        admission::sort_queue(&mut self.known);
         let plan = lock_plan::plan(&self.known, &self.schedule, now);
         self.poll_lock(&plan, now);
         self.read_unknown_claims();
@@ -158,6 +160,7 @@ impl Arbiter {
         self.schedule.assert_invariants();
         self.known.lock.assert_invariants();
         self.known.claims.assert_invariants();
+        admission::assert_queue_is_sorted(&self.known);
         self.known.lifelines.pods.assert_invariants();
         self.known.key.assert_invariants(self.schedule.is_in_flight(&Target::Key));
     }

@@ -26,6 +26,9 @@ use crate::{
     },
 };
 
+/// On a lock that has all the holders it can, one plan refuses this many waiters. Later plans refuse the rest.
+const REFUSALS_PLANNED: usize = 64;
+
 /// What the entries of a lock take of it.
 #[derive(Default)]
 struct Usage {
@@ -91,8 +94,9 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
     let token = lock.meta.version.max(lock.status.token.map_or(0, |last| last.saturating_add(1)));
     let mut usage = Usage::of(entries);
 
-    for waiter in known.claims.queue() {
+    for waiter in known.claims.in_line() {
         let (claim, uid) = (waiter.claim(), waiter.uid());
+        // Those in line have passed the checks of admission. No grant rests on that alone.
         let passed_over = placed.contains(uid)
             || waiter.needs_live_read()
             || !is_candidate(known, claim)
@@ -115,6 +119,9 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
             Ok(_) if entries.len() + grants.len() >= MAX_HOLDERS => {
                 let message = format!("The lock has {MAX_HOLDERS} holders, which is the limit. Try again later.");
                 plan.refused.insert(uid.to_owned(), Why::new(reason::QUEUE_FULL, message));
+                if plan.refused.len() >= REFUSALS_PLANNED {
+                    break;
+                }
             }
             Ok(entry) => {
                 if entry.reenters.is_none() {
