@@ -1,6 +1,6 @@
 //! The admission policies.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Finished, Namespace, Run, eventually};
 
@@ -86,4 +86,31 @@ pub async fn warns_of_likely_mistakes(ns: &Namespace) {
         .replace(r#""name":"misplaced""#, r#""name": "misplaced", "labels": {"dlock.dev/lock": "a"}"#);
     let answer = try_out(ns, &misplaced).await;
     assert!(answer.code == Some(0) && answer.stderr.contains("put it on the Pod template"), "{answer:?}");
+
+    let (job, cron_job, cron_pod) = ("/spec/template", "/spec/jobTemplate", "/spec/jobTemplate/spec/template");
+    let gated = Some("a");
+    for (kind, lock, place, field, key, value, warning) in [
+        ("Pod", None, "", "annotations", "lock", "db", "takes no lock, though it has dlock.dev/lock"),
+        ("Job", None, job, "annotations", "lock-name", "db", "though it has dlock.dev/lock-name"),
+        ("CronJob", None, cron_pod, "labels", "locks", "db", "though it has dlock.dev/locks"),
+        ("CronJob", None, cron_job, "labels", "lock", "db", "label dlock.dev/lock takes no lock here"),
+        ("Job", None, "", "annotations", "lock", "db", "does nothing here"),
+        ("CronJob", gated, cron_job, "annotations", "mode", "Shared", "does nothing here"),
+        ("Job", gated, job, "annotations", "lock-name", "db-a,db-b", "looks like a list"),
+        ("Pod", gated, "", "annotations", "lock-name", "[a b]", "looks like a list"),
+        ("Pod", gated, "", "annotations", "lock-name", "order:42", ""),
+        ("Job", gated, job, "annotations", "mode", "Shared", ""),
+    ] {
+        let mut manifest: Value = serde_json::from_str(&workload(kind, "a", lock, lock.is_some())).unwrap();
+        manifest.pointer_mut(place).unwrap()["metadata"][field][format!("dlock.dev/{key}")] = value.into();
+        let Finished { code, stderr, .. } = try_out(ns, &manifest.to_string()).await;
+        let warnings = usize::from(!warning.is_empty());
+        assert!(
+            code == Some(0) && stderr.contains(warning) && stderr.lines().count() == warnings,
+            "{manifest}: {stderr}"
+        );
+    }
+    for kind in KINDS {
+        assert_eq!(try_out(ns, &workload(kind, "plain", None, false)).await.stderr, "");
+    }
 }

@@ -12,6 +12,11 @@ request.kind.kind == 'CronJob' ? dyn({{ . }}).spec.jobTemplate.spec.template : d
 {{ . }}.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'dlock.dev/lock')
 {{- end }}
 
+{{- /* The keys of dlock's among the labels or annotations of a thing. Takes (list THING FIELD). */}}
+{{- define "dlock.keysOf" -}}
+{{ first . }}.?metadata.?{{ last . }}.orValue({}).filter(key, key.startsWith('dlock.dev/'))
+{{- end }}
+
 {{- /* The binding, then the start of the policy. Takes (list $ NAME ACTION). */}}
 {{- define "dlock.policy" -}}
 {{- $root := first . }}
@@ -81,6 +86,20 @@ spec:
         the Pod has the gate dlock.dev/lock but not its label, so it would wait for ever:
         add dlock.dev/lock: LOCK to the labels of the Pod or Pod template, or remove the gate
 {{- include "dlock.policy" (list . "advice" "Warn") }}
+    # A running Pod keeps its annotations when it loses its label, and the operator patches it.
+    - name: isPodUpdate
+      expression: request.kind.kind == 'Pod' && request.operation == 'UPDATE'
+    - name: annotations
+      expression: {{ include "dlock.keysOf" (list "variables.pod" "annotations") | quote }}
+    - name: keysAndGates
+      expression: >-
+        variables.annotations + {{ include "dlock.keysOf" (list "variables.pod" "labels") }} +
+        variables.pod.spec.?schedulingGates.orValue([]).map(gate, gate.name.startsWith('dlock.dev/'), gate.name)
+    # What encloses the Pod template.
+    - name: outer
+      expression: >-
+        request.kind.kind == 'Pod' ? [] :
+        request.kind.kind == 'CronJob' ? [dyn(object), dyn(object).spec.jobTemplate] : [dyn(object)]
   validations:
     - expression: >-
         request.kind.kind != 'Deployment' || !variables.gated || dyn(object).spec.strategy.type == 'Recreate'
@@ -88,7 +107,23 @@ spec:
         a gated Deployment stalls its own rolling update, because the new Pod waits for the lock
         that the old one holds: set strategy: {type: Recreate}
     - expression: >-
-        variables.labelled || variables.gated || !{{ include "dlock.isLabelled" "object" }}
+        variables.labelled || variables.gated || !variables.outer.exists(it, {{ include "dlock.isLabelled" "it" }})
       message: >-
         the label dlock.dev/lock takes no lock here: put it on the Pod template, with the gate of the same name
+    - expression: >-
+        variables.outer.all(it, {{ include "dlock.keysOf" (list "it" "annotations") }}.all(key, key in variables.annotations))
+      message: >-
+        a dlock.dev annotation does nothing here: put it on the Pod template, which also needs the label
+        dlock.dev/lock and the gate of the same name
+    - expression: >-
+        variables.labelled || variables.gated || variables.isPodUpdate || size(variables.keysAndGates) == 0
+      messageExpression: >-
+        'the Pod takes no lock, though it has ' + variables.keysAndGates[0] +
+        ': that needs dlock.dev/lock both as a label and as a scheduling gate'
+    - expression: >-
+        variables.isPodUpdate ||
+        !variables.pod.?metadata.?annotations[?'dlock.dev/lock-name'].orValue('').matches(r'[,;]|^\[')
+      message: >-
+        dlock.dev/lock-name looks like a list, but it is the name of one lock, which excludes none of those
+        in the list: name a single lock, and take others with dlock run
 {{- end }}
