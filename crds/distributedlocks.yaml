@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.holders[0].acquiredAt
       name: Held-For
       type: date
+    - jsonPath: .status.taken
+      name: Taken
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -105,13 +108,11 @@ spec:
                 nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: >-
-                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
-                    24h for a day, from 1s to 720h
+                - messageExpression: "'%s is not allowed: write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day, from 1s to 720h'.format([type(self) == string ? strings.quote(self) : string(self)])"
                   rule: >-
                     type(self) == string &&
-                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <=
-                    duration('720h')
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && !self.matches('^[1-9][0-9]{7,}[hms]$') &&
+                    duration(self) >= duration('1s') && duration(self) <= duration('720h')
               permits:
                 default: 1
                 description: >-
@@ -134,26 +135,22 @@ spec:
                 maxLength: 64
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: >-
-                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
-                    24h for a day, from 0s to 720h
+                - messageExpression: "'%s is not allowed: write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day, from 0s to 720h'.format([type(self) == string ? strings.quote(self) : string(self)])"
                   rule: >-
                     type(self) == string &&
-                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
-                    duration('720h')
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && !self.matches('^[1-9][0-9]{7,}[hms]$') &&
+                    duration(self) >= duration('0s') && duration(self) <= duration('720h')
               ttl:
                 default: 30s
                 description: "The TTL of `holder`, and of claims that name none: `1s` to `720h`, or `never`. Default: `30s`. A change applies to later claims only."
                 maxLength: 64
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: >-
-                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
-                    24h for a day, from 1s to 720h; or write never
+                - messageExpression: "'%s is not allowed: write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day, from 1s to 720h; or write never'.format([type(self) == string ? strings.quote(self) : string(self)])"
                   rule: >-
                     type(self) == string && (self == 'never' ||
-                    (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s')
-                    && duration(self) <= duration('720h')))
+                    (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') &&
+                    !self.matches('^[1-9][0-9]{7,}[hms]$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')))
             type: object
           status:
             description: Who has the lock. Only the operator writes it.
@@ -343,7 +340,9 @@ spec:
                       description: The claim's namespace.
                       type: string
                     notStarted:
-                      description: Why that Pod has not started, from 10 s after the grant.
+                      description: >-
+                        Why that Pod has not started, from 10 s after the grant. The Ready condition
+                        says more.
                       nullable: true
                       type: string
                     permits:
@@ -407,6 +406,12 @@ spec:
                 - Free
                 - Held
                 - Blocked
+                type: string
+              taken:
+                description: >-
+                  How many of how many permits are taken, and how many of those holds are revoked
+                  or have ended, for people.
+                nullable: true
                 type: string
               token:
                 description: The last fencing token that was granted.

@@ -26,6 +26,7 @@ use super::{DistributedLockStatus, Span, Ttl, validation};
     printcolumn(name = "Waiting", type_ = "integer", json_path = ".status.waiting"),
     printcolumn(name = "Token", type_ = "integer", json_path = ".status.token"),
     printcolumn(name = "Held-For", type_ = "date", json_path = ".status.holders[0].acquiredAt"),
+    printcolumn(name = "Taken", type_ = "string", json_path = ".status.taken"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Permits", type_ = "integer", json_path = ".spec.permits", priority = "1"),
     printcolumn(name = "Lock-Name", type_ = "string", json_path = ".status.lockName", priority = "1"),

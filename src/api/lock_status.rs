@@ -1,5 +1,7 @@
 //! The status of a `DistributedLock`: the one record of who has its permits.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,9 @@ pub struct DistributedLockStatus {
     /// The oldest holder and how many more there are, for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holder: Option<String>,
+    /// How many of how many permits are taken, and how many of those holds are revoked or have ended, for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken: Option<String>,
     /// Everything that has a permit, oldest first, with the holds that have ended and keep theirs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Entry>,
@@ -67,6 +72,31 @@ impl DistributedLockStatus {
     pub fn entry(&self, uid: &str) -> Option<&Entry> {
         self.holders.iter().find(|entry| entry.uid == uid)
     }
+
+    /// Such as `2/3`, `4 shared`, `1/1 revoked` or `3/3 (1 revoked, 1 ended)`. A hold and its re-entries count once.
+    pub(crate) fn describe_taken(&self, permits: u32) -> String {
+        let (live, ended): (Vec<_>, Vec<_>) = self.holders.iter().partition(|entry| entry.ended.is_none());
+        let holds: BTreeMap<&str, &Entry> = ended.into_iter().chain(live).map(|entry| (entry.hold(), entry)).collect();
+        let weigh = |which: fn(&Entry) -> bool| -> u64 {
+            let weight = |entry: &&Entry| if entry.mode == Mode::Shared { 1 } else { u64::from(entry.permits) };
+            holds.values().filter(|entry| which(entry)).map(weight).sum()
+        };
+        let all = weigh(|_| true);
+        let is_shared = holds.values().any(|entry| entry.mode == Mode::Shared);
+        let taken = if is_shared { format!("{all} shared") } else { format!("{all}/{permits}") };
+        let states = [
+            (weigh(|entry| entry.ended.is_none() && entry.revoked.is_some()), "revoked"),
+            (weigh(|entry| entry.ended.is_some()), "ended"),
+        ];
+        match &states.into_iter().filter(|(count, _)| *count > 0).collect::<Vec<_>>()[..] {
+            [] => taken,
+            [(count, state)] if *count == all => format!("{taken} {state}"),
+            some => {
+                let parts: Vec<_> = some.iter().map(|(count, state)| format!("{count} {state}")).collect();
+                format!("{taken} ({})", parts.join(", "))
+            }
+        }
+    }
 }
 
 /// Whether the lock can be taken.
@@ -110,9 +140,9 @@ pub struct Entry {
     pub reenters: Option<String>,
     /// The Pod whose end this hold waits for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub pod: Option<ObjectRef>,
-    /// Why that Pod has not started, from 10 s after the grant.
+    /// Why that Pod has not started, from 10 s after the grant. The Ready condition says more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_started: Option<String>,
     /// The permit stays taken this long after `acquiredAt`.

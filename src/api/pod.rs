@@ -54,6 +54,10 @@ pub struct PodReport {
     pub container_running: bool,
     /// Whether the Pod garbage collector, and not a kubelet, ended it.
     pub garbage_collected: bool,
+    /// Whether it was deleted with no grace period, though it asks for one. Then only a finalizer keeps it.
+    pub force_deleted: bool,
+    /// The scheduling gates that it has beside dlock's, for people.
+    pub other_gates: Option<Box<str>>,
     /// Why a container waits, or why it has no node.
     pub waiting_reason: Option<String>,
 }
@@ -97,9 +101,11 @@ struct RawPod {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct RawMeta {
     #[serde(flatten)]
     meta: Meta,
+    deletion_grace_period_seconds: Option<i64>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
     #[serde(default)]
@@ -110,6 +116,7 @@ struct RawMeta {
 #[serde(default, rename_all = "camelCase")]
 struct RawSpec {
     node_name: String,
+    termination_grace_period_seconds: Option<i64>,
     scheduling_gates: Vec<Gate>,
 }
 
@@ -166,11 +173,16 @@ impl RawPod {
         let condition = |kind: &str| status.conditions.iter().find(|it| it.kind == kind).map(|it| it.reason.as_str());
         let waiting = states().filter_map(|state| Some(state.waiting.as_ref()?.reason.as_str()));
         let reason = waiting.chain(condition("PodScheduled")).find(|reason| !matches!(*reason, "" | "PodInitializing"));
+        let gates = self.spec.scheduling_gates.iter().map(|gate| gate.name.as_str());
+        let other_gates: Vec<_> = gates.filter(|name| *name != POD_LOCK).collect();
         PodReport {
             phase: status.phase,
             scheduled: !self.spec.node_name.is_empty(),
             container_running: states().any(|state| state.running.is_some()),
             garbage_collected: condition("DisruptionTarget") == Some("DeletionByPodGC"),
+            force_deleted: self.metadata.deletion_grace_period_seconds == Some(0)
+                && self.spec.termination_grace_period_seconds != Some(0),
+            other_gates: (!other_gates.is_empty()).then(|| text::brief(&other_gates.join(", "), 400).into()),
             waiting_reason: reason.map(|reason| text::brief(reason, 40)),
         }
     }

@@ -11,20 +11,28 @@ fn rule(expression: impl Into<String>, message: impl Into<String>) -> Rule {
 }
 
 fn duration_from(least: &str) -> String {
+    // A number that overflows would be answered with the rule's source in place of its message.
+    let is_huge = "self.matches('^[1-9][0-9]{7,}[hms]$')";
     format!(
-        "self.matches('{GO_DURATION}') && duration(self) >= duration('{least}') && duration(self) <= duration('720h')"
+        "self.matches('{GO_DURATION}') && !{is_huge} && duration(self) >= duration('{least}') && duration(self) <= duration('720h')"
     )
 }
 
+/// The API server shows a field that may be a number or a string as `""`, so the message names the value itself.
+fn rule_naming_value(expression: String, advice: String) -> Rule {
+    let value = "type(self) == string ? strings.quote(self) : string(self)";
+    Rule::new(expression).message(Message::Expression(format!("'%s is not allowed: {advice}'.format([{value}])")))
+}
+
 pub fn duration(least: &str) -> Rule {
-    rule(
+    rule_naming_value(
         format!("type(self) == string && {}", duration_from(least)),
         format!("write {DURATION_FORM}, from {least} to 720h"),
     )
 }
 
 pub fn ttl() -> Rule {
-    rule(
+    rule_naming_value(
         format!("type(self) == string && (self == 'never' || ({}))", duration_from("1s")),
         format!("write {DURATION_FORM}, from 1s to 720h; or write never"),
     )

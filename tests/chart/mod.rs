@@ -3,6 +3,7 @@
 mod admission;
 mod monitoring;
 mod rights;
+mod uninstall;
 mod values;
 
 use serde_json::json;
@@ -42,6 +43,7 @@ async fn the_default_install_works_and_guards() {
         values::everything_is_valid_and_restricted(&cluster),
     );
     monitoring::queries_name_real_metrics(&operator).await;
+    uninstall::says_what_it_waits_for_and_finishes(&home, &ns).await;
 }
 
 async fn the_notes_work_as_typed(ns: &Namespace, notes: &str) {

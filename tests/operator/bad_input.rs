@@ -23,7 +23,7 @@ async fn a_bad_duration_is_told_what_to_write() {
         for value in bad.as_array().unwrap() {
             spec[field] = value.clone();
             let message = rejection(objects, spec.clone()).await;
-            assert_mentions(&message, &[&format!("spec.{field}"), "such as 30s", "720h"]);
+            assert_mentions(&message, &[&format!("spec.{field}"), &format!("{value} is not"), "such as 30s", "720h"]);
         }
     }
     assert_mentions(&rejection(&claims, json!({"lock": "db", "ttl": "999ms"})).await, &["from 1s", "never"]);

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::pods::Pods;
 use crate::support::objects::{Fields, User, assert_mentions, served};
 use crate::support::{Cluster, Namespace, Run};
 
@@ -19,9 +20,9 @@ async fn get_and_describe_show_the_holder_and_the_queue() {
     ns.locks().until("db", "counts its waiter", |lock| lock["status"]["waiting"] == 1).await;
 
     let locks = table(&ns, &["get", "dlock"]).await;
-    assert_eq!(locks[0], ["NAME", "PHASE", "HOLDER", "WAITING", "TOKEN", "HELD-FOR", "AGE"]);
+    assert_eq!(locks[0], ["NAME", "PHASE", "HOLDER", "WAITING", "TOKEN", "HELD-FOR", "TAKEN", "AGE"]);
     assert_eq!(locks[1][..5], ["db", "Held", "alice", "1", &token]);
-    assert!(locks[1][5].starts_with(|c: char| c.is_ascii_digit()) && locks[1].len() == 7, "{locks:?}");
+    assert!(locks[1][5].starts_with(|c: char| c.is_ascii_digit()) && locks[1][6] == "1/1", "{locks:?}");
 
     let claims = table(&ns, &["get", "lc"]).await;
     assert_eq!(claims[0], ["NAME", "LOCK", "HOLDER", "PHASE", "REASON", "TOKEN", "TTL", "EXPIRES", "AGE"]);
@@ -36,8 +37,46 @@ async fn get_and_describe_show_the_holder_and_the_queue() {
     assert_mentions(&output(&["get", "lc", "-o", "wide"]).await, &["schema 42", "Held by alice"]);
     let waiting = output(&["get", "lc", "-o", "name", "--field-selector", "spec.lock=db,status.phase=Waiting"]).await;
     assert_eq!(waiting, "lockclaim.dlock.dev/b");
-    assert_mentions(&output(&["describe", "dlock/db"]).await, &["Held by alice since", "bob", &token]);
+    assert_mentions(&output(&["describe", "dlock/db"]).await, &["Held by alice (schema 42) since", "bob", &token]);
     assert_mentions(&output(&["describe", "lc/b"]).await, &["Held by alice", "kubectl describe dlock"]);
+}
+
+#[tokio::test]
+async fn get_shows_how_many_permits_are_taken_and_which_must_stop() {
+    let (ns, _operator) = served().await;
+    let shows = async |taken: &str| {
+        ns.locks().until("db", &format!("shows {taken}"), |lock| lock["status"]["taken"] == taken).await;
+        assert_mentions(&ns.kubectl(&["get", "dlock"]).succeeds().await, &[taken]);
+    };
+    ns.locks().create("db", json!({"permits": 5})).await;
+    shows("0/5").await;
+    let outer = ns.holds("a", json!({"permits": 2})).await;
+    ns.holds("inner", json!({"reenters": outer.reference()})).await;
+    ns.holds("b", json!({"minHold": "1h"})).await;
+    shows("3/5").await;
+    ns.claims().edit("a", json!({"revoke": "maintenance"})).await;
+    ns.release("b").await;
+    shows("3/5 (2 revoked, 1 ended)").await;
+    ns.locks().edit("db", json!({"permits": 4})).await;
+    shows("3/4 (2 revoked, 1 ended)").await;
+
+    ns.holds("reader", json!({"lock": "files", "mode": "Shared"})).await;
+    ns.claims().edit("reader", json!({"revoke": "maintenance"})).await;
+    let lock = ns.locks().until("files", "is revoked", |lock| lock["status"]["taken"] == "1 shared revoked").await;
+    assert_mentions(lock.condition("Ready").text("/message"), &["must stop (Revoked)"]);
+}
+
+#[tokio::test]
+async fn whoever_is_kept_out_reads_the_holders_note() {
+    let (ns, _operator) = served().await;
+    ns.holds("a", json!({"holder": "alice", "note": "schema 42", "recovery": "Manual"})).await;
+    let refusal = async |name: &str| ns.claim_is(name, json!({"waitTimeout": "0s"}), "Refused").await;
+    assert_mentions(refusal("busy").await.message(), &["alice (schema 42)"]);
+    assert_mentions(ns.waits("waiter", json!({})).await.message(), &["alice (schema 42)"]);
+    assert_mentions(&ns.waiting_pod("pod", json!({})).await, &["alice (schema 42)"]);
+    ns.claims().edit("a", json!({"abandon": "step 3 failed"})).await;
+    ns.locks().in_phase("db", "Blocked").await;
+    assert_mentions(refusal("blocked").await.message(), &["alice (schema 42)", "uncleanly"]);
 }
 
 #[tokio::test]

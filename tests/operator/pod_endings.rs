@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::pods::{GATE, Pods};
 use crate::support::objects::{Fields, User, assert_mentions, served};
-use crate::support::{Namespace, Operator, throughout};
+use crate::support::{Namespace, Operator, Run, throughout};
 
 /// The Pod `holder` runs under this policy, and the Pod `next` waits.
 async fn contended(policy: serde_json::Value) -> (Namespace, Operator) {
@@ -91,6 +91,46 @@ async fn a_lost_node_with_manual_recovery_says_why_nothing_moves() {
     ns.still_gated("next").await;
     ns.release(claim.name()).await;
     ns.admitted("next").await;
+}
+
+/// What the Job controller keeps on a Pod until it has failed, if the Job has a `podFailurePolicy`.
+async fn track_as_a_job_does(ns: &Namespace, pod: &str) {
+    ns.pods().patch(pod, json!({"metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}})).await;
+}
+
+#[tokio::test]
+async fn a_force_deleted_pod_has_vanished_though_a_finalizer_keeps_it() {
+    let (ns, _operator) = contended(json!({})).await;
+    track_as_a_job_does(&ns, "holder").await;
+    ns.pods().delete("holder").await;
+    ns.still_gated("next").await;
+    ns.kubectl(&["delete", "pod", "holder", "--force", "--grace-period=0", "--wait=false"]).succeeds().await;
+    ns.admitted("next").await;
+    assert_eq!(last_outcome(&ns).await, "PodVanished");
+    assert!(ns.pods().get("holder").await.is_deleting());
+}
+
+#[tokio::test]
+async fn a_plain_deletion_that_has_no_grace_period_is_no_force() {
+    let (ns, _operator) = served().await;
+    let spec = json!({
+        "terminationGracePeriodSeconds": 0,
+        "schedulingGates": [{"name": GATE}],
+        "containers": [{"name": "main", "image": "none"}],
+    });
+    ns.pods().try_create(json!({"name": "hasty", "labels": {GATE: "db"}}), spec).await.unwrap();
+    ns.run("hasty").await;
+    ns.waiting_pod("evicted", json!({})).await;
+    ns.waiting_pod("last", json!({})).await;
+    for (holder, phase, next) in [("hasty", "Running", "evicted"), ("evicted", "Failed", "last")] {
+        track_as_a_job_does(&ns, holder).await;
+        ns.set_state(holder, phase, json!({"running": {}})).await;
+        ns.pods().delete(holder).await;
+        assert_eq!(ns.pods().get(holder).await["metadata"]["deletionGracePeriodSeconds"], 0);
+        ns.still_gated(next).await;
+        ns.finish(holder, "Failed").await;
+        ns.run(next).await;
+    }
 }
 
 #[tokio::test]

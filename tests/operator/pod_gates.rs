@@ -153,6 +153,43 @@ async fn a_gated_pod_is_deleted_without_an_operator_and_leaves_the_queue() {
 }
 
 #[tokio::test]
+async fn a_refused_lift_and_another_controllers_gate_are_named_as_the_cause() {
+    let (ns, _operator) = served().await;
+    let policy = format!(
+        r#"
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: {name}}}
+spec:
+  matchConstraints:
+    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}
+    resourceRules: [{{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}}]
+  validations: [{{expression: "!object.metadata.name.startsWith('frozen')", message: no edits during the audit}}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{name: {name}}}
+spec: {{policyName: {name}, validationActions: [Deny]}}"#,
+        name = ns.name
+    );
+    ns.apply(&policy).await;
+    ns.pod("frozen-probe", json!({"dlock.dev/lock-name": "probe"})).await;
+    let edit = || json!({"metadata": {"labels": {"edit": fastrand::u32(..).to_string()}}});
+    eventually("the policy is active", async || ns.pods().try_patch("frozen-probe", edit()).await.is_err()).await;
+
+    ns.pod("frozen", json!({})).await;
+    ns.pod_behind("queued", json!({"dlock.dev/lock-name": "other"}), &[GATE, "kueue.x-k8s.io/admission"]).await;
+    for (pod, lock, cause) in [("frozen", "db", "no edits during the audit"), ("queued", "other", "kueue.x-k8s.io")] {
+        let names_it = |lock: &serde_json::Value| lock.condition("Ready").text("/message").contains(cause);
+        ns.locks().until(lock, "names the cause", names_it).await;
+        assert_mentions(&ns.event(pod, "HolderNotStarted").await, &[cause]);
+        assert_mentions(&ns.dlock(&["status", lock]).succeeds().await, &[cause]);
+    }
+    ns.kubectl(&["delete", "-f", "-"]).input(&policy).succeeds().await;
+    ns.admitted("frozen").await;
+}
+
+#[tokio::test]
 async fn a_holder_that_does_not_start_is_named_as_the_cause() {
     let (ns, _operator) = served().await;
     ns.pod("broken", json!({})).await;

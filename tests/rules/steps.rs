@@ -72,6 +72,7 @@ pub fn step(world: &mut World, line: &str) {
         ["pod", pod, "is-stopping"] => world.server.set_pod_life(pod, PodLife::Stopping),
         ["pod", pod, "loses-node"] => world.server.set_pod_life(pod, PodLife::NodeLost),
         ["pod", pod, "is-deleted-unscheduled"] => world.server.set_pod_life(pod, PodLife::NeverScheduled),
+        ["pod", pod, "is-force-deleted"] => world.server.set_pod_life(pod, PodLife::ForceDeleted),
         ["pod", pod, "goes"] => world.server.delete_pod(pod),
         ["pod", pod, "loses-label"] => world.server.unlabel_pod(pod),
         ["pod", pod, "asks-for", permits] => {

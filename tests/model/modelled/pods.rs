@@ -17,6 +17,8 @@ pub enum PodLife {
     Finished,
     /// It is deleted before it had a node, and a finalizer keeps it.
     NeverScheduled,
+    /// It is deleted by force while it runs, and a finalizer keeps it. As with one that vanished, nothing is promised.
+    ForceDeleted,
 }
 
 impl PodLife {
@@ -27,6 +29,7 @@ impl PodLife {
             Self::Pending(reason) => PodReport { waiting_reason: Some(reason.to_owned()), ..pending },
             Self::NeverScheduled => pending,
             Self::Running => PodReport { container_running: true, ..scheduled },
+            Self::ForceDeleted => PodReport { container_running: true, force_deleted: true, ..scheduled },
             Self::Stopping => PodReport { phase: PodPhase::Terminal, container_running: true, ..scheduled },
             Self::NodeLost => PodReport { phase: PodPhase::Terminal, garbage_collected: true, ..scheduled },
             Self::Finished => PodReport { phase: PodPhase::Terminal, ..scheduled },
@@ -50,16 +53,17 @@ impl Server {
         let is_possible = match life {
             PodLife::Pending(_) | PodLife::NeverScheduled => !pod.report.scheduled,
             PodLife::Running => !pod.report.scheduled && !pod.gated,
-            PodLife::Stopping | PodLife::NodeLost => pod.report.container_running,
+            PodLife::Stopping | PodLife::NodeLost | PodLife::ForceDeleted => pod.report.container_running,
             PodLife::Finished => true,
         };
         if !is_possible {
             return;
         }
-        if matches!(life, PodLife::Finished | PodLife::NeverScheduled) {
+        let is_deleted = matches!(life, PodLife::NeverScheduled | PodLife::ForceDeleted);
+        if is_deleted || life == PodLife::Finished {
             self.stopped_pods.insert(name.to_owned());
         }
-        self.change_pod(name, |pod| (pod.report, pod.meta.deleting) = (life.report(), life == PodLife::NeverScheduled));
+        self.change_pod(name, |pod| (pod.report, pod.meta.deleting) = (life.report(), is_deleted));
     }
 
     /// Whether the Pod exists, and runs or could yet.

@@ -116,13 +116,11 @@ spec:
                 nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: >-
-                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
-                    24h for a day, from 0s to 720h
+                - messageExpression: "'%s is not allowed: write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day, from 0s to 720h'.format([type(self) == string ? strings.quote(self) : string(self)])"
                   rule: >-
                     type(self) == string &&
-                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
-                    duration('720h')
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && !self.matches('^[1-9][0-9]{7,}[hms]$') &&
+                    duration(self) >= duration('0s') && duration(self) <= duration('720h')
                 - message: "minHold cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
               mode:
@@ -248,13 +246,11 @@ spec:
                 nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: >-
-                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
-                    24h for a day, from 1s to 720h; or write never
+                - messageExpression: "'%s is not allowed: write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day, from 1s to 720h; or write never'.format([type(self) == string ? strings.quote(self) : string(self)])"
                   rule: >-
                     type(self) == string && (self == 'never' ||
-                    (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('1s')
-                    && duration(self) <= duration('720h')))
+                    (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') &&
+                    !self.matches('^[1-9][0-9]{7,}[hms]$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')))
                 - message: "ttl cannot be shortened or unset: write one at least as long as the present one"
                   rule: >-
                     self == oldSelf || type(self) != string || (self != 'never' &&
@@ -266,13 +262,11 @@ spec:
                 nullable: true
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: >-
-                    write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or
-                    24h for a day, from 0s to 720h
+                - messageExpression: "'%s is not allowed: write a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day, from 0s to 720h'.format([type(self) == string ? strings.quote(self) : string(self)])"
                   rule: >-
                     type(self) == string &&
-                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <=
-                    duration('720h')
+                    self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && !self.matches('^[1-9][0-9]{7,}[hms]$') &&
+                    duration(self) >= duration('0s') && duration(self) <= duration('720h')
                 - message: "waitTimeout cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
                   rule: self == oldSelf
             required:

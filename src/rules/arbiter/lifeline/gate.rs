@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{kind::Lifeline, known_pod::KnownPod};
+use super::{delay::Delay, kind::Lifeline, known_pod::KnownPod};
 use crate::{
     api::{Claim, ClaimPhase, LockClaimSpec, Pod, PodId, reason, text},
     rules::{
@@ -45,13 +45,12 @@ impl Gate<'_> {
         };
         let own_claims = || self.claims.living_by(Lifeline::Pod(id.clone()));
         let mut entries = own_claims().filter_map(|claim| self.lock.entry(claim.uid()));
-        if entries.any(|entry| entry.not_started.is_some()) && !pod.gated {
-            let lock = &self.id.name;
-            let message =
-                format!("This Pod holds lock {lock} and has not started. Others wait until it ends or is deleted.");
-            return tell(reason::HOLDER_NOT_STARTED, message);
+        let delay = known.why_not_started().filter(|_| entries.any(|entry| entry.not_started.is_some()));
+        let tell_delay = |delay: Delay<'_>| tell(reason::HOLDER_NOT_STARTED, delay.tell_pod(&self.id.name));
+        if !pod.gated {
+            return tell_delay(delay?);
         }
-        if !pod.gated || !known.is_watched() {
+        if !known.is_watched() {
             return None;
         }
         if let Some(Err(error)) = &pod.request {
@@ -71,7 +70,10 @@ impl Gate<'_> {
         }
         let status = &claim.status;
         match status.phase? {
-            ClaimPhase::Held => self.lift(pod, claim),
+            ClaimPhase::Held => {
+                let failed_lift = delay.filter(|delay| matches!(delay, Delay::LiftFailed(_)));
+                failed_lift.and_then(tell_delay).or_else(|| self.lift(pod, claim))
+            }
             ClaimPhase::Waiting => tell(WAITING_FOR_LOCK, format!("Waiting for lock {lock}. {}", status.message())),
             ClaimPhase::Revoked => {
                 tell(LOCK_REFUSED, format!("The hold on lock {lock} was revoked before the start. Delete this Pod."))

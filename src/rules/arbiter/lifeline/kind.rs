@@ -80,13 +80,4 @@ impl Lifeline {
             _ => None,
         }
     }
-
-    /// What the lock says of an entry whose lifeline has not started.
-    pub fn explain_late_start(entry: &Entry) -> Option<Why> {
-        let (why, pod, namespace) = (entry.not_started.as_ref()?, &entry.pod.as_ref()?.name, &entry.namespace);
-        let message = format!(
-            "Held by Pod {pod}, which has not started ({why}). Mend it, or free the lock: kubectl delete pod -n {namespace} {pod}"
-        );
-        Some(Why::new(reason::HOLDER_NOT_STARTED, message))
-    }
 }

@@ -4,9 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
+use super::delay::Delay;
 use crate::{
     api::{Outcome, Pod, PodId, PodPhase},
-    rules::{Answer, Now},
+    rules::{Answer, Now, Request},
 };
 
 /// How often a Pod that the watch does not show is read.
@@ -36,6 +37,12 @@ fn life(pod: &Pod) -> Life<'_> {
     }
 }
 
+/// Whether a person, or the garbage collector, has forced its removal, which a finalizer such as a Job's delays.
+fn is_forced_out(pod: &Pod) -> bool {
+    // Any deletion of a Pod that its kubelet reports Failed has no grace period, so there that shows no force.
+    pod.report.force_deleted && (pod.report.phase != PodPhase::Terminal || pod.report.garbage_collected)
+}
+
 /// Where news of a Pod comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Source {
@@ -55,12 +62,23 @@ pub struct KnownPod {
     /// The last Event, so that each is recorded once.
     last_event: Option<String>,
     filing_failure: Option<String>,
+    /// Whether the last request about it was to lift its gate.
+    is_lifting: bool,
+    lift_failure: Option<String>,
 }
 
 impl Default for KnownPod {
     fn default() -> Self {
-        let source = Source::Reads(Duration::ZERO);
-        Self { last: None, source, gone: false, arrival: None, last_event: None, filing_failure: None }
+        Self {
+            last: None,
+            source: Source::Reads(Duration::ZERO),
+            gone: false,
+            arrival: None,
+            last_event: None,
+            filing_failure: None,
+            is_lifting: false,
+            lift_failure: None,
+        }
     }
 }
 
@@ -88,11 +106,18 @@ impl KnownPod {
     /// How it ended, once it surely has.
     pub fn outcome(&self) -> Option<Outcome> {
         let finished = self.last.as_ref().is_some_and(|pod| life(pod) == Life::Finished);
-        if finished { Some(Outcome::Released) } else { self.gone.then_some(Outcome::PodVanished) }
+        let vanished = self.gone || self.last.as_deref().is_some_and(is_forced_out);
+        if finished { Some(Outcome::Released) } else { vanished.then_some(Outcome::PodVanished) }
     }
 
-    pub fn why_not_started(&self) -> Option<&str> {
-        if let Life::Pending(why) = life(self.last.as_ref()?) { Some(why) } else { None }
+    pub fn why_not_started(&self) -> Option<Delay<'_>> {
+        let pod = self.last.as_ref()?;
+        let Life::Pending(reason) = life(pod) else { return None };
+        Some(match (&self.lift_failure, &pod.report.other_gates) {
+            (Some(error), _) if pod.gated => Delay::LiftFailed(error),
+            (_, Some(gates)) => Delay::OtherGates(gates),
+            _ => Delay::Pending(reason),
+        })
     }
 
     /// The timer of its next read.
@@ -110,6 +135,9 @@ impl KnownPod {
     }
 
     pub fn take_answer(&mut self, id: &PodId, answer: Answer, now: Now) {
+        if std::mem::take(&mut self.is_lifting) {
+            self.lift_failure = if let Answer::Failed(error) = &answer { Some(error.clone()) } else { None };
+        }
         match answer {
             Answer::Pod(pod) if pod.meta.uid == id.pod.uid => {
                 if !self.is_watched() {
@@ -123,8 +151,11 @@ impl KnownPod {
         }
     }
 
-    pub fn note_event(&mut self, message: String) {
-        self.last_event = Some(message);
+    pub fn note_request(&mut self, request: &Request) {
+        self.is_lifting = matches!(request, Request::LiftGate { .. });
+        if let Request::TellPod { message, .. } = request {
+            self.last_event = Some(message.clone());
+        }
     }
 
     pub fn note_filing(&mut self, failure: Option<String>) {

@@ -2,6 +2,7 @@
 //!
 //! The decisions about locks and claims ask [`Lifelines`] and [`Lifeline`], and never look at a Pod themselves.
 
+pub mod delay;
 pub mod gate;
 mod holder;
 pub mod kind;
@@ -9,6 +10,7 @@ pub mod known_pod;
 mod pods;
 
 use self::{
+    delay::Delay,
     holder::SpecHolder,
     kind::{Lifeline, Pulse},
     pods::Pods,
@@ -55,7 +57,7 @@ impl Lifelines {
     }
 
     /// Why the entry's holder has not begun its work, if that is known.
-    pub fn why_not_started(&self, entry: &Entry) -> Option<&str> {
+    pub fn why_not_started(&self, entry: &Entry) -> Option<Delay<'_>> {
         let Some(Lifeline::Pod(pod)) = Lifeline::outliving_claim(entry) else { return None };
         self.pods.get(&pod)?.why_not_started()
     }

@@ -88,9 +88,7 @@ impl Pods {
             }
             schedule.set_alarm(&target, next_timer(now.mono, [pod.read_at()]));
             if let (Some(PodStep::Send(request)), true) = (step, schedule.is_free(&target)) {
-                if let Request::TellPod { message, .. } = &request {
-                    pod.note_event(message.clone());
-                }
+                pod.note_request(&request);
                 busy += usize::from(schedule.send(target, request));
             }
         }

@@ -6,7 +6,7 @@ use crate::{
     api::{DistributedLockStatus, End, Entry, Lock, Outcome, PastHold, reason},
     rules::{
         Now,
-        arbiter::{knowledge::Knowledge, known_claims::Fate, terms},
+        arbiter::{knowledge::Knowledge, known_claims::Fate, lifeline::delay::Delay, terms},
         time::next_timer,
     },
 };
@@ -59,7 +59,7 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
             let Some(outcome) = outcome else {
                 entry.revoked = revocations.get(entry.hold()).map(|reason| (*reason).to_owned());
                 if now.has_reached(EntryTimers::of(known, lock, &entry, now).late_start) {
-                    entry.not_started = known.lifelines.why_not_started(&entry).map(str::to_owned);
+                    entry.not_started = known.lifelines.why_not_started(&entry).map(Delay::in_brief);
                 }
                 status.holders.push(entry);
                 continue;

@@ -4,6 +4,7 @@ mod ending;
 mod granting;
 mod key_record;
 mod plan;
+mod readiness;
 mod summary;
 
 use std::time::Duration;

@@ -1,0 +1,57 @@
+//! Why a Pod that holds a lock has not started, and how the lock and the Pod are told.
+
+use crate::{
+    api::{Entry, POD_LOCK, reason, text},
+    rules::settings::Why,
+};
+
+/// 1,000 entries must fit in one object.
+const BYTES_IN_ENTRY: usize = 80;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delay<'a> {
+    /// The write that lifts dlock's gate failed with this error.
+    LiftFailed(&'a str),
+    /// It has these gates of other controllers.
+    OtherGates(&'a str),
+    /// The scheduler or the kubelet gives this reason.
+    Pending(&'a str),
+}
+
+impl Delay<'_> {
+    /// For the entry.
+    pub fn in_brief(self) -> String {
+        match self {
+            Self::LiftFailed(_) => "its gate cannot be lifted".to_owned(),
+            Self::OtherGates(gates) => text::brief(&format!("gated by {gates}"), BYTES_IN_ENTRY),
+            Self::Pending(reason) => reason.to_owned(),
+        }
+    }
+
+    /// For the lock's `Ready` condition.
+    pub fn explain(self, entry: &Entry) -> Option<Why> {
+        let (pod, namespace, cause) = (&entry.pod.as_ref()?.name, &entry.namespace, self.cause());
+        let next_step = match self {
+            Self::LiftFailed(_) => "Let the operator patch that Pod",
+            Self::OtherGates(_) => "Look at the controller that owns that gate",
+            Self::Pending(_) => "Mend it",
+        };
+        let message = format!(
+            "Held by Pod {pod}, which {cause}. {next_step}, or free the lock: kubectl delete pod -n {namespace} {pod}"
+        );
+        Some(Why::new(reason::HOLDER_NOT_STARTED, message))
+    }
+
+    /// For the Pod's Event.
+    pub fn tell_pod(self, lock: &str) -> String {
+        format!("This Pod holds lock {lock} and {}. Others wait until it ends or is deleted.", self.cause())
+    }
+
+    fn cause(self) -> String {
+        match self {
+            Self::LiftFailed(error) => format!("has not started, since the write that lifts {POD_LOCK} fails: {error}"),
+            Self::OtherGates(gates) => format!("has not started, since it is still gated by {gates}"),
+            Self::Pending(reason) => format!("has not started ({reason})"),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The lock's `Ready` condition. Refusals, waiters and Pods' Events quote its message.
+
+use std::time::Duration;
+
+use super::plan::Plan;
+use crate::{
+    api::{Entry, Lock, Span, reason, text},
+    rules::{arbiter::knowledge::Knowledge, settings::Why, time::wall_after},
+};
+
+/// Each waiter's status gets a copy.
+const NOTE_BYTES: usize = 200;
+
+pub fn live(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    entries.iter().filter(|entry| entry.ended.is_none())
+}
+
+/// Whether the lock gets on without a person, and the most pressing thing to say of it.
+pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
+    let entries = &plan.status.holders;
+    let held = held_by(known, entries);
+    let with_holders =
+        |why: &Why| Why::new(why.reason, held.iter().fold(why.message.clone(), |text, held| format!("{text} {held}")));
+
+    let is_unreadable = |entry: &&Entry| known.claims.get(&entry.uid).is_some_and(|it| it.claim().is_unreadable());
+    if let Some(entry) = live(entries).find(is_unreadable) {
+        return (false, cannot_end(entry));
+    }
+    if let Some(why) = &plan.obstacle {
+        return (why.reason == reason::EXTERNAL_HOLDER, with_holders(why));
+    }
+    let mut late = entries.iter().filter(|entry| entry.not_started.is_some());
+    let late_start = || late.find_map(|entry| known.lifelines.why_not_started(entry)?.explain(entry));
+    if let Some(why) = entries.iter().find_map(|entry| awaiting_recovery(known, entry)).or_else(late_start) {
+        return (false, why);
+    }
+    if lock.meta.deleting {
+        return (false, deletion(lock, entries, held));
+    }
+    if lock.spec.permits == 0 {
+        return (true, with_holders(&Why::new(reason::LOCK_CLOSED, "Closed to new grants by permits: 0.")));
+    }
+    let held = held.map(|message| Why::new(reason::HELD, message));
+    (true, held.or_else(|| entries.iter().find_map(resting)).unwrap_or_else(|| Why::new(reason::FREE, "Free.")))
+}
+
+fn held_by(known: &Knowledge, entries: &[Entry]) -> Option<String> {
+    let first = live(entries).next()?;
+    let others = match live(entries).count() - 1 {
+        0 => String::new(),
+        more => format!(", and {more} more"),
+    };
+    let since = first.acquired_at.strftime("%Y-%m-%dT%H:%M:%SZ");
+    let revoked = first.revoked.as_ref().map(|why| format!(" That hold must stop ({why}).")).unwrap_or_default();
+    Some(format!("Held by {}{} since {since}{others}.{revoked}", first.holder, note(known, first)))
+}
+
+/// What follows the holder's name, if it left a note.
+fn note(known: &Knowledge, entry: &Entry) -> String {
+    let note = known.claims.get(&entry.uid).and_then(|it| it.claim().spec.note.as_deref());
+    note.filter(|note| !note.is_empty()).map(|note| format!(" ({})", text::brief(note, NOTE_BYTES))).unwrap_or_default()
+}
+
+/// Names what the deletion waits for. Deleting the claims ends neither a Pod's hold nor a rest.
+fn deletion(lock: &Lock, entries: &[Entry], held: Option<String>) -> Why {
+    let (name, namespace) = (&lock.meta.name, &lock.meta.namespace);
+    let pod = live(entries).find_map(|entry| Some((&entry.namespace, &entry.pod.as_ref()?.name)));
+    let parts = [
+        Some("It is deleted once its permits are free.".to_owned()),
+        held,
+        pod.map(|(namespace, pod)| format!("That waits for the Pod {namespace}/{pod} to end.")),
+        entries.iter().find_map(resting).map(|why| why.message),
+        entries.first().map(|_| format!("To force it: dlock break {name} -n {namespace} --now --reason deleted")),
+    ];
+    Why::new(reason::LOCK_DELETED, parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+}
+
+fn awaiting_recovery(known: &Knowledge, entry: &Entry) -> Option<Why> {
+    let outcome = entry.ended.as_ref().filter(|end| end.awaiting_recovery)?.outcome;
+    let (Entry { holder, namespace, claim, .. }, note) = (entry, note(known, entry));
+    let message = format!(
+        "The hold of {holder}{note} ended uncleanly ({outcome:?}), and recovery is Manual. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
+    );
+    Some(Why::new(reason::AWAITING_RECOVERY, message))
+}
+
+fn cannot_end(Entry { holder, namespace, claim, .. }: &Entry) -> Why {
+    let message = format!(
+        "Held by {holder}, whose claim has a status that cannot be read, and so never expires. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
+    );
+    Why::new(reason::INVALID, message)
+}
+
+fn resting(entry: &Entry) -> Option<Why> {
+    let end = entry.ended.as_ref()?;
+    let length = |span: &Option<Span>| span.as_ref().map_or(Duration::ZERO, Span::get);
+    let (until, cause) = (wall_after(entry.acquired_at, length(&entry.min_hold)), "minHold")
+        .max((wall_after(end.at, length(&end.rest)), if end.rest.is_some() { "recoveryDelay" } else { "minHold" }));
+    let message = format!(
+        "The hold of {} has ended ({:?}). Its permit rests until {until}, for {cause}.",
+        entry.holder, end.outcome
+    );
+    Some(Why::new(reason::RESTING, message))
+}
