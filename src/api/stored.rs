@@ -34,6 +34,9 @@ pub struct Meta {
     /// Whether it has a `metadata.deletionTimestamp`.
     #[serde(default, rename = "deletionTimestamp", deserialize_with = "is_set")]
     pub deleting: bool,
+    /// When a lock or claim was last written, other than its status. It is for people, and decides nothing.
+    #[serde(skip)]
+    pub edited: Option<Timestamp>,
 }
 
 impl Meta {
@@ -202,6 +205,12 @@ struct Manager {
     manager: String,
     #[serde(default)]
     operation: String,
+    subresource: Option<String>,
+    time: Option<Timestamp>,
+}
+
+fn with_time_of_edit(meta: Meta, managers: &[Manager]) -> Meta {
+    Meta { edited: managers.iter().filter(|by| by.subresource.is_none()).filter_map(|by| by.time).max(), ..meta }
 }
 
 impl From<Raw> for Claim {
@@ -212,7 +221,8 @@ impl From<Raw> for Claim {
         });
         let label = raw.metadata.labels.get(CREATED_FOR_LABEL).map(String::as_str);
         let origin = [Origin::Holder, Origin::Pod].into_iter().find(|origin| origin.label() == label);
-        Self { meta: raw.metadata.meta, origin: origin.unwrap_or_default(), spec, status, fault, unknown_field }
+        let meta = with_time_of_edit(raw.metadata.meta, &raw.metadata.managed_fields);
+        Self { meta, origin: origin.unwrap_or_default(), spec, status, fault, unknown_field }
     }
 }
 
@@ -228,6 +238,7 @@ impl From<Raw> for Lock {
             && managed_fields.iter().all(|by| by.manager == FIELD_MANAGER || by.operation != "Apply");
         let broken = annotations.get(BREAK_ANNOTATION).into_iter().flat_map(|uids| uids.split(','));
         let broken = broken.map(|uid| uid.trim().to_owned()).collect();
+        let meta = with_time_of_edit(meta, &managed_fields);
         Self { meta, finalizers, disposable, broken, spec, status, fault, unknown_field }
     }
 }

@@ -7,14 +7,15 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    args::{claim_name, lock_name, reason},
+    args::{claim_name, lock_name, reason, span},
     exit::{Code, Failure},
     global::Global,
+    no_such_lock,
     output::{self, count},
-    status,
+    remedy, status,
 };
 use crate::{
-    api::{self, Entry, Span, text::printable},
+    api::{self, Entry, Lock, Span, text::printable},
     client::{Client, Error, Holding, Inspection},
     rest::Resource,
 };
@@ -25,6 +26,8 @@ const POLL: Duration = Duration::from_millis(250);
 const PARALLEL_WRITES: usize = 8;
 /// The most holders to describe one by one.
 const DESCRIBED: usize = 10;
+/// A TTL that is not worth sitting out for a holder that cannot hear.
+const LONG_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -44,18 +47,14 @@ pub struct Args {
     #[arg(long)]
     delete_pod: bool,
     /// Stop waiting after this long, with exit code 75. The holders stay revoked [default: no limit]
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = span)]
     wait: Option<Span>,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let client = global.client_at_lock().await?;
     let Some(inspection) = client.inspect_stored(&args.lock).await? else {
-        return output::print(printable(&format!(
-            "nothing to break: there is no lock {} in namespace {}",
-            args.lock,
-            client.namespace()
-        )));
+        return output::print(no_such_lock::explain(&client, global, &args.lock, false).await);
     };
     let holds = chosen_holds(&args, &inspection)?;
     if holds.is_empty() {
@@ -67,7 +66,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
         }
         return output::print(printable(&format!("nothing to break: {} has no holder", args.lock)));
     }
-    let mut breaker = Breaker { args: &args, client, holds, handled: HashSet::new(), said: HashSet::new() };
+    let mut breaker = Breaker { args: &args, global, client, holds, handled: HashSet::new(), said: HashSet::new() };
     let holders: Vec<_> = breaker.targets(&inspection).map(|target| target.entry.holder.clone()).collect();
     breaker.act(&inspection).await?;
     tokio::select! {
@@ -105,6 +104,7 @@ enum Step {
 
 struct Breaker<'a> {
     args: &'a Args,
+    global: &'a Global,
     client: Client,
     holds: HashSet<String>,
     /// The step last taken for each claim's UID.
@@ -194,7 +194,7 @@ impl Breaker<'_> {
             }
             for target in seen.into_iter().take(DESCRIBED) {
                 if self.said.insert((target.entry.uid.clone(), target.entry.ended.is_some())) {
-                    output::say(awaited(target, self.args.delete_pod));
+                    output::say(awaited(&inspection.lock, target, self.args.delete_pod, self.global));
                 }
             }
             sleep(pause).await;
@@ -216,13 +216,26 @@ fn outlives_claim(entry: &Entry) -> Option<&'static str> {
     }
 }
 
-fn awaited(Holding { entry, claim }: &Holding, delete_pod: bool) -> String {
+fn awaited(lock: &Lock, Holding { entry, claim }: &Holding, delete_pod: bool, global: &Global) -> String {
     let holder = &entry.holder;
     let ttl = claim.as_ref().and_then(|claim| claim.status.ttl.as_ref()).filter(|ttl| ttl.get().is_some());
     match (&entry.ended, &entry.pod, ttl) {
         (Some(_), ..) => format!("waiting for the permit of {holder}: {}. --now ends that", status::state(entry)),
-        (None, Some(pod), _) if delete_pod => format!("waiting for the deleted Pod {} to end", pod.name),
+        (None, Some(pod), _) if delete_pod => format!(
+            "waiting for the deleted Pod {} to end. If its node is lost and surely off, use --now, or: {}",
+            pod.name,
+            remedy::force_delete(global, &entry.namespace, &pod.name)
+        ),
         (None, Some(pod), _) => format!("waiting for the Pod {} to end. --delete-pod would delete it", pod.name),
+        (None, None, _) if lock.is_spec_holder(entry) => format!(
+            "waiting for spec.holder to be cleared{}: {holder} holds it that way, so no process hears of this break. \
+             Once you know that the work has stopped, use --now",
+            ttl.map(|ttl| format!(", or for its TTL of {ttl} to run out")).unwrap_or_default()
+        ),
+        (None, None, Some(ttl)) if ttl.get() > Some(LONG_TTL) => format!(
+            "waiting for {holder} to stop, or for its TTL of {ttl} to run out. A hold taken by `dlock acquire` or \
+             kubectl does not hear of this break: once you know that the work has stopped, use --now"
+        ),
         (None, None, Some(ttl)) => format!("waiting for {holder} to stop, or for its TTL of {ttl} to run out"),
         (None, None, None) => format!("waiting for {holder} to release it. It has no TTL: if it is dead, use --now"),
     }

@@ -5,9 +5,10 @@ use std::{future::pending, time::Duration};
 use serde_json::json;
 
 use super::{
-    args::{claim_name, lock_name, reason},
+    args::{claim_name, lock_name, reason, ttl},
     exit::{Code, Failure},
     global::Global,
+    not_a_claim,
     output::{self, Format},
     request::{self, Request},
     signals::Signals,
@@ -23,7 +24,7 @@ pub struct AcquireArgs {
     #[arg(value_parser = lock_name)]
     lock: String,
     /// How long the hold lasts unless renewed: 1s to 720h, or never
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = ttl)]
     ttl: Ttl,
     #[command(flatten)]
     request: Request,
@@ -38,10 +39,9 @@ pub struct AcquireArgs {
 #[derive(Debug, clap::Args)]
 pub struct RenewArgs {
     /// The name that `dlock acquire` printed
-    #[arg(value_parser = claim_name)]
     claim: String,
     /// A longer TTL from now on: up to 720h, or never. The lock's maxHold caps it [default: as it is]
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = ttl)]
     ttl: Option<Ttl>,
     /// Go on renewing until killed, or until the claim is released or lost
     #[arg(long)]
@@ -94,7 +94,9 @@ fn describe(guard: &Guard, format: Format) -> String {
 }
 
 pub async fn renew(args: RenewArgs, global: &Global) -> Result<(), Failure> {
-    let claim = global.client().await?.attach(&args.claim).await?;
+    let longer = args.ttl.as_ref().map(|ttl| format!("--ttl={ttl}"));
+    let flags: Vec<_> = longer.as_deref().into_iter().chain(args.keep_alive.then_some("--keep-alive")).collect();
+    let claim = attach(&args.claim, global, "renew", &flags).await??;
     let say_if_capped = |guard: &Guard| {
         let capped =
             args.ttl.as_ref().zip(guard.stored().status.ttl.as_ref()).filter(|(asked, got)| asked.outlasts(got));
@@ -117,26 +119,75 @@ pub async fn renew(args: RenewArgs, global: &Global) -> Result<(), Failure> {
 }
 
 pub async fn release(args: ReleaseArgs, global: &Global) -> Result<(), Failure> {
-    end(args, global, Attached::release).await
+    end(args, global, "release", &[], Attached::release).await
 }
 
 pub async fn abandon(args: AbandonArgs, global: &Global) -> Result<(), Failure> {
-    end(args.target, global, |claim| claim.abandon(args.reason)).await
+    end(args.target, global, "abandon", &["--reason", &args.reason], |claim| claim.abandon(args.reason.clone())).await
 }
 
-async fn end<F>(args: ReleaseArgs, global: &Global, how: impl FnOnce(Attached) -> F) -> Result<(), Failure>
+async fn end<F>(
+    args: ReleaseArgs,
+    global: &Global,
+    verb: &str,
+    flags: &[&str],
+    how: impl FnOnce(Attached) -> F,
+) -> Result<(), Failure>
 where
     F: Future<Output = Result<(), Error>>,
 {
     if args.if_exists && args.claim.trim().is_empty() {
         return Ok(());
     }
-    let name = claim_name(&args.claim).map_err(|rule| {
-        Failure::new(Code::Usage, format!("{:?} is not a claim: {rule}. Pass what `dlock acquire` printed", args.claim))
-    })?;
-    let client = global.client().await?;
-    match async { how(client.attach(&name).await?).await }.await {
+    let claim = match attach(&args.claim, global, verb, flags).await? {
+        Ok(claim) => claim,
+        Err(missing) if args.if_exists => {
+            missing.taken_lock.inspect(|advice| output::say(format!("warning: nothing was done. {advice}")));
+            return Ok(());
+        }
+        Err(missing) => return Err(missing.into()),
+    };
+    match how(claim).await {
         Err(Error::Lost { reason, .. }) if args.if_exists && reason == Error::GONE => Ok(()),
         ended => Ok(ended?),
+    }
+}
+
+/// A claim that does not exist.
+struct Missing {
+    message: String,
+    /// What to say if a lock of that name is taken, so that the mistake leaves it so.
+    taken_lock: Option<String>,
+}
+
+impl From<Missing> for Failure {
+    fn from(missing: Missing) -> Self {
+        Self::new(Code::Lost, missing.message)
+    }
+}
+
+/// The claim that `text` names. `verb` and `flags` make the command to suggest, if `text` names a lock.
+async fn attach(text: &str, global: &Global, verb: &str, flags: &[&str]) -> Result<Result<Attached, Missing>, Failure> {
+    let as_lock = async || {
+        let lock = not_a_claim::lock_named(text, global).await?;
+        Some((not_a_claim::explain(&lock, global, verb, flags), !lock.holders.is_empty()))
+    };
+    let name = match claim_name(text) {
+        Ok(name) => name,
+        Err(rule) => {
+            let plain = || format!("{text:?} is not a claim: {rule}. Pass what `dlock acquire` printed");
+            return Err(Failure::new(Code::Usage, as_lock().await.map_or_else(plain, |(advice, _)| advice)));
+        }
+    };
+    let client = global.client().await?;
+    match client.attach(&name).await {
+        Err(Error::Lost { message, .. }) => Ok(Err(match as_lock().await {
+            Some((advice, is_taken)) => Missing {
+                message: format!("there is no claim {name} in namespace {}: {advice}", client.namespace()),
+                taken_lock: is_taken.then_some(advice),
+            },
+            None => Missing { message, taken_lock: None },
+        })),
+        attached => Ok(Ok(attached?)),
     }
 }

@@ -2,7 +2,7 @@
 
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use super::output::Format;
+use super::{output::Format, stderr::Stderr};
 
 #[derive(Debug, clap::Args)]
 pub struct LogArgs {
@@ -15,7 +15,7 @@ impl LogArgs {
     /// Starts logging. Call it once.
     pub fn init(&self) {
         let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
+        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| Stderr::Log).with_ansi(false);
         match self.log_format {
             Format::Text => logger.init(),
             Format::Json => logger.json().flatten_event(true).init(),

@@ -11,6 +11,8 @@ mod holds;
 mod install;
 #[cfg(any(feature = "http", feature = "operator"))]
 mod logging;
+mod no_such_lock;
+mod not_a_claim;
 #[cfg(feature = "operator")]
 mod operator;
 mod output;
@@ -22,8 +24,11 @@ mod runtime;
 mod serve;
 mod signals;
 mod status;
+mod stderr;
 mod terminal;
+mod usage;
 mod waiting;
+mod width;
 
 use std::{
     path::PathBuf,
@@ -88,7 +93,8 @@ enum Command {
 
 /// Runs the command that the process's arguments name. Call it first in `main`: `run` forks.
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } =
+        Cli::try_parse().unwrap_or_else(|error| usage::with_tip(error, Cli::command()).exit());
     let outcome = match command {
         Command::Run(args) => run::main(&args, &global),
         Command::Acquire(args) => on_one_thread(claims::acquire(args, &global)),
@@ -107,14 +113,14 @@ pub fn main() -> ExitCode {
         }
         Command::Completions { shell } => completions(shell),
     };
-    outcome.map_or_else(report, |()| ExitCode::SUCCESS)
-}
-
-/// Says what happened, and gives the process's exit code.
-fn report(failure: Failure) -> ExitCode {
-    if let Some(message) = &failure.message {
+    if let Some(message) = outcome.as_ref().err().and_then(|failure| failure.message.as_ref()) {
         output::say(message);
     }
+    stderr::finish();
+    outcome.map_or_else(exit_code, |()| ExitCode::SUCCESS)
+}
+
+fn exit_code(failure: Failure) -> ExitCode {
     // A shell leaves its loop or script at Ctrl-C only if its child died of it. It shows 130 either way.
     if failure.signal == Some(libc::SIGINT) && Terminal::open().is_some() {
         signals::send_unhandled(process::id().cast_signed(), libc::SIGINT);

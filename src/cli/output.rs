@@ -11,15 +11,15 @@ use serde::Serialize;
 
 use super::{
     exit::{Code, Failure},
-    signals::even_in_background,
+    stderr::Stderr,
 };
 use crate::api::text::{printable, steers_terminal};
 
-/// One line on stderr, which cannot steer a terminal. A closed stderr stops nothing.
+/// One line on stderr, which cannot steer a terminal. A stderr that is closed, or not read, stops nothing.
 pub fn say(message: impl AsRef<str>) {
     // One write, so that the lines of several processes do not mix.
     let line = format!("dlock: {}\n", printable(message.as_ref()));
-    let _ = even_in_background(|| io::stderr().write_all(line.as_bytes()));
+    let _ = Stderr::InOrder.write_all(line.as_bytes());
 }
 
 /// A result on stdout.

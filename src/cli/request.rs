@@ -5,7 +5,14 @@ use std::{pin::pin, time::Duration};
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::{args::at_most, exit::Failure, global::Global, output, signals::Signals, waiting::WaitingLine};
+use super::{
+    args::{at_most, span},
+    exit::Failure,
+    global::Global,
+    output,
+    signals::Signals,
+    waiting::WaitingLine,
+};
 use crate::{
     api::{self, LockClaimSpec, Mode, Span, Ttl},
     client::{Acquire, Guard},
@@ -14,7 +21,7 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub struct Request {
     /// Give up after this long, such as 5m [default: no limit]
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = span)]
     wait: Option<Span>,
     /// Give up at once if the lock is taken
     #[arg(long, conflicts_with = "wait")]
@@ -30,7 +37,7 @@ pub struct Request {
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     priority: i32,
     /// Keep the lock taken this long after the grant, even if released sooner
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = span)]
     min_hold: Option<Span>,
     /// Who asks, as others see it [default: user@host, or the Pod's name]
     #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_HOLDER_CHARS }>)]

@@ -5,7 +5,7 @@ use std::{ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStat
 use tokio::time::Instant;
 
 use super::{
-    args::lock_name,
+    args::{lock_name, span, ttl},
     child::{Child, End, Finished},
     enclosing::{self, CLAIMS_VARIABLE, Enclosing},
     exit::{Code, Failure},
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(required = true, value_name = "LOCK", value_parser = lock_name)]
     locks: Vec<String>,
     /// How long the lock outlives a dlock that died: 1s to 720h, or never [default: the lock's, 30s]
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = ttl)]
     ttl: Option<Ttl>,
     #[command(flatten)]
     request: Request,
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     keep_on_failure: bool,
     /// The longest time from SIGTERM to SIGKILL when the command must stop
-    #[arg(long, value_name = "DURATION", default_value = "10s", allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", default_value = "10s", allow_hyphen_values = true, value_parser = span)]
     grace: Span,
     /// The command and its arguments, after --
     #[arg(last = true, required = true, value_name = "COMMAND")]

@@ -1,17 +1,32 @@
-//! Says whom a claim waits for: one live line on a terminal, a few plain ones in a log.
+//! Says whom a claim waits for: a live line on a terminal, a few plain ones in a log.
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, io, time::Duration};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use console::Term;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
-use super::{output, terminal::Terminal};
+use super::{
+    args::without_kind,
+    output,
+    stderr::{self, Stderr},
+    terminal::Terminal,
+    width::Width,
+};
 use crate::{
-    api::{Claim, reason, text::printable},
+    api::{
+        Claim, reason,
+        text::{brief, printable},
+    },
     client::Progress,
 };
 
 const FRAME: Duration = Duration::from_millis(200);
+const FRAMES_A_SECOND: u8 = 20;
+/// The room of the spinner, before the first line.
+const INDENT: &str = "  ";
+/// `dlock status` has all of a longer note.
+const NOTE_BYTES: usize = 200;
 /// A log gets its second line after this long, and each later one after twice as long as the last.
 const FIRST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(900);
@@ -48,8 +63,9 @@ impl WaitingLine {
         let (Some(live), Some(progress)) = (&self.live, &self.latest) else { return pending().await };
         loop {
             // A job that was sent to the background must not draw over the prompt.
-            if is_foreground() {
-                live.set_message(printable(&describe(progress)));
+            if is_foreground() && !stderr::is_behind() {
+                let lines = Width::of(&Term::stderr()).wrap_message(INDENT, &printable(&describe(progress)));
+                live.set_message(lines.trim_start().to_owned());
                 live.tick();
             }
             sleep(FRAME).await;
@@ -84,17 +100,28 @@ fn is_foreground() -> bool {
 }
 
 fn live_line() -> Option<ProgressBar> {
-    let style = ProgressStyle::with_template("{spinner} {wide_msg}").expect("the template is valid");
-    Some(ProgressBar::new_spinner().with_style(style)).filter(|live| !live.is_hidden() && is_foreground())
+    let style = ProgressStyle::with_template("{spinner} {msg}").expect("the template is valid");
+    let target = ProgressDrawTarget::term(Term::read_write_pair(io::stdin(), Stderr::InOrder), FRAMES_A_SECOND);
+    Some(ProgressBar::with_draw_target(None, target).with_style(style))
+        .filter(|live| !live.is_hidden() && is_foreground())
 }
 
 fn announce_creation(claim: &Claim) {
-    if claim.status.created_lock {
-        output::say(format!("created the lock {} in namespace {}", claim.spec.lock, claim.lock_namespace()));
+    if !claim.status.created_lock {
+        return;
     }
+    let name = &claim.spec.lock;
+    let doubt = match without_kind(name) {
+        bare if bare != name => format!(". That is another lock than {bare}: write a name without its kind"),
+        _ if name.contains(',') => {
+            ". That is one lock: to take several, give `dlock run` each as an argument".to_owned()
+        }
+        _ => String::new(),
+    };
+    output::say(format!("created the lock {name} in namespace {}{doubt}", claim.lock_namespace()));
 }
 
-fn describe(Progress { claim, lock, ahead }: &Progress) -> String {
+fn describe(Progress { claim, lock, note, ahead }: &Progress) -> String {
     let place = ahead.map_or_else(String::new, |ahead| format!(" (number {} in the queue)", ahead + 1));
     let status = lock.as_ref().map(|lock| &lock.status);
     let live: Vec<_> = status.iter().flat_map(|status| &status.holders).filter(|entry| entry.ended.is_none()).collect();
@@ -106,7 +133,9 @@ fn describe(Progress { claim, lock, ahead }: &Progress) -> String {
         }
         (Some((oldest, others)), _) => {
             let others = if others.is_empty() { String::new() } else { format!(", and by {} more", others.len()) };
-            format!("held by {} for {}{others}", oldest.holder, output::since(oldest.acquired_at))
+            let note = note.as_ref().map(|note| format!(" ({})", brief(note, NOTE_BYTES))).unwrap_or_default();
+            let revoked = if oldest.revoked.is_some() { ", revoked" } else { "" };
+            format!("held by {} for {}{note}{revoked}{others}", oldest.holder, output::since(oldest.acquired_at))
         }
         (None, _) => claim.status.message().to_owned(),
     };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use kube::api::ListParams;
 
 use super::{Client, Error, report::LockReport};
@@ -25,6 +26,35 @@ pub(crate) struct Inspection {
 pub(crate) struct Holding {
     pub entry: Entry,
     pub claim: Option<Claim>,
+}
+
+/// What a name that no lock has may have meant, as far as the caller may read.
+#[derive(Debug)]
+pub(crate) struct Lookalikes {
+    /// Every lock that was searched.
+    pub locks: Vec<Lock>,
+    /// The locks of that name in all namespaces. `None` if those cannot be listed.
+    pub namesakes: Option<Vec<Lock>>,
+    /// The claim of that name.
+    pub claim: Option<Claim>,
+}
+
+impl Lock {
+    /// The text that claims name it by.
+    pub(crate) fn name(&self) -> &str {
+        self.status.lock_name.as_deref().unwrap_or(&self.meta.name)
+    }
+
+    /// Whether the entry is the hold of `spec.holder`, which no process watches.
+    pub(crate) fn is_spec_holder(&self, entry: &Entry) -> bool {
+        self.status.holder_claim.as_ref().is_some_and(|claim| claim.uid.as_ref() == Some(&entry.uid))
+    }
+
+    /// The `spec.holder`, if no operator has seen it yet.
+    pub(crate) fn unseen_holder(&self) -> Option<&str> {
+        let seen = self.status.holder_claim.as_ref().map(|claim| claim.holder.as_str());
+        self.spec.holder.as_deref().filter(|holder| !holder.is_empty() && seen != Some(holder) && !self.meta.deleting)
+    }
 }
 
 impl Inspection {
@@ -52,7 +82,7 @@ impl Inspection {
 
     /// The text that claims name the lock by.
     pub fn name(&self) -> &str {
-        self.lock.status.lock_name.as_deref().unwrap_or(&self.lock.meta.name)
+        self.lock.name()
     }
 }
 
@@ -120,6 +150,23 @@ impl Client {
         }
         all.sort_by(|a, b| (&a.lock.meta.namespace, a.name()).cmp(&(&b.lock.meta.namespace, b.name())));
         Ok(all)
+    }
+
+    /// Each read is made once, and one that fails finds nothing.
+    pub(crate) async fn lookalikes(&self, text: &str, all_namespaces: bool) -> Lookalikes {
+        let everything = ListParams::default();
+        let by_name = ListParams::default().fields(&format!("metadata.name={}", names::lock_object_name(text)));
+        let (locks, namesakes, claim) = tokio::join!(
+            self.requests.list(Resource::Locks, all_namespaces, &everything),
+            self.requests.list(Resource::Locks, true, &by_name),
+            async { if names::is_object_name(text) { self.requests.claim(text).await.ok()? } else { None } },
+        );
+        Lookalikes { locks: locks.unwrap_or_default(), namesakes: namesakes.ok(), claim }
+    }
+
+    /// The API server's time, to the second, if it tells.
+    pub(crate) async fn cluster_time(&self) -> Option<Timestamp> {
+        self.requests.rest.server_time().await
     }
 
     /// The claims on a lock of this client's namespace, under each of its spellings.

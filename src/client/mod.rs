@@ -10,6 +10,7 @@
 
 mod acquire;
 mod attached;
+mod busy;
 pub(crate) mod clock;
 mod failure;
 mod feed;

@@ -10,7 +10,7 @@ use super::{
     orders::{Caller, LEAVING, Order, Outcome, runtime_stopped},
 };
 use crate::{
-    api::{Claim, Lock},
+    api::{Claim, Entry, Lock},
     rules::{
         Place,
         contender::{HoldState, Parting},
@@ -40,6 +40,8 @@ pub(crate) struct Progress {
     pub claim: Arc<Claim>,
     /// `None` if it cannot be read.
     pub lock: Option<Lock>,
+    /// The note of the oldest live holder, if it left one that can be read.
+    pub note: Option<String>,
     /// How many wait before this claim. `None` if the queue is very long or cannot be read.
     pub ahead: Option<usize>,
 }
@@ -89,7 +91,7 @@ impl Pending {
 async fn survey(client: &Client, claim: Arc<Claim>) -> Progress {
     let client = client.in_namespace(claim.lock_namespace());
     let lock = client.requests.lock(&claim.lock_name()).await.ok().flatten();
-    let mut ahead = None;
+    let (mut ahead, mut listed) = (None, Vec::new());
     if let Some(lock) = lock.as_ref().filter(|lock| lock.status.waiting <= LONGEST_LISTED)
         && let Ok(claims) = client.claims_of(lock, &claim.spec.lock, true).await
     {
@@ -97,6 +99,19 @@ async fn survey(client: &Client, claim: Arc<Claim>) -> Progress {
         let is_ahead =
             |other: &&Claim| other.is_queued() && other.meta.uid != claim.meta.uid && Place::of(other) < place;
         ahead = Some(claims.iter().filter(is_ahead).count());
+        listed = claims;
     }
-    Progress { claim, lock, ahead }
+    let note = match lock.iter().flat_map(|lock| &lock.status.holders).find(|entry| entry.ended.is_none()) {
+        Some(oldest) => note_of(&client, oldest, listed).await,
+        None => None,
+    };
+    Progress { claim, lock, note, ahead }
+}
+
+/// It costs a read only if the queue was not listed.
+async fn note_of(client: &Client, entry: &Entry, mut listed: Vec<Claim>) -> Option<String> {
+    if listed.is_empty() {
+        listed.extend(client.requests.in_namespace(&entry.namespace).claim(&entry.claim).await.ok()?);
+    }
+    listed.into_iter().find(|claim| claim.meta.uid == entry.uid)?.spec.note.filter(|note| !note.is_empty())
 }

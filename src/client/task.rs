@@ -8,14 +8,8 @@ use futures::{
     stream::FuturesUnordered,
 };
 
-use super::{Client, clock, feed::Subscription, orders::Caller, watching::Watching};
-use crate::{
-    api::{LockClaimSpec, names},
-    rules::contender::{Action, Call, Contender, Error, HoldState, Naming, Reply, Terms},
-};
-
-/// The time-out of the read that names the holder of a busy lock.
-const HOLDER_READ: Duration = Duration::from_secs(2);
+use super::{Client, busy::with_holder, clock, feed::Subscription, orders::Caller, watching::Watching};
+use crate::rules::contender::{Action, Call, Contender, HoldState, Naming, Reply, Terms};
 
 struct Task {
     client: Client,
@@ -152,17 +146,4 @@ impl Task {
             }
         }
     }
-}
-
-/// Adds to a `Busy` who holds the lock, if that can be read.
-async fn with_holder(mut error: Error, client: &Client, spec: &LockClaimSpec) -> Error {
-    let namespace = spec.lock_namespace.as_deref().unwrap_or(client.namespace());
-    let requests = client.requests.in_namespace(namespace).within(HOLDER_READ);
-    if let Error::Busy { holder, .. } = &mut error
-        && let Ok(Some(lock)) = requests.lock(&names::lock_object_name(&spec.lock)).await
-    {
-        let oldest = lock.status.holders.into_iter().min_by_key(|entry| entry.ended.is_some());
-        *holder = oldest.map(|entry| entry.holder).or(lock.status.external_holder);
-    }
-    error
 }

@@ -6,6 +6,7 @@
 
 #![allow(missing_docs, reason = "it is public only for the benchmark")]
 
+mod clock;
 mod connection;
 mod error;
 mod exchange;

@@ -19,7 +19,8 @@ async fn a_mistyped_argument_is_a_usage_error() {
     let namespace = Cluster::shared().existing_namespace("default");
     for (arguments, said) in [
         ("run db --ttl 30 -- true", "such as 30s"),
-        ("run db --ttl 1d -- true", "24h for a day"),
+        ("run db --ttl 1day -- true", "or 2d"),
+        ("run db --ttl 31d -- true", "which is 30d"),
         ("run db --wait '30 s' -- true", "no space"),
         ("run db --wait -5s -- true", "not a duration"),
         ("run db --ttl 100ms -- true", "at least 1s"),
@@ -43,6 +44,37 @@ async fn a_mistyped_argument_is_a_usage_error() {
         ("run db -n no-such-namespace -- true", "does not exist"),
     ] {
         ends(dlock(&namespace, arguments), 2, said).await;
+    }
+}
+
+#[tokio::test]
+async fn another_tools_word_is_answered_with_dlocks() {
+    let namespace = Cluster::shared().existing_namespace("default");
+    for (arguments, tip) in [
+        ("list", "`dlock status`"),
+        ("-n shop ls", "`dlock status`"),
+        ("unlock db", "`dlock release CLAIM`"),
+        ("lock db", "`dlock acquire LOCK`"),
+        ("version", "`dlock --version`"),
+        ("nightly -- ./report", "`dlock run LOCK -- COMMAND`"),
+        ("stauts", "'status'"),
+        ("run db --timeout 5s -- true", "'--wait <DURATION>'"),
+        ("acquire db --ttl 1m --timeout=5s", "'--wait <DURATION>'"),
+        ("run db --nonblock -- true", "'--no-wait'"),
+        ("run db --reason x -- true", "'--note <TEXT>'"),
+        ("run db --no-wiat -- true", "'--no-wait'"),
+        ("run db ls -l", "go after --"),
+        ("run db ./migrate", "go after --"),
+        ("run -n db -- true", "--no-wait"),
+        ("break db --force", "'--now'"),
+        ("release db --force", "`dlock break LOCK"),
+        ("release db --now", "a flag of `dlock break`"),
+        ("--ttl 1m run db -- true", "goes after that"),
+        ("status --json", "'--output <FORMAT>'"),
+    ] {
+        let said = ends(dlock(&namespace, arguments), 2, "").await.stderr;
+        let tips: Vec<_> = said.lines().filter(|line| line.contains("tip:")).collect();
+        assert!(tips.len() == 1 && tips[0].contains(tip), "{arguments}: {said}");
     }
 }
 

@@ -1,6 +1,9 @@
 //! `dlock break`.
 
-use super::stage::{Stage, dlock, ends, in_order};
+use serde_json::json;
+
+use super::stage::{Stage, dlock, ends, in_order, sh};
+use crate::support::{Run, objects::User};
 
 #[tokio::test]
 async fn it_waits_out_a_silent_holder_and_spares_the_next() {
@@ -30,7 +33,7 @@ async fn it_picks_one_claim_and_can_stop_waiting() {
     stage.ok("renew b").await;
     stage.ok("break pool --reason test --now").await;
     assert!(stage.ok("break pool --reason test").await.starts_with("nothing to break"));
-    assert!(stage.ok("break typo --reason test").await.contains("there is no lock typo"));
+    assert!(stage.ok("break typo --reason test").await.starts_with("no such lock: typo"));
 }
 
 #[tokio::test]
@@ -79,10 +82,34 @@ async fn a_pods_hold_ends_with_the_pod_or_by_force() {
 #[tokio::test]
 async fn it_frees_a_hold_taken_the_short_way() {
     let stage = Stage::new().await;
-    stage.policy("db", "holder: alice, ttl: 1h").await;
-    stage.status_shows("db", "holding").await;
+    stage.policy("db", "holder: alice, ttl: 2h").await;
+    let status = stage.status_shows("db", "holding").await;
+    in_order(&status, &["through spec.holder", "no process", "kubectl patch", "--now"]);
+    assert!(!status.contains("Ask the holders"), "{status}");
+    let patient = stage.start("break db --reason test");
+    patient.wait_for_log("use --now").await;
+    in_order(&patient.stderr(), &["spec.holder", "2h", "no process"]);
     assert_eq!(stage.ok("break db --now --reason test").await, "freed db from alice");
-    stage.ok("run db --no-wait -- true").await;
+    ends(patient, 0, "").await;
+
+    stage.ok("acquire db --ttl 2h --no-wait").await;
+    stage.start("break db --reason test").wait_for_log("`dlock acquire` or kubectl does not hear").await;
+}
+
+#[tokio::test]
+async fn its_advice_frees_the_lock_of_a_jobs_pod_on_a_lost_node() {
+    let stage = Stage::new().await;
+    stage.pod_holds("db", "worker").await;
+    let pods = stage.objects("v1", "Pod");
+    pods.post("worker", "binding", json!({"metadata": {"name": "worker"}, "target": {"name": "lost"}})).await;
+    pods.patch("worker", json!({"metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}})).await;
+    pods.edit_status("worker", json!({"phase": "Running"})).await;
+    let breaker = stage.start("break db --reason test --delete-pod");
+    breaker.wait_for_log("--wait=false").await;
+    let advice = breaker.stderr().rsplit_once(": ").unwrap().1.to_owned();
+    stage.status_shows("db", advice.trim()).await;
+    sh(&stage, &advice).succeeds().await;
+    ends(breaker, 0, "").await;
 }
 
 #[tokio::test]

@@ -96,6 +96,17 @@ async fn a_renewal_lengthens_the_ttl_up_to_max_hold() {
 }
 
 #[tokio::test]
+async fn days_are_stored_as_hours() {
+    let stage = Stage::new().await;
+    stage.ok("acquire db --ttl 1d --wait 1d2h --min-hold 0.5d --name job").await;
+    stage.ok("renew job --ttl 2d0h").await;
+    let spec = stage.get("lc/job").await["spec"].take();
+    assert_eq!([&spec["ttl"], &spec["waitTimeout"], &spec["minHold"]], ["48h", "26h", "12h"]);
+    stage.ok("run other --ttl 1d --grace 1d -- true").await;
+    stage.ok("break other --reason test --wait 1d").await;
+}
+
+#[tokio::test]
 async fn an_abandoned_hold_awaits_recovery_and_a_later_release_does_not_free_it() {
     let stage = Stage::new().await;
     stage.policy("db", "recovery: Manual").await;

@@ -19,6 +19,8 @@ async fn a_user_sees_holders_notes_the_queue_in_order_and_a_way_out() {
         stage.queued(&format!("{lock} --holder carol --shared -- true")).await,
         stage.queued(&format!("{lock} --holder dave --priority 5 -- true")).await,
     ];
+    in_order(&waiters[0].stderr(), &["held by alice", "(schema 42)"]);
+    ends(stage.start(&format!("run {lock} --no-wait -- true")), 75, "alice (schema 42)").await;
     let user = stage.user().await;
     let status = ends(dlock(&user, &format!("status {lock}")), 0, "").await.stdout;
     let parts =
@@ -40,6 +42,15 @@ async fn a_user_sees_holders_notes_the_queue_in_order_and_a_way_out() {
         ends(waiter, 0, "").await;
     }
     assert!(!stage.path("hacked").exists());
+}
+
+#[tokio::test]
+async fn a_semaphore_shows_how_many_permits_are_taken() {
+    let stage = Stage::new().await;
+    stage.policy("pool", "permits: 3").await;
+    stage.ok("acquire pool --ttl 1h --permits 2").await;
+    in_order(&stage.ok("status").await, &["TAKEN", "pool", "2/3"]);
+    in_order(&stage.ok("status pool").await, &["Taken:", "2/3"]);
 }
 
 #[tokio::test]
@@ -65,7 +76,7 @@ async fn a_pod_that_has_not_started_is_named() {
 async fn a_missing_lock_is_free_and_claims_without_a_phase_show_that_no_operator_runs() {
     let mut stage = Stage::new().await;
     stage.operator.kill();
-    in_order(&stage.ok("status db").await, &["Free", "no such lock"]);
+    in_order(&stage.ok("status db").await, &["no such lock", "Nobody holds that name"]);
     assert_eq!(stage.report("db").await["phase"], "Free");
     assert!(stage.ok("status").await.starts_with("No locks in namespace"));
     assert_eq!(stage.ok("status -o json").await, "[]");

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::{
-    facts::{obstacle, phase, state, unseen},
+    chores::Chore,
+    facts::{obstacle, phase, state, taken},
+    lookout::View,
     table::{cell_if, table},
 };
 use crate::{
@@ -11,37 +13,40 @@ use crate::{
     cli::{
         global::Global,
         output::{between, count, since},
-        remedy::{self, Remedy},
+        remedy,
+        width::Width,
     },
     client::{Holding, Inspection},
 };
 
 /// A longer queue is cut. `-o json` has all of it.
 const WAITERS_SHOWN: usize = 50;
+const CHORES_SHOWN: usize = 3;
 
-pub fn render(inspection: &Inspection, global: &Global) -> String {
+pub fn render(View { inspection, undone }: &View, global: &Global, width: Width) -> String {
+    let remedies = remedy::render(&remedy::for_lock(global, inspection), width);
+    let caveat = cell_if(!undone.is_empty() && !remedies.is_empty(), "These work only while an operator runs.\n");
     let sections = [
-        summary(inspection),
-        holders(inspection),
-        queue(inspection),
-        history(&inspection.lock),
-        remedies(&remedy::for_lock(global, inspection)),
+        summary(inspection, undone, width),
+        holders(inspection, undone, width),
+        queue(inspection, width),
+        history(&inspection.lock, width),
+        caveat + &remedies,
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn summary(inspection: &Inspection) -> String {
+fn summary(inspection: &Inspection, undone: &[Chore], width: Width) -> String {
     let Inspection { lock, queue, .. } = inspection;
     let alias = cell_if(inspection.name() != lock.meta.name, format!(" (object {})", lock.meta.name));
     let waiting = cell_if(!queue.is_empty(), format!(", {} waiting", queue.len()));
     let mut lines = vec![
         ("Lock", format!("{} in namespace {}{alias}", inspection.name(), lock.meta.namespace)),
         ("Phase", format!("{}{waiting}", phase(inspection))),
+        ("Taken", taken(lock)),
         ("Policy", policy(lock)),
+        ("Problem", no_operator(undone)),
     ];
-    if !inspection.exists() && queue.is_empty() {
-        lines.push(("Why", "There is no such lock. It is made on first use; -A looks in other namespaces.".to_owned()));
-    }
     if let Some(ready) = obstacle(lock) {
         lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
     }
@@ -52,13 +57,21 @@ fn summary(inspection: &Inspection) -> String {
     if let Some(Fault::Spec(cause) | Fault::Status(cause)) = &lock.fault {
         lines.push(("Problem", format!("The stored lock cannot be read: {cause}")));
     }
-    if let claims @ 1.. = unseen(inspection) {
-        let check = "kubectl get pods -A -l app.kubernetes.io/name=dlock";
-        let claims = count(claims, "claim");
-        lines.push(("Problem", format!("No operator has seen {claims}, so nothing is granted. Check: {check}")));
-    }
     let lines = lines.into_iter().filter(|(_, text)| !text.is_empty());
-    lines.map(|(label, text)| format!("{:<10}{}", format!("{label}:"), printable(&text))).collect::<Vec<_>>().join("\n")
+    lines
+        .map(|(label, text)| width.wrap_message(&format!("{:<10}", format!("{label}:")), &printable(&text)))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn no_operator(undone: &[Chore]) -> String {
+    let shown: Vec<_> = undone.iter().take(CHORES_SHOWN).map(|chore| chore.undone.as_str()).collect();
+    let message = format!(
+        "No operator has {} (NoOperator). Until one runs, nothing is granted and nothing ends; one that has just \
+         started may need a minute. Check: kubectl get pods -A -l app.kubernetes.io/name=dlock",
+        shown.join("; or ")
+    );
+    cell_if(!undone.is_empty(), message)
 }
 
 /// What differs from a plain mutex.
@@ -74,15 +87,19 @@ fn policy(Lock { spec, .. }: &Lock) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn holders(Inspection { lock, holders, .. }: &Inspection) -> String {
+fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], width: Width) -> String {
     let rows = holders.iter().map(|Holding { entry, claim }| {
         let claim = claim.as_ref();
         let abandoned = claim.and_then(|claim| claim.spec.abandon.as_ref()).map(|why| format!(" (abandoned: {why})"));
         let revoked = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
+        let state = match undone.iter().find(|chore| chore.uid == entry.uid).and_then(|chore| chore.state) {
+            Some(state) => state.to_owned(),
+            None => state(entry),
+        };
         [
             claim.map_or(entry.holder.as_str(), Claim::holder).to_owned(),
             between(entry.acquired_at, entry.ended.as_ref().map_or_else(Timestamp::now, |end| end.at)),
-            format!("{}{}", state(entry), abandoned.or(revoked).unwrap_or_default()),
+            format!("{state}{}", abandoned.or(revoked).unwrap_or_default()),
             share(entry.mode, entry.permits),
             cell_if(lock.spec.permits > 1, entry.slot),
             entry.pod.as_ref().map(|pod| pod.name.clone()).unwrap_or_default(),
@@ -93,7 +110,7 @@ fn holders(Inspection { lock, holders, .. }: &Inspection) -> String {
         ]
     });
     let headings = ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "NOTE"];
-    cell_if(!holders.is_empty(), table(headings, rows))
+    cell_if(!holders.is_empty(), table(headings, rows, width))
 }
 
 fn ttl(claim: &Claim) -> String {
@@ -112,7 +129,7 @@ fn claim_name(lock: &Lock, namespace: &str, name: &str) -> String {
     if namespace == lock.meta.namespace { name.to_owned() } else { format!("{namespace}/{name}") }
 }
 
-fn queue(Inspection { lock, queue, .. }: &Inspection) -> String {
+fn queue(Inspection { lock, queue, .. }: &Inspection, width: Width) -> String {
     let rows = queue.iter().take(WAITERS_SHOWN).enumerate().map(|(ahead, claim)| {
         let why = match claim.status.reason() {
             "" => "not seen by an operator",
@@ -137,23 +154,17 @@ fn queue(Inspection { lock, queue, .. }: &Inspection) -> String {
     let hidden =
         if lock.spec.allowed_namespaces.is_empty() { 0 } else { lock.status.waiting.saturating_sub(queue.len()) };
     let parts = [
-        cell_if(!queue.is_empty(), table(headings, rows)),
+        cell_if(!queue.is_empty(), table(headings, rows, width)),
         cell_if(cut > 0, format!("... and {cut} more, which -o json lists")),
         cell_if(hidden > 0, format!("{} in namespaces that you cannot read", count(hidden, "waiter"))),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn history(lock: &Lock) -> String {
+fn history(lock: &Lock, width: Width) -> String {
     let rows = lock.status.history.iter().map(|hold| {
         let (length, ended) = (between(hold.acquired_at, hold.ended_at), format!("{} ago", since(hold.ended_at)));
         [hold.holder.clone(), length, ended, format!("{:?}", hold.outcome), hold.token.to_string()]
     });
-    cell_if(!lock.status.history.is_empty(), table(["RECENT HOLDER", "HELD-FOR", "ENDED", "HOW", "TOKEN"], rows))
-}
-
-fn remedies(remedies: &[Remedy]) -> String {
-    let lines =
-        remedies.iter().map(|remedy| format!("{}:\n  {}", printable(&remedy.effect), printable(&remedy.command)));
-    lines.collect::<Vec<_>>().join("\n")
+    cell_if(!lock.status.history.is_empty(), table(["RECENT HOLDER", "HELD-FOR", "ENDED", "HOW", "TOKEN"], rows, width))
 }

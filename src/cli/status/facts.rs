@@ -1,36 +1,17 @@
 //! How a lock stands, in the words that all views of it share.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use crate::{
-    api::{Claim, Condition, End, Entry, Lock, LockPhase, Span, reason},
+    api::{Condition, End, Entry, Lock, LockPhase, Span, reason},
     cli::output::{between, since},
     client::Inspection,
 };
 
-/// An operator gives a claim its phase well within this time.
-const UNSEEN_AFTER: Duration = Duration::from_secs(2);
-
-/// In one word, what stands in the way of a grant other than a holder.
-pub fn reason(inspection: &Inspection) -> Option<&str> {
-    match obstacle(&inspection.lock) {
-        _ if unseen(inspection) > 0 => Some("NoOperator"),
-        _ if inspection.lock.fault.is_some() => Some(reason::INVALID),
-        ready => ready.map(|ready| ready.reason.as_str()),
-    }
-}
-
-/// How many of a lock's claims have gone without a phase for longer than a running operator would leave them.
-pub fn unseen(inspection: &Inspection) -> usize {
-    let is_old = |claim: &&Claim| claim.meta.created + UNSEEN_AFTER <= Timestamp::now();
-    inspection.queue.iter().filter(|claim| claim.status.phase.is_none()).filter(is_old).count()
-}
-
 pub fn phase(inspection: &Inspection) -> &'static str {
     match inspection.lock.status.phase {
         None if !inspection.queue.is_empty() => "Pending",
+        None | Some(LockPhase::Free) if inspection.lock.unseen_holder().is_some() => "Pending",
         None | Some(LockPhase::Free) => "Free",
         Some(LockPhase::Held) => "Held",
         Some(LockPhase::Blocked) => "Blocked",
@@ -55,11 +36,24 @@ pub fn state(entry: &Entry) -> String {
 
 /// Why a hold that has ended keeps its permit.
 fn rest(entry: &Entry, end: &End) -> String {
-    let until = |start: Timestamp, span: &Option<Span>| start.checked_add(span.as_ref()?.get()).ok();
-    let rests = [(until(entry.acquired_at, &entry.min_hold), "minHold"), (until(end.at, &end.rest), "recoveryDelay")];
-    match rests.into_iter().max() {
+    match rest_end(entry) {
         _ if end.awaiting_recovery => "awaits recovery".to_owned(),
-        Some((Some(until), cause)) => format!("rests {} more for {cause}", between(Timestamp::now(), until)),
-        _ => "leaving".to_owned(),
+        Some((until, cause)) => format!("rests {} more for {cause}", between(Timestamp::now(), until)),
+        None => "leaving".to_owned(),
     }
+}
+
+/// When the permit of an ended hold has rested, and the field that asks for that.
+pub fn rest_end(entry: &Entry) -> Option<(Timestamp, &'static str)> {
+    let end = entry.ended.as_ref()?;
+    let until =
+        |start: Timestamp, span: &Option<Span>, cause| Some((start.checked_add(span.as_ref()?.get()).ok()?, cause));
+    until(entry.acquired_at, &entry.min_hold, "minHold").max(until(end.at, &end.rest, "recoveryDelay"))
+}
+
+/// How many permits are taken, unless the phase says it all.
+pub fn taken(lock: &Lock) -> String {
+    Some(lock.status.describe_taken(lock.spec.permits))
+        .filter(|taken| !["0/0", "0/1", "1/1"].contains(&taken.as_str()))
+        .unwrap_or_default()
 }

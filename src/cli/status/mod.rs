@@ -1,7 +1,9 @@
 //! `dlock status`: who holds a lock, who waits, why, and what would free it.
 
+mod chores;
 mod detail;
 mod facts;
+mod lookout;
 mod overview;
 mod table;
 
@@ -10,18 +12,21 @@ use std::{
     time::Duration,
 };
 
+use console::Term;
 use jiff::Timestamp;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
-use self::facts::reason;
 pub use self::facts::state;
+use self::lookout::{Lookout, View};
 use super::{
     args::lock_name,
     exit::Failure,
     global::Global,
+    no_such_lock,
     output::{self, Format},
     signals::Signals,
+    width::Width,
 };
 use crate::{
     api::{PastHold, names::lock_object_name},
@@ -29,6 +34,7 @@ use crate::{
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
+const SECOND_LOOK: Duration = Duration::from_millis(100);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(Debug, clap::Args)]
@@ -50,7 +56,8 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let client = global.client_at_lock().await?;
     if !args.watch {
-        return output::print(render(&args, global, &client, &read(&args, &client).await?));
+        let locks = look_until_sure(&args, &client, &mut Lookout::default()).await?;
+        return output::print(render(&args, global, &client, &locks, &mut None).await);
     }
     let mut signals = Signals::fatal();
     tokio::select! {
@@ -59,16 +66,30 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     }
 }
 
+/// Reads again while the locks show something that a running operator is about to do.
+async fn look_until_sure(args: &Args, client: &Client, lookout: &mut Lookout) -> Result<Vec<View>, Error> {
+    loop {
+        let started = Instant::now();
+        let locks = lookout.look(client, read(args, client).await?).await;
+        if !lookout.needs_another_look() {
+            return Ok(locks);
+        }
+        sleep(SECOND_LOOK.max(started.elapsed())).await;
+    }
+}
+
 async fn watch(args: &Args, global: &Global, client: &Client) -> Result<(), Failure> {
     let redraws = args.output == Format::Text && io::stdout().is_terminal();
     let (mut shown, mut failing) = (None, false);
+    let (mut lookout, mut missing) = (Lookout::default(), None);
     loop {
         let started = Instant::now();
         let mut wait = REFRESH;
-        match read(args, client).await {
+        match look_until_sure(args, client, &mut lookout).await {
             Ok(locks) => {
                 wait = pause(REFRESH, started);
-                let (text, facts) = (render(args, global, client, &locks), Some(json(args, &locks)));
+                let (text, facts) =
+                    (render(args, global, client, &locks, &mut missing).await, Some(json(args, &locks)));
                 match args.output {
                     _ if redraws => output::print(format!("{CLEAR_SCREEN}{text}"))?,
                     _ if facts == shown => {}
@@ -121,31 +142,42 @@ async fn read(args: &Args, client: &Client) -> Result<Vec<Inspection>, Error> {
 struct Report<'a> {
     #[serde(flatten)]
     common: LockReport,
+    exists: bool,
     reason: Option<&'a str>,
     history: &'a [PastHold],
 }
 
 impl<'a> Report<'a> {
-    fn of(inspection: &'a Inspection) -> Self {
+    fn of(view: &'a View) -> Self {
+        let inspection = &view.inspection;
         Self {
             common: LockReport::of(inspection),
-            reason: reason(inspection),
+            exists: inspection.exists(),
+            reason: view.reason(),
             history: &inspection.lock.status.history,
         }
     }
 }
 
-fn json(args: &Args, locks: &[Inspection]) -> String {
+fn json(args: &Args, locks: &[View]) -> String {
     let reports: Vec<_> = locks.iter().map(Report::of).collect();
     if args.is_about_one_lock() { output::json(&reports[0]) } else { output::json(&reports) }
 }
 
-fn render(args: &Args, global: &Global, client: &Client, locks: &[Inspection]) -> String {
-    match args.output {
-        Format::Json => json(args, locks),
-        Format::Text if locks.is_empty() && args.all_namespaces => "No locks in any namespace.".to_owned(),
-        Format::Text if locks.is_empty() => format!("No locks in namespace {}. -A looks in all.", client.namespace()),
-        Format::Text if args.lock.is_none() => overview::render(locks, args.all_namespaces),
-        Format::Text => locks.iter().map(|lock| detail::render(lock, global)).collect::<Vec<_>>().join("\n\n\n"),
+/// `missing` keeps what was said of a lock that does not exist, since finding that out lists other locks.
+async fn render(args: &Args, global: &Global, client: &Client, locks: &[View], missing: &mut Option<String>) -> String {
+    let width = Width::of(&Term::stdout());
+    let is_unknown = locks.iter().all(|View { inspection, .. }| !inspection.exists() && inspection.queue.is_empty());
+    missing.take_if(|_| !is_unknown);
+    match (args.output, &args.lock) {
+        (Format::Json, _) => json(args, locks),
+        _ if let Some(said) = missing => said.clone(),
+        (_, Some(text)) if is_unknown => {
+            missing.insert(no_such_lock::explain(client, global, text, args.all_namespaces).await).clone()
+        }
+        (_, Some(_)) => locks.iter().map(|lock| detail::render(lock, global, width)).collect::<Vec<_>>().join("\n\n\n"),
+        (_, None) if is_unknown && args.all_namespaces => "No locks in any namespace.".to_owned(),
+        (_, None) if is_unknown => format!("No locks in namespace {}. -A looks in all.", client.namespace()),
+        (_, None) => overview::render(locks, args.all_namespaces, width),
     }
 }

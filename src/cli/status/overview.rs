@@ -1,15 +1,20 @@
 //! One line for each lock.
 
 use super::{
-    facts::{phase, reason},
+    facts::{phase, taken},
+    lookout::View,
     table::{cell_if, table},
 };
-use crate::{api::text::brief, cli::output::since, client::Inspection};
+use crate::{
+    api::text::brief,
+    cli::{output::since, width::Width},
+};
 
 const NOTE_BYTES: usize = 60;
 
-pub fn render(locks: &[Inspection], with_namespace: bool) -> String {
-    let rows = locks.iter().map(|inspection| {
+pub fn render(locks: &[View], with_namespace: bool, width: Width) -> String {
+    let rows = locks.iter().map(|view| {
+        let inspection = &view.inspection;
         let status = &inspection.lock.status;
         let oldest = inspection.holders.iter().find(|holding| holding.entry.ended.is_none());
         let note = oldest.and_then(|holding| holding.claim.as_ref()?.spec.note.as_deref());
@@ -20,13 +25,16 @@ pub fn render(locks: &[Inspection], with_namespace: bool) -> String {
             status.holder.clone().or_else(|| status.external_holder.clone()).unwrap_or_default(),
             oldest.map(|holding| since(holding.entry.acquired_at)).unwrap_or_default(),
             inspection.queue.len().to_string(),
-            reason(inspection).unwrap_or_default().to_owned(),
+            taken(&inspection.lock),
+            view.reason().unwrap_or_default().to_owned(),
             brief(note.unwrap_or_default(), NOTE_BYTES),
         ]
     });
-    let mut text = table(["NAMESPACE", "LOCK", "PHASE", "HOLDER", "HELD-FOR", "WAITING", "WHY", "NOTE"], rows);
-    if locks.iter().any(|inspection| reason(inspection).is_some()) {
-        text.push_str("\n\n`dlock status LOCK` explains why, and gives the command that would free the lock.");
+    let mut text =
+        table(["NAMESPACE", "LOCK", "PHASE", "HOLDER", "HELD-FOR", "WAITING", "TAKEN", "WHY", "NOTE"], rows, width);
+    if locks.iter().any(|view| view.reason().is_some()) {
+        let more = width.wrap("", "`dlock status LOCK` explains why, and gives the command that would free it.");
+        text = format!("{text}\n\n{more}");
     }
     text
 }
