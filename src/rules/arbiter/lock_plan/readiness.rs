@@ -37,6 +37,9 @@ pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
     if lock.meta.deleting {
         return (false, deletion(lock, entries, held));
     }
+    if let Some(why) = cannot_write_claim(known) {
+        return (false, with_holders(&why));
+    }
     if lock.spec.permits == 0 {
         return (true, with_holders(&Why::new(reason::LOCK_CLOSED, "Closed to new grants by permits: 0.")));
     }
@@ -82,6 +85,16 @@ fn awaiting_recovery(known: &Knowledge, entry: &Entry) -> Option<Why> {
         "The hold of {holder}{note} ended uncleanly ({outcome:?}), and recovery is Manual. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
     );
     Some(Why::new(reason::AWAITING_RECOVERY, message))
+}
+
+fn cannot_write_claim(known: &Knowledge) -> Option<Why> {
+    let (uid, error) = known.failing_claim.as_deref()?;
+    let claim = &known.claims.get(uid)?.claim().meta;
+    let message = format!(
+        "The operator cannot write claim {}/{}: {error}. Check its rights, and admission policies there.",
+        claim.namespace, claim.name
+    );
+    Some(Why::new(reason::CLAIM_UNAVAILABLE, message))
 }
 
 fn cannot_end(Entry { holder, namespace, claim, .. }: &Entry) -> Why {

@@ -25,6 +25,7 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     status.phase = Some(match why.reason {
         _ if live(&status.holders).next().is_some() => LockPhase::Held,
         reason::FREE => LockPhase::Free,
+        reason::CLAIM_UNAVAILABLE if status.holders.is_empty() && lock.spec.permits > 0 => LockPhase::Free,
         _ => LockPhase::Blocked,
     });
     status.holder = live(&status.holders).next().map(|first| match live(&status.holders).count() - 1 {
