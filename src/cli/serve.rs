@@ -23,10 +23,10 @@ pub struct Args {
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Answer 429 while this many requests wait for locks
+    /// Answer 429 while this many requests are under way. Renewals and releases are always served
     #[arg(long, value_name = "N", default_value = "2000")]
     max_waiting: NonZeroUsize,
-    /// Answer 429 to a token that has this many requests waiting
+    /// Answer 429 to a token that has this many requests under way
     #[arg(long, value_name = "N", default_value = "500")]
     max_waiting_per_caller: NonZeroUsize,
     #[command(flatten)]

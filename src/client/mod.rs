@@ -69,6 +69,8 @@ pub struct Client {
     shared: Arc<Shared>,
 }
 
+type Kept = Box<dyn Send + Sync>;
+
 struct Shared {
     /// Labels this client's claims.
     id: String,
@@ -76,6 +78,8 @@ struct Shared {
     route: String,
     feeds: Mutex<HashMap<Arc<str>, Arc<Feed>>>,
     turns: Semaphore,
+    /// Dropped once the client and all tasks that it started have gone.
+    _kept: Kept,
 }
 
 impl Client {
@@ -107,12 +111,15 @@ impl Client {
             _ => Error::unavailable(format!("cannot use the settings for {server} ({cause}): check the kubeconfig")),
         })?;
         let namespace = rest.kube().default_namespace().to_owned();
-        Ok(Self::over(Requests::new(rest, &namespace, &server), format!("{:x}", route.finalize())))
+        Ok(Self::over(Requests::new(rest, &namespace, &server), format!("{:x}", route.finalize()), Box::new(())))
     }
 
-    fn over(requests: Requests, route: String) -> Self {
+    fn over(requests: Requests, route: String, _kept: Kept) -> Self {
         let id = uuid::Uuid::new_v4().to_string();
-        Self { requests, shared: Arc::new(Shared { id, route, feeds: Mutex::default(), turns: Semaphore::new(TURNS) }) }
+        Self {
+            requests,
+            shared: Arc::new(Shared { id, route, feeds: Mutex::default(), turns: Semaphore::new(TURNS), _kept }),
+        }
     }
 
     /// The namespace of this client's claims and, unless a request names another, of its locks.
@@ -154,10 +161,16 @@ impl Client {
     }
 
     /// A client with the caller's `Authorization` header, which shares nothing with this one but idle connections.
-    pub(crate) fn on_behalf_of(&self, authorization: http::HeaderValue, namespace: &str) -> Self {
+    /// It drops `kept` when the last of its work has ended.
+    pub(crate) fn on_behalf_of(
+        &self,
+        authorization: http::HeaderValue,
+        namespace: &str,
+        kept: impl Send + Sync + 'static,
+    ) -> Self {
         let mut requests = self.requests.in_namespace(namespace);
         requests.rest = requests.rest.on_behalf_of(authorization);
-        Self::over(requests, self.shared.route.clone())
+        Self::over(requests, self.shared.route.clone(), Box::new(kept))
     }
 
     /// Whether a client with this one's cluster and namespace made up this name for a claim like `spec`.

@@ -6,7 +6,12 @@ use axum::extract::{ConnectInfo, FromRequestParts};
 use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION, request::Parts};
 use sha2::{Digest, Sha256};
 
-use super::{gateway::Gateway, limits::MAX_KEY_BYTES, problem::Problem, waiting_room::Fingerprint};
+use super::{
+    gateway::Gateway,
+    limits::MAX_KEY_BYTES,
+    problem::Problem,
+    waiting_room::{Fingerprint, Seat},
+};
 use crate::{Client, api::names, client::clock};
 
 pub(super) struct Caller {
@@ -32,12 +37,21 @@ impl FromRequestParts<Arc<Gateway>> for Caller {
 }
 
 impl Caller {
-    /// A client with this caller's rights, for this request alone.
-    pub fn client(&self, namespace: &str) -> Client {
-        self.gateway.anonymous.on_behalf_of(self.authorization.clone(), namespace)
+    /// A client with this caller's rights, for this request alone. It keeps `seat` until the last of its work has
+    /// ended, which may be long after the caller has gone.
+    pub fn client(&self, namespace: &str, seat: Option<Seat>) -> Client {
+        self.gateway.anonymous.on_behalf_of(self.authorization.clone(), namespace, seat)
     }
 
-    pub fn fingerprint(&self) -> Fingerprint {
+    pub fn seat(&self) -> Result<Seat, Problem> {
+        self.gateway.waiting.enter(self.fingerprint())
+    }
+
+    pub fn seat_even_if_full(&self) -> Seat {
+        self.gateway.waiting.enter_even_if_full(self.fingerprint())
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
         Sha256::digest(&self.authorization).into()
     }
 

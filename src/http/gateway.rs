@@ -1,5 +1,7 @@
 //! What all requests share.
 
+use std::sync::Arc;
+
 use tokio::sync::watch;
 
 use super::{limits::Limits, waiting_room::WaitingRoom};
@@ -8,7 +10,7 @@ use crate::{Client, Error};
 pub(crate) struct Gateway {
     /// The connections that all callers share.
     pub(super) anonymous: Client,
-    pub(super) waiting: WaitingRoom,
+    pub(super) waiting: Arc<WaitingRoom>,
     stop: watch::Sender<bool>,
 }
 

@@ -2,9 +2,14 @@
 
 use axum::{
     Json,
+    body::Bytes,
     extract::{Path, rejection::PathRejection},
+    response::IntoResponse,
 };
-use http::{HeaderMap, StatusCode, header::LOCATION};
+use http::{
+    HeaderMap, StatusCode,
+    header::{CONTENT_TYPE, LOCATION},
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,9 +17,10 @@ use super::{
     body::{AbandonRequest, ClaimRequest, RenewRequest},
     caller::Caller,
     problem::Problem,
+    waiting_room::Seat,
 };
 use crate::{
-    Error,
+    Acquire, Error,
     api::{Ttl, names},
     client::{Attached, report::LockReport},
 };
@@ -66,7 +72,7 @@ pub(super) struct Renewed {
         (status = 409, description = "The lock is taken, or the wait timed out."),
         (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked."),
         (status = 413, description = "The body is over 32 KiB."),
-        (status = 429, description = "Too many requests are waiting."),
+        (status = 429, description = "Too many requests are under way."),
     )
 )]
 pub(super) async fn acquire(
@@ -74,13 +80,22 @@ pub(super) async fn acquire(
     namespace: Result<Path<String>, PathRejection>,
     headers: HeaderMap,
     request: ClaimRequest,
-) -> Result<impl axum::response::IntoResponse, Problem> {
+) -> Result<impl IntoResponse, Problem> {
     let Path(namespace) = namespace?;
-    let mut acquire = caller.client(&namespace).claim(request.into_spec(caller.address())).unrenewed();
-    if let Some(name) = caller.claim_name(&headers)? {
+    let (claim_name, seat) = (caller.claim_name(&headers)?, caller.seat()?);
+    let winding_up = seat.winding_up();
+    let mut acquire = caller.client(&namespace, Some(seat)).claim(request.into_spec(caller.address())).unrenewed();
+    if let Some(name) = claim_name {
         acquire = acquire.claim_name(name);
     }
-    let _seat = caller.gateway.waiting.enter(caller.fingerprint())?;
+    let granted = wait_for_grant(&caller, acquire).await;
+    winding_up.await;
+    let granted = granted?;
+    let location = format!("/v1/namespaces/{namespace}/claims/{}", granted.claim);
+    Ok((StatusCode::CREATED, [(LOCATION, location)], Json(granted)))
+}
+
+async fn wait_for_grant(caller: &Caller, acquire: Acquire) -> Result<Granted, Problem> {
     let mut pending = acquire.start();
     let guard = tokio::select! {
         biased;
@@ -98,8 +113,7 @@ pub(super) async fn acquire(
         valid_for_ms: caller.valid_for_ms(guard.hold().state().deadline()),
     };
     guard.detach();
-    let location = format!("/v1/namespaces/{namespace}/claims/{}", granted.claim);
-    Ok((StatusCode::CREATED, [(LOCATION, location)], Json(granted)))
+    Ok(granted)
 }
 
 /// Renew a hold
@@ -117,7 +131,8 @@ pub(super) async fn acquire(
     )
 )]
 pub(super) async fn renew(caller: Caller, path: Named, request: RenewRequest) -> Result<Json<Renewed>, Problem> {
-    let guard = attach(&caller, path).await?.renew(request.ttl).await?;
+    // A renewal ends with its caller, so it needs no seat.
+    let guard = attach(&caller, path, None).await?.renew(request.ttl).await?;
     let valid_for_ms = caller.valid_for_ms(guard.hold().state().deadline());
     Ok(Json(Renewed { valid_for_ms, ttl: guard.stored().status.ttl.clone().unwrap_or_default() }))
 }
@@ -133,8 +148,7 @@ pub(super) async fn renew(caller: Caller, path: Named, request: RenewRequest) ->
     )
 )]
 pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, Problem> {
-    attach(&caller, path).await?.release().await?;
-    Ok(StatusCode::NO_CONTENT)
+    end(&caller, path, Attached::release).await
 }
 
 /// Abandon a hold
@@ -151,8 +165,7 @@ pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, P
     )
 )]
 pub(super) async fn abandon(caller: Caller, path: Named, request: AbandonRequest) -> Result<StatusCode, Problem> {
-    attach(&caller, path).await?.abandon(request.reason).await?;
-    Ok(StatusCode::NO_CONTENT)
+    end(&caller, path, |claim| claim.abandon(request.reason)).await
 }
 
 /// Show a lock's holders and queue
@@ -163,21 +176,50 @@ pub(super) async fn abandon(caller: Caller, path: Named, request: AbandonRequest
     responses(
         (status = 200, description = "The lock.", body = LockReport),
         (status = 404, description = "There is no such lock, so nobody holds it."),
+        (status = 429, description = "Too many requests are under way."),
     )
 )]
-pub(super) async fn inspect(caller: Caller, path: Named) -> Result<Json<LockReport>, Problem> {
+pub(super) async fn inspect(caller: Caller, path: Named) -> Result<impl IntoResponse, Problem> {
     let Path((namespace, lock)) = path?;
-    let report = caller.client(&namespace).inspect(&lock).await?.ok_or_else(|| {
+    let seat = caller.seat()?;
+    let _turn = seat.read_turn().await?;
+    let report = caller.client(&namespace, None).inspect(&lock).await?.ok_or_else(|| {
         let detail = format!("there is no lock {lock} in namespace {namespace}, so nobody holds it");
         Problem::new(StatusCode::NOT_FOUND, detail)
     })?;
-    Ok(Json(report))
+    let json = serde_json::to_vec(&report).expect("the report is plain data");
+    Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(SeatedBody { json, _seat: seat })))
 }
 
-async fn attach(caller: &Caller, path: Named) -> Result<Attached, Problem> {
+/// An answer that may be large, and so keeps its seat until it has been sent.
+struct SeatedBody {
+    json: Vec<u8>,
+    _seat: Seat,
+}
+
+impl AsRef<[u8]> for SeatedBody {
+    fn as_ref(&self) -> &[u8] {
+        &self.json
+    }
+}
+
+/// Releases or abandons a claim, which goes on if the caller hangs up.
+async fn end<F>(caller: &Caller, path: Named, how: impl FnOnce(Attached) -> F) -> Result<StatusCode, Problem>
+where
+    F: Future<Output = Result<(), Error>>,
+{
+    let seat = caller.seat_even_if_full();
+    let winding_up = seat.winding_up();
+    let ended = how(attach(caller, path, Some(seat)).await?).await;
+    winding_up.await;
+    ended?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn attach(caller: &Caller, path: Named, seat: Option<Seat>) -> Result<Attached, Problem> {
     let Path((namespace, claim)) = path?;
     if !names::is_object_name(&claim) {
         return Err(Error::no_such_claim(&claim, &namespace).into());
     }
-    Ok(caller.client(&namespace).attach(&claim).await?)
+    Ok(caller.client(&namespace, seat).attach(&claim).await?)
 }

@@ -63,23 +63,3 @@ async fn callers_at_the_same_time_each_get_their_own_answer() {
     elsewhere.post(db()).await.is_problem(403, "default");
     alice.release(&held).await.is(204);
 }
-
-#[tokio::test]
-async fn too_many_waiting_requests_are_429_but_releases_go_on() {
-    let (gateway, _operator, alice) = scene(&["--max-waiting", "3", "--max-waiting-per-caller", "2"]).await;
-    let bob = gateway.user("bob").await;
-    let held = alice.post(db()).await.is(201);
-    let (first, second) = (alice.enqueue("a1").await, alice.enqueue("a2").await);
-    alice.post(db()).await.is_problem(429, "--max-waiting-per-caller");
-    let _third = bob.enqueue("b1").await;
-    let answer = bob.post(db()).await;
-    answer.is_problem(429, "3 requests");
-    assert_eq!(answer.headers["retry-after"], "1");
-
-    alice.renew(&held).await.is(200);
-    alice.release(&held).await.is(204);
-    first.await.unwrap().is(201);
-    second.abort();
-    eventually("it has left", async || alice.queue().await.len() == 1).await;
-    let _seats_are_free_again = (alice.enqueue("a3").await, alice.enqueue("a4").await);
-}

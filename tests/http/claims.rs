@@ -37,14 +37,14 @@ async fn acquire_inspect_renew_reenter_release() {
 
 #[tokio::test]
 async fn a_long_poll_waits_in_line_and_a_hang_up_leaves_it() {
-    let (_gateway, _operator, alice) = scene(&[]).await;
+    let (gateway, _operator, alice) = scene(&[]).await;
     let held = alice.post(db()).await.is(201);
     let timed_out = alice.post(json!({"lock": "db", "waitTimeout": "200ms"})).await;
     assert_eq!(timed_out.is_problem(409, "http@127.0.0.1")["reason"], "TimedOut");
 
-    let impatient = alice.enqueue("impatient").await;
+    let impatient = gateway.enqueue(&alice, "impatient").await;
     let sent = Instant::now();
-    let patient = alice.enqueue("patient").await;
+    let patient = gateway.enqueue(&alice, "patient").await;
     let queued = Instant::now();
     let queue = alice.queue().await;
     assert_eq!([&queue[0]["holder"], &queue[1]["holder"]], ["impatient", "patient"]);
@@ -64,7 +64,7 @@ async fn a_long_poll_waits_in_line_and_a_hang_up_leaves_it() {
 async fn a_lost_lock_is_410_and_the_gateway_renews_nothing() {
     let (gateway, _operator, alice) = scene(&[]).await;
     let expiring = alice.post(json!({"lock": "db", "ttl": "3s"})).await.is(201);
-    let revoked = alice.enqueue("next").await.await.unwrap().is(201);
+    let revoked = gateway.enqueue(&alice, "next").await.await.unwrap().is(201);
     for answer in [alice.renew(&expiring).await, alice.release(&expiring).await] {
         assert_eq!(answer.is_problem(410, "lost the lock db")["reason"], "TTLExpired");
     }
@@ -88,10 +88,10 @@ async fn a_retry_with_the_same_key_gets_the_same_hold() {
 
     // The retry overtakes the hang-up of the request that it repeats.
     let waiting = alice.with("idempotency-key", "2");
-    let abandoned = waiting.enqueue("waiter").await;
+    let abandoned = gateway.enqueue(&waiting, "waiter").await;
     let generation = async || gateway.claims().await.iter().filter_map(|claim| claim.metadata.generation).sum::<i64>();
     let before = generation().await;
-    let retry = waiting.enqueue("waiter").await;
+    let retry = gateway.enqueue(&waiting, "waiter").await;
     eventually("the retry has taken the claim up", async || generation().await > before).await;
     abandoned.abort();
     alice.release(&first).await.is(204);

@@ -3,10 +3,15 @@
 mod callers;
 mod claims;
 mod input;
+mod limits;
 mod manual;
 mod serving;
 
-use crate::support::{Cluster, Namespace, Process, Run, eventually, free_port, within};
+use crate::support::{
+    Cluster, Namespace, Process, Run, eventually, free_port,
+    objects::{Fields, User},
+    within,
+};
 use dlock::api::LockClaim;
 use http::{HeaderMap, Request};
 use serde_json::{Value, json};
@@ -77,6 +82,16 @@ impl Gateway {
     async fn claims(&self) -> Vec<LockClaim> {
         self.ns.api().list(&Default::default()).await.unwrap().items
     }
+
+    /// Starts a long poll for the lock `db`, and returns once it is in the queue.
+    async fn enqueue(&self, caller: &Caller, holder: &str) -> JoinHandle<Answer> {
+        let (caller, body) =
+            (caller.clone(), json!({"lock": "db", "holder": holder, "ttl": "1h", "waitTimeout": "1h"}));
+        let poll = tokio::spawn(async move { caller.post_when_seated(body).await });
+        let is_queued = |claim: &Value| claim["spec"]["holder"] == holder && claim.reason() == "Queued";
+        eventually("it waits", async || self.ns.claims().list().await.iter().any(is_queued)).await;
+        poll
+    }
 }
 
 impl Caller {
@@ -106,6 +121,19 @@ impl Caller {
         self.call("POST", "claims", &body.to_string()).await
     }
 
+    /// A claim is gone a moment before its seat is free.
+    async fn post_when_seated(&self, body: Value) -> Answer {
+        let attempts = async {
+            loop {
+                match self.post(body.clone()).await {
+                    Answer { status: 429, .. } => {}
+                    answer => return answer,
+                }
+            }
+        };
+        within("a seat is free", attempts).await
+    }
+
     async fn renew(&self, claim: &Value) -> Answer {
         self.call("POST", &format!("claims/{}/renew", claim["claim"].as_str().unwrap()), "").await
     }
@@ -116,15 +144,6 @@ impl Caller {
 
     async fn queue(&self) -> Vec<Value> {
         self.call("GET", "locks/db", "").await.json["queue"].as_array().cloned().unwrap_or_default()
-    }
-
-    /// Starts a long poll for the lock `db`, and returns once it is in the queue.
-    async fn enqueue(&self, holder: &str) -> JoinHandle<Answer> {
-        let (caller, body) = (self.clone(), json!({"lock": "db", "holder": holder, "ttl": "1h", "waitTimeout": "1h"}));
-        let poll = tokio::spawn(async move { caller.post(body).await });
-        let is_queued = |waiter: &Value| waiter["holder"] == holder && waiter["reason"] == "Queued";
-        eventually("it waits", async || self.queue().await.iter().any(is_queued)).await;
-        poll
     }
 }
 

@@ -73,7 +73,7 @@ async fn a_bad_start_says_why() {
 async fn a_stop_empties_the_queue_and_keeps_the_holds() {
     let (mut gateway, _operator, alice) = scene(&[]).await;
     let held = alice.post(db()).await.is(201);
-    let waiter = alice.enqueue("bob").await;
+    let waiter = gateway.enqueue(&alice, "bob").await;
     let (stopped, answer) = tokio::join!(gateway.process.terminate(), waiter);
     assert_eq!(stopped.code, Some(0));
     answer.unwrap().is_problem(503, "stopping");
