@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::history::{Event, Grant, History, Request, SECOND, Time};
+use super::{
+    history::{Event, Grant, History, Request, SECOND, StoredClaim, Time, Write},
+    order, tally,
+};
 
 /// With no fault, every request ends within this time, and a lock that is asked for is granted.
 pub const PROGRESS: Time = 75 * SECOND;
@@ -14,9 +17,12 @@ pub enum Kind {
     StrangerOverlap,
     FallingToken,
     BadReentry,
+    Passed,
+    RenewedAfterRevocation,
     Stuck,
     Leak,
     Crash,
+    NeverOccurred,
 }
 
 pub type Violations = Vec<(Kind, String)>;
@@ -68,12 +74,17 @@ pub fn check(history: &History) -> Violations {
                 let holds = locks.get(lock.as_str()).map_or(&[][..], Vec::as_slice);
                 stranger(history, holds, *asked, (*at, *until), &mut found);
             }
+            Event::Stored { write: Write::Claim(claim), .. } => revocation(history, claim, *at, &mut found),
+            Event::Expected { figures } => {
+                found.extend(tally::missing(history, figures).into_iter().map(|it| (Kind::NeverOccurred, it.clone())));
+            }
             Event::Calm { since } => progress(history, *since, *at, &mut found),
             Event::Leaked { what } => found.push((Kind::Leak, what.clone())),
             Event::Crashed { process } => found.push((Kind::Crash, process.clone())),
             _ => {}
         }
     }
+    found.extend(order::judge(history).passed.into_iter().map(|what| (Kind::Passed, what)));
     found
 }
 
@@ -130,6 +141,15 @@ fn reentries(history: &History, holds: &[Hold], found: &mut Violations) {
         if first.map(|first| (first.token, first.slot)) != Some((hold.grant.token, hold.grant.slot)) {
             found.push((Kind::BadReentry, format!("{} entered {first:?}", hold.describe())));
         }
+    }
+}
+
+/// The last renewal that counts was sent before the claim was Revoked, which it was by `at`.
+fn revocation(history: &History, claim: &StoredClaim, at: Time, found: &mut Violations) {
+    let hold = history.requests.get(&claim.request).and_then(Hold::of);
+    let Some(hold) = hold.filter(|hold| claim.phase == "Revoked" && hold.grant.claim == claim.name) else { return };
+    if hold.request.want.ttl.is_some_and(|ttl| hold.request.promised > at + ttl) {
+        found.push((Kind::RenewedAfterRevocation, format!("{}, revoked by {at}", hold.describe())));
     }
 }
 

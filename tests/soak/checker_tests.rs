@@ -1,10 +1,10 @@
 //! Histories that the checker must fail, each beside the nearest one that it must pass.
 
-use std::io::Write;
+use std::io::Write as _;
 
 use super::{
     checker::{Kind, PROGRESS, check},
-    history::{Event, History, Journal, Time, Want},
+    history::{Event, History, Journal, StoredClaim, Time, Want, Write},
 };
 
 fn mutex() -> Want {
@@ -19,7 +19,7 @@ fn of_three(permits: u32) -> Want {
     Want { capacity: 3, permits, ..mutex() }
 }
 
-fn asked(id: &str, at: Time, want: Want) -> Vec<(Time, Event)> {
+pub fn asked(id: &str, at: Time, want: Want) -> Vec<(Time, Event)> {
     vec![(at, Event::Asked { id: id.into(), by: id.into(), want })]
 }
 
@@ -29,11 +29,11 @@ fn held(id: &str, want: Want, (from, to): (Time, Time), token: u64, slot: u32) -
     [asked(id, 0, want), vec![(from, granted), (from, Event::Promised { id: id.into(), until: to })]].concat()
 }
 
-fn ended(id: &str, at: Time) -> Vec<(Time, Event)> {
+pub fn ended(id: &str, at: Time) -> Vec<(Time, Event)> {
     vec![(at, Event::Ended { id: id.into(), how: String::new() })]
 }
 
-fn verdict(parts: &[Vec<(Time, Event)>]) -> Vec<Kind> {
+pub fn verdict(parts: &[Vec<(Time, Event)>]) -> Vec<Kind> {
     let mut history = History::default();
     parts.concat().into_iter().for_each(|(at, event)| history.add(at, event));
     check(&history).into_iter().map(|(kind, _)| kind).collect()
@@ -87,6 +87,26 @@ fn tokens_rise_wherever_the_order_is_known() {
     let mut late = held("b", shared(), (4, 5), 4, 1);
     late[0].0 = 3;
     assert_eq!(verdict(&[held("a", shared(), (1, 2), 5, 0), late]), [Kind::FallingToken]);
+}
+
+#[test]
+fn a_revoked_holder_is_promised_no_more_time() {
+    let hold = held("a", Want { ttl: Some(5), ..mutex() }, (1, 9), 1, 0);
+    let stored = |at, phase: &str| {
+        let claim = StoredClaim { name: "a".into(), request: "a".into(), phase: phase.into(), ..Default::default() };
+        vec![(at, Event::Stored { revision: 1, write: Write::Claim(claim) })]
+    };
+    assert_eq!(verdict(&[hold.clone(), stored(3, "Revoked")]), [Kind::RenewedAfterRevocation]);
+    assert_eq!(verdict(&[hold, stored(3, "Held"), stored(4, "Revoked")]), []);
+}
+
+#[test]
+fn what_was_expected_must_have_occurred() {
+    let expected = |figure: &str| vec![(9, Event::Expected { figures: vec![figure.into()] })];
+    let fault = vec![(1, Event::Fault { target: "client-2".into(), fault: "Kill".into() })];
+    assert_eq!(verdict(&[fault.clone(), expected("faults of client: Kill")]), []);
+    assert_eq!(verdict(&[fault, expected("faults of client: Pause")]), [Kind::NeverOccurred]);
+    assert_eq!(verdict(&[expected("grants in order of: priority")]), [Kind::NeverOccurred]);
 }
 
 #[test]

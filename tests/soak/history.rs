@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Write as _},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -36,6 +36,53 @@ pub struct Want {
     pub reenters: Option<String>,
     /// The server on which the lock has a key.
     pub backend: Option<String>,
+    pub ttl: Option<Time>,
+}
+
+/// One write, as etcd stored it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Write {
+    Claim(StoredClaim),
+    /// By name.
+    ClaimDeleted(String),
+    Lock(StoredLock),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StoredClaim {
+    pub name: String,
+    pub uid: String,
+    pub lock: String,
+    /// Each request gives its id as the holder.
+    pub request: String,
+    pub origin: Origin,
+    pub priority: i64,
+    /// The API server's stamp, in whole seconds.
+    pub created: i64,
+    /// Empty until an operator has answered.
+    pub phase: String,
+    pub reenters: bool,
+    pub revoke: Option<String>,
+    /// It is abandoned, or being deleted.
+    pub given_up: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    #[default]
+    Client,
+    Pod,
+    SpecHolder,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StoredLock {
+    /// The UIDs of their claims.
+    pub holders: Vec<String>,
+    /// The requests that the writer took for the first waiters.
+    pub next: Vec<String>,
+    /// The UID of the claim that counts for `spec.holder`.
+    pub holder_claim: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +117,19 @@ pub enum Event {
     Fault {
         target: String,
         fault: String,
+    },
+    /// An API server has counted a write that this admission policy denied.
+    Denied {
+        policy: String,
+    },
+    /// Journalled in the order of revisions, some time after the write.
+    Stored {
+        revision: u64,
+        write: Write,
+    },
+    /// Each of these figures must be above zero.
+    Expected {
+        figures: Vec<String>,
     },
     Killed {
         process: String,

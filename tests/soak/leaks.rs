@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{history::History, servers::Backend, workload::SEMAPHORES};
+use super::{history::History, servers::Backend, workload::MADE_LOCKS};
 use crate::support::Namespace;
 
 async fn list(namespace: &Namespace, plural: &str) -> Result<Vec<Value>, String> {
@@ -25,14 +25,19 @@ pub async fn find(
         Err(error) => return vec![error],
     };
     // The operator keeps a final claim for an hour. A client deletes its own, except an Expired one.
+    let has_live_client = |claim: &Value| {
+        let by = &history.requests[claim["spec"]["holder"].as_str().unwrap()].by;
+        by.starts_with("client") && !history.killed.contains_key(by)
+    };
     let claims = claims.iter().filter(|claim| match claim["status"]["phase"].as_str() {
         Some("Expired") => false,
-        Some("Refused") => !history.killed.contains_key(claim["spec"]["holder"].as_str().unwrap()),
+        Some("Refused") => has_live_client(claim),
+        Some("Released") => claim["spec"]["pod"].is_null(),
         _ => true,
     });
     let locks = locks.iter().filter(|lock| {
         ["holders", "backendKey"].iter().any(|field| !lock["status"][field].is_null())
-            || (idle_locks && SEMAPHORES.iter().all(|(name, _)| lock["metadata"]["name"] != *name))
+            || (idle_locks && MADE_LOCKS.iter().all(|(name, _)| lock["metadata"]["name"] != *name))
     });
     let describe = |it: &Value| format!("{} {} {} {}", it["kind"], it["metadata"]["name"], it["spec"], it["status"]);
     let mut leaks: Vec<String> = claims.chain(locks).map(describe).collect();

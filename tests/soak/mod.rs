@@ -10,17 +10,25 @@
 //! | `SOAK_DIR` | under `target/tmp`, kept on failure | a new folder for histories and logs |
 //! | `SOAK_JUDGE` | | runs nothing, and judges the histories in this folder |
 //!
-//! To end a run early and have it judged, create a file named `stop` in its folder.
+//! A run goes on until it has had each kind of work, and from 600 s on each fault too. To end it early and have it
+//! judged, create a file named `stop` in its folder.
 
+mod admin;
+mod admission;
 mod checker;
 mod checker_tests;
 mod history;
+mod kubelet;
 mod leaks;
+mod ledger;
 mod nemesis;
+mod order;
+mod order_tests;
 mod party;
+mod people;
 mod run;
 mod servers;
-mod summary;
+mod tally;
 mod workload;
 
 use std::{
@@ -65,10 +73,10 @@ async fn the_promises_hold_under_faults() {
 fn judge(folder: &Path, grants: usize) {
     let mut history = History::default();
     history.read(folder);
-    summary::print(&history);
+    tally::print(&history);
     let violations = checker::check(&history);
     violations.iter().take(20).for_each(|(kind, what)| println!("{kind:?}: {what}"));
     assert!(violations.is_empty(), "{} violations; see {}", violations.len(), folder.display());
-    println!("no overlap, no falling token, no stuck waiter, nothing leaked");
+    println!("no overlap, no falling token, no waiter passed, no stuck waiter, nothing leaked");
     assert!(history.grants() >= grants, "fewer than {grants} grants");
 }

@@ -5,7 +5,10 @@ use std::{fmt::Debug, time::Duration};
 use fastrand::Rng;
 use tokio::time::{Instant, sleep_until};
 
-use super::history::{Event, Journal};
+use super::{
+    history::{Event, Journal},
+    tally,
+};
 
 pub trait Victim {
     type Fault: Copy + Debug + 'static;
@@ -32,6 +35,11 @@ pub struct Nemesis<V: Victim> {
 impl<V: Victim> Nemesis<V> {
     pub fn of(victim: V, seeds: &mut Rng) -> Self {
         Self { victim, rng: seeds.fork(), deck: Vec::new() }
+    }
+
+    /// The figure of each of its faults.
+    pub fn figures(&self) -> Vec<String> {
+        V::FAULTS.iter().map(|fault| tally::fault_of(self.victim.name(), &format!("{fault:?}"))).collect()
     }
 
     /// Causes faults until `end`, with `rest` between them on average, and leaves the victim whole.

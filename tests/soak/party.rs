@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    time::Duration,
 };
 
 use fastrand::Rng;
@@ -34,6 +35,7 @@ pub enum Fault {
     DropAnswers,
     DelayAnswers,
     DelayRequests,
+    SlowLink,
 }
 
 pub struct Party<'a> {
@@ -136,6 +138,7 @@ impl Victim for Party<'_> {
         Fault::DropAnswers,
         Fault::DelayAnswers,
         Fault::DelayRequests,
+        Fault::SlowLink,
     ];
 
     fn name(&self) -> &str {
@@ -154,6 +157,7 @@ impl Victim for Party<'_> {
             Fault::DropAnswers => traps = self.traps(Proxy::drop_answer),
             Fault::DelayAnswers => traps = self.traps(Proxy::hold_answer),
             Fault::DelayRequests => traps = self.traps(Proxy::hold_request),
+            Fault::SlowLink => self.proxy.delay(Duration::from_millis(rng.u64(50..1500))),
         }
         sleep(outage(rng)).await;
         match fault {

@@ -1,8 +1,9 @@
 //! The control plane and the backends, and the faults that they suffer.
 
-use std::{fs, net::SocketAddr, process::Command, time::Duration};
+use std::{net::SocketAddr, process::Command, time::Duration};
 
 use fastrand::Rng;
+use futures::future::join_all;
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufStream},
@@ -12,47 +13,72 @@ use tokio::{
 
 use super::{
     history::{Event, Journal, SECOND, now},
+    ledger::Ledger,
     nemesis::{Victim, outage},
 };
 use crate::support::{Cluster, Relay, Server, tool};
 
-pub struct ControlPlane(pub Cluster);
+pub const API_SERVERS: [&str; 2] = ["kube-apiserver", "kube-apiserver-2"];
+
+pub struct ControlPlane<'a> {
+    pub cluster: &'a Cluster,
+    pub ledger: &'a Ledger,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum ControlFault {
-    Kill(&'static str),
-    Pause(&'static str),
+    Kill(Part),
+    Pause(Part),
     Compact,
 }
 
-async fn output(command: &mut Command) -> Vec<u8> {
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Etcd,
+    /// The balancer goes on sending it every other connection.
+    OneApiServer,
+    BothApiServers,
+}
+
+impl Part {
+    fn daemons(self, rng: &mut Rng) -> Vec<&'static str> {
+        match self {
+            Self::Etcd => vec!["etcd"],
+            Self::OneApiServer => vec![API_SERVERS[rng.usize(..2)]],
+            Self::BothApiServers => API_SERVERS.into(),
+        }
+    }
+}
+
+pub async fn output(command: &mut Command) -> Vec<u8> {
     let command = std::mem::replace(command, Command::new(""));
     let done = tokio::process::Command::from(command).output().await.unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     done.stdout
 }
 
-impl ControlPlane {
-    fn etcdctl(&self) -> Command {
-        let port = fs::read_to_string(self.0.kubeconfig().with_file_name("etcd.port")).unwrap();
-        let mut command = tool("etcdctl");
-        command.args([
-            "--endpoints",
-            &format!("127.0.0.1:{}", port.trim()),
-            "--dial-timeout=60s",
-            "--command-timeout=60s",
-        ]);
-        command
+pub fn etcdctl(cluster: &Cluster) -> Command {
+    let mut command = tool("etcdctl");
+    command.args(["--endpoints", &cluster.address("etcd").to_string(), "--dial-timeout=60s", "--command-timeout=60s"]);
+    command
+}
+
+impl ControlPlane<'_> {
+    async fn script(&self, verb: &str, daemons: &[&str], rest: &[&str]) {
+        join_all(daemons.iter().map(async |daemon| output(self.cluster.script(verb).arg(daemon).args(rest)).await))
+            .await;
     }
 }
 
-impl Victim for ControlPlane {
+impl Victim for ControlPlane<'_> {
     type Fault = ControlFault;
     const FAULTS: &'static [ControlFault] = &[
-        ControlFault::Kill("kube-apiserver"),
-        ControlFault::Kill("etcd"),
-        ControlFault::Pause("kube-apiserver"),
-        ControlFault::Pause("etcd"),
+        ControlFault::Kill(Part::Etcd),
+        ControlFault::Kill(Part::OneApiServer),
+        ControlFault::Kill(Part::BothApiServers),
+        ControlFault::Pause(Part::Etcd),
+        ControlFault::Pause(Part::OneApiServer),
+        ControlFault::Pause(Part::BothApiServers),
         ControlFault::Compact,
         ControlFault::Compact,
     ];
@@ -63,17 +89,16 @@ impl Victim for ControlPlane {
 
     async fn suffer(&mut self, fault: ControlFault, rng: &mut Rng) {
         match fault {
-            ControlFault::Kill(daemon) => _ = output(self.0.script("restart").arg(daemon)).await,
-            ControlFault::Pause(daemon) => {
-                output(self.0.script("signal").args([daemon, "STOP"])).await;
+            ControlFault::Kill(part) => self.script("restart", &part.daemons(rng), &[]).await,
+            ControlFault::Pause(part) => {
+                let daemons = part.daemons(rng);
+                self.script("signal", &daemons, &["STOP"]).await;
                 sleep(outage(rng)).await;
-                output(self.0.script("signal").args([daemon, "CONT"])).await;
+                self.script("signal", &daemons, &["CONT"]).await;
             }
             ControlFault::Compact => {
-                // The write makes a revision that no earlier compaction has reached.
-                let written = output(self.etcdctl().args(["put", "/soak", "", "-w", "json"])).await;
-                let revision = serde_json::from_slice::<Value>(&written).unwrap()["header"]["revision"].to_string();
-                output(self.etcdctl().args(["compact", &revision])).await;
+                let revision = self.ledger.catch_up().await;
+                output(etcdctl(self.cluster).args(["compact", &revision.to_string()])).await;
             }
         }
     }

@@ -7,7 +7,10 @@ use fastrand::Rng;
 use futures::future::join_all;
 use tokio::time::{Instant, interval_at, sleep, timeout};
 
-use super::history::{Event, Journal, Want, now, span};
+use super::{
+    history::{Event, Journal, Want, now, span},
+    people::DOOMED,
+};
 
 pub const CLIENTS: usize = 4;
 /// Each task asks this often, and catches up after a delay.
@@ -15,6 +18,9 @@ const PACE: Duration = Duration::from_millis(1400);
 /// Each client asks for a crowd of grants this often. They share the lock's writes, so they cost the least.
 const CROWD_PACE: Duration = Duration::from_millis(3500);
 const CROWD_TTL: Duration = Duration::from_secs(12);
+/// Each client sends several to one mutex at once this often, so that order has something to decide.
+const LINE_PACE: Duration = Duration::from_secs(7);
+const LINE: usize = 4;
 /// How often a holder looks at its guard.
 const GLANCE: Duration = Duration::from_millis(250);
 /// Deletions go on in the background, so a client that has finished stays until it is killed, or this long.
@@ -25,26 +31,34 @@ pub const CALM: &str = "calm";
 
 pub const BACKENDS: [&str; 2] = ["redis", "memcached"];
 /// The locks that the test makes, with their permits. Any other is made by its first claim.
-pub const SEMAPHORES: [(&str, u32); 2] = [("pool", 3), ("seats", 20)];
+pub const MADE_LOCKS: [(&str, u32); 3] = [("pool", 3), ("seats", 20), (STAGING, 1)];
+/// The lock that a person also takes with `spec.holder`.
+pub const STAGING: &str = "staging";
+pub const STAGING_TTL: Duration = Duration::from_secs(3);
 /// The locks that are always in demand.
 pub const BUSY_LOCKS: [&str; 5] = ["pool", "mutex", "read-write", "redis:hot", "memcached:hot"];
 /// So many that each is often idle long enough to be removed, and then made again.
 const RARE_LOCKS: u32 = 4;
 
-fn want(lock: &str, shared: bool) -> Want {
-    let capacity = SEMAPHORES.into_iter().find(|(name, _)| *name == lock).map_or(1, |(_, permits)| permits);
+pub fn want(lock: &str, shared: bool) -> Want {
+    let capacity = MADE_LOCKS.into_iter().find(|(name, _)| *name == lock).map_or(1, |(_, permits)| permits);
     let backend = BACKENDS.into_iter().find(|backend| lock.starts_with(backend)).map(str::to_owned);
-    Want { lock: lock.to_owned(), capacity, permits: 1, shared, reenters: None, backend }
+    Want { lock: lock.to_owned(), capacity, permits: 1, shared, reenters: None, backend, ttl: None }
 }
 
-fn choose(rng: &mut Rng) -> Want {
-    match rng.u32(..20) {
+pub fn choose(rng: &mut Rng) -> Want {
+    match rng.u32(..23) {
         0..4 => Want { permits: rng.u32(1..=2), ..want("pool", false) },
         4..8 => want("read-write", rng.u32(..3) > 0),
         8..14 => want("mutex", false),
         14..19 => want(&format!("{}:hot", BACKENDS[rng.usize(..2)]), rng.u32(..3) == 0),
+        19..22 => want(STAGING, false),
         _ => want(&format!("{}:{}", ["order", "redis", "memcached"][rng.usize(..3)], rng.u32(..RARE_LOCKS)), false),
     }
+}
+
+pub fn priority(rng: &mut Rng) -> i32 {
+    [-1, 0, 0, 0, 0, 0, 1, 2][rng.usize(..8)]
 }
 
 struct Worker<'a> {
@@ -68,9 +82,10 @@ pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64, crowd: u64) {
     let worker = Worker { name, folder, proxied, direct, journal, requests: Cell::new(0), stopping: Cell::new(false) };
     let mut rng = Rng::with_seed(seed);
     let tasks = join_all((0..tasks).map(|_| worker.repeat(PACE, rng.fork(), Worker::turn)));
+    let lines = worker.repeat(LINE_PACE, rng.fork(), Worker::line);
     let crowds = worker.repeat(CROWD_PACE, rng, async |worker, rng| worker.crowd(crowd, rng).await);
     tokio::select! {
-        _ = async { tokio::join!(tasks, crowds, std::future::pending::<()>()) } => {}
+        _ = async { tokio::join!(tasks, lines, crowds, std::future::pending::<()>()) } => {}
         () = async {
             tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await.unwrap();
             worker.stopping.set(true);
@@ -91,9 +106,26 @@ impl Worker<'_> {
         }
     }
 
-    fn request(&self, client: &Client, want: &Want, ttl: Duration) -> Acquire {
-        let request = client.lock(&want.lock).ttl(ttl).holder(self.name).permits(want.permits);
+    fn request(&self, client: &Client, want: &Want) -> Acquire {
+        let request = client.lock(&want.lock).ttl(Duration::from_micros(want.ttl.unwrap())).permits(want.permits);
         if want.shared { request.shared() } else { request }
+    }
+
+    fn new_id(&self) -> String {
+        format!("{}/{}", self.name, self.requests.replace(self.requests.get() + 1))
+    }
+
+    /// Waits for a plain hold of this length.
+    async fn visit(&self, client: &Client, want: Want, priority: i32, length: Duration) {
+        let (id, want) = (self.new_id(), Want { ttl: Some(span(CROWD_TTL)), ..want });
+        if let Some(guard) = self.ask(&id, &want, self.request(client, &want).priority(priority), Duration::MAX).await {
+            self.hold(id, guard, length, false).await;
+        }
+    }
+
+    async fn line(&self, rng: &mut Rng) {
+        let length = Duration::from_millis(rng.u64(..60));
+        join_all((0..LINE).map(|_| self.visit(&self.proxied, want("line", false), rng.i32(0..2), length))).await;
     }
 
     async fn crowd(&self, size: u64, rng: &mut Rng) {
@@ -106,52 +138,49 @@ impl Worker<'_> {
         let readers = rng.bool();
         let members = (0..size).map(|_| {
             let want = if readers { want("library", rng.u32(..100) > 0) } else { want("seats", false) };
-            let length = Duration::from_millis(rng.u64(100..150));
-            async move {
-                let request = self.request(&self.direct, &want, CROWD_TTL);
-                if let Some((id, guard)) = self.ask(&want, request, Duration::MAX).await {
-                    self.hold(id, guard, length, false).await;
-                }
-            }
+            self.visit(&self.direct, want, 0, Duration::from_millis(rng.u64(100..150)))
         });
         join_all(members).await;
     }
 
     async fn turn(&self, rng: &mut Rng) {
         let (want, ttl) = (choose(rng), Duration::from_secs(rng.u64(3..=6)));
-        let plain = self.request(&self.proxied, &want, ttl);
+        let want = Want { ttl: Some(span(ttl)), ..want };
+        let plain = self.request(&self.proxied, &want).priority(priority(rng));
         let (acquire, patience) = match rng.u32(..100) {
             0..10 => (plain.clone().timeout(Duration::ZERO), Duration::MAX),
             10..15 => (plain.clone().timeout(Duration::from_millis(rng.u64(100..2000))), Duration::MAX),
             15..18 => (plain.clone(), Duration::from_millis(rng.u64(..200))),
             _ => (plain.clone(), Duration::MAX),
         };
-        let Some((id, guard)) = self.ask(&want, acquire, patience).await else { return };
+        let id = self.new_id() + if rng.u32(..10) == 0 { DOOMED } else { "" };
+        let Some(guard) = self.ask(&id, &want, acquire, patience).await else { return };
 
         // A few holds outlast their TTL, so that faults meet holders and their renewals.
         let mut length =
             || if rng.u32(..100) < 6 { ttl.mul_f64(0.3 + rng.f64()) } else { Duration::from_millis(rng.u64(..60)) };
-        let (outer_length, inner_length) = (length(), length());
+        let (outer_length, inner_length) = (if id.ends_with(DOOMED) { ttl.mul_f64(1.3) } else { length() }, length());
         let (by_drop, reenters) = (rng.u32(..10) == 0, rng.u32(..10) == 0);
+        let (inner_id, inner_want) = (self.new_id(), Want { reenters: Some(id.clone()), ..want });
         let inner = match reenters {
-            true => self.ask(&Want { reenters: Some(id.clone()), ..want }, plain.reenter(&guard), Duration::MAX).await,
+            true => self.ask(&inner_id, &inner_want, plain.reenter(&guard), Duration::MAX).await,
             false => None,
         };
         // Either of the two may end first.
-        let inner = inner.map(|(id, guard)| self.hold(id, guard, inner_length, false));
+        let inner = inner.map(|guard| self.hold(inner_id, guard, inner_length, false));
         tokio::join!(self.hold(id, guard, outer_length, by_drop), futures::future::OptionFuture::from(inner));
     }
 
     /// Drops the request, as a caller's own time-out would, after `patience`.
-    async fn ask(&self, want: &Want, acquire: Acquire, patience: Duration) -> Option<(String, Guard)> {
-        let id = format!("{}/{}", self.name, self.requests.replace(self.requests.get() + 1));
+    async fn ask(&self, id: &str, want: &Want, acquire: Acquire, patience: Duration) -> Option<Guard> {
+        let id = id.to_owned();
         self.journal.record(Event::Asked { id: id.clone(), by: self.name.to_owned(), want: want.clone() });
-        let how = match timeout(patience, acquire.into_future()).await {
+        let how = match timeout(patience, acquire.holder(&id).into_future()).await {
             Ok(Ok(guard)) => {
                 let (token, slot, claim) = (guard.token(), guard.slot(), guard.claim().to_owned());
                 self.journal.record(Event::Granted { id: id.clone(), token, slot, claim });
                 self.glance(&id, &guard);
-                return Some((id, guard));
+                return Some(guard);
             }
             Ok(Err(error)) => describe(&error),
             Err(_) => "abandoned".to_owned(),
@@ -179,6 +208,10 @@ impl Worker<'_> {
             }
         };
         self.glance(&id, &guard);
+        // A revoked holder keeps its permit for the time already promised, and this one uses some of it.
+        if how == "lost (Revoked)" {
+            sleep(length / 10).await;
+        }
         self.journal.record(Event::Ended { id, how });
         if !by_drop {
             let _ = guard.release().await;
