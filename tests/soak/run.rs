@@ -125,7 +125,7 @@ impl<'a> Run<'a> {
     }
 
     async fn storms(&mut self, length: Duration, grants: usize) {
-        let mut well = self.recover().await;
+        let mut well = self.calm(|history, _| history.grants() > 0).await;
         let (began, rest) = (Instant::now(), (length / 10).min(LONGEST_REST));
         let faults = if length >= LONG { self.fault_figures() } else { Vec::new() };
         let lacks = |history: &History| history.grants() < grants || !tally::missing(history, &faults).is_empty();
