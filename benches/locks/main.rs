@@ -6,7 +6,9 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod bystander;
 mod contention;
+mod isolation;
 mod latency;
 mod peers;
 mod plot;
@@ -19,9 +21,21 @@ use std::process::ExitCode;
 
 use stage::Stage;
 
-const USUAL: [&str; 9] =
-    ["handoff", "acquire", "neighbour", "run", "expiry", "contended", "throughput", "queue", "memory"];
-/// It takes longer than all others together.
+const USUAL: [&str; 12] = [
+    "handoff",
+    "acquire",
+    "neighbour",
+    "run",
+    "expiry",
+    "contended",
+    "throughput",
+    "queue",
+    "memory",
+    "denied",
+    "burst",
+    "cleanup",
+];
+/// It takes longer than any other.
 const APART: &str = "cycles";
 
 #[tokio::main(flavor = "current_thread")]
@@ -50,6 +64,9 @@ async fn main() -> ExitCode {
             "throughput" => throughput::independent_locks(&stage).await,
             "queue" => scale::queue(&stage).await,
             "memory" => scale::memory(&stage).await,
+            "denied" => isolation::denied(&stage).await,
+            "burst" => isolation::burst(&stage).await,
+            "cleanup" => isolation::cleanup(&stage).await,
             _ => scale::cycles(&stage).await,
         }
     }

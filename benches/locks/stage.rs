@@ -70,6 +70,10 @@ impl Stage {
         if self.quick { 2.0 } else { 15.0 }
     }
 
+    pub fn windows(&self, count: u32) -> Duration {
+        Duration::from_secs_f64(self.window()) * count
+    }
+
     pub async fn samples(&self, count: usize, mut sample: impl AsyncFnMut() -> f64) -> Vec<f64> {
         let mut samples = Vec::new();
         for _ in 0..self.size(count) {
@@ -85,8 +89,7 @@ impl Stage {
 
     /// A new namespace with no operator.
     pub async fn room(&self) -> Room {
-        let namespace = self.cluster.namespace().await;
-        Room { kube: dlock::rest::Rest::connect(namespace.config()).unwrap().kube().clone(), namespace }
+        Room::of(self.cluster.namespace().await)
     }
 
     pub async fn served_room(&self) -> (Room, Operator) {
@@ -120,6 +123,10 @@ pub struct Room {
 }
 
 impl Room {
+    pub fn of(namespace: Namespace) -> Self {
+        Self { kube: dlock::rest::Rest::connect(namespace.config()).unwrap().kube().clone(), namespace }
+    }
+
     /// A client with connections and a watch of its own, as another process would have.
     pub fn client(&self) -> Client {
         Client::from_config(self.namespace.config()).unwrap()
