@@ -77,6 +77,7 @@ pub async fn wait_for(
 ) -> Result<Guard, Failure> {
     let mut pending = acquire.start();
     let (mut progress, mut called_off) = (pin!(pending.progress().fuse()), pin!(called_off));
+    let mut delays = pin!(pending.delays().fuse());
     let mut line = WaitingLine::new(Instant::now());
     let failure = loop {
         tokio::select! {
@@ -89,6 +90,7 @@ pub async fn wait_for(
                 return Ok(guard);
             }
             Some(progress) = progress.next() => line.update(progress),
+            Some(cause) = delays.next() => line.say(format!("still trying: {cause}")),
             () = line.keep_drawing() => {}
         }
     };

@@ -58,6 +58,14 @@ impl WaitingLine {
         self.latest = Some(progress);
     }
 
+    /// Prints a line that stays, above the live one.
+    pub fn say(&self, message: String) {
+        match &self.live {
+            Some(live) => live.suspend(|| output::say(message)),
+            None => output::say(message),
+        }
+    }
+
     /// Never returns.
     pub async fn keep_drawing(&self) {
         let (Some(live), Some(progress)) = (&self.live, &self.latest) else { return pending().await };

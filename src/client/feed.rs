@@ -21,7 +21,7 @@ use super::{
     signs,
 };
 use crate::{
-    api::Claim,
+    api::{Claim, Lock},
     rules::contender::{ATTEMPT, Backoff, Error},
 };
 
@@ -43,6 +43,8 @@ pub(super) enum Notice {
     /// The watch began again. A claim that it does not show soon may have been deleted meanwhile.
     Gap,
     Denied(Error),
+    /// The claim's lock, which was read in search of an operator.
+    Lock(Box<Lock>),
 }
 
 /// A watch that runs while it has subscribers, and a little longer for the next one.

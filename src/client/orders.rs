@@ -30,6 +30,8 @@ pub(super) struct Caller {
     outcome: Option<oneshot::Sender<Outcome>>,
     /// The claim, while it is Waiting. `None` once the wait is over.
     queued: Option<watch::Sender<Option<Arc<Claim>>>>,
+    /// What else keeps the caller waiting.
+    delay: watch::Sender<Option<Error>>,
     pub hold: watch::Sender<HoldState>,
     pub extended: Option<Answer>,
     pub parted: Option<Answer>,
@@ -42,13 +44,29 @@ impl Caller {
         queued: watch::Sender<Option<Arc<Claim>>>,
         hold: watch::Sender<HoldState>,
     ) -> Self {
-        Self { orders: Some(orders), outcome: Some(outcome), queued: Some(queued), hold, extended: None, parted: None }
+        Self {
+            orders: Some(orders),
+            outcome: Some(outcome),
+            queued: Some(queued),
+            delay: watch::Sender::default(),
+            hold,
+            extended: None,
+            parted: None,
+        }
     }
 
     /// One that gives no orders and awaits only the end of a release.
     pub fn awaiting_parting(parted: Answer) -> Self {
         let hold = watch::Sender::default();
-        Self { orders: None, outcome: None, queued: None, hold, extended: None, parted: Some(parted) }
+        Self {
+            orders: None,
+            outcome: None,
+            queued: None,
+            delay: watch::Sender::default(),
+            hold,
+            extended: None,
+            parted: Some(parted),
+        }
     }
 
     /// A caller that has gone without a word leaves. Cancel-safe.
@@ -74,6 +92,16 @@ impl Caller {
     pub fn tell_queued(&self, claim: Option<&Arc<Claim>>) {
         if let Some(queued) = &self.queued {
             queued.send_replace(claim.cloned());
+        }
+    }
+
+    pub fn delays(&self) -> watch::Receiver<Option<Error>> {
+        self.delay.subscribe()
+    }
+
+    pub fn tell_delay(&self, delay: Option<Error>) {
+        if *self.delay.borrow() != delay {
+            self.delay.send_replace(delay);
         }
     }
 

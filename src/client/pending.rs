@@ -22,6 +22,8 @@ const FIRST_REPORT: Duration = Duration::from_millis(250);
 const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 /// Reports grow rarer with the queue, so that all its waiters together ask for ten a second.
 const INTERVAL_PER_WAITER: Duration = Duration::from_millis(100);
+/// It doubles with each report of a delay.
+const FIRST_DELAY_INTERVAL: Duration = Duration::from_secs(30);
 /// A longer queue is not listed to find one's place.
 const LONGEST_LISTED: usize = 200;
 
@@ -31,6 +33,7 @@ pub(crate) struct Pending {
     outcome: oneshot::Receiver<Outcome>,
     orders: mpsc::UnboundedSender<Order>,
     queued: watch::Receiver<Option<Arc<Claim>>>,
+    delay: watch::Receiver<Option<Error>>,
     hold: watch::Receiver<HoldState>,
 }
 
@@ -51,7 +54,8 @@ impl Pending {
     pub(super) fn new(client: Client) -> (Self, Caller) {
         let ((tell_outcome, outcome), (orders, take_orders)) = (oneshot::channel(), mpsc::unbounded_channel());
         let ((tell_queued, queued), (tell_hold, hold)) = (watch::channel(None), watch::channel(HoldState::default()));
-        (Self { client, outcome, orders, queued, hold }, Caller::new(take_orders, tell_outcome, tell_queued, tell_hold))
+        let caller = Caller::new(take_orders, tell_outcome, tell_queued, tell_hold);
+        (Self { client, outcome, orders, queued, delay: caller.delays(), hold }, caller)
     }
 
     /// Cancel-safe. Do not call it again once it has returned.
@@ -64,11 +68,20 @@ impl Pending {
     pub async fn leave(self) -> Result<(), Error> {
         let (reply, left) = oneshot::channel();
         let _ = self.orders.send(Order::Part(Parting::Withdraw, LEAVING, Some(reply)));
-        match tokio::time::timeout(LEAVING, left).await {
+        match tokio::time::timeout(LEAVING + self.client.requests.rest.slack(), left).await {
             // A task that ends without a reply has no claim.
             Ok(reply) => reply.unwrap_or(Ok(())),
             Err(_) => Err(Error::no_answer(&self.client.requests.server)),
         }
+    }
+
+    /// Says why, once in a while, if the cluster or the operator keeps the claim waiting.
+    pub fn delays(&self) -> impl Stream<Item = Error> + Send + use<> {
+        stream::unfold((self.delay.clone(), Duration::ZERO), async |(mut delay, pause)| {
+            tokio::time::sleep(pause).await;
+            let cause = delay.wait_for(Option::is_some).await.ok()?.clone()?;
+            Some((cause, (delay, (pause * 2).max(FIRST_DELAY_INTERVAL))))
+        })
     }
 
     /// Reports while the claim is Waiting, and ends with the wait. It reads only as it is polled.

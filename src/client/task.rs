@@ -51,7 +51,7 @@ pub(super) fn resume(client: Client, name: &str, contender: Contender, watch: Op
 
 impl Task {
     fn new(client: Client, name: &str, contender: Contender, watch: Option<Subscription>, caller: Caller) -> Self {
-        let (watching, calls) = (watch.map(Watching::new), FuturesUnordered::new());
+        let (watching, calls) = (watch.map(|it| Watching::new(it, client.requests.clone())), FuturesUnordered::new());
         Self { client, name: name.into(), contender, watching, caller: Some(caller), calls }
     }
 
@@ -64,7 +64,10 @@ impl Task {
         if self.contender.is_done() {
             return false;
         }
-        self.caller.iter().for_each(|caller| caller.tell_queued(self.contender.queued_claim()));
+        if let Some(caller) = &self.caller {
+            caller.tell_queued(self.contender.queued_claim());
+            caller.tell_delay(self.contender.delay(now));
+        }
 
         let wake = self.contender.next_wake(now).into_iter().chain(check_at).min();
         let alarm = OptionFuture::from(wake.map(|moment| tokio::time::sleep(clock::until(moment))));

@@ -81,7 +81,7 @@ impl Executor {
             false => self.write_and_report(object, id, known, request).await,
         };
         match outcome {
-            Ok(answer) => match rewind_shown_by(request, &answer) {
+            Ok(answer) => match rewind_shown_by(known, request, &answer) {
                 None => answer.into(),
                 rewind => Executed { rewind, ..Answer::Failed("etcd went back in time".to_owned()).into() },
             },
@@ -260,6 +260,11 @@ fn versions(request: &Request, answer: &Answer) -> Option<(u64, u64)> {
     }
 }
 
-fn rewind_shown_by(request: &Request, answer: &Answer) -> Option<Rewind> {
-    versions(request, answer).filter(|(from, to)| to < from).map(|(from, to)| Rewind { from, to })
+/// A live answer is never older than what was known before the request.
+fn rewind_shown_by(known: Option<&Lock>, request: &Request, answer: &Answer) -> Option<Rewind> {
+    let (from, to) = match (request, answer) {
+        (Request::ReadLock, Answer::Lock(read)) => (known?.meta.version, read.meta.version),
+        _ => versions(request, answer)?,
+    };
+    (to < from).then_some(Rewind { from, to })
 }

@@ -27,6 +27,10 @@ pub struct History {
 }
 
 impl History {
+    pub fn highest_version(&self) -> u64 {
+        self.highest_version.load(Ordering::Relaxed)
+    }
+
     pub fn note_version(&self, version: u64) {
         self.highest_version.fetch_max(version, Ordering::Relaxed);
     }
@@ -44,7 +48,7 @@ impl History {
     /// Never returns. `namespace` is any in which the operator may list locks.
     pub async fn look_out(&self, rest: &Rest, namespace: &str, inputs: &mpsc::Sender<Input>) {
         loop {
-            let from = self.highest_version.load(Ordering::Relaxed);
+            let from = self.highest_version();
             let pause = match rest.present_version(Resource::Locks, namespace).await {
                 Ok(to) if to < from => {
                     let _ = inputs.send(Input::Rewind(Rewind { from, to })).await;

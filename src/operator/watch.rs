@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{
-    input::{Change, Contact, Input},
+    input::{Change, Contact, Input, Rewind},
     metrics::Metrics,
     rewind::History,
 };
@@ -187,7 +187,7 @@ impl<T: Stored> Watch<T> {
     /// Gives the list's version.
     async fn list(&mut self) -> Result<u64, Error> {
         let mut params = ListParams { label_selector: self.labels(), ..ListParams::default() }.limit(PAGE);
-        let mut items = Vec::new();
+        let (mut items, from) = (Vec::new(), self.shared.history.highest_version());
         let version = loop {
             let mut page = self.shared.rest.list(self.resource, self.shared.namespace.as_deref(), &params).await?;
             items.append(&mut page.items);
@@ -196,6 +196,9 @@ impl<T: Stored> Watch<T> {
                 break page.version()?;
             }
         };
+        if version < from && self.resource != Resource::Pods {
+            let _ = self.shared.inputs.send(Input::Rewind(Rewind { from, to: version })).await;
+        }
         self.tell(Change::Listed(items, version)).await;
         self.note_version(version);
         self.current_at = Instant::now();

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::support::objects::{Fields, User, assert_mentions, renewed, served_through_proxy};
+use crate::support::objects::{Fields, LIVE_TTL, User, assert_mentions, renewed, served_through_proxy};
 use crate::support::{Cluster, Proxy, Recorded, Run, eventually, tool};
 
 fn is_list(request: &Recorded) -> bool {
@@ -63,7 +63,8 @@ async fn an_operator_that_is_cut_off_is_not_ready_and_loses_nothing() {
     ns.renewing(&["holder", "waiter"], async {
         proxy.refuse();
         eventually("it is not ready", async || operator.fetch("/readyz").await.is_none()).await;
-        operator.wait_for_log("name=\"holder\"").await;
+        let staleness = async || operator.metric("dlock_watch_staleness_seconds{resource=\"lockclaims\"}").await;
+        eventually("the TTLs have run out for it", async || staleness().await > LIVE_TTL.as_secs_f64() + 3.0).await;
         assert!(operator.fetch("/healthz").await.is_some());
         proxy.heal();
         ns.still(&[("holder", "Held"), ("waiter", "Waiting")]).await;

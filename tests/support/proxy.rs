@@ -3,7 +3,7 @@
 use std::{
     net::{Ipv4Addr, TcpListener},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::{Duration, Instant},
@@ -46,6 +46,8 @@ struct Interception {
 struct Faults {
     requests: Mutex<Vec<Recorded>>,
     traps: Mutex<Vec<Armed>>,
+    /// The requests that were trapped, each with whether its sender still waits.
+    trapped: Mutex<Vec<(Recorded, Weak<()>)>>,
     passes_hang_ups: AtomicBool,
     intercepted: Mutex<Option<Interception>>,
     watches_opened: AtomicU64,
@@ -255,10 +257,11 @@ struct Upstream {
 async fn handle(State(upstream): State<Upstream>, request: Request) -> Response {
     let faults = &upstream.faults;
     let ends_with_sender = faults.passes_hang_ups.load(Ordering::SeqCst) && faults.traps.lock().unwrap().is_empty();
+    let sender = Arc::new(());
     let response = match ends_with_sender {
-        true => Ok(forward(upstream, request).await),
+        true => Ok(forward(upstream, request, Arc::downgrade(&sender)).await),
         // Spawned, so that a held request still lands after its sender has given up.
-        false => tokio::spawn(forward(upstream, request)).await,
+        false => tokio::spawn(forward(upstream, request, Arc::downgrade(&sender))).await,
     };
     match response {
         Ok(Some(response)) => response,
@@ -267,7 +270,7 @@ async fn handle(State(upstream): State<Upstream>, request: Request) -> Response 
     }
 }
 
-async fn forward(upstream: Upstream, request: Request) -> Option<Response> {
+async fn forward(upstream: Upstream, request: Request, sender: Weak<()>) -> Option<Response> {
     let (mut head, body) = request.into_parts();
     let body = to_bytes(body, usize::MAX).await.ok()?;
     head.headers.remove(HOST);
@@ -283,8 +286,14 @@ async fn forward(upstream: Upstream, request: Request) -> Option<Response> {
     if let Some(interception) = faults.intercepted.lock().unwrap().as_ref().filter(|it| (it.wanted)(&seen)) {
         return Some(interception.answer.clone().map(Body::from));
     }
+    // The operator sends a copy of a request that meets silence, which must not slip past the trap.
+    faults.trapped.lock().unwrap().retain(|(_, sender)| sender.strong_count() > 0);
+    if faults.trapped.lock().unwrap().iter().any(|(trapped, _)| trapped.is_same_as(&seen)) {
+        return std::future::pending().await;
+    }
     let armed =
         (faults.traps.lock().unwrap()).extract_if(.., |armed| seen.matches(&armed.method, &armed.path_part)).next();
+    faults.trapped.lock().unwrap().extend(armed.is_some().then(|| (seen.clone(), sender)));
     let trap_for = |fault| Some(&armed.as_ref().filter(|armed| armed.fault == fault)?.trap);
     let client = match head.headers.contains_key(AUTHORIZATION) {
         true => upstream.anonymous,

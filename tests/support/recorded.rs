@@ -32,6 +32,10 @@ impl Recorded {
         self.method != "GET"
     }
 
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.method, &self.path, &self.body) == (&other.method, &other.path, &other.body)
+    }
+
     pub fn matches(&self, method: &str, path_part: &str) -> bool {
         self.method == method && self.path.contains(path_part)
     }

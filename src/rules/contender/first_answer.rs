@@ -6,7 +6,7 @@ use super::{
     error::Error,
     protocol::{PATIENCE, Terms},
 };
-use crate::api::Claim;
+use crate::api::{Claim, Lock, reason};
 
 /// How long the client looks for signs of an operator before it takes it for absent.
 const SEARCH: Duration = Duration::from_secs(5);
@@ -20,15 +20,28 @@ pub struct FirstAnswer {
     filed: Duration,
     /// The last sign since then of an operator at work in the claim's namespace.
     last_sign: Option<Duration>,
+    lock_version: u64,
+    /// What the lock says, if the operator cannot write one of its claims.
+    obstacle: Option<String>,
 }
 
 impl FirstAnswer {
     pub fn new(filed: Duration) -> Self {
-        Self { filed, last_sign: None }
+        Self { filed, last_sign: None, lock_version: 0, obstacle: None }
     }
 
     pub fn note_operator_at_work(&mut self, at: Duration) {
         self.last_sign = self.last_sign.max(Some(at).filter(|at| *at > self.filed));
+    }
+
+    /// A write to the lock since the claim was filed is a sign too.
+    pub fn note_lock(&mut self, lock: &Lock, claim: &Claim, now: Duration) {
+        let obstacle = lock.status.ready().filter(|ready| ready.reason == reason::CLAIM_UNAVAILABLE);
+        self.obstacle = obstacle.map(|ready| ready.message.clone());
+        if lock.meta.version > self.lock_version.max(claim.meta.version) && self.obstacle.is_none() {
+            self.note_operator_at_work(now);
+        }
+        self.lock_version = lock.meta.version;
     }
 
     /// `due_since` is when the API server was last out of reach, or else when the claim was filed.
@@ -60,6 +73,9 @@ impl FirstAnswer {
     }
 
     pub fn explain(&self, terms: &Terms, claim: &Claim, now: Duration) -> Error {
+        if let Some(obstacle) = &self.obstacle {
+            return Error::unavailable(format!("did not get the lock {}: {obstacle}", claim.spec.lock));
+        }
         let (namespace, waited) = (&claim.meta.namespace, now.saturating_sub(self.filed).as_secs());
         Error::unavailable(if self.last_sign.is_some() && now >= self.too_busy_at(terms) {
             format!(

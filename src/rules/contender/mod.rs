@@ -44,7 +44,7 @@ use self::{
     waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal},
 };
 use super::time::next_timer;
-use crate::api::{Claim, ClaimPhase, Ttl};
+use crate::api::{Claim, ClaimPhase, Lock, Ttl};
 
 /// Decides everything that a client does about one claim name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -201,6 +201,13 @@ impl Contender {
     pub fn doubts_operator_from(&self) -> Option<Duration> {
         let Stage::Waiting(tracker, waiting) = &self.stage else { return None };
         waiting.doubts_operator_from(tracker)
+    }
+
+    /// Takes the lock, as it was read while no operator had answered.
+    pub fn note_lock(&mut self, lock: &Lock, now: Duration) {
+        if let Stage::Waiting(tracker, waiting) = &mut self.stage {
+            waiting.note_lock(lock, tracker, now);
+        }
     }
 
     /// What has kept the caller waiting for an unusually long time, other than the lock's queue.

@@ -9,7 +9,7 @@ use super::{
     tracker::Tracker,
 };
 use crate::{
-    api::{Claim, ClaimPhase, Recovery, Span, reason},
+    api::{Claim, ClaimPhase, Lock, Recovery, Span, reason},
     rules::time::{has_reached, next_timer},
 };
 
@@ -57,6 +57,10 @@ impl Waiting {
 
     pub fn note_operator_at_work(&mut self, at: Duration) {
         self.first_answer.note_operator_at_work(at);
+    }
+
+    pub fn note_lock(&mut self, lock: &Lock, tracker: &Tracker, now: Duration) {
+        self.first_answer.note_lock(lock, tracker.claim(), now);
     }
 
     pub fn doubts_operator_from(&self, tracker: &Tracker) -> Option<Duration> {
