@@ -147,3 +147,13 @@ async fn an_abandoned_hold_awaits_recovery() {
     alice.post(db()).await.is_problem(409, "recovery is Manual");
     alice.call("POST", "claims/none/abandon", r#"{"reason": "x"}"#).await.is_problem(410, "no claim");
 }
+
+#[tokio::test]
+async fn a_request_that_failed_leaves_no_hold() {
+    let ns = Cluster::shared().namespace().await;
+    let (proxy, _operator) = tokio::join!(ns.proxy(), ns.operator());
+    let gateway = Gateway::start(&ns.through(&proxy), &[]).await;
+    let alice = gateway.user("alice").await.with("idempotency-key", "only-once");
+    let fails = async { drop(alice.post(json!({"lock": "db", "ttl": "never"})).await.is(503)) };
+    crate::strain::assert_late_grant_is_taken_back(&ns, &proxy, "db", fails).await;
+}

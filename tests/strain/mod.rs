@@ -10,6 +10,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+pub use self::stranded::assert_late_grant_is_taken_back;
 use crate::support::{Namespace, Run, eventually, objects::User};
 
 /// `dlock run` of a command that does nothing.
