@@ -22,6 +22,8 @@ use crate::{
 
 /// An operator that has not reacted in this long is taken to be down.
 const OPERATOR_PATIENCE: Duration = Duration::from_secs(8);
+/// Then it looks this long for signs that one is only busy.
+const OPERATOR_SEARCH: Duration = Duration::from_millis(1500);
 const POLL: Duration = Duration::from_millis(250);
 const PARALLEL_WRITES: usize = 8;
 /// The most holders to describe one by one.
@@ -189,6 +191,11 @@ impl Breaker<'_> {
             if self.act(&inspection).await? || unseen.is_empty() || unseen.len() < last_progress.1 {
                 last_progress = (Instant::now(), unseen.len());
             } else if last_progress.0.elapsed() > OPERATOR_PATIENCE {
+                if self.client.sees_operator_at_work(OPERATOR_SEARCH).await {
+                    output::say("the operator is at work, but has not yet acted on the break");
+                    last_progress.0 = Instant::now();
+                    continue;
+                }
                 let message = "no operator has acted on the break: it takes effect when one runs. Check the dlock operator's Pods";
                 return Err(Failure::new(Code::Unavailable, message));
             }

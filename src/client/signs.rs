@@ -6,11 +6,19 @@ use futures::StreamExt;
 use kube::api::{WatchEvent, WatchParams};
 use serde::de::IgnoredAny;
 
-use super::requests::Requests;
+use super::{Client, requests::Requests};
 use crate::rest::Resource;
 
 /// How long the server keeps one look open.
 pub(super) const LOOK: Duration = Duration::from_secs(5);
+
+impl Client {
+    /// Whether an operator shows itself in this client's namespace within the given time.
+    pub(crate) async fn sees_operator_at_work(&self, within: Duration) -> bool {
+        let look = tokio::time::timeout(within + self.requests.rest.slack(), await_operator(&self.requests));
+        look.await == Ok(Some(()))
+    }
+}
 
 /// Resolves at the first sign from now on, or with `None` when the look has ended without one.
 pub(super) async fn await_operator(requests: &Requests) -> Option<()> {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::run;
 use crate::support::{
-    Run,
+    Run, eventually,
     objects::{User, alongside, assert_mentions, served, served_through_proxy},
 };
 
@@ -100,6 +100,8 @@ async fn an_operator_that_serves_others_is_busy_and_not_absent() {
     alongside(others, async {
         let mut waiter = run(&ns, &["db"]).start();
         waiter.wait_for_log("the operator is slow or busy").await;
+        let status = async || ns.dlock(&["status", "db"]).succeeds().await;
+        eventually("status says the same", async || status().await.contains("OperatorBusy")).await;
         let impatient = run(&ns, &["db", "--no-wait"]).finishes().await;
         assert_eq!(impatient.code, Some(69));
         assert_mentions(&impatient.stderr, &["operator is at work", "has not answered"]);

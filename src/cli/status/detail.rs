@@ -23,11 +23,14 @@ use crate::{
 const WAITERS_SHOWN: usize = 50;
 const CHORES_SHOWN: usize = 3;
 
-pub fn render(View { inspection, undone }: &View, global: &Global, width: Width) -> String {
+pub fn render(view @ View { inspection, undone, is_operator_busy }: &View, global: &Global, width: Width) -> String {
     let remedies = remedy::render(&remedy::for_lock(global, inspection), width);
-    let caveat = cell_if(!undone.is_empty() && !remedies.is_empty(), "These work only while an operator runs.\n");
+    let caveat = cell_if(
+        !undone.is_empty() && !is_operator_busy && !remedies.is_empty(),
+        "These work only while an operator runs.\n",
+    );
     let sections = [
-        summary(inspection, undone, width),
+        summary(view, width),
         holders(inspection, undone, width),
         queue(inspection, width),
         history(&inspection.lock, width),
@@ -36,7 +39,7 @@ pub fn render(View { inspection, undone }: &View, global: &Global, width: Width)
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn summary(inspection: &Inspection, undone: &[Chore], width: Width) -> String {
+fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
     let Inspection { lock, queue, .. } = inspection;
     let alias = cell_if(inspection.name() != lock.meta.name, format!(" (object {})", lock.meta.name));
     let waiting = cell_if(!queue.is_empty(), format!(", {} waiting", queue.len()));
@@ -45,7 +48,7 @@ fn summary(inspection: &Inspection, undone: &[Chore], width: Width) -> String {
         ("Phase", format!("{}{waiting}", phase(inspection))),
         ("Taken", taken(lock)),
         ("Policy", policy(lock)),
-        ("Problem", no_operator(undone)),
+        ("Problem", left_undone(view)),
     ];
     if let Some(ready) = obstacle(lock) {
         lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
@@ -64,13 +67,17 @@ fn summary(inspection: &Inspection, undone: &[Chore], width: Width) -> String {
         .join("\n")
 }
 
-fn no_operator(undone: &[Chore]) -> String {
-    let shown: Vec<_> = undone.iter().take(CHORES_SHOWN).map(|chore| chore.undone.as_str()).collect();
-    let message = format!(
-        "No operator has {} (NoOperator). Until one runs, nothing is granted and nothing ends; one that has just \
-         started may need a minute. Check: kubectl get pods -A -l app.kubernetes.io/name=dlock",
-        shown.join("; or ")
-    );
+fn left_undone(View { undone, is_operator_busy, .. }: &View) -> String {
+    let shown = undone.iter().take(CHORES_SHOWN).map(|chore| chore.undone.as_str()).collect::<Vec<_>>().join("; or ");
+    let message = match is_operator_busy {
+        true => {
+            format!("The operator is at work, but has not yet {shown} (OperatorBusy). If that lasts, read its log.")
+        }
+        false => format!(
+            "No operator has {shown} (NoOperator). Until one runs, nothing is granted and nothing ends; one that has \
+             just started may need a minute. Check: kubectl get pods -A -l app.kubernetes.io/name=dlock"
+        ),
+    };
     cell_if(!undone.is_empty(), message)
 }
 

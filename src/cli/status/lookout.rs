@@ -1,7 +1,11 @@
 //! Tells a chore that an operator is about to do from one that is left undone.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
+use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -18,21 +22,37 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The cluster tells its times in whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
+/// Each search for an operator opens two watches.
+const NAMESPACES_SEARCHED: usize = 16;
 
 /// A lock, and what no operator has done to it.
 pub struct View {
     pub inspection: Inspection,
     pub undone: Vec<Chore>,
+    /// Whether an operator was seen at other work in its namespace.
+    pub is_operator_busy: bool,
 }
 
 impl View {
     /// In one word, what stands in the way of a grant other than a holder.
     pub fn reason(&self) -> Option<&str> {
         match obstacle(&self.inspection.lock) {
+            _ if self.is_operator_busy => Some("OperatorBusy"),
             _ if !self.undone.is_empty() => Some("NoOperator"),
             _ if self.inspection.lock.fault.is_some() => Some(reason::INVALID),
             ready => ready.map(|ready| ready.reason.as_str()),
         }
+    }
+}
+
+/// Looks for an operator wherever something is left undone.
+pub async fn tell_busy_from_absent(client: &Client, views: &mut [View]) {
+    let namespace = |view: &View| view.inspection.lock.meta.namespace.clone();
+    let late: BTreeSet<String> = views.iter().filter(|view| !view.undone.is_empty()).map(namespace).collect();
+    let search = async |name: String| client.in_namespace(&name).sees_operator_at_work(PATIENCE).await.then_some(name);
+    let busy = join_all(late.into_iter().take(NAMESPACES_SEARCHED).map(search)).await;
+    for view in views.iter_mut().filter(|view| !view.undone.is_empty()) {
+        view.is_operator_busy = busy.contains(&Some(namespace(view)));
     }
 }
 
@@ -63,7 +83,7 @@ impl Lookout {
         };
         let view = |inspection| {
             let undone = chores::of(&inspection, now).into_iter().filter(&mut is_undone).collect();
-            View { inspection, undone }
+            View { inspection, undone, is_operator_busy: false }
         };
         locks.into_iter().map(view).collect()
     }

@@ -18,7 +18,7 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 pub use self::facts::state;
-use self::lookout::{Lookout, View};
+use self::lookout::{Lookout, View, tell_busy_from_absent};
 use super::{
     args::lock_name,
     exit::Failure,
@@ -70,8 +70,9 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
 async fn look_until_sure(args: &Args, client: &Client, lookout: &mut Lookout) -> Result<Vec<View>, Error> {
     loop {
         let started = Instant::now();
-        let locks = lookout.look(client, read(args, client).await?).await;
+        let mut locks = lookout.look(client, read(args, client).await?).await;
         if !lookout.needs_another_look() {
+            tell_busy_from_absent(client, &mut locks).await;
             return Ok(locks);
         }
         sleep(SECOND_LOOK.max(started.elapsed())).await;

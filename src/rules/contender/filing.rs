@@ -89,7 +89,8 @@ impl Filing {
             }
         };
         self.create_may_land |= was_create && failure.kind == FailureKind::Unanswered;
-        self.last_error = Some(failure.error.clone());
+        // With a server that it has never met, the caller gets its answer soon.
+        self.last_error = (!failure.is_first_contact).then(|| failure.error.clone());
         (!self.retry.after_failure(&failure, now)).then_some(Filed::Failed(failure.error))
     }
 }
