@@ -104,16 +104,16 @@ async fn a_holder_outlives_the_operator_and_a_timeout_does_not_need_it() {
 }
 
 #[tokio::test]
-async fn a_grant_that_expired_unseen_and_awaits_recovery_is_reported() {
+async fn a_grant_that_lapsed_unseen_needs_no_recovery() {
     let scene = Scene::new().await;
     let guard = held(scene.client.lock("db")).await;
     let waiter = scene.enqueue(scene.proxied.lock("db").ttl(SHORT_TTL * 3 / 2).manual_recovery(), "bob").await;
     let claim = scene.claim_in(ClaimPhase::Waiting, "bob").await;
     scene.proxy.refuse();
     guard.release().await.unwrap();
-    scene.expires(&claim).await;
+    scene.claim_in(ClaimPhase::Refused, "bob").await;
     scene.proxy.heal();
-    assert_lost(&outcome(waiter).await.unwrap_err(), "TTLExpired");
+    assert_ne!(outcome(waiter).await.unwrap().claim(), claim);
 }
 
 #[tokio::test]
