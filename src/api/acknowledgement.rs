@@ -20,8 +20,12 @@ impl Claim {
 
     /// Whether it is Held, and nobody may act on that before a renewal without the mark.
     pub(crate) fn awaits_acknowledgement(&self) -> bool {
+        self.is_asked_to_acknowledge() && self.is_unacknowledged()
+    }
+
+    /// This stays so for a moment after the acknowledgement.
+    pub(crate) fn is_asked_to_acknowledge(&self) -> bool {
         self.status.phase == Some(ClaimPhase::Held)
-            && self.is_unacknowledged()
             && Condition::find(&self.status.conditions, Condition::AWAITING_ACKNOWLEDGEMENT).is_some()
     }
 }

@@ -181,9 +181,6 @@ impl Engine {
             Input::Leading(leading) => {
                 self.leading = leading;
                 seats.wake_all();
-                for job in if leading { Vec::new() } else { self.queue.drain() } {
-                    seats.arbiter(job.lock).answer(&job.target, Answer::Failed("it stood down".to_owned()), now);
-                }
             }
             Input::Count(done) => {
                 let Parts { seats, metrics, .. } = &self.parts;

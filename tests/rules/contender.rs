@@ -103,6 +103,8 @@ fn an_unanswered_acknowledgement_outlasts_the_time_out_and_names_the_way_out() {
     let mut contender = waiter(&mut server, spec);
     Operator::start(&server, Arc::new(settings()), at(0)).run(&mut server, at(0));
     contender.observe(Arc::clone(server.claim("alice").unwrap()), false);
-    let (second, message) = failure(&mut contender, |_, _| failed(FailureKind::Unanswered));
-    assert!(second == 60 && message.contains("dlock release -n shop --if-exists alice"), "{second}: {message}");
+    // A restarting API server denies everything for a while, which says nothing of the first attempt.
+    let kind = |now: Duration| if now.as_secs() < 10 { FailureKind::Unanswered } else { FailureKind::Denied };
+    let (second, message) = failure(&mut contender, |_, now| failed(kind(now)));
+    assert!(second >= 60 && message.contains("dlock release -n shop --if-exists alice"), "{second}: {message}");
 }

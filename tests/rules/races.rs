@@ -3,11 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec},
-    rules::{Answer, Request, Settings},
+    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec, Origin},
+    rules::{Answer, Now, Request, Settings, Target},
 };
 
-use crate::modelled::{BACKEND, LOCK, Operator, Resource, Server, at, settings};
+use crate::modelled::{BACKEND, LOCK, NAMESPACE, Operator, Resource, Server, at, settings};
 
 fn start(server: &mut Server) -> Operator {
     server.take_news();
@@ -145,4 +145,43 @@ fn an_abandoned_claim_that_is_deleted_before_it_is_marked_still_rests() {
         }
     }
     assert_eq!(server.lock().unwrap().status.ready().unwrap().reason, crate::api::reason::RESTING);
+}
+
+/// Polls, and never answers a request about a claim whose name has this prefix, as if it waited for its turn.
+fn serve_all_but(operator: &mut Operator, server: &mut Server, prefix: &str, now: Now) {
+    for _ in 0..10 {
+        operator.hear(&server.take_news());
+        Resource::ALL.into_iter().for_each(|resource| while operator.deliver(resource, now) {});
+        for (target, request) in operator.poll(now) {
+            if !matches!(&target, Target::Claim(uid) if uid.starts_with(prefix)) {
+                operator.answer(&target, server.execute(&request, now.mono), now);
+            }
+        }
+    }
+}
+
+#[test]
+fn neither_another_namespaces_claims_nor_old_refusals_keep_a_waiter_from_its_answer() {
+    for namespace in ["elsewhere", NAMESPACE] {
+        let mut server = Server::default();
+        server.create_claim(
+            "holder",
+            LockClaimSpec { ttl: "never".parse().ok(), ..LockClaimSpec::new(LOCK) },
+            at(0).mono,
+        );
+        let mut operator = Operator::start(&server, Arc::new(settings()), at(0));
+        operator.run(&mut server, at(0));
+        let (lock_namespace, wait_timeout) = (Some(NAMESPACE.to_owned()), "0s".parse().ok());
+        let spec = LockClaimSpec { lock_namespace, wait_timeout, ..LockClaimSpec::new(LOCK) };
+        for number in 0..150 {
+            server.file_claim(namespace, &format!("slow-{number}"), Origin::User, spec.clone(), at(0).mono);
+        }
+        if namespace == NAMESPACE {
+            operator.run(&mut server, at(0));
+        }
+        serve_all_but(&mut operator, &mut server, "slow", at(20));
+        server.create_claim("waiter", LockClaimSpec::new(LOCK), at(20).mono);
+        serve_all_but(&mut operator, &mut server, "slow", at(20));
+        assert_eq!(server.claim("waiter").unwrap().status.phase, Some(ClaimPhase::Waiting), "{namespace}");
+    }
 }

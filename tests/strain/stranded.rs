@@ -97,9 +97,12 @@ async fn a_client_that_may_not_acknowledge_says_so() {
     let (ns, _operator) = served().await;
     let proxy = ns.proxy().await;
     proxy.intercept_if(|it| it.method == "PATCH", 403, &[], "no patches here");
-    let failed = run(&ns.through(&proxy), &["db", "--ttl", "never"]).finishes().await;
-    assert_eq!(failed.code, Some(77));
-    assert_mentions(&failed.stderr, &["no patches here"]);
+    // With the short TTL, the grant is taken back before the client's patience with a denial has run out.
+    for flags in [&["db", "--ttl", "never"][..], &["db", "--ttl", "4s", "--keep-on-failure"]] {
+        let failed = run(&ns.through(&proxy), flags).finishes().await;
+        assert_eq!(failed.code, Some(77));
+        assert_mentions(&failed.stderr, &["no patches here"]);
+    }
     ns.claim("next", json!({})).await;
     ns.granted("next").await;
 }

@@ -165,17 +165,10 @@ impl Queue {
         self.shares.values().map(|share| share.lanes[urgency as usize].jobs.len()).sum()
     }
 
-    /// Takes out every job that waits.
-    pub fn drain(&mut self) -> Vec<Job> {
-        self.places.clear();
-        let lanes = self.shares.values_mut().flat_map(|share| &mut share.lanes);
-        lanes.flat_map(|lane| std::mem::take(&mut lane.jobs).into_values()).map(|waiting| waiting.0).collect()
-    }
-
     /// From when this lane's first job may begin. `None` if there is none, or no slot for it.
     ///
     /// A namespace takes a slot only while it has fewer than are free, or twice as many for a hold. So one alone gets
-    /// half of them, and however many hang, some are left for the next.
+    /// half of them, and a few whose requests hang leave some for the next.
     fn ready_at(&self, share: &Share, urgency: Urgency) -> Option<Duration> {
         let free = SLOTS - self.in_flight;
         let (most, paced_until) = match urgency {

@@ -105,6 +105,7 @@ impl Inputs<'_> {
             }
         };
         let failures = self.schedule.count_failure(target);
+        self.set_failing(target, true);
         if let Target::Claim(uid) = target
             && failures >= FAILURES_REPORTED
             && self.known.claims.get(uid).is_some_and(|it| !is_outsider(self.known, it.claim()))
@@ -123,7 +124,16 @@ impl Inputs<'_> {
         (Answer::Failed(error), Some(pause))
     }
 
+    fn set_failing(&mut self, target: &Target, failing: bool) {
+        if let Target::Claim(uid) = target
+            && self.known.claims.get(uid).is_some_and(|claim| claim.is_failing() != failing)
+        {
+            self.known.claims.change(uid, |claim| claim.set_failing(failing));
+        }
+    }
+
     pub fn forget_failures(&mut self, target: &Target) {
+        self.set_failing(target, false);
         self.schedule.forget_failures(target);
         self.known.failing_claim.take_if(|failing| matches!(target, Target::Claim(uid) if *uid == failing.0));
     }

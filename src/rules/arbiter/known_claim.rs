@@ -21,6 +21,8 @@ pub struct KnownClaim {
     awaited_since: Option<Duration>,
     admitted: bool,
     surplus: bool,
+    /// Whether the last request about it failed.
+    failing: bool,
     needs_live_read: bool,
     covered: Option<Coverage>,
 }
@@ -50,6 +52,7 @@ impl KnownClaim {
             reworded_at: None,
             awaited_since: claim.awaits_acknowledgement().then_some(now.mono),
             surplus: false,
+            failing: false,
             admitted: status.phase.is_some(),
             needs_live_read: false,
             covered: None,
@@ -89,6 +92,10 @@ impl KnownClaim {
     /// Whether the lock has too many newer claims that were never granted either.
     pub fn is_surplus(&self) -> bool {
         self.surplus
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.failing
     }
 
     /// Whether it has ended, and nothing waits for its removal.
@@ -138,6 +145,10 @@ impl KnownClaim {
 
     pub fn admit(&mut self) {
         self.admitted = true;
+    }
+
+    pub fn set_failing(&mut self, failing: bool) {
+        self.failing = failing;
     }
 
     pub fn set_surplus(&mut self) {

@@ -22,11 +22,11 @@ mod schedule;
 mod terms;
 mod urgency;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use self::{
     claim_step::Step,
-    due_claims::{DueClaims, InFlight},
+    due_claims::{DueClaims, Lane},
     inputs::Inputs,
     key::state::KeyStep,
     knowledge::Knowledge,
@@ -209,11 +209,10 @@ impl Arbiter {
 
     fn poll_claims(&mut self, plan: &Plan, now: Now) {
         plan.refused.keys().for_each(|uid| self.due.add(&self.known, uid));
-        let count = |is_removal: bool| {
-            self.schedule
-                .count_in_flight(|it| matches!(it, Target::Claim(_)) && self.is_clean_up(it, now) == is_removal)
-        };
-        let mut in_flight = InFlight { removals: count(true), others: count(false) };
+        let mut in_flight = BTreeMap::new();
+        for subject in self.schedule.claims_in_flight().filter_map(|uid| self.known.claims.get(uid)) {
+            *in_flight.entry(Lane::of(&self.known, subject)).or_default() += 1;
+        }
         let (mut postponed, mut needs_fresh_lock) = (Vec::new(), false);
         while let Some(uid) = self.due.pop(&in_flight) {
             let target = Target::Claim(uid.clone());
@@ -223,7 +222,7 @@ impl Arbiter {
             let (step, alarm) = claim_step::decide(&self.known, plan, subject, now);
             self.schedule.set_alarm(&target, alarm);
             let (claim, age) = (Arc::clone(subject.claim()), subject.since_creation().elapsed(now));
-            let count = if subject.is_kept_for_people() { &mut in_flight.removals } else { &mut in_flight.others };
+            let lane = Lane::of(&self.known, subject);
             let request = match step {
                 Step::Rest => {
                     self.inputs(now).forget_failures(&target);
@@ -245,7 +244,7 @@ impl Arbiter {
                     Request::WriteClaim { claim, status: *status, age }
                 }
             };
-            *count += usize::from(self.schedule.send(target, request));
+            *in_flight.entry(lane).or_default() += usize::from(self.schedule.send(target, request));
         }
         postponed.iter().for_each(|uid| self.due.add(&self.known, uid));
         if needs_fresh_lock {

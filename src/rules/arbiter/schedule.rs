@@ -43,6 +43,11 @@ impl Schedule {
         self.in_flight.iter().filter(|target| which(target)).count()
     }
 
+    /// The UIDs of the claims that have a request in flight.
+    pub fn claims_in_flight(&self) -> impl Iterator<Item = &str> {
+        self.in_flight.iter().filter_map(|target| if let Target::Claim(uid) = target { Some(&**uid) } else { None })
+    }
+
     /// Sends the request if its target is free, and says whether it did. If not, an answer or alarm is still to come.
     pub fn send(&mut self, target: Target, request: Request) -> bool {
         let is_free = self.is_free(&target);

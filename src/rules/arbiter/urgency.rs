@@ -13,7 +13,8 @@ impl Arbiter {
         let is_for_a_hold = match target {
             // Finishing the grants that are begun gives more first answers than beginning others.
             Target::Lock if failures == 0 && self.writer.is_just_prepared() => true,
-            Target::Lock | Target::Key => !lock.entries().is_empty(),
+            // A holder with no entry is revoked only after a read of the lock.
+            Target::Lock | Target::Key => !lock.entries().is_empty() || self.due.has_holder(),
             Target::Claim(uid) => lock.entry(uid).is_some(),
             Target::Pod(id) => lock.entries().iter().any(|entry| entry.pod.as_ref() == Some(&id.pod)),
             Target::HolderClaim(_) | Target::PodClaim(_) => false,
@@ -29,7 +30,7 @@ impl Arbiter {
         }
     }
 
-    pub(super) fn is_clean_up(&self, target: &Target, now: Now) -> bool {
+    fn is_clean_up(&self, target: &Target, now: Now) -> bool {
         let known = &self.known;
         match target {
             Target::Lock => {

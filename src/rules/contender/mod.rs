@@ -41,7 +41,7 @@ use self::{
     renewal::Renewal,
     sweeping::Sweep,
     tracker::Tracker,
-    waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal},
+    waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal, stranded},
 };
 use super::time::next_timer;
 use crate::api::{Claim, ClaimPhase, Lock, Ttl};
@@ -89,6 +89,8 @@ enum Stage {
 enum Sequel {
     Parted,
     Failed(Error),
+    /// The second error is for when the claim may still hold the lock.
+    FailedHolding(Error, Error),
     FileAgain,
     Nothing,
 }
@@ -320,6 +322,10 @@ impl Contender {
             Stage::Waiting(mut tracker, mut waiting) => match waiting.poll(&self.terms, &mut tracker, now) {
                 Some(Verdict::Granted) => self.grant(tracker, actions),
                 Some(Verdict::FileAgain) => self.withdraw(tracker, PATIENCE, Sequel::FileAgain, now),
+                Some(Verdict::Failed(error)) if waiting.may_strand_hold(&tracker) => {
+                    let warning = stranded(tracker.claim(), &error);
+                    self.withdraw(tracker, PATIENCE, Sequel::FailedHolding(error, warning), now)
+                }
                 Some(Verdict::Failed(error)) => {
                     let patience = if matches!(error, Error::Unavailable { .. }) { LAST_TRY } else { TIMEOUT_GRACE };
                     self.withdraw(tracker, patience, Sequel::Failed(error), now)
@@ -426,7 +432,11 @@ impl Contender {
             (Sequel::Nothing, _) => return None,
             (_, outcome) if has_left => Action::Parted(outcome.map(drop)),
             (Sequel::Parted, outcome) => Action::Parted(outcome.and_then(|loss| loss.map_or(Ok(()), Err))),
-            (Sequel::Failed(error), _) | (Sequel::FileAgain, Err(error)) => Action::Failed(error),
+            // A claim with a chosen name is left standing if another process may have taken it up.
+            (Sequel::FailedHolding(error, _), Ok(_)) if self.terms.naming == Naming::Random => Action::Failed(error),
+            (Sequel::Failed(error) | Sequel::FailedHolding(_, error), _) | (Sequel::FileAgain, Err(error)) => {
+                Action::Failed(error)
+            }
             (Sequel::FileAgain, Ok(_)) => {
                 Action::FileAgain(Box::new(Terms { is_refiled: true, ..Terms::clone(&self.terms) }))
             }

@@ -30,8 +30,18 @@ pub struct Waiting {
     answer_due_since: Duration,
     /// When the claim was first seen Held with too little time left to begin.
     granted_at: Option<Duration>,
+    acknowledgement: Acknowledgement,
     /// Why the watch that would show the grant was refused.
     watch_denial: Option<Error>,
+}
+
+/// It only moves forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Acknowledgement {
+    NotAskedFor,
+    AskedFor,
+    /// It has landed, or went unanswered. From then on, only a delete frees the lock.
+    MayHaveLanded,
 }
 
 /// How the wait ended.
@@ -52,7 +62,13 @@ struct WaitTimers {
 
 impl Waiting {
     pub fn new(now: Duration) -> Self {
-        Self { first_answer: FirstAnswer::new(now), answer_due_since: now, granted_at: None, watch_denial: None }
+        Self {
+            first_answer: FirstAnswer::new(now),
+            answer_due_since: now,
+            granted_at: None,
+            acknowledgement: Acknowledgement::NotAskedFor,
+            watch_denial: None,
+        }
     }
 
     pub fn note_operator_at_work(&mut self, at: Duration) {
@@ -82,14 +98,32 @@ impl Waiting {
     }
 
     pub fn poll(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
+        self.follow_acknowledgement(tracker);
         self.judge_claim(terms, tracker, now).or_else(|| self.judge_time(terms, tracker, now).map(Verdict::Failed))
+    }
+
+    /// Whether a failure now could leave a hold that does not free itself.
+    pub fn may_strand_hold(&self, tracker: &Tracker) -> bool {
+        self.acknowledgement == Acknowledgement::MayHaveLanded && tracker.loss().is_none()
+    }
+
+    fn follow_acknowledgement(&mut self, tracker: &Tracker) {
+        if self.acknowledgement == Acknowledgement::NotAskedFor && tracker.claim().is_asked_to_acknowledge() {
+            self.acknowledgement = Acknowledgement::AskedFor;
+        }
+        let went_unanswered = tracker.outage().is_some_and(|outage| outage.last.kind == FailureKind::Unanswered);
+        if self.acknowledgement == Acknowledgement::AskedFor
+            && (went_unanswered || !tracker.claim().is_unacknowledged())
+        {
+            self.acknowledgement = Acknowledgement::MayHaveLanded;
+        }
     }
 
     fn judge_claim(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
         let (claim, is_chosen) = (tracker.claim(), terms.naming == Naming::Chosen);
         let error = match claim.status.phase {
             Some(ClaimPhase::Refused) if claim.status.reason() == reason::NOT_ACKNOWLEDGED => {
-                return Some(Verdict::FileAgain);
+                return Some(lapse_for_good(terms, tracker, now).map_or(Verdict::FileAgain, Verdict::Failed));
             }
             Some(ClaimPhase::Refused) => Error::refusal_of(claim),
             // A person or another process ended it on purpose.
@@ -152,8 +186,7 @@ impl Waiting {
         }
         let last_failure = tracker.outage().map(|outage| outage.last.error.clone());
         let is_over = has_reached(now, timers.outage) || has_reached(now, timers.last_try);
-        let error = is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))?;
-        Some(if may_have_acknowledged(tracker) { acknowledgement_unanswered(tracker.claim(), &error) } else { error })
+        is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))
     }
 
     fn timers(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> WaitTimers {
@@ -162,6 +195,7 @@ impl Waiting {
         let is_acknowledging = tracker.claim().awaits_acknowledgement();
         let outage = tracker.outage().and_then(|outage| {
             let bearable = match outage.last.kind {
+                _ if self.acknowledgement == Acknowledgement::MayHaveLanded => SHORTEST_OUTAGE,
                 FailureKind::Denied | FailureKind::Rejected if is_acknowledging => PATIENCE,
                 _ if is_acknowledging => SHORTEST_OUTAGE,
                 FailureKind::Denied => PATIENCE,
@@ -205,12 +239,21 @@ impl Waiting {
     }
 }
 
-fn may_have_acknowledged(tracker: &Tracker) -> bool {
-    let is_refusal = |kind| matches!(kind, FailureKind::Denied | FailureKind::Rejected);
-    tracker.claim().awaits_acknowledgement() && tracker.outage().is_some_and(|outage| !is_refusal(outage.last.kind))
+/// Why another claim would fare no better than the one whose grant was taken back, or would come too late.
+fn lapse_for_good(terms: &Terms, tracker: &Tracker, now: Duration) -> Option<Error> {
+    let failure = tracker.outage().map(|outage| &outage.last);
+    let is_refused = failure.is_some_and(|it| matches!(it.kind, FailureKind::Denied | FailureKind::Rejected));
+    let is_late = terms.spec.wait_timeout.as_ref().is_some_and(|limit| now >= terms.began + limit.get());
+    (terms.is_refiled && (is_refused || is_late)).then(|| {
+        let lock = &terms.spec.lock;
+        let too_slow =
+            format!("the lock {lock} was granted, but not acknowledged in time: check the link, or raise the TTL");
+        failure.map_or_else(|| Error::unavailable(too_slow), |failure| failure.error.clone())
+    })
 }
 
-fn acknowledgement_unanswered(claim: &Claim, cause: &Error) -> Error {
+/// What to tell a caller whose request failed for `cause`, and whose acknowledged claim may still stand.
+pub fn stranded(claim: &Claim, cause: &Error) -> Error {
     let (lock, namespace, name) = (&claim.spec.lock, &claim.meta.namespace, &claim.meta.name);
     Error::unavailable(format!(
         "{cause}. The lock {lock} was granted just before, and may stay taken: once the cluster answers, run \
