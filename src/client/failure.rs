@@ -33,6 +33,13 @@ pub(super) fn explain(cause: &rest::Error, resource: Option<Resource>, namespace
     }
 }
 
+/// For a server whose address is known to be right.
+pub(super) fn silence(server: &str) -> Error {
+    Error::unavailable(format!(
+        "{server} gave no answer in time: it, its etcd or the network is slow or down. Check `kubectl get --raw /readyz`"
+    ))
+}
+
 fn explain_status(status: &Status, resource: Option<Resource>, namespace: &str, server: &str) -> Error {
     let said = brief(&status.message, 600);
     let about = status.details.as_ref().map(|details| details.kind.as_str());

@@ -146,9 +146,13 @@ impl Requests {
     }
 
     pub fn failure(&self, resource: Resource, cause: &rest::Error) -> Failure {
+        let error = match cause {
+            rest::Error::Timeout if self.rest.has_met_server() => failure::silence(&self.server),
+            _ => failure::explain(cause, Some(resource), &self.namespace, &self.server),
+        };
         Failure {
             kind: failure::kind(cause),
-            error: failure::explain(cause, Some(resource), &self.namespace, &self.server),
+            error,
             is_first_contact: !self.rest.has_met_server(),
             retry_after: cause.retry_after().unwrap_or_default(),
         }

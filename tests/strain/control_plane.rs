@@ -44,6 +44,7 @@ async fn a_try_lock_that_fails_while_etcd_is_frozen_leaves_its_lock_free() {
     let failed = run(&ns, &["db", "--no-wait", "--ttl", "never"]).finishes().await;
     cluster.script("signal").args(["etcd", "CONT"]).succeeds().await;
     assert_eq!(failed.code, Some(69));
+    assert_mentions(&failed.stderr, &["its etcd or the network is slow or down"]);
     ns.settled().await;
     run(&ns, &["db"]).succeeds().await;
 }

@@ -27,6 +27,9 @@ pub async fn assert_late_grant_is_taken_back(
     create.release().await;
     let claims = ns.claims().list().await;
     let late = claims.iter().find(|claim| claim["spec"]["lock"] == lock).expect("the create has landed").name();
+    ns.granted(late).await;
+    let status = ns.dlock(&["status", lock]).succeeds().await;
+    assert!(!status.contains("holding"), "{status}");
     ns.claims().until(late, "is taken back", |claim| claim.reason() == "NotAcknowledged").await;
     ns.claim(&format!("after-{lock}"), json!({"lock": lock})).await;
     ns.granted(&format!("after-{lock}")).await;

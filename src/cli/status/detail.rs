@@ -101,6 +101,7 @@ fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], widt
         let revoked = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
         let state = match undone.iter().find(|chore| chore.uid == entry.uid).and_then(|chore| chore.state) {
             Some(state) => state.to_owned(),
+            None if claim.as_ref().is_some_and(|claim| claim.awaits_acknowledgement()) => "not taken up yet".to_owned(),
             None => state(entry),
         };
         [
