@@ -180,7 +180,8 @@ async fn without_an_operator_only_a_held_lock_blocks_deletion() {
     idle.kubectl(&["delete", "namespace", &idle.name]).succeeds().await;
     let blocked = async || busy.get("dlock/held").await["metadata"]["deletionTimestamp"].is_string();
     eventually("the held lock blocks its namespace", blocked).await;
-    let way_out = include_str!("../../docs/operations.md").lines().find(|line| line.contains(r#""finalizers""#));
+    let way_out =
+        include_str!("../../docs/operations.md").lines().find(|line| line.starts_with("kubectl patch dlock/LOCK"));
     busy.shell(&way_out.unwrap().replace("LOCK", "held")).succeeds().await;
     busy.kubectl(&["wait", "--timeout=80s", "--for=delete", "namespace", &busy.name]).succeeds().await;
 
