@@ -62,9 +62,7 @@ impl Calm {
         world.settle();
         self.unchanged_for = if holders(world) == before { self.unchanged_for + self.step } else { Duration::ZERO };
         let mut entries = world.server.lock().into_iter().flat_map(|lock| &lock.status.holders);
-        if let Some(stranded) =
-            entries.find(|entry| world.judge.given_up.contains(&entry.claim)).map(|it| it.uid.clone())
-        {
+        if let Some(stranded) = entries.find(|entry| world.judge.must_free_itself(entry)).map(|it| it.uid.clone()) {
             if self.unchanged_for > STRANDED {
                 world.judge.breach(Promise::Stranded, format!("{stranded} keeps the lock"));
             }
@@ -99,7 +97,7 @@ fn next_deed(world: &World) -> Option<Deed> {
     let mut entries = lock.iter().flat_map(|lock| &lock.status.holders);
     let to_recover = entries.find(|entry| {
         entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery)
-            && !world.judge.given_up.contains(&entry.claim)
+            && !world.judge.must_free_itself(entry)
             && world.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid)
     });
     let pod = pod.map(|pod| pod.meta.name.clone()).map(|name| match world.server.pod_may_run(&name) {

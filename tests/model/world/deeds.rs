@@ -131,6 +131,7 @@ impl World {
             Deed::Break => self.break_oldest(),
             Deed::Apply(policy) => {
                 let holder = self.server.lock().and_then(|lock| lock.spec.holder.clone());
+                self.note_stricter_recovery(policy);
                 _ = self.server.apply_lock(DistributedLockSpec { holder, ..DistributedLockSpec::clone(policy) }, now);
             }
             Deed::SetHolder(holder) => self.set_holder(holder),

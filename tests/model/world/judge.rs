@@ -7,7 +7,8 @@ use jiff::SignedDuration;
 use super::{World, deeds::STRANGERS};
 use crate::{
     api::{
-        Claim, ClaimPhase, Condition, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl, WAITER_TTL, reason,
+        Claim, ClaimPhase, Condition, DistributedLockSpec, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl,
+        WAITER_TTL, reason,
     },
     modelled::at,
     rules::{Fact, Request},
@@ -50,6 +51,8 @@ pub struct Judge {
     pub(crate) lock_was_forced: bool,
     /// The claim names of the programs that ended before they took up a grant.
     pub(crate) given_up: BTreeSet<String>,
+    /// The UIDs of the holds whose recovery a person made stricter, when it was too late to ask for an acknowledgement.
+    under_stricter_recovery: BTreeSet<String>,
     last_token: u64,
 }
 
@@ -98,6 +101,11 @@ impl Judge {
     pub(crate) fn note_eviction(&mut self, now: Duration) {
         self.last_eviction = Some(now);
         self.grants.iter_mut().for_each(|grant| grant.saw_eviction = true);
+    }
+
+    /// Whether this hold must end soon, with no help from a person.
+    pub(crate) fn must_free_itself(&self, entry: &Entry) -> bool {
+        self.given_up.contains(&entry.claim) && !self.under_stricter_recovery.contains(&entry.uid)
     }
 
     fn grant(&mut self, uid: &str) -> Option<&mut Grant> {
@@ -156,6 +164,16 @@ impl World {
         });
         let Some(Grant { hold, mode, permits, limit, token, slot, at, .. }) = parent.cloned() else { return own };
         Grant { hold, mode, permits, limit, token, slot, at, ..own }
+    }
+
+    /// No operator can tell whether a client acted on a grant that needed no acknowledgement, so the new policy binds it.
+    pub(crate) fn note_stricter_recovery(&mut self, policy: &DistributedLockSpec) {
+        let Some(lock) = self.server.lock() else { return };
+        let is_stricter = (policy.recovery == Recovery::Manual && lock.spec.recovery != Recovery::Manual)
+            || policy.recovery_delay.get() > lock.spec.recovery_delay.get();
+        let was_asked = |entry: &Entry| self.server.claim(&entry.claim).is_some_and(|it| it.awaits_acknowledgement());
+        let bound = lock.status.holders.iter().filter(|entry| is_stricter && !was_asked(entry));
+        self.judge.under_stricter_recovery.extend(bound.map(|entry| entry.uid.clone()));
     }
 
     /// Whether a stranger, another cluster or another lock of this one is using this value of the key.
