@@ -4,6 +4,7 @@
 # Groups:
 #   cluster    etcd, kube-apiserver, kubectl, helm
 #   backends   Redis, Valkey, memcached (a system package), and for the examples a JDK, curl and jq
+#   helm3      the previous major release of Helm, as helm3
 #   lint       shellcheck, actionlint, ruff, mypy, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
 #   image      buildah (a system package), unless Docker or Podman works
@@ -124,6 +125,13 @@ group_backends() {
   javac -version &>/dev/null || conda_package openjdk 21.0.10 java javac
   has curl || conda_package curl 8.23.0 curl
   has jq || conda_package jq 1.8.2 jq
+}
+
+group_helm3() {
+  local version=3.19.0
+  if brought_by_user helm3; then return; fi
+  install_package kubernetes-helm $version
+  ln -sf "../packages/kubernetes-helm-$version/bin/helm" "$TOOLS/bin/helm3"
 }
 
 group_lint() {
