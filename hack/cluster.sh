@@ -11,6 +11,8 @@
 #   cluster.sh restore DIR                 go back to that copy, and to its revision; API servers run on
 # A DAEMON is etcd, kube-apiserver or kube-apiserver-2, a second one on the same etcd that only `start` starts.
 # DIR also holds DAEMON.pid, DAEMON.log and DAEMON.port.
+# The API servers trust client certificates that DIR/pki/clients.crt and clients.key sign.
+# CLUSTER_FLAGS at `up` gives them more flags, one on each line.
 # With CLUSTER_OWNER set to a process id, the cluster goes down when that process ends.
 # There are no controllers and no nodes: Pods are only records, and nothing collects garbage.
 set -euo pipefail
@@ -60,7 +62,9 @@ start_etcd() {
 }
 
 start_api_server() { # DAEMON
-  spawn "$1" kube-apiserver --etcd-servers "http://127.0.0.1:$(port etcd)" \
+  local flag flags=()
+  while read -r flag; do flags+=("$flag"); done <"$DIR/flags"
+  spawn "$1" kube-apiserver "${flags[@]}" --etcd-servers "http://127.0.0.1:$(port etcd)" \
     --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$(port "$1")" \
     --cert-dir "$DIR/pki" --token-auth-file "$DIR/tokens.csv" --authorization-mode RBAC \
     --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
@@ -119,6 +123,9 @@ up() {
   trap down EXIT
   trap 'exit 1' HUP INT TERM
   openssl genrsa -out "$DIR/pki/accounts.key" 2048 2>/dev/null
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=clients -days 365 \
+    -keyout "$DIR/pki/clients.key" -out "$DIR/pki/clients.crt" 2>/dev/null
+  echo "--client-ca-file=$DIR/pki/clients.crt${CLUSTER_FLAGS:+$'\n'$CLUSTER_FLAGS}" >"$DIR/flags"
   start_on_free_ports etcd etcd-peer
   start_on_free_ports kube-apiserver
   write_kubeconfig "$token"

@@ -85,6 +85,8 @@ pub mod cli;
 #[cfg(feature = "http")]
 #[doc(hidden)]
 pub mod http;
+#[doc(hidden)]
+pub mod login;
 #[cfg(feature = "operator")]
 #[doc(hidden)]
 pub mod operator;

@@ -124,7 +124,8 @@ pub struct Room {
 
 impl Room {
     pub fn of(namespace: Namespace) -> Self {
-        Self { kube: dlock::rest::Rest::connect(namespace.config()).unwrap().kube().clone(), namespace }
+        let login = dlock::login::Settings::of(namespace.config()).unwrap().log_in_blocking().unwrap();
+        Self { kube: dlock::rest::Rest::connect(login).unwrap().kube().clone(), namespace }
     }
 
     /// A client with connections and a watch of its own, as another process would have.

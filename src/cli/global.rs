@@ -1,17 +1,21 @@
 //! The flags of every command: which cluster, and which namespace.
 
-use std::{env, io::ErrorKind, path::PathBuf};
+use std::{path::PathBuf, pin::pin, time::Duration};
 
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
-};
+use tokio::time::timeout;
 
 use super::{
     args::namespace,
-    exit::{Code, Failure, root_cause},
+    exit::{Code, Failure},
+    output,
 };
-use crate::{client::Client, rest};
+use crate::{
+    client::Client,
+    login::{self, Settings},
+};
+
+/// After this long, the user is told what the login waits for.
+const QUIET_LOGIN: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -31,27 +35,30 @@ pub struct Global {
 }
 
 impl Global {
-    /// The cluster that the flags name. Its `default_namespace` honours `--namespace`.
-    pub async fn config(&self) -> Result<Config, Failure> {
-        let mut config = match self.read_kubeconfig()? {
-            Some(kubeconfig) => self.select_context(kubeconfig).await?,
-            None => in_pod()?,
-        };
+    /// The cluster that the flags name. Its default namespace honours `--namespace`.
+    pub fn settings(&self) -> Result<Settings, Failure> {
+        let mut settings = Settings::find(self.kubeconfig.as_deref(), self.context.as_deref()).map_err(explain)?;
         if let Some(namespace) = &self.namespace {
-            config.default_namespace.clone_from(namespace);
+            settings.config.default_namespace.clone_from(namespace);
         }
-        Ok(config)
+        Ok(settings)
     }
 
-    /// A client for [`Self::config`].
-    pub async fn connect(&self) -> Result<rest::Rest, Failure> {
-        rest::Rest::connect(self.config().await?)
-            .map_err(|error| Failure::because(Code::Unavailable, "cannot use the kubeconfig's credentials", &error))
+    /// The operator's way to the cluster of [`Self::settings`].
+    #[cfg(feature = "operator")]
+    pub async fn connect(&self) -> Result<crate::rest::Rest, Failure> {
+        let unusable = |error: &(dyn std::error::Error + 'static)| {
+            Failure::because(Code::Unavailable, "cannot use the kubeconfig's credentials", error)
+        };
+        let settings = self.settings()?;
+        let login = naming_a_wait(settings.silent_helper(), settings.log_in()).await;
+        crate::rest::Rest::connect(login.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))
     }
 
-    /// A lock client that files its claims in the namespace of [`Self::config`].
+    /// A lock client that files its claims in the namespace of [`Self::settings`].
     pub async fn client(&self) -> Result<Client, Failure> {
-        Ok(Client::from_config(self.config().await?)?)
+        let settings = self.settings()?;
+        Ok(naming_a_wait(settings.silent_helper(), Client::log_in(settings)).await?)
     }
 
     /// A lock client in the namespace of the lock.
@@ -70,56 +77,27 @@ impl Global {
         let all = verb.iter().copied().chain(flags).chain(rest.iter().copied());
         shlex::try_join(all).expect("no name or argument holds a NUL")
     }
+}
 
-    /// `None` only if nothing names a kubeconfig and the usual one is missing. A broken one must not fall back
-    /// to the Pod's own cluster, where the same name is another lock.
-    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>, Failure> {
-        let named = self.kubeconfig.is_some() || env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
-        let optional = !named && self.context.is_none();
-        match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            Ok(kubeconfig) => Ok(Some(kubeconfig)),
-            Err(KubeconfigError::FindPath) if optional => Ok(None),
-            Err(KubeconfigError::ReadConfig(error, _))
-                if optional && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                Ok(None)
-            }
-            Err(KubeconfigError::ReadConfig(error, path)) => {
-                Err(bad_kubeconfig(format!("cannot read {}: {error}", path.display())))
-            }
-            Err(error) => Err(bad_kubeconfig(format!("the kubeconfig is not valid: {}", root_cause(&error)))),
+async fn naming_a_wait<T>(helper: Option<String>, login: impl Future<Output = T>) -> T {
+    let mut login = pin!(login);
+    if let Some(helper) = helper {
+        match timeout(QUIET_LOGIN, &mut login).await {
+            Ok(outcome) => return outcome,
+            Err(_) => output::say(format!("waiting for {helper}")),
         }
     }
-
-    async fn select_context(&self, kubeconfig: Kubeconfig) -> Result<Config, Failure> {
-        let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| match error {
-            _ if known.is_empty() => bad_kubeconfig("the kubeconfig has no context".to_owned()),
-            KubeconfigError::LoadContext(name) => Failure::new(
-                Code::Usage,
-                format!("the kubeconfig has no context {name:?}: pass --context with one of {}", known.join(", ")),
-            ),
-            KubeconfigError::CurrentContextNotSet => Failure::new(
-                Code::Usage,
-                format!("the kubeconfig has no current context: pass --context with one of {}", known.join(", ")),
-            ),
-            error => bad_kubeconfig(format!("the kubeconfig is not valid: {error}")),
-        })
-    }
+    login.await
 }
 
-fn bad_kubeconfig(cause: String) -> Failure {
-    Failure::new(Code::Unavailable, format!("no cluster: {cause}. Check --kubeconfig, $KUBECONFIG or ~/.kube/config"))
-}
-
-fn in_pod() -> Result<Config, Failure> {
-    Config::incluster().map_err(|error| {
-        let cause = if env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-            format!("{error}. Set automountServiceAccountToken: true on this Pod")
-        } else {
-            "there is no ~/.kube/config and this is not a Pod. Set $KUBECONFIG or pass --kubeconfig".to_owned()
-        };
-        Failure::new(Code::Unavailable, format!("no cluster: {cause}"))
-    })
+fn explain(error: login::Error) -> Failure {
+    let advice = match &error {
+        login::Error::NoContext { known, .. } => {
+            return Failure::new(Code::Usage, format!("{error}: pass --context with one of {}", known.join(", ")));
+        }
+        login::Error::NoCluster => ". Set $KUBECONFIG or pass --kubeconfig",
+        login::Error::Kubeconfig(_) => ". Check --kubeconfig, $KUBECONFIG or ~/.kube/config",
+        _ => "",
+    };
+    Failure::new(Code::Unavailable, format!("no cluster: {error}{advice}"))
 }

@@ -83,7 +83,10 @@ impl Holds {
         self.stop.get_or_init(|| {
             let holds: Vec<_> = self.guards.iter().map(|guard| guard.hold().state()).collect();
             let cause = holds.iter().find_map(|hold| hold.lost.as_ref()).map_or_else(
-                || "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".to_owned(),
+                || match holds.iter().find_map(|hold| hold.setback.as_ref()) {
+                    Some(setback) => format!("the lock was not renewed in time: {setback}"),
+                    None => "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".into(),
+                },
                 ToString::to_string,
             );
             output::say(format!("stopping the command: {cause}"));

@@ -37,7 +37,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     args.log.init();
     let failed = |error: std::io::Error| Failure::new(Code::Failed, error.to_string());
     let limits = Limits { waiting: args.max_waiting.get(), waiting_per_caller: args.max_waiting_per_caller.get() };
-    let gateway = Gateway::new(global.config().await?, limits)?;
+    let gateway = Gateway::new(global.settings()?, limits).await?;
     let tls = args.tls_cert.zip(args.tls_key).map(|(cert, key)| TlsFiles { cert, key });
     allow_many_sockets();
     let stop = signals::stop_request();

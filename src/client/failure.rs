@@ -1,9 +1,12 @@
 //! What a failed request means to the caller, with the next step.
 
+use std::fmt::Display;
+
 use kube::core::Status;
 
 use crate::{
     api::text::{brief, printable},
+    login,
     rest::{self, Resource},
     rules::contender::{Error, FailureKind},
 };
@@ -15,7 +18,8 @@ pub(super) fn kind(cause: &rest::Error) -> FailureKind {
         Some(429) => FailureKind::Unserved,
         Some(408 | 500..) => FailureKind::Unanswered,
         Some(_) => FailureKind::Rejected,
-        None if cause.lacks_credentials() => FailureKind::Denied,
+        None if matches!(cause, rest::Error::Login(login::Error::Pending(_))) => FailureKind::Unserved,
+        None if matches!(cause, rest::Error::Login(_)) || cause.lacks_credentials() => FailureKind::Denied,
         None if cause.never_connected() => FailureKind::Unserved,
         None => FailureKind::Unanswered,
     }
@@ -25,12 +29,38 @@ pub(super) fn kind(cause: &rest::Error) -> FailureKind {
 pub(super) fn explain(cause: &rest::Error, resource: Option<Resource>, namespace: &str, server: &str) -> Error {
     match cause {
         rest::Error::Timeout => Error::no_answer(server),
+        rest::Error::Login(login::Error::Pending(_)) => Error::unavailable(format!("{cause}: finish the login")),
+        rest::Error::Login(_) => Error::Unauthenticated { message: format!("{cause}: log in again") },
         _ if let Some(status) = cause.status() => explain_status(status, resource, namespace, server),
-        _ if cause.lacks_credentials() => Error::Unauthenticated {
-            message: printable(&format!("cannot get credentials for {server} ({cause}): log in again")),
-        },
+        _ if cause.lacks_credentials() => no_credentials(cause, server),
         _ => Error::unreachable(server, cause),
     }
+}
+
+/// For settings that name no usable cluster.
+pub(super) fn no_cluster(cause: &login::Error) -> Error {
+    Error::unavailable(printable(&format!(
+        "found no cluster: set KUBECONFIG, or run in a Pod with a ServiceAccount ({cause})"
+    )))
+}
+
+/// For a first login that failed.
+pub(super) fn explain_login(cause: &rest::Error, server: &str) -> Error {
+    match cause {
+        rest::Error::Login(cause @ login::Error::Credentials(_)) => no_credentials(cause, server),
+        rest::Error::Login(cause) => bad_settings(cause, server),
+        _ if cause.lacks_credentials() => no_credentials(cause, server),
+        _ => bad_settings(cause, server),
+    }
+}
+
+fn no_credentials(cause: impl Display, server: &str) -> Error {
+    let message = printable(&format!("cannot get credentials for {server} ({cause}): log in again"));
+    Error::Unauthenticated { message }
+}
+
+fn bad_settings(cause: impl Display, server: &str) -> Error {
+    Error::unavailable(printable(&format!("cannot use the settings for {server} ({cause}): check the kubeconfig")))
 }
 
 /// For a server whose address is known to be right.
@@ -63,6 +93,9 @@ fn explain_status(status: &Status, resource: Option<Resource>, namespace: &str, 
             "dlock is not installed in this cluster (its CRDs are missing): run `helm install dlock charts/dlock`",
         ),
         404 => Error::unavailable(format!("{server} has no such route ({said}): check any proxy in front of it")),
+        400 if said.contains("HTTP request to an HTTPS server") => {
+            Error::unavailable(format!("{server} wants TLS: begin the kubeconfig's `server` with https://"))
+        }
         400 | 422 if let Some(option) = option_that_crds_lack(&status.message) => Error::unavailable(format!(
             "the CRDs in this cluster are older than this client, and lack {option}: upgrade dlock with `helm upgrade`"
         )),

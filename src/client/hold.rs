@@ -116,7 +116,7 @@ impl Hold {
         self.state.borrow().clone()
     }
 
-    /// Changes at each renewal that counts, and at the loss.
+    /// Changes at each renewal that counts, at a setback, and at the loss.
     pub(crate) fn changes(&self) -> watch::Receiver<HoldState> {
         self.state.clone()
     }

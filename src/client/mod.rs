@@ -52,6 +52,7 @@ use self::{
 pub use crate::rules::contender::Error;
 use crate::{
     api::{LockClaimSpec, WAITER_TTL, names},
+    login::{self, Login, Settings},
     rest::{Object, Rest},
     rules::contender::{Naming, PATIENCE, Terms},
 };
@@ -84,17 +85,13 @@ struct Shared {
 
 impl Client {
     /// Finds the cluster and namespace as `kubectl` does: `KUBECONFIG`, `~/.kube/config`, or the Pod's own
-    /// ServiceAccount. It makes no request.
+    /// ServiceAccount. It runs the user's login plugin, if there is one, and makes no request to the cluster.
     pub async fn connect() -> Result<Self, Error> {
-        let config = kube::Config::infer().await.map_err(|cause| {
-            Error::unavailable(format!(
-                "found no cluster: set KUBECONFIG, or run in a Pod with a ServiceAccount ({cause})"
-            ))
-        })?;
-        Self::from_config(config)
+        Self::log_in(Settings::find(None, None).map_err(|cause| failure::no_cluster(&cause))?).await
     }
 
-    /// Uses the given cluster, credentials and default namespace. It makes no request.
+    /// Uses the given cluster, credentials, proxy and default namespace. It blocks while a login plugin runs, and
+    /// makes no request to the cluster.
     ///
     /// This is the one place where a type of the `kube` crate (version 5) shows.
     ///
@@ -102,16 +99,21 @@ impl Client {
     ///
     /// Outside a tokio runtime.
     pub fn from_config(config: kube::Config) -> Result<Self, Error> {
-        let address = config.cluster_url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-        let server = format!("the API server at {}", address.unwrap_or_default());
-        let authorities = config.root_cert.iter().flatten();
-        let route = authorities.fold(Sha256::new_with_prefix(config.cluster_url.to_string()), Sha256::chain_update);
-        let rest = Rest::connect(config).map_err(|cause| match cause {
-            kube::Error::Auth(_) => failure::explain(&cause.into(), None, "", &server),
-            _ => Error::unavailable(format!("cannot use the settings for {server} ({cause}): check the kubeconfig")),
-        })?;
+        let settings = Settings::of(config).map_err(|cause| failure::explain_login(&cause.into(), "the API server"))?;
+        Self::with_login(&settings.server(), settings.log_in_blocking())
+    }
+
+    pub(crate) async fn log_in(settings: Settings) -> Result<Self, Error> {
+        Self::with_login(&settings.server(), settings.log_in().await)
+    }
+
+    fn with_login(server: &str, login: Result<Login, login::Error>) -> Result<Self, Error> {
+        let login = login.map_err(|cause| failure::explain_login(&cause.into(), server))?;
+        let (url, authorities) = (login.config.cluster_url.to_string(), login.config.root_cert.iter().flatten());
+        let route = authorities.fold(Sha256::new_with_prefix(url), Sha256::chain_update);
+        let rest = Rest::connect(login).map_err(|cause| failure::explain_login(&cause.into(), server))?;
         let namespace = rest.kube().default_namespace().to_owned();
-        Ok(Self::over(Requests::new(rest, &namespace, &server), format!("{:x}", route.finalize()), Box::new(())))
+        Ok(Self::over(Requests::new(rest, &namespace, server), format!("{:x}", route.finalize()), Box::new(())))
     }
 
     fn over(requests: Requests, route: String, _kept: Kept) -> Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::{limits::Limits, waiting_room::WaitingRoom};
-use crate::{Client, Error};
+use crate::{Client, Error, login::Settings};
 
 pub(crate) struct Gateway {
     /// The connections that all callers share.
@@ -15,13 +15,11 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    /// Takes from `config` only the way to the API server.
-    pub fn new(mut config: kube::Config, limits: Limits) -> Result<Self, Error> {
-        // A client certificate would outrank the caller's token, and impersonation would replace its user.
-        config.auth_info = Default::default();
-        config.headers.clear();
+    /// Takes from `settings` only the way to the API server.
+    pub async fn new(settings: Settings, limits: Limits) -> Result<Self, Error> {
         Ok(Self {
-            anonymous: Client::from_config(config)?,
+            // A client certificate would outrank the caller's token, and impersonation would replace its user.
+            anonymous: Client::log_in(settings.anonymous()).await?,
             waiting: WaitingRoom::new(limits),
             stop: Default::default(),
         })

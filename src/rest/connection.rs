@@ -6,85 +6,77 @@ use std::{
 };
 
 use futures::{
-    FutureExt,
+    FutureExt, TryFutureExt,
     future::{BoxFuture, select_all},
 };
-use http::{HeaderValue, Uri, header::USER_AGENT, uri::Scheme};
+use http::{
+    HeaderValue, Request, Uri,
+    header::{AUTHORIZATION, USER_AGENT},
+    uri::Scheme,
+};
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::legacy::{self, connect::Connect},
     rt::{TokioExecutor, TokioTimer},
 };
-use kube::{Config, client::ConfigExt};
+use kube::client::{Body, ConfigExt};
 use tokio::time::{Instant, sleep};
-use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
 use super::link::Link;
+use crate::login::{Credential, Login, Route};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const KEEPALIVE_IDLE: Duration = Duration::from_secs(10);
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(3);
-const KEEPALIVE_RETRIES: u32 = 3;
 /// When further attempts at one connection begin, if none has got through.
 const FURTHER_ATTEMPTS_MS: [u64; 4] = [400, 800, 1600, 3200];
 
-/// A client that sends each request once, at once, and notices a dead peer.
-///
-/// kube's own stack resends writes behind the caller's back, and cannot set `TCP_NODELAY`, without
-/// which a hand-off takes more than three times as long.
-pub fn connect(mut config: Config, link: &Arc<Link>) -> Result<kube::Client, kube::Error> {
-    config.default_retry = false;
+/// A client that sends each request once and at once. kube's own resends writes behind the caller's back.
+pub fn connect(Login { mut config, route, credentials }: Login, link: &Arc<Link>) -> Result<kube::Client, kube::Error> {
     // kube sends none, which leaves dlock nameless in audit logs.
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("dlock/", env!("CARGO_PKG_VERSION")))));
-    if config.proxy_url.is_some() {
-        return kube::Client::try_from(config);
-    }
-    let is_tls = config.cluster_url.scheme() == Some(&Scheme::HTTPS);
-    let (tcp, tcp_link) = (tcp_connector(), Arc::clone(link));
-    let tcp = service_fn(move |uri| timed(tcp.clone(), uri, Arc::clone(&tcp_link), false).boxed());
-    let (tls, tls_link) = (config.rustls_https_connector_with_connector(tcp)?, Arc::clone(link));
-    let connector = service_fn(move |uri: Uri| {
-        first_to_connect(|| timed(tls.clone(), uri.clone(), Arc::clone(&tls_link), is_tls), tls_link.slack())
-    });
+    // kube still has the `gcp` provider that kubectl has dropped.
+    let has_old_provider = config.auth_info.auth_provider.as_ref().is_some_and(|provider| provider.name != "oidc");
+    let old_provider = if has_old_provider { config.auth_layer()? } else { None };
 
-    let new_pool =
-        move || legacy::Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector.clone());
-    let (pool, link) = (Arc::new(Mutex::new(new_pool())), Arc::clone(link));
+    let (link, pool) = (Arc::clone(link), Arc::new(Mutex::new(None)));
+    let send = move |mut request: Request<Body>| {
+        let credential = credentials.current();
+        if let Some(authorization) = credential.authorization.clone() {
+            request.headers_mut().entry(AUTHORIZATION).or_insert(authorization);
+        }
+        route.prepare(&mut request);
+        let mut pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
+        // A connection keeps the certificate that it began with.
+        let is_suspect = link.take_suspicion();
+        pool.take_if(|(_, first): &mut (_, Arc<Credential>)| is_suspect || !first.has_certificate_of(&credential));
+        pool.get_or_insert_with(|| (new_pool(&route, &credential, &link), credential)).0.request(request)
+    };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
+        .option_layer(old_provider)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
-        .service_fn(move |request| {
-            let mut pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
-            if link.take_suspicion() {
-                *pool = new_pool();
-            }
-            pool.request(request)
-        });
+        .service_fn(send);
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
-fn tcp_connector() -> HttpConnector {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    tcp.set_keepalive(Some(KEEPALIVE_IDLE));
-    tcp.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));
-    tcp.set_keepalive_retries(Some(KEEPALIVE_RETRIES));
-    #[cfg(target_os = "linux")]
-    tcp.set_tcp_user_timeout(Some(KEEPALIVE_IDLE + KEEPALIVE_INTERVAL * KEEPALIVE_RETRIES));
-    tcp
-}
-
-async fn timed<C: Service<Uri>>(
-    connector: C,
-    uri: Uri,
-    link: Arc<Link>,
-    is_tls: bool,
-) -> Result<C::Response, C::Error> {
-    let began = Instant::now();
-    connector.oneshot(uri).await.inspect(|_| link.note_handshake(began.elapsed(), is_tls))
+fn new_pool(
+    route: &Route,
+    credential: &Credential,
+    link: &Arc<Link>,
+) -> legacy::Client<impl Connect + Clone + Send + Sync + use<>, Body> {
+    let (link, transport_link) = (Arc::clone(link), Arc::clone(link));
+    let secure = route.connector(credential.certificate.clone(), move |took| transport_link.note_handshake(took, false));
+    let connector = service_fn(move |uri: Uri| {
+        let attempt = || {
+            let (connecting, link) = (secure.clone().oneshot(uri.clone()).boxed(), Arc::clone(&link));
+            let is_tls = uri.scheme() == Some(&Scheme::HTTPS);
+            async move {
+                let began = Instant::now();
+                connecting.inspect_ok(|_| link.note_handshake(began.elapsed(), is_tls)).await
+            }
+        };
+        first_to_connect(attempt, link.slack())
+    });
+    legacy::Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector)
 }
 
 /// A frozen API server behind a load balancer takes connections and never completes a handshake. A further attempt

@@ -5,7 +5,7 @@ use std::{iter::successors, time::Duration};
 use kube::core::Status;
 
 use super::resource::Object;
-use crate::api::text;
+use crate::{api::text, login};
 
 /// The longest pause that an API server can ask for.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -20,6 +20,9 @@ pub enum Error {
     Refused { status: Box<Status>, retry_after: Option<u32> },
     #[error("{}", text::brief(&causes(.0).last().map(ToString::to_string).unwrap_or_default(), MESSAGE_BYTES))]
     Kube(#[from] kube::Error),
+    /// The credentials were refused, and no others could be had.
+    #[error("the credentials have expired or were refused, and {}", text::brief(&.0.to_string(), MESSAGE_BYTES))]
+    Login(#[from] login::Error),
 }
 
 fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {

@@ -3,11 +3,12 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
-use http::{Request, Response, header::RETRY_AFTER};
+use http::{Request, Response, header::{AUTHORIZATION, RETRY_AFTER}};
 use kube::{client::Body, core::Status};
 use tokio::time::{Instant, sleep_until};
 
 use super::{error::Error, link::Link};
+use crate::login::Credentials;
 
 /// After this long without an answer, the connection may lead to a frozen server.
 const SUSPICIOUS: Duration = Duration::from_millis(1500);
@@ -16,6 +17,7 @@ const SUSPICIOUS: Duration = Duration::from_millis(1500);
 pub struct Exchange {
     pub kube: kube::Client,
     pub link: Arc<Link>,
+    pub credentials: Arc<Credentials>,
     pub timeout: Duration,
     /// Whether a request that meets a silent connection is also sent on a new one.
     pub is_hedged: bool,
@@ -48,7 +50,23 @@ impl Exchange {
         }
     }
 
+    /// A request that got a 401 was not carried out, so it is safe to send again.
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Body, Error> {
+        let is_on_behalf = request.headers().contains_key(AUTHORIZATION);
+        if is_on_behalf {
+            return self.send_hedged(request).await;
+        }
+        let used = self.credentials.current();
+        let mut answer = self.send_hedged(request.clone()).await;
+        let is_refused = |answer: &Result<Body, Error>| answer.as_ref().is_err_and(|error| error.code() == Some(401));
+        // The wait is short, so that a holder learns of a slow login before its time is up.
+        if is_refused(&answer) && self.credentials.replace(&used, self.timeout / 4).await? {
+            answer = self.send_hedged(request).await;
+        }
+        answer.inspect(|_| self.credentials.note_accepted())
+    }
+
+    async fn send_hedged(&self, request: Request<Vec<u8>>) -> Result<Body, Error> {
         let copy = self.is_hedged.then(|| request.clone());
         let further_try = async {
             self.pass(SUSPICIOUS).await;

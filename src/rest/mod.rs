@@ -1,6 +1,6 @@
 //! Every call to the API server, for the client, the command line and the operator.
 //!
-//! Each call has a time-out, and is sent once unless it is [hedged](Rest::hedged).
+//! Each call has a time-out, and is sent once unless it is [hedged](Rest::hedged) or a 401 leads to new credentials.
 //! `None` always means that the API server said that this very object
 //! does not exist; any other 404 is an error.
 
@@ -36,7 +36,7 @@ pub use self::{
     error::Error,
     resource::{Object, Resource},
 };
-use crate::api::{FIELD_MANAGER, Meta};
+use crate::{api::{FIELD_MANAGER, Meta}, login::Login};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -65,10 +65,11 @@ impl<T> Page<T> {
 
 impl Rest {
     /// It makes no request.
-    pub fn connect(config: kube::Config) -> Result<Self, kube::Error> {
-        let link = Arc::default();
-        let kube = connection::connect(config, &link)?;
-        Ok(Self { exchange: Exchange { kube, link, timeout: DEFAULT_TIMEOUT, is_hedged: false }, authorization: None })
+    pub fn connect(login: Login) -> Result<Self, kube::Error> {
+        let (link, credentials) = (Arc::default(), Arc::clone(&login.credentials));
+        let kube = connection::connect(login, &link)?;
+        let exchange = Exchange { kube, link, credentials, timeout: DEFAULT_TIMEOUT, is_hedged: false };
+        Ok(Self { exchange, authorization: None })
     }
 
     pub fn kube(&self) -> &kube::Client {

@@ -60,8 +60,13 @@ impl Cluster {
 
     /// A new cluster that knows nothing of dlock.
     pub async fn without_crds() -> Self {
+        Self::with_flags(&[]).await
+    }
+
+    /// The same with more flags for its API server.
+    pub async fn with_flags(flags: &[String]) -> Self {
         let private = Private(TempDir::with_prefix("dlock-cluster.").unwrap());
-        private.script("up").succeeds().await;
+        private.script("up").env("CLUSTER_FLAGS", flags.join("\n")).succeeds().await;
         Self { kubeconfig: private.0.path().join("kubeconfig"), private: Some(Arc::new(private)) }
     }
 

@@ -22,7 +22,9 @@ pub struct HoldState {
     pub ttl: Option<Duration>,
     /// Why the work must stop.
     pub lost: Option<Error>,
-    /// Whether that loss cuts the work short against everybody's will.
+    /// Why renewals fail, while they do and the hold lasts.
+    pub setback: Option<Error>,
+    /// Whether the loss cuts the work short against everybody's will.
     is_unclean: bool,
 }
 
@@ -41,7 +43,7 @@ impl HoldState {
 
     /// Why the work must stop at `now`, if it must. `claim` is for the message.
     pub fn loss(&self, claim: &Claim, now: Duration) -> Option<Error> {
-        self.lost.clone().or_else(|| has_reached(now, self.deadline()).then(|| overdue(claim, None)))
+        self.lost.clone().or_else(|| has_reached(now, self.deadline()).then(|| overdue(claim, self.setback.as_ref())))
     }
 
     /// Whether work that was stopped for the sake of any of these holds must abandon them all. With none lost, it
@@ -75,10 +77,10 @@ impl HoldState {
         let is_overdue = has_reached(now, self.deadline());
         let cause = tracker.outage().map(|outage| &outage.last.error);
         match tracker.loss().or_else(|| is_overdue.then(|| overdue(claim, cause))) {
-            None => *self = Self::granted(tracker),
+            None => *self = Self { setback: cause.cloned(), ..Self::granted(tracker) },
             Some(loss) => {
                 self.is_unclean = is_overdue || !loss.reason().is_some_and(|reason| DELIBERATE.contains(&reason));
-                self.lost = Some(loss);
+                (self.lost, self.setback) = (Some(loss), None);
             }
         }
     }

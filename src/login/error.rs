@@ -1,0 +1,28 @@
+//! Why there is no login. No message holds a secret, since some end up in a claim's status.
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The kubeconfig cannot be read, or selects no server.
+    #[error("{0}")]
+    Kubeconfig(String),
+    #[error("there is no ~/.kube/config with a cluster, and this is not a Pod")]
+    NoCluster,
+    #[error("{0}. Set automountServiceAccountToken: true on this Pod")]
+    NoServiceAccount(String),
+    #[error("the kubeconfig has no {}", wanted.as_ref().map_or("current context".to_owned(), |it| format!("context {it:?}")))]
+    NoContext { wanted: Option<String>, known: Vec<String> },
+    /// A certificate, key or proxy that cannot be used.
+    #[error("{0}")]
+    Settings(String),
+    /// A plugin, issuer or token file gave no credential.
+    #[error("{0}")]
+    Credentials(String),
+    /// The API server has refused the credential, and this has yet to give another.
+    #[error("{0} has not answered yet")]
+    Pending(String),
+}
+
+/// The words of the innermost error.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

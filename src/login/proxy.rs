@@ -1,0 +1,107 @@
+//! Which proxy a request takes, by Go's rules. hyper's own know no ports in `NO_PROXY`, and proxy loopback.
+
+use std::{env, fmt, net::IpAddr};
+
+use http::{Uri, uri::Scheme};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use ipnet::IpNet;
+
+use super::error::Error;
+
+const SOCKS_PORT: u16 = 1080;
+
+#[derive(Clone)]
+pub struct Proxy {
+    /// The URL, and the user and password that were in it.
+    pub way: Intercept,
+    /// The setting that names it.
+    pub origin: &'static str,
+    /// Whether a direct connection is tried too. Many Pods have a proxy that cannot reach their own cluster.
+    pub is_optional: bool,
+}
+
+impl Proxy {
+    pub fn named(url: &str) -> Result<Self, Error> {
+        Self::parse(url, "proxy-url")
+    }
+
+    pub fn from_environment(target: &Uri) -> Result<Option<Self>, Error> {
+        Self::choose(target, |name| env::var(name).ok())
+    }
+
+    fn choose(target: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Self>, Error> {
+        let first_set = |names: [&'static str; 2]| {
+            names.into_iter().find_map(|name| Some((name, variable(name).filter(|value| !value.is_empty())?)))
+        };
+        let is_tls = target.scheme() == Some(&Scheme::HTTPS);
+        let host = without_brackets(target.host().unwrap_or_default()).to_ascii_lowercase();
+        let port = target.port_u16().unwrap_or(if is_tls { 443 } else { 80 });
+        let is_local = host == "localhost" || ip(&host).is_some_and(|ip| ip.is_loopback());
+        let exceptions = first_set(["NO_PROXY", "no_proxy"]).unwrap_or_default().1.to_ascii_lowercase();
+        if is_local || exceptions.split(',').any(|exception| covers(exception.trim(), &host, port)) {
+            return Ok(None);
+        }
+        let names = if is_tls { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
+        first_set(names).map(|(name, url)| Self::parse(&url, name)).transpose()
+    }
+
+    fn parse(url: &str, origin: &'static str) -> Result<Self, Error> {
+        let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
+        let scheme = scheme.to_ascii_lowercase();
+        // A password may hold an @.
+        let (user, address) = rest.rsplit_once('@').map_or((None, rest), |(user, address)| (Some(user), address));
+        let user = user.map(|user| format!("{}@", user.replace('@', "%40"))).unwrap_or_default();
+        let way = format!("{scheme}://{address}").parse::<Uri>().ok().and_then(|url| {
+            let port = match &*scheme {
+                "http" => url.port_u16().unwrap_or(80),
+                "https" => url.port_u16().unwrap_or(443),
+                "socks5" | "socks5h" => url.port_u16().unwrap_or(SOCKS_PORT),
+                _ => return None,
+            };
+            let matcher = Matcher::builder().all(format!("{scheme}://{user}{}:{port}", url.host()?)).build();
+            matcher.intercept(&Uri::from_static("https://anywhere"))
+        });
+        let refuse = || Error::Settings(format!("{origin} is not an http://, https:// or socks5:// URL"));
+        Ok(Self { way: way.ok_or_else(refuse)?, origin, is_optional: false })
+    }
+
+    pub fn is_socks(&self) -> bool {
+        self.way.uri().scheme_str().is_some_and(|scheme| scheme.starts_with("socks"))
+    }
+}
+
+/// Whether an entry of `NO_PROXY` covers a destination.
+fn covers(exception: &str, host: &str, port: u16) -> bool {
+    if exception == "*" {
+        return true;
+    }
+    if let Ok(network) = exception.parse::<IpNet>() {
+        return ip(host).is_some_and(|ip| network.contains(&ip));
+    }
+    let name = match exception.rsplit_once(':').filter(|_| ip(exception).is_none()) {
+        Some((name, its_port)) if its_port.is_empty() || its_port == port.to_string() => without_brackets(name),
+        Some(_) => return false,
+        None => exception,
+    };
+    match (ip(host), name.strip_prefix("*.").or(name.strip_prefix('.'))) {
+        _ if name.is_empty() => false,
+        (Some(address), _) => ip(name) == Some(address),
+        (None, Some(parent)) => host.ends_with(&format!(".{parent}")),
+        (None, None) => host == name || host.ends_with(&format!(".{name}")),
+    }
+}
+
+fn ip(host: &str) -> Option<IpAddr> {
+    host.parse::<IpAddr>().ok().map(|ip| ip.to_canonical())
+}
+
+fn without_brackets(host: &str) -> &str {
+    host.trim_start_matches('[').trim_end_matches(']')
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let address = self.way.uri().authority().map(|it| it.as_str()).unwrap_or_default();
+        write!(f, "the proxy {address} that {} names", self.origin)
+    }
+}
