@@ -14,6 +14,7 @@ mod generated;
 mod harness;
 mod http;
 mod layout;
+mod logins;
 mod manual;
 mod operator;
 mod soak;

@@ -85,7 +85,9 @@ impl Holds {
             let cause = holds.iter().find_map(|hold| hold.lost.as_ref()).map_or_else(
                 || match holds.iter().find_map(|hold| hold.setback.as_ref()) {
                     Some(setback) => format!("the lock was not renewed in time: {setback}"),
-                    None => "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".into(),
+                    None => {
+                        "the lock was not renewed in time: the cluster is out of reach, or dlock was stopped".into()
+                    }
                 },
                 ToString::to_string,
             );

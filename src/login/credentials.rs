@@ -79,9 +79,10 @@ impl Credentials {
         let state = self.state();
         match &state.failure {
             _ if !state.current.proves_the_same(refused) => Ok(true),
-            _ if !has_ended => Err(Error::Pending(self.source_name.clone())),
-            Some(failure) => Err(failure.clone()),
-            None => Ok(false),
+            Some(failure) if has_ended => Err(failure.clone()),
+            None if has_ended => Ok(false),
+            Some(failure) => Err(Error::Pending(format!("{failure}, and another try is under way"))),
+            None => Err(Error::Pending(format!("{} has not answered yet", self.source_name))),
         }
     }
 

@@ -17,8 +17,8 @@ pub enum Error {
     /// A plugin, issuer or token file gave no credential.
     #[error("{0}")]
     Credentials(String),
-    /// The API server has refused the credential, and this has yet to give another.
-    #[error("{0} has not answered yet")]
+    /// The API server has refused the credential, and a refresh is still under way.
+    #[error("{0}")]
     Pending(String),
 }
 

@@ -115,7 +115,8 @@ impl Oidc {
         let (id, secret) = (self.setting("client-id")?, self.setting("client-secret").ok());
         let endpoint = self.token_endpoint().await?;
         let post = || Request::post(&endpoint).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
-        let form = |more: &[(&str, &str)]| Serializer::new(String::new()).extend_pairs(grant).extend_pairs(more).finish();
+        let form =
+            |more: &[(&str, &str)]| Serializer::new(String::new()).extend_pairs(grant).extend_pairs(more).finish();
 
         let escape = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
         let in_header = post().header(AUTHORIZATION, basic(&escape(id), &escape(secret.unwrap_or_default()))?);

@@ -59,11 +59,12 @@ impl Plugin {
         if self.0.interactive_mode == Some(ExecInteractiveMode::Always) && !gets_stdin {
             return Err("has `interactiveMode: Always`, and standard input is not a terminal".to_owned());
         }
-        let mut child = self.command(gets_stdin).spawn().map_err(|error| match (error.kind(), &self.0.install_hint) {
-            (ErrorKind::NotFound, Some(hint)) => format!("was not found. {}", hint.trim()),
-            (ErrorKind::NotFound, None) => "was not found".to_owned(),
-            _ => format!("cannot start: {error}"),
-        })?;
+        let mut child =
+            self.command(gets_stdin).spawn().map_err(|error| match (error.kind(), &self.0.install_hint) {
+                (ErrorKind::NotFound, Some(hint)) => format!("was not found. {}", hint.trim()),
+                (ErrorKind::NotFound, None) => "was not found".to_owned(),
+                _ => format!("cannot start: {error}"),
+            })?;
         let mut output = Vec::new();
         let mut stdout = child.stdout.take().expect("it is piped").take(LONGEST_OUTPUT);
         stdout.read_to_end(&mut output).await.map_err(|error| format!("cannot be read: {error}"))?;

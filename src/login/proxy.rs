@@ -105,3 +105,61 @@ impl fmt::Display for Proxy {
         write!(f, "the proxy {address} that {} names", self.origin)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(target: &str, proxy: &str, exceptions: &str) -> Option<String> {
+        let variable = |name: &str| {
+            [("HTTPS_PROXY", proxy), ("NO_PROXY", exceptions)]
+                .into_iter()
+                .find(|it| it.0 == name)
+                .map(|it| it.1.to_owned())
+        };
+        Proxy::choose(&target.parse().unwrap(), variable).unwrap().map(|proxy| proxy.way.uri().to_string())
+    }
+
+    /// `tests/logins` cannot try these with kubectl, which would look the names up.
+    #[test]
+    fn no_proxy_covers_what_it_does_in_go() {
+        let cases = [
+            ("api.example.com", "example.com", true),
+            ("example.com", " EXAMPLE.com ,", true),
+            ("API.example.com", ".example.com", true),
+            ("api.example.com", "*.example.com", true),
+            ("api.example.com", "example.com:443", true),
+            ("api.example.com:6443", "example.com:443", false),
+            ("example.com", ".example.com", false),
+            ("myexample.com", "example.com", false),
+            ("example.com", ",:443,https://example.com", false),
+            ("10.1.2.3", "10.9.9.9/8", true),
+            ("10.1.2.3", "2.3,10.1.*,11.0.0.0/8", false),
+            ("[fd00::1]:6443", "fd00:0::1", true),
+            ("[fd00::1]:6443", "[fd00::1]:6443", true),
+            ("[fd00::1]:6443", "fd00::/8", true),
+            ("[fd00::1]:6443", "[fd00::1]:443,10.0.0.0/8", false),
+            ("[::1]", "", true),
+            ("127.9.9.9", "", true),
+        ];
+        for (host, exceptions, is_direct) in cases {
+            assert_eq!(
+                chosen(&format!("https://{host}"), "proxy", exceptions).is_none(),
+                is_direct,
+                "{host} {exceptions}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_proxy_with_no_port_has_that_of_its_kind() {
+        let cases = [
+            ("proxy", "http://proxy:80/"),
+            ("HTTPS://proxy/", "https://proxy:443/"),
+            ("socks5://[::1]", "socks5://[::1]:1080/"),
+        ];
+        for (typed, meant) in cases {
+            assert_eq!(chosen("https://example.com", typed, "").as_deref(), Some(meant));
+        }
+    }
+}

@@ -73,7 +73,8 @@ impl Source {
 
 fn stored(user: &AuthInfo) -> Result<Credential, Error> {
     let read = |name, data, path| yaml::data_or_file(name, data, path).map_err(Error::Settings);
-    let chain = read("client-certificate", user.client_certificate_data.as_deref(), user.client_certificate.as_deref())?;
+    let chain =
+        read("client-certificate", user.client_certificate_data.as_deref(), user.client_certificate.as_deref())?;
     let certificate = chain.map(|chain| {
         let key_data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
         let key = read("client-key", key_data, user.client_key.as_deref())?;

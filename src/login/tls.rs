@@ -137,8 +137,14 @@ impl ServerCertVerifier for Trust {
             }
             Self::Listed(listed, file) => {
                 let newest = file.as_ref().and_then(|file| fs::read(file).ok()).map(|pem| certificates(&pem));
-                verify_against(newest.as_ref().filter(|it| !it.is_empty()).unwrap_or(listed), server, intermediates, now)?;
-                verify_server_name(&ParsedCertificate::try_from(server)?, name).map(|()| ServerCertVerified::assertion())
+                verify_against(
+                    newest.as_ref().filter(|it| !it.is_empty()).unwrap_or(listed),
+                    server,
+                    intermediates,
+                    now,
+                )?;
+                verify_server_name(&ParsedCertificate::try_from(server)?, name)
+                    .map(|()| ServerCertVerified::assertion())
             }
         }
     }
@@ -151,7 +157,9 @@ impl ServerCertVerifier for Trust {
     ) -> Result<HandshakeSignatureValid, Error> {
         match self {
             Self::Anyone => Ok(HandshakeSignatureValid::assertion()),
-            _ => crypto::verify_tls12_signature(message, server, signature, &PROVIDER.signature_verification_algorithms),
+            _ => {
+                crypto::verify_tls12_signature(message, server, signature, &PROVIDER.signature_verification_algorithms)
+            }
         }
     }
 
@@ -163,7 +171,9 @@ impl ServerCertVerifier for Trust {
     ) -> Result<HandshakeSignatureValid, Error> {
         match self {
             Self::Anyone => Ok(HandshakeSignatureValid::assertion()),
-            _ => crypto::verify_tls13_signature(message, server, signature, &PROVIDER.signature_verification_algorithms),
+            _ => {
+                crypto::verify_tls13_signature(message, server, signature, &PROVIDER.signature_verification_algorithms)
+            }
         }
     }
 

@@ -64,7 +64,8 @@ fn new_pool(
     link: &Arc<Link>,
 ) -> legacy::Client<impl Connect + Clone + Send + Sync + use<>, Body> {
     let (link, transport_link) = (Arc::clone(link), Arc::clone(link));
-    let secure = route.connector(credential.certificate.clone(), move |took| transport_link.note_handshake(took, false));
+    let secure =
+        route.connector(credential.certificate.clone(), move |took| transport_link.note_handshake(took, false));
     let connector = service_fn(move |uri: Uri| {
         let attempt = || {
             let (connecting, link) = (secure.clone().oneshot(uri.clone()).boxed(), Arc::clone(&link));

@@ -3,7 +3,10 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
-use http::{Request, Response, header::{AUTHORIZATION, RETRY_AFTER}};
+use http::{
+    Request, Response,
+    header::{AUTHORIZATION, RETRY_AFTER},
+};
 use kube::{client::Body, core::Status};
 use tokio::time::{Instant, sleep_until};
 

@@ -36,7 +36,10 @@ pub use self::{
     error::Error,
     resource::{Object, Resource},
 };
-use crate::{api::{FIELD_MANAGER, Meta}, login::Login};
+use crate::{
+    api::{FIELD_MANAGER, Meta},
+    login::Login,
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 

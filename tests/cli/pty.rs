@@ -4,7 +4,10 @@ use std::{
     ffi::OsStr,
     fs::File,
     io::{Read, Write},
-    os::unix::{ffi::OsStrExt, process::CommandExt},
+    os::{
+        fd::OwnedFd,
+        unix::{ffi::OsStrExt, process::CommandExt},
+    },
     process::Child,
     sync::{Arc, Mutex},
 };
@@ -31,15 +34,21 @@ pub struct Shell {
     bash: Child,
 }
 
+/// The two ends of a new terminal: the user's and the program's.
+pub fn open() -> (OwnedFd, OwnedFd) {
+    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    fcntl_setfd(&master, FdFlags::CLOEXEC).unwrap();
+    pty::grantpt(&master).unwrap();
+    pty::unlockpt(&master).unwrap();
+    let path = pty::ptsname(&master, Vec::new()).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let device = rustix::fs::open(OsStr::from_bytes(path.as_bytes()), flags, Mode::empty()).unwrap();
+    (master, device)
+}
+
 impl Shell {
     pub async fn open(namespace: &Namespace) -> Self {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-        fcntl_setfd(&master, FdFlags::CLOEXEC).unwrap();
-        pty::grantpt(&master).unwrap();
-        pty::unlockpt(&master).unwrap();
-        let path = pty::ptsname(&master, Vec::new()).unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let device = rustix::fs::open(OsStr::from_bytes(path.as_bytes()), flags, Mode::empty()).unwrap();
+        let (master, device) = open();
         let mut bash = namespace.command("bash");
         bash.args(["--norc", "--noediting", "-i"]).current_dir(namespace.path(""));
         bash.env("PS1", PROMPT).env("TERM", "xterm").env("HISTFILE", "").env_remove("NO_COLOR");

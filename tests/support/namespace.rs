@@ -9,11 +9,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use kube::{
-    Api, Client, Config, Resource,
-    config::{AuthInfo, Kubeconfig},
-    core::NamespaceResourceScope,
-};
+use kube::{Api, Client, Config, Resource, config::Kubeconfig, core::NamespaceResourceScope};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -174,9 +170,14 @@ impl Namespace {
 
     /// This namespace as the bearer of `token` sees it.
     pub fn with_token(&self, token: &str) -> Self {
+        self.with_user(serde_json::json!({"token": token}))
+    }
+
+    /// This namespace as a kubeconfig's user with these fields sees it.
+    pub fn with_user(&self, fields: Value) -> Self {
         self.with(|settings| {
             for user in &mut settings.auth_infos {
-                user.auth_info = Some(AuthInfo { token: Some(token.into()), ..Default::default() });
+                user.auth_info = Some(serde_json::from_value(fields.clone()).unwrap());
             }
         })
     }
