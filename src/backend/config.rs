@@ -9,7 +9,7 @@ use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
 use super::Backend;
 use super::memcached::{self, Hash, Memcached};
-use super::redis::Redis;
+use super::redis::{Format, Redis};
 use super::source::{Field, Problem, Source, Target, UrlSource};
 
 /// What `dlock operator --config` reads.
@@ -17,6 +17,8 @@ use super::source::{Field, Problem, Source, Target, UrlSource};
 pub struct Config {
     /// The backends that locks may name.
     pub backends: Vec<BackendConfig>,
+    /// What may be a mistake, but was always allowed: the file, the line, the effect and the next step.
+    pub warnings: Vec<String>,
 }
 
 /// One entry of `backends`.
@@ -36,8 +38,8 @@ pub struct BackendConfig {
 
 #[derive(Clone)]
 enum Servers {
-    Redis(Arc<Source>),
-    Memcached(Vec<String>, Hash),
+    Redis(Arc<Source>, Format),
+    Memcached(Vec<String>, Option<Hash>),
 }
 
 /// A mistake in the config file: the file, the line, the cause and the next step. Never a secret.
@@ -51,8 +53,9 @@ impl Config {
         let name = path.display();
         let bytes = std::fs::read(path)
             .map_err(|error| ConfigError(format!("cannot read {name}: {error}; check the path given to --config")))?;
-        parse(&bytes, path.parent().unwrap_or(path))
-            .map_err(|Problem { line, cause }| ConfigError(format!("{name}, line {line}: {cause}")))
+        let locate = |Problem { line, cause }| format!("{name}, line {line}: {cause}");
+        let (backends, doubts) = parse(&bytes, path.parent().unwrap_or(path)).map_err(|it| ConfigError(locate(it)))?;
+        Ok(Config { backends, warnings: doubts.into_iter().map(locate).collect() })
     }
 }
 
@@ -60,8 +63,10 @@ impl BackendConfig {
     /// Makes the backend's client. It connects at its first call, so a dead server does not stop the start.
     pub fn connect(&self) -> Arc<dyn Backend> {
         match &self.servers {
-            Servers::Redis(source) => Arc::new(Redis::new(source.clone())),
-            Servers::Memcached(servers, hash) => Arc::new(Memcached::new(servers, *hash)),
+            Servers::Redis(source, format) => Arc::new(Redis::new(source.clone(), *format)),
+            Servers::Memcached(servers, hash) => {
+                Arc::new(Memcached::new(servers, hash.unwrap_or_default(), &self.key_prefix))
+            }
         }
     }
 
@@ -102,6 +107,7 @@ struct Entry {
     ca_file: Option<Text>,
     cert_file: Option<Text>,
     key_file: Option<Text>,
+    format: Option<Spanned<Format>>,
     hash: Option<Spanned<Hash>>,
     namespaces: Option<Vec<Text>>,
     key_prefix: Option<Text>,
@@ -112,18 +118,31 @@ fn field<T: Clone>(name: &'static str, spanned: &Spanned<T>) -> Field<T> {
     Field { name, line: spanned.referenced.line(), value: spanned.value.clone() }
 }
 
-fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Problem> {
+/// Gives the backends, and what deserves a warning.
+fn parse(bytes: &[u8], folder: &Path) -> Result<(Vec<BackendConfig>, Vec<Problem>), Problem> {
     check_typography(bytes)?;
     let document: Option<Document> = serde_saphyr::from_reader(bytes).map_err(|error| yaml_problem(&error))?;
-    let mut backends = Vec::new();
-    for entry in document.and_then(|document| document.backends).unwrap_or_default() {
+    let Some(entries) = document.and_then(|document| document.backends) else {
+        let cause = "the file lists no backends, so new locks get no key and do not exclude programs that lock in \
+                     Redis or memcached; fill it in and restart the operator, or write `backends: []` if that is meant";
+        return Ok((Vec::new(), vec![Problem { line: 1, cause: cause.to_owned() }]));
+    };
+    let (mut backends, mut doubts) = (Vec::new(), Vec::new());
+    for entry in entries {
         let backend = entry.check(folder)?;
         for earlier in &backends {
             entry.check_beside(&backend, earlier)?;
         }
+        if matches!(&backend.servers, Servers::Memcached(servers, None) if servers.len() > 1) {
+            doubts.push(field("hash", &entry.name).problem(format!(
+                "backend {} has several memcached servers and names none, so it uses crc32, and does not exclude a \
+                 client that picks servers another way; name your clients' hash: crc32, java, rendezvous or ketama",
+                backend.name
+            )));
+        }
         backends.push(backend);
     }
-    Ok(Config { backends })
+    Ok((backends, doubts))
 }
 
 /// YAML takes these for plain text, so a prefix pasted from a web page would silently match nothing.
@@ -159,27 +178,45 @@ impl Entry {
             return Err(name.problem("write 1 to 63 letters, digits, '-', '_' or '.'"));
         }
         let source = self.source(folder)?;
-        let key_prefix = self.key_prefix.as_ref().map(|prefix| field("keyPrefix", prefix));
-        let hash = self.hash.as_ref().map(|hash| field("hash", hash));
-        let servers = match (source.read()?, hash) {
-            (Target::Redis(_), Some(hash)) => {
-                return Err(hash.problem("it is for memcached only; remove this field"));
-            }
-            (Target::Redis(_), None) => Servers::Redis(Arc::new(source)),
-            (Target::Memcached(servers), hash) => {
-                if let Some(prefix) = &key_prefix {
-                    memcached::check_key(&format!("{}k", prefix.value)).map_err(|error| prefix.problem(error))?;
-                }
-                Servers::Memcached(servers, hash.map_or(Hash::Crc32, |hash| hash.value))
-            }
+        let servers = match source.read()? {
+            Target::Redis(_) => Servers::Redis(Arc::new(source), self.check_for_redis()?),
+            Target::Memcached(servers) => Servers::Memcached(servers, self.check_for_memcached()?),
         };
         Ok(BackendConfig {
             name: name.value,
             namespaces: self.namespaces()?,
-            key_prefix: key_prefix.map(|prefix| prefix.value).unwrap_or_default(),
+            key_prefix: self.key_prefix().to_owned(),
             lock_prefixes: self.lock_prefixes.iter().flatten().map(|prefix| prefix.value.clone()).collect(),
             servers,
         })
+    }
+
+    fn key_prefix(&self) -> &str {
+        self.key_prefix.as_ref().map_or("", |prefix| &prefix.value)
+    }
+
+    fn check_for_redis(&self) -> Result<Format, Problem> {
+        if let Some(hash) = &self.hash {
+            return Err(field("hash", hash).problem("it is for memcached only; remove this field"));
+        }
+        let Some(format) = self.format.as_ref().map(|format| field("format", format)) else {
+            return Ok(Format::default());
+        };
+        for lock_prefix in self.lock_prefixes.iter().flatten().map(|prefix| prefix.value.as_str()).chain([""]) {
+            let start = format!("{}{lock_prefix}", self.key_prefix());
+            format.value.check_start_of_keys(&start).map_err(|cause| format.problem(cause))?;
+        }
+        Ok(format.value)
+    }
+
+    fn check_for_memcached(&self) -> Result<Option<Hash>, Problem> {
+        if let Some(format) = self.format.as_ref().filter(|format| format.value != Format::Plain) {
+            return Err(field("format", format).problem("it is for Redis only; remove this field"));
+        }
+        if let Some(prefix) = &self.key_prefix {
+            memcached::check_key(&format!("{}k", prefix.value)).map_err(|it| field("keyPrefix", prefix).problem(it))?;
+        }
+        Ok(self.hash.as_ref().map(|hash| hash.value))
     }
 
     fn source(&self, folder: &Path) -> Result<Source, Problem> {

@@ -36,10 +36,19 @@ impl Owner {
     }
 }
 
+/// How a release went. Either way the key does not have our value any more.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Release {
+    /// Nothing is left to do.
+    Done,
+    /// The server refused the signal that wakes another library's waiters. This says what to do about it.
+    Unannounced(&'static str),
+}
+
 /// Why a call failed. The text goes into a lock's status, so it has no secret and is the same for the same cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// The server can never store this key.
+    /// The server can never store this key, or the format has no such key.
     #[error("{0}")]
     InvalidKey(String),
     /// The call may or may not have taken effect. A later one may succeed.
@@ -62,8 +71,8 @@ pub trait Backend: Send + Sync {
         lease: Option<Duration>,
     ) -> BoxFuture<'a, Result<Owner, Error>>;
 
-    /// Deletes the key only if it has our value, atomically.
-    fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<(), Error>>;
+    /// Deletes the key only if it has our value, atomically. If it is free then, says so as the format asks.
+    fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<Release, Error>>;
 }
 
 /// Says that `server` was silent for too long.

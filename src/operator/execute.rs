@@ -12,7 +12,7 @@ use crate::{
         BackendKey, CREATED_FOR_LABEL, Claim, FINALIZER, Lock, LockClaimStatus, Meta, POD_LOCK, SLOT_ANNOTATION,
         TOKEN_ANNOTATION,
     },
-    backend::{self, Backend, Owner},
+    backend::{self, Backend, Owner, Release},
     rest::{Error, Object, Resource, Rest, same_version},
     rules::{Answer, LockId, Request},
 };
@@ -226,7 +226,13 @@ impl Executor {
         let outcome = match request {
             Request::TakeKey { lease, .. } => backend.take(key, value, *lease).await,
             Request::ExtendKey { lease, .. } => backend.extend(key, value, *lease).await,
-            _ => backend.release(key, value).await.map(|()| Owner::Nobody),
+            _ => backend.release(key, value).await.map(|release| {
+                if let Release::Unannounced(remedy) = release {
+                    self.metrics.backend_failed(name);
+                    self.reporter.release_unannounced(name, remedy);
+                }
+                Owner::Nobody
+            }),
         };
         match outcome {
             Ok(Owner::Us) => Answer::Done,

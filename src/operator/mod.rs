@@ -96,6 +96,7 @@ pub async fn run(rest: Rest, options: Options, stop: impl Future<Output = ()>) -
     });
     let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect(), cluster: None };
     let reporter = Arc::new(Reporter::new(rest.clone(), host));
+    config.warnings.iter().for_each(|warning| reporter.config_is_doubtful(warning, &home));
     let parts = Parts {
         seats: Seats::new(Arc::new(settings)),
         sight: Sight::new(!config.backends.is_empty(), published),

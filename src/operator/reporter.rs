@@ -75,6 +75,18 @@ impl Reporter {
         }
     }
 
+    pub fn release_unannounced(&self, backend: &str, remedy: &str) {
+        if let Some(left_out) = self.complaints.admit(format!("unannounced/{backend}")) {
+            let effect = "Redis refused to announce a release, so the other library's waiters sleep on";
+            tracing::warn!(backend, left_out, "{effect}; {remedy}");
+        }
+    }
+
+    pub fn config_is_doubtful(self: &Arc<Self>, warning: &str, home: &str) {
+        tracing::warn!("{warning}");
+        self.record_later(Event::warning_on_namespace(home, "CheckBackends", warning.to_owned()));
+    }
+
     /// `home` is a namespace for the Event that does not depend on any lock.
     pub fn rewind<'a>(self: &Arc<Self>, rewind: Rewind, home: &str, locks: impl Iterator<Item = &'a Arc<Lock>>) {
         const REASON: &str = "EtcdWentBack";

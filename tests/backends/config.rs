@@ -4,7 +4,11 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::direct::{load, load_in};
+use super::{
+    direct::{load, load_in},
+    site::Site,
+};
+use crate::support::{Cluster, Run, eventually, objects::assert_mentions};
 
 const SAMPLE: &str = r#"backends:
   - name: shop-redis
@@ -18,7 +22,7 @@ const SAMPLE: &str = r#"backends:
 "#;
 
 fn summary(text: impl AsRef<[u8]>) -> String {
-    format!("{:?}", load(text).unwrap())
+    format!("{:?}", load(text).unwrap().backends)
 }
 
 #[test]
@@ -49,10 +53,37 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
-fn a_file_may_have_no_backends() {
-    for text in ["", "# none yet\n", "{}", "backends:\n", "backends: []"] {
-        assert!(load(text).unwrap().backends.is_empty(), "{text:?}");
+fn a_file_may_have_no_backends_but_gets_a_warning_unless_it_says_so() {
+    for text in ["", " \r\n", "\u{feff}", "# none yet\n", "---\n", "null", "~", "{}", "backends:\n", "backends: null"] {
+        let config = load(text).unwrap();
+        assert!(config.backends.is_empty(), "{text:?}");
+        let [warning] = &config.warnings[..] else { panic!("{text:?}: {config:?}") };
+        assert_mentions(warning, &["config.yaml", "no backends", "`backends: []`"]);
     }
+    let config = load("backends: []").unwrap();
+    assert!(config.backends.is_empty() && config.warnings.is_empty());
+}
+
+#[test]
+fn several_memcached_servers_get_a_warning_unless_a_hash_is_named() {
+    let warnings = load(SAMPLE).unwrap().warnings;
+    let [warning] = &warnings[..] else { panic!("{warnings:?}") };
+    assert_mentions(warning, &["config.yaml, line 7", "backend jobs", "uses crc32", "rendezvous or ketama"]);
+    for text in [SAMPLE.replace(",two", ""), format!("{SAMPLE}    hash: crc32\n")] {
+        assert_eq!(load(text).unwrap().warnings, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn an_operator_with_an_empty_file_says_so_and_serves() {
+    let site = Site::with_config(Cluster::shared().namespace().await, "").await;
+    site.operator.wait_for_log("lists no backends").await;
+    eventually("there is an Event", async || {
+        let events = ["get", "events", "--field-selector=type=Warning,reason=CheckBackends"];
+        site.ns.kubectl(&events).succeeds().await.contains("lists no backends")
+    })
+    .await;
+    site.hold("any").await.release().await.unwrap();
 }
 
 #[test]
@@ -78,7 +109,11 @@ fn each_mistake_is_named_with_its_line() {
         ("[shop]", "[shop-*]", 4, "\"*\" alone"),
         ("[\"*\"]", "[\"*\"]\n    lockPrefixes: [resource]", 10, "can match the same lock"),
         ("[\"*\"]", "[\"*\"]\n    keyPrefix: my app", 10, "spaces"),
-        ("[\"*\"]", "[\"*\"]\n    hash: ketama", 10, "crc32"),
+        ("[\"*\"]", "[\"*\"]\n    hash: murmur", 10, "crc32, java, rendezvous, ketama"),
+        ("[\"*\"]", "[\"*\"]\n    format: redisson", 10, "Redis only"),
+        ("[shop]", "[shop]\n    format: Redisson", 5, "plain, redisson, spring, python-redis-lock"),
+        ("[shop]", "[shop]\n    format: python-redis-lock", 5, "start with \"lock:\""),
+        ("keyPrefix: \"app:\"", "format: python-redis-lock", 5, "start with \"lock:\""),
         ("[\"*\"]", "[\"*\"]\n    caFile: text", 10, "without a login or TLS"),
         ("[shop]", "[shop]\n    hash: java", 5, "memcached only"),
         ("[shop]", "[shop]\n    urlFile: text", 5, "keep one"),

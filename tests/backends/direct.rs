@@ -2,7 +2,7 @@
 
 use std::{fs, sync::Arc, time::Duration};
 
-use dlock::backend::{Backend, Config, ConfigError, Error, Owner};
+use dlock::backend::{Backend, Config, ConfigError, Error, Owner, Release};
 use tempfile::TempDir;
 
 use crate::support::{Server, eventually, eventually_some};
@@ -42,7 +42,7 @@ impl Direct {
         answered(async || self.0.extend(key, value, lease).await).await
     }
 
-    pub async fn release(&self, key: &str, value: &str) {
+    pub async fn release(&self, key: &str, value: &str) -> Release {
         answered(async || self.0.release(key, value).await).await
     }
 

@@ -199,7 +199,9 @@ async fn a_memcached_key_picks_its_server_by_the_documented_hash() {
             ],
         ),
     ];
-    for (hash, keys) in cases {
+    let [crc32, java] = cases;
+    // An empty `hash` is the default, which must stay crc32.
+    for (hash, keys) in [crc32, java, ("", crc32.1)] {
         let backend =
             Direct::with(&TempDir::new().unwrap(), &format!("url: 'memcache://{}', hash: {hash}", hosts.join(",")));
         for (key, number) in keys {
@@ -208,4 +210,12 @@ async fn a_memcached_key_picks_its_server_by_the_documented_hash() {
             backend.release(key, hash).await;
         }
     }
+}
+
+#[tokio::test]
+async fn ketama_takes_no_key_while_a_host_has_no_address() {
+    let server = Server::memcached().await;
+    // A name with an empty label fails without a question to any DNS server.
+    let fields = format!("url: 'memcache://{},no..name', hash: ketama", server.address());
+    Direct::with(&TempDir::new().unwrap(), &fields).fails_with("host 2 of the list has none").await;
 }

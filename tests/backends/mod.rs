@@ -11,6 +11,7 @@ mod keys;
 mod leftovers;
 mod locks;
 mod recovery;
+mod redis_formats;
 mod redis_security;
 mod redis_topologies;
 mod site;

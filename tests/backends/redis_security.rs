@@ -21,7 +21,7 @@ async fn a_password_is_taken_as_typed_or_percent_encoded() {
 }
 
 /// Makes the manual's ACL user, with `more` rights.
-async fn add_user(server: &Server, more: &str) {
+pub async fn add_user(server: &Server, more: &str) {
     let manual = fs::read_to_string(repository("docs/backends.md")).unwrap();
     let rule = manual.lines().find(|line| line.starts_with("ACL SETUSER dlock ")).unwrap();
     let rule = format!("{} {more}", rule.replace("PASSWORD", "s3cret"));

@@ -190,6 +190,14 @@ impl Server {
         report.lines().find_map(|line| line.strip_prefix(&label)).unwrap().parse().unwrap()
     }
 
+    /// How often a Redis command has run without an error, in scripts too.
+    pub async fn successful_calls(&self, command: &str) -> u64 {
+        let (report, label): (String, _) = (self.run(&["INFO", "commandstats"]).await, format!("cmdstat_{command}:"));
+        let Some(line) = report.lines().find_map(|line| line.strip_prefix(&label)) else { return 0 };
+        let count = |name| line.split(',').find_map(|it| it.strip_prefix(name)).unwrap().parse::<u64>().unwrap();
+        count("calls=") - count("failed_calls=")
+    }
+
     /// Sends memcached a request on a new connection, and gives its answer without the last line end.
     pub async fn ask(&self, request: &str) -> String {
         let mut stream = TcpStream::connect(self.address()).await.unwrap();

@@ -20,7 +20,7 @@ pub(super) fn explain(error: &RedisError) -> Error {
     } else if script_says("READONLY") {
         "Redis is a read-only replica (READONLY); reconnecting until the backend's address leads to a primary"
     } else if says("NOPERM") || text.contains("ACL failure") || text.contains("The user executing the script") {
-        "the Redis user lacks a right (NOPERM); allow it this key and +eval +type +get +set +del +pttl +pexpire +persist +renamenx"
+        "the Redis user lacks a right (NOPERM); allow it this key and +eval +type +get +set +del +pttl +pexpire +persist +renamenx, and for format redisson +hset +hlen +hkeys"
     } else if script_says("OOM") {
         "Redis is out of memory (OOM); free some or raise maxmemory"
     } else if script_says("NOREPLICAS") {

@@ -1,23 +1,25 @@
 //! Redis and Valkey: one server, Sentinel or Cluster.
 
 mod explain;
+mod format;
 mod link;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
+use futures::future::{self, BoxFuture, Shared};
+use futures::{FutureExt, TryFutureExt};
 use redis::Cmd;
 use tokio::time::{Instant, timeout_at};
 
 use self::explain::explain;
+pub(super) use self::format::Format;
 use self::link::Link;
 use super::source::Source;
-use super::{Backend, CALL_TIMEOUT, Error, Owner, STRANGER_BYTES, no_answer};
+use super::{Backend, CALL_TIMEOUT, Error, Owner, Release, STRANGER_BYTES, no_answer};
 
 /// Sent whole each time: loading it would need another ACL right, and every node of a Cluster to be up.
-const SCRIPT: &str = include_str!("key.lua");
+const SCRIPT: &str = concat!(include_str!("announce.lua"), include_str!("key.lua"));
 
 /// Far beyond any TTL, and far within what Lua's floating-point numbers hold exactly.
 const MAX_LEASE: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -25,29 +27,28 @@ const MAX_LEASE: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// One attempt to connect. All calls share it, and then its connection.
 type Attempt = Arc<Shared<BoxFuture<'static, Result<Arc<Link>, Error>>>>;
 
+/// The script's word for who has the key, and a stranger's value.
+type Reply = (String, Vec<u8>);
+
 pub(super) struct Redis {
     source: Arc<Source>,
+    format: Format,
     current: Mutex<Option<Attempt>>,
 }
 
 impl Redis {
-    pub fn new(source: Arc<Source>) -> Self {
-        Self { source, current: Mutex::default() }
+    pub fn new(source: Arc<Source>, format: Format) -> Self {
+        Self { source, format, current: Mutex::default() }
     }
 
-    async fn call(&self, action: &str, key: &str, value: &str, lease: Option<Duration>) -> Result<Owner, Error> {
+    async fn call(&self, action: &str, key: &str, value: &str, lease: Option<Duration>) -> Result<Reply, Error> {
         let millis = lease.map(|lease| lease.as_nanos().div_ceil(1_000_000).max(1).to_string());
         let mut command = redis::cmd("EVAL");
-        command.arg(SCRIPT).arg(1).arg(key).arg(action).arg(value).arg(millis.unwrap_or_default()).arg(STRANGER_BYTES);
-        let (owner, found) = self.send(&command).await?;
-        Ok(match owner.as_str() {
-            "us" => Owner::Us,
-            "nobody" => Owner::Nobody,
-            _ => Owner::stranger(&found),
-        })
+        command.arg(SCRIPT).arg(1).arg(key).arg(action).arg(value).arg(millis.unwrap_or_default());
+        self.send(command.arg(STRANGER_BYTES).arg(self.format.name())).await
     }
 
-    async fn send(&self, command: &Cmd) -> Result<(String, Vec<u8>), Error> {
+    async fn send(&self, command: &Cmd) -> Result<Reply, Error> {
         let deadline = Instant::now() + CALL_TIMEOUT;
         let mut first_try = true;
         loop {
@@ -94,9 +95,21 @@ impl Redis {
     }
 }
 
+fn owner((word, found): Reply) -> Owner {
+    match word.as_str() {
+        "us" => Owner::Us,
+        "nobody" => Owner::Nobody,
+        _ => Owner::stranger(&found),
+    }
+}
+
 impl Backend for Redis {
     fn take<'a>(&'a self, key: &'a str, value: &'a str, lease: Duration) -> BoxFuture<'a, Result<Owner, Error>> {
-        self.call("take", key, value, Some(lease.min(MAX_LEASE))).boxed()
+        // Only here: a key that was taken under another format must still be extended and released.
+        if let Err(cause) = self.format.check_key(key) {
+            return future::err(Error::InvalidKey(cause.to_owned())).boxed();
+        }
+        self.call("take", key, value, Some(lease.min(MAX_LEASE))).map_ok(owner).boxed()
     }
 
     fn extend<'a>(
@@ -105,10 +118,14 @@ impl Backend for Redis {
         value: &'a str,
         lease: Option<Duration>,
     ) -> BoxFuture<'a, Result<Owner, Error>> {
-        self.call("extend", key, value, lease.filter(|lease| *lease <= MAX_LEASE)).boxed()
+        self.call("extend", key, value, lease.filter(|lease| *lease <= MAX_LEASE)).map_ok(owner).boxed()
     }
 
-    fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<(), Error>> {
-        self.call("release", key, value, None).map(|owner| owner.map(drop)).boxed()
+    fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<Release, Error>> {
+        let release = |(word, _): Reply| match word.as_str() {
+            "unannounced" => Release::Unannounced(self.format.remedy_for_refused_signal()),
+            _ => Release::Done,
+        };
+        self.call("release", key, value, None).map_ok(release).boxed()
     }
 }

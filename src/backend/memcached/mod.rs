@@ -1,5 +1,7 @@
 //! memcached, through its meta commands.
 
+mod placement;
+
 use std::io::ErrorKind as IoKind;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -7,10 +9,11 @@ use std::time::Duration;
 use async_memcached::{Client, Error as ClientError, ErrorKind, MetaProtocol, Status};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde::Deserialize;
 use tokio::sync::Semaphore;
 
-use super::{Backend, CALL_TIMEOUT, Error, Owner, no_answer, refused};
+pub(super) use self::placement::Hash;
+use self::placement::Placement;
+use super::{Backend, CALL_TIMEOUT, Error, Owner, Release, no_answer, refused};
 
 const MAX_KEY_BYTES: usize = 250;
 const MAX_CONNECTIONS: usize = 8;
@@ -20,25 +23,6 @@ const MAX_SECONDS: u64 = 30 * 24 * 3600;
 
 /// memcached's clock ticks in whole seconds and can skip one, so a key may go up to two seconds early.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
-
-/// How a key picks its server: this number, modulo the length of the list.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Hash {
-    /// CRC-32 (IEEE) of the key's bytes.
-    Crc32,
-    /// Java's `String.hashCode()`, taken as unsigned.
-    Java,
-}
-
-impl Hash {
-    fn of(self, key: &str) -> u32 {
-        match self {
-            Self::Crc32 => crc32fast::hash(key.as_bytes()),
-            Self::Java => key.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into())),
-        }
-    }
-}
 
 pub(super) fn check_key(key: &str) -> Result<(), Error> {
     let cause = if key.is_empty() || key.len() > MAX_KEY_BYTES {
@@ -66,25 +50,27 @@ enum Action {
 
 pub(super) struct Memcached {
     servers: Vec<Server>,
-    hash: Hash,
+    placement: Placement,
 }
 
 impl Memcached {
-    pub fn new(addresses: &[String], hash: Hash) -> Self {
+    pub fn new(addresses: &[String], hash: Hash, key_prefix: &str) -> Self {
         let server = |address| Server {
             url: format!("tcp://{address}"),
             idle: Mutex::default(),
             connections: Semaphore::new(MAX_CONNECTIONS),
         };
-        Self { servers: addresses.iter().map(server).collect(), hash }
+        Self { servers: addresses.iter().map(server).collect(), placement: Placement::new(hash, addresses, key_prefix) }
     }
 
     async fn call(&self, action: Action, key: &str, value: &str) -> Result<Owner, Error> {
         check_key(key)?;
-        // A dead server's keys never move to another, where someone else could take them too.
-        let server = &self.servers[self.hash.of(key) as usize % self.servers.len()];
-        let answer = tokio::time::timeout(CALL_TIMEOUT, server.call(action, key, value)).await;
-        answer.map_err(|_| no_answer("memcached"))?.map_err(explain)
+        let answer = tokio::time::timeout(CALL_TIMEOUT, async {
+            // A dead server's keys never move to another, where someone else could take them too.
+            let server = &self.servers[self.placement.server_of(key).await?];
+            server.call(action, key, value).await.map_err(explain)
+        });
+        answer.await.map_err(|_| no_answer("memcached"))?
     }
 }
 
@@ -104,8 +90,8 @@ impl Backend for Memcached {
         self.call(Action::Extend { seconds }, key, value).boxed()
     }
 
-    fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<(), Error>> {
-        self.call(Action::Release, key, value).map(|owner| owner.map(drop)).boxed()
+    fn release<'a>(&'a self, key: &'a str, value: &'a str) -> BoxFuture<'a, Result<Release, Error>> {
+        self.call(Action::Release, key, value).map(|owner| owner.map(|_| Release::Done)).boxed()
     }
 }
 
