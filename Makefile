@@ -49,7 +49,7 @@ generate: ## Rewrite the generated files
 	DLOCK_UPDATE=1 cargo test --locked --workspace --test main generated::
 
 tools: ## Install what the tests need into .tools
-	hack/tools.sh cluster backends helm3 lint
+	hack/tools.sh cluster backends libraries helm3 lint
 
 image: ## Build the image; IMAGE names it
 	hack/image.sh build

@@ -4,15 +4,19 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
+python_folders=(benches tests)
+java_folders=(examples tests)
+
 hack/tools.sh cluster lint
 scratch_with_cleanup :
 keep_caches_in "$SCRATCH"
 set -x
 cargo fmt --all --check
 rustfmt --check --edition 2024 benches/peers/lease-manager/src/main.rs
-ruff check --no-cache --line-length 120 benches
-ruff format --no-cache --line-length 120 --check benches
+ruff check --no-cache --line-length 120 "${python_folders[@]}"
+ruff format --no-cache --line-length 120 --check "${python_folders[@]}"
 mypy --strict --cache-dir "$SCRATCH/mypy" benches
+checkstyle -c hack/checkstyle/rules.xml "${java_folders[@]}"
 hack/mutants.sh --check
 find hack examples .ci -type f \( -name '*.sh' -o -name run \) \
   -exec shellcheck --external-sources --check-sourced --source-path hack --source-path . {} +

@@ -4,8 +4,9 @@
 # Groups:
 #   cluster    etcd, kube-apiserver, kubectl, helm
 #   backends   Redis, Valkey, memcached (a system package), and for the examples a JDK, curl and jq
+#   libraries  other lock libraries, from Maven Central and PyPI, and a JDK, Maven and Python for them
 #   helm3      the previous major release of Helm, as helm3
-#   lint       shellcheck, actionlint, ruff, mypy, promtool (a system package)
+#   lint       shellcheck, actionlint, ruff, mypy, Checkstyle, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
 #   image      buildah (a system package), unless Docker or Podman works
 #   roots      the CA roots of the image
@@ -15,6 +16,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 MICROMAMBA_VERSION=2.3.3-0
+MAVEN_DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.9.0
 
 find_installer() {
   local name platform
@@ -77,6 +79,64 @@ conda_package() { # NAME VERSION PROGRAM...
   done
 }
 
+need_java() { javac -version &>/dev/null || conda_package openjdk 21.0.10 java javac; }
+
+need_maven() {
+  need_java
+  has mvn || conda_package maven 3.9.16 mvn
+}
+
+# Debian's own Python lacks ensurepip, and so cannot make an environment.
+need_python() {
+  python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    conda_package python 3.11 python3
+}
+
+# Fills DIR anew by CMD, unless that was last done for the same LIST of packages.
+install_from_list() { # DIR LIST CMD...
+  local dir=$1 list=$2
+  shift 2
+  if cmp -s "$list" "$dir/.list"; then return; fi
+  take_turn
+  if cmp -s "$list" "$dir/.list"; then return; fi
+  echo "Installing ${list#"$ROOT"/}" >&2
+  rm -rf "$dir"
+  "$@" >&2 || die "could not install ${list#"$ROOT"/}: see the error above, and check that its registry can be reached"
+  cp "$list" "$dir/.list"
+}
+
+# Its downloads stay among the tools. Its runs are too short to gain from the optimizing compiler.
+maven() {
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" \
+    mvn --batch-mode --strict-checksums -Dmaven.repo.local="$TOOLS/maven" "$@"
+}
+
+java_packages() { # NAME POM: its dependencies, as jars in java/NAME
+  need_maven
+  install_from_list "$TOOLS/java/$1" "$ROOT/$2" maven --quiet --file "$ROOT/$2" \
+    "$MAVEN_DEPENDENCY_PLUGIN:copy-dependencies" -DoutputDirectory="$TOOLS/java/$1"
+}
+
+new_python_environment() { # DIR REQUIREMENTS
+  python3 -m venv "$1" && "$1/bin/python" -m pip install --quiet --no-cache-dir --no-deps --requirement "$2"
+}
+
+python_packages() { # NAME REQUIREMENTS: an environment in python/NAME. The file pins indirect dependencies too.
+  need_python
+  install_from_list "$TOOLS/python/$1" "$ROOT/$2" new_python_environment "$TOOLS/python/$1" "$ROOT/$2"
+}
+
+install_checkstyle() {
+  if brought_by_user checkstyle; then return; fi
+  java_packages checkstyle hack/checkstyle/pom.xml
+  cat >"$TOOLS/bin/checkstyle.$$" <<'SCRIPT'
+#!/bin/sh
+exec java -cp "$(dirname "$0")/../java/checkstyle/*" com.puppycrawl.tools.checkstyle.Main "$@"
+SCRIPT
+  chmod +x "$TOOLS/bin/checkstyle.$$"
+  mv "$TOOLS/bin/checkstyle.$$" "$TOOLS/bin/checkstyle"
+}
+
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 system_packages() { # NAME...
@@ -122,9 +182,14 @@ group_backends() {
   conda_package redis-server 8.8.0 redis-server redis-cli
   conda_package valkey-server 9.1.0 valkey-server
   has memcached || system_packages memcached
-  javac -version &>/dev/null || conda_package openjdk 21.0.10 java javac
+  need_java
   has curl || conda_package curl 8.23.0 curl
   has jq || conda_package jq 1.8.2 jq
+}
+
+group_libraries() {
+  java_packages libraries tests/backends/libraries/pom.xml
+  python_packages libraries tests/backends/libraries/requirements.txt
 }
 
 group_helm3() {
@@ -139,6 +204,7 @@ group_lint() {
   conda_package actionlint 1.7.12 actionlint
   conda_package ruff 0.16.9 ruff
   conda_package mypy 2.3.0 mypy
+  install_checkstyle
   has promtool || install_promtool
 }
 

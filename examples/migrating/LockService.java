@@ -27,8 +27,8 @@ import java.util.regex.Pattern;
 
 public class LockService {
     // A ticket is CLAIM_UID. The pattern lets through only what is safe inside JSON and a URL.
-    static final Pattern ROUTE = Pattern.compile(
-            "/(?<verb>lock|unlock)/(?<id>[\\w-]+)(/(?<claim>[a-z0-9][a-z0-9.-]*)_(?<uid>[0-9a-f-]+))?(\\?wait=(?<wait>\\d\\d?s))?");
+    static final Pattern ROUTE = Pattern.compile("/(?<verb>lock|unlock)/(?<id>[\\w-]+)"
+            + "(/(?<claim>[a-z0-9][a-z0-9.-]*)_(?<uid>[0-9a-f-]+))?(\\?wait=(?<wait>\\d\\d?s))?");
 
     record Answer(int status, String text) {}
 
@@ -42,7 +42,8 @@ public class LockService {
     }
 
     Answer lock(String id, String wait, String claim, String uid) throws IOException, InterruptedException {
-        String reenters = claim == null ? "" : ", \"reenters\": {\"name\": \"%s\", \"uid\": \"%s\"}".formatted(claim, uid);
+        String reenters = claim == null ? ""
+                : ", \"reenters\": {\"name\": \"%s\", \"uid\": \"%s\"}".formatted(claim, uid);
         var response = dlock("POST", "/claims", """
                 {"lock": "resource_lock:%s", "ttl": "60s", "waitTimeout": "%s"%s}""".formatted(id, wait, reenters));
         if (response.statusCode() != 201) return new Answer(response.statusCode(), response.body());
@@ -51,7 +52,8 @@ public class LockService {
 
     Answer unlock(String claim) throws IOException, InterruptedException {
         var response = dlock("DELETE", "/claims/" + claim, "");
-        return response.statusCode() == 204 ? new Answer(200, "unlocked") : new Answer(response.statusCode(), response.body());
+        if (response.statusCode() != 204) return new Answer(response.statusCode(), response.body());
+        return new Answer(200, "unlocked");
     }
 
     HttpResponse<String> dlock(String method, String path, String json) throws IOException, InterruptedException {
@@ -66,7 +68,8 @@ public class LockService {
 
     // The JDK has no JSON parser; use your own library's.
     static String field(HttpResponse<String> response, String name) {
-        return Pattern.compile("\"" + name + "\":\\s*\"([^\"]*)\"").matcher(response.body()).results().findFirst().orElseThrow().group(1);
+        var field = Pattern.compile("\"" + name + "\":\\s*\"([^\"]*)\"");
+        return field.matcher(response.body()).results().findFirst().orElseThrow().group(1);
     }
 
     Answer answer(String uri) {
@@ -84,7 +87,8 @@ public class LockService {
 
     public static void main(String[] args) throws IOException {
         var service = new LockService(args[1], Path.of(args[2]));
-        var server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(args[0])), 0);
+        var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(args[0]));
+        var server = HttpServer.create(address, 0);
         server.setExecutor(Executors.newCachedThreadPool());
         server.createContext("/", exchange -> {
             Answer answer = service.answer(exchange.getRequestURI().toString());

@@ -51,7 +51,8 @@ public class RedisLockService {
 
     public static void main(String[] args) throws IOException {
         var service = new RedisLockService(args[1], Integer.parseInt(args[2]));
-        var server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(args[0])), 0);
+        var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(args[0]));
+        var server = HttpServer.create(address, 0);
         server.createContext("/", exchange -> {
             var route = ROUTE.matcher(exchange.getRequestURI().toString());
             Answer answer = !route.matches() ? new Answer(404, "no such route")

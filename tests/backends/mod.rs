@@ -9,6 +9,7 @@ mod examples;
 mod failures;
 mod keys;
 mod leftovers;
+mod libraries;
 mod locks;
 mod recovery;
 mod redis_formats;
