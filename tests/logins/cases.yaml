@@ -22,7 +22,7 @@ shared:
     id-token: $EXPIRED
     refresh-token: $REFRESH
   named: &named {server: "https://api.test:$PORT", certificate-authority: $PKI/root.crt}
-  numbered: &numbered {server: "https://0.0.0.0:$PORT", tls-server-name: localhost}
+  numbered: &numbered {server: "https://0.0.0.0:$PORT", tls-server-name: kubernetes}
 
 cases:
   # Files
@@ -176,7 +176,7 @@ cases:
   - {name: Always with no terminal, user: {exec: {<<: *plugin, interactiveMode: Always}}, fails: is not a terminal}
   - name: arguments, variables and the cluster
     cluster:
-      tls-server-name: localhost
+      tls-server-name: kubernetes
       extensions: [{name: client.authentication.k8s.io/exec, extension: {audience: a, empty: ""}}]
     user:
       exec:
@@ -248,7 +248,7 @@ cases:
   - {name: HTTPS_PROXY, cluster: *named, shell: "export HTTPS_PROXY=http://$PROXY/", proxied: true, gives: alice}
   - {name: in lower case with no scheme, cluster: *named, shell: export HTTPS_PROXY= https_proxy=$PROXY, proxied: true, gives: alice}
   - {name: a cluster on loopback, shell: export HTTPS_PROXY=$PROXY, gives: alice}
-  - {name: a cluster on localhost, cluster: {server: "https://localhost:$PORT"}, shell: export HTTPS_PROXY=$PROXY, gives: alice}
+  - {name: a cluster on localhost, cluster: {server: "https://localhost:$PORT", tls-server-name: kubernetes}, shell: export HTTPS_PROXY=$PROXY, gives: alice}
   - {name: the other variables, cluster: *numbered, shell: export HTTP_PROXY=$PROXY ALL_PROXY=$PROXY, gives: alice}
   - {name: a trailing comma, cluster: *named, shell: "export HTTPS_PROXY=$PROXY NO_PROXY=a.test,", proxied: true, gives: alice}
   - {name: NO_PROXY for all, cluster: *numbered, shell: "export HTTPS_PROXY=$PROXY no_proxy='a, *'", gives: alice}

@@ -126,7 +126,7 @@ impl Bench {
         let _keyboard = case.terminal.then(pty::open).map(|(keyboard, device)| (keyboard, _ = bash.stdin(device)));
 
         let mut process = bash.start();
-        let has_answer = async || !process.is_running() || process.logs().contains("(403)");
+        let has_answer = async || !process.is_running() || process.logs().contains(" WARN ");
         eventually(&format!("{program} gets an answer: {}", case.name), has_answer).await;
         let said = process.logs().replace('\\', "");
         let quoted = |label| Some(said.split_once(label)?.1.split('"').next()?.to_owned());

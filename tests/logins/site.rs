@@ -21,7 +21,6 @@ impl Site {
             names.map(|(path, name)| format!("--tls-sni-cert-key={path}.test.crt,{path}.test.key:{name}.test")),
         );
         flags.extend([
-            format!("--tls-sni-cert-key={},{}:local", path("local.crt"), path("local.key")),
             format!("--oidc-issuer-url={}", issuer.url),
             format!("--oidc-ca-file={}", path("root.crt")),
             "--oidc-client-id=cluster".to_owned(),
