@@ -10,6 +10,8 @@ mod global;
 mod holds;
 mod install;
 #[cfg(any(feature = "http", feature = "operator"))]
+mod listen;
+#[cfg(any(feature = "http", feature = "operator"))]
 mod logging;
 mod no_such_lock;
 mod not_a_claim;

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use tokio::net::TcpListener;
-
 use super::{
     args::namespace,
     exit::{Code, Failure},
     global::Global,
+    listen,
     logging::LogArgs,
     signals,
 };
@@ -18,7 +17,7 @@ pub struct Args {
     /// A YAML file that names the Redis and memcached backends
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Where to serve /metrics, /healthz and /readyz; :PORT is every interface
+    /// Where to serve /metrics, /healthz and /readyz; :PORT is every address, of IPv4 and IPv6
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     metrics_addr: String,
     /// Serve this namespace alone, with rights in it alone
@@ -38,11 +37,10 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let config = config.map_err(|error| Failure::new(Code::Usage, error.to_string()))?.unwrap_or_default();
     let rest = global.connect().await?;
 
-    let address =
-        if args.metrics_addr.starts_with(':') { format!("0.0.0.0{}", args.metrics_addr) } else { args.metrics_addr };
+    let address = listen::with_host(&args.metrics_addr);
     let cannot_listen =
         |error| Failure::because(Code::Usage, format!("choose another --metrics-addr than {address}"), &error);
-    let listener = TcpListener::bind(&address).await.map_err(cannot_listen)?;
+    let listener = listen::bind(&address).await.map_err(cannot_listen)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), metrics = %listener.local_addr().map_err(cannot_listen)?, "starting");
 
     let failed = |error| Failure::because(Code::Failed, "the operator stopped", &error);

@@ -7,6 +7,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::{
     exit::{Code, Failure},
     global::Global,
+    listen,
     logging::LogArgs,
     signals,
 };
@@ -14,7 +15,7 @@ use crate::http::{self, Gateway, Limits, TlsFiles};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The IP address and port to serve on
+    /// The IP address and port to serve on; :PORT is every address, of IPv4 and IPv6
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
     /// Serve HTTPS with this PEM certificate chain, which is read again when it changes
@@ -41,7 +42,11 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let tls = args.tls_cert.zip(args.tls_key).map(|(cert, key)| TlsFiles { cert, key });
     allow_many_sockets();
     let stop = signals::stop_request();
-    http::serve(gateway, args.listen, tls, stop).await.map_err(failed)
+    let listener = listen::bind(&args.listen.to_string()).await.map_err(|error| {
+        let advice = "name another address with --listen";
+        Failure::new(Code::Failed, format!("cannot listen on {} ({error}): {advice}", args.listen))
+    })?;
+    http::serve(gateway, listener, tls, stop).await.map_err(failed)
 }
 
 /// A waiting request takes up to three sockets, and the usual soft limit is 1,024.
@@ -53,5 +58,7 @@ fn allow_many_sockets() {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080, 0.0.0.0:8080 or [::]:8080")
+    listen::with_host(text)
+        .parse()
+        .map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or [::1]:8080, or :8080 for every address")
 }

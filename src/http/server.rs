@@ -18,7 +18,7 @@ const KEEPALIVE: TcpKeepalive =
 /// Serves until `stop`, then answers the requests under way.
 pub(crate) async fn serve(
     gateway: Gateway,
-    address: SocketAddr,
+    listener: TcpListener,
     tls: Option<TlsFiles>,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
@@ -26,9 +26,6 @@ pub(crate) async fn serve(
         Some(files) => Some(files.load().await?),
         None => None,
     };
-    let listener = TcpListener::bind(address).await.map_err(|error| {
-        io::Error::other(format!("cannot listen on {address} ({error}): name another address with --listen"))
-    })?;
     // Accepted sockets inherit both.
     SockRef::from(&listener).set_tcp_nodelay(true)?;
     SockRef::from(&listener).set_tcp_keepalive(&KEEPALIVE)?;

@@ -4,6 +4,7 @@ mod callers;
 mod claims;
 mod input;
 mod limits;
+mod listening;
 mod manual;
 mod serving;
 

@@ -59,7 +59,7 @@ async fn a_bad_start_says_why() {
     let (junk, missing) = (junk.to_str().unwrap(), ns.path("missing.pem"));
     for (flags, text) in [
         (&["--listen", &taken][..], "cannot listen on"),
-        (&["--listen", ":8080"], "such as 127.0.0.1:8080"),
+        (&["--listen", "8080"], "such as 127.0.0.1:8080"),
         (&["--tls-cert", junk], "--tls-key"),
         (&["--tls-cert", junk, "--tls-key", junk], "must be a PEM certificate"),
         (&["--tls-cert", junk, "--tls-key", missing.to_str().unwrap()], "missing.pem"),
