@@ -6,6 +6,7 @@ use axum::{
 };
 use http::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{limits::BODY_TIMEOUT, problem::Problem};
@@ -15,7 +16,7 @@ use crate::api::{LockClaimSpec, MAX_NOTE_CHARS, Mode, ObjectRef, Recovery, Span,
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = r#"an object, such as {"lock": "db"}"#)]
 pub(super) struct ClaimRequest {
-    /// Any text of up to 512 bytes without control characters. A missing lock is created.
+    /// Any text of up to 512 bytes as UTF-8, without control characters. A missing lock is created.
     #[schema(example = "order:42")]
     lock: String,
     /// The lock's namespace, if it is not the claim's. That lock must exist and allow this namespace.
@@ -35,10 +36,10 @@ pub(super) struct ClaimRequest {
     /// How long the hold outlives its last renewal: `1s` to `720h`, or `never`. Default: the lock's.
     #[schema(value_type = Option<String>, example = "30s")]
     ttl: Option<Ttl>,
-    /// How long the request waits for the lock. Default: `0s`, a try-lock.
+    /// How long the request waits for the lock: up to `720h`. Default: `0s`, a try-lock.
     #[schema(value_type = Option<String>, example = "10s")]
     wait_timeout: Option<Span>,
-    /// The lock stays taken this long after the grant, even if released sooner.
+    /// The lock stays taken this long after the grant, even if released sooner: up to `720h`.
     #[schema(value_type = Option<String>)]
     min_hold: Option<Span>,
     /// Higher priorities are served first. Default: 0.
@@ -48,7 +49,7 @@ pub(super) struct ClaimRequest {
     /// `Manual` keeps the lock taken after this claim expires or is abandoned, until a person deletes the claim.
     #[schema(value_type = Option<String>)]
     recovery: Option<Recovery>,
-    /// A Pod in this namespace. The hold has no TTL, and ends when that Pod does and not before.
+    /// A Pod in this namespace. The hold ends when that Pod does and not before, so `ttl` can only be `never`.
     pod: Option<Reference>,
 }
 
@@ -85,7 +86,7 @@ impl ClaimRequest {
 /// What a renewal may ask for.
 #[derive(Default, Deserialize, ToSchema)]
 pub(super) struct RenewRequest {
-    /// A longer TTL from now on: up to `720h`, or `never`. The lock's `maxHold` caps it. Default: as it is.
+    /// A TTL no shorter than the present one: `1s` to `720h`, or `never`. The lock's `maxHold` caps it. Default: as it is.
     #[schema(value_type = Option<String>, example = "10m")]
     pub ttl: Option<Ttl>,
 }
@@ -113,7 +114,7 @@ impl<S: Send + Sync> FromRequest<S> for RenewRequest {
     /// A renewal needs no body, and callers have always been free to send any. Only JSON that has a `ttl` is read.
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let body = read(request).await?;
-        let names_ttl = parse::<serde_json::Value>(&body, "").is_ok_and(|json| json.get("ttl").is_some());
+        let names_ttl = parse::<Value>(&body, "").is_ok_and(|json| json.get("ttl").is_some());
         if names_ttl { parse(&body, r#"{"ttl": "10m"}"#) } else { Ok(Self::default()) }
     }
 }
@@ -144,7 +145,8 @@ fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Problem> 
         |error| Problem::new(StatusCode::BAD_REQUEST, format!("the body is not JSON ({error}): send, say, {example}"));
     // Some editors begin a file with a byte order mark.
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let json: serde_json::Value = serde_json::from_slice(body).map_err(not_json)?;
+    let mut json: Value = serde_json::from_slice(body).map_err(not_json)?;
+    json.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(drop_zero_fraction);
     serde_path_to_error::deserialize(json).map_err(|error| {
         let (field, cause) = (error.path().to_string(), error.inner().to_string());
         let detail = match field.as_str() {
@@ -156,4 +158,11 @@ fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Problem> 
         };
         Problem::new(StatusCode::UNPROCESSABLE_ENTITY, text::brief(&detail, 1000))
     })
+}
+
+/// To JSON Schema `2.0` is an integer, and some languages write every number so.
+fn drop_zero_fraction(field: &mut Value) {
+    if let Some(number) = field.as_f64().filter(|number| number.fract() == 0.0 && number.abs() <= u32::MAX.into()) {
+        *field = (number as i64).into();
+    }
 }

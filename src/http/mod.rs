@@ -4,6 +4,7 @@
 
 mod body;
 mod caller;
+mod constraints;
 mod gateway;
 mod limits;
 mod openapi;
@@ -12,6 +13,7 @@ mod router;
 mod routes;
 mod server;
 mod tls;
+mod token_text;
 mod waiting_room;
 
 pub(crate) use gateway::Gateway;

@@ -5,7 +5,11 @@ use utoipa::openapi::{
     security::{Http, HttpAuthScheme, SecurityScheme},
 };
 
-use super::problem::{MEDIA_TYPE, Problem};
+use super::{
+    constraints,
+    problem::{MEDIA_TYPE, Problem},
+    token_text,
+};
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -22,15 +26,27 @@ const COMMON_ERRORS: [(&str, &str); 5] = [
     ("422", "A name or field is invalid. The detail says which."),
     ("503", "The cluster, the operator or the lock's backend does not answer."),
 ];
+const BODY_ERRORS: [(&str, &str); 2] =
+    [("408", "The body took more than 10 s to arrive."), ("413", "The body is over 32 KiB.")];
 
-/// Adds the security scheme, the errors that any route can give, and the body of every error.
+/// Adds the security scheme, what requests must keep to, the errors that any route can give, and their bodies.
 pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("kubernetesToken", bearer);
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("kubernetesToken", bearer);
+    constraints::add_to_bodies(components);
+    token_text::describe(components);
     let paths = document.paths.paths.values_mut();
     for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.delete]).flatten() {
+        for parameter in operation.parameters.iter_mut().flatten() {
+            if let RefOr::T(parameter) = parameter {
+                constraints::add_to_parameter(parameter);
+            }
+        }
+        let errors =
+            COMMON_ERRORS.into_iter().chain(BODY_ERRORS.into_iter().filter(|_| operation.request_body.is_some()));
         let responses = &mut operation.responses.responses;
-        responses.extend(COMMON_ERRORS.map(|(status, meaning)| (status.to_owned(), Response::new(meaning).into())));
+        responses.extend(errors.map(|(status, meaning)| (status.to_owned(), Response::new(meaning).into())));
         for (_, response) in responses.iter_mut().filter(|(status, _)| !status.starts_with('2')) {
             if let RefOr::T(response) = response {
                 response

@@ -17,6 +17,7 @@ use super::{
     body::{AbandonRequest, ClaimRequest, RenewRequest},
     caller::Caller,
     problem::Problem,
+    token_text,
     waiting_room::Seat,
 };
 use crate::{
@@ -37,6 +38,7 @@ pub(super) struct Granted {
     uid: String,
     /// The fencing token: above that of every earlier holder of this lock.
     token: u64,
+    token_text: String,
     /// The lowest number from 0 that no other holder had at the grant.
     slot: u32,
     /// The caller may act this long, counted from when it sent the request. Null if the hold does not expire.
@@ -71,7 +73,6 @@ pub(super) struct Renewed {
         (status = 201, description = "The lock is held.", body = Granted),
         (status = 409, description = "The lock is taken, or the wait timed out."),
         (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked."),
-        (status = 413, description = "The body is over 32 KiB."),
         (status = 429, description = "Too many requests are under way."),
     )
 )]
@@ -109,6 +110,7 @@ async fn wait_for_grant(caller: &Caller, acquire: Acquire) -> Result<Granted, Pr
         claim: guard.claim().to_owned(),
         uid: guard.stored().meta.uid.clone(),
         token: guard.token(),
+        token_text: guard.token().to_string(),
         slot: guard.slot(),
         valid_for_ms: caller.valid_for_ms(guard.hold().state().deadline()),
     };
@@ -172,7 +174,7 @@ pub(super) async fn abandon(caller: Caller, path: Named, request: AbandonRequest
 #[utoipa::path(
     get,
     path = "/v1/namespaces/{namespace}/locks/{lock}",
-    params(("namespace" = String, Path), ("lock" = String, Path, description = "The lock's name, percent-encoded.")),
+    params(("namespace" = String, Path), ("lock" = String, Path, description = "The lock's name, percent-encoded: up to 512 bytes as UTF-8.")),
     responses(
         (status = 200, description = "The lock.", body = LockReport),
         (status = 404, description = "There is no such lock, so nobody holds it."),
@@ -187,7 +189,7 @@ pub(super) async fn inspect(caller: Caller, path: Named) -> Result<impl IntoResp
         let detail = format!("there is no lock {lock} in namespace {namespace}, so nobody holds it");
         Problem::new(StatusCode::NOT_FOUND, detail)
     })?;
-    let json = serde_json::to_vec(&report).expect("the report is plain data");
+    let json = token_text::report_json(report);
     Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(SeatedBody { json, _seat: seat })))
 }
 

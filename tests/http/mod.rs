@@ -2,6 +2,7 @@
 
 mod callers;
 mod claims;
+mod document;
 mod input;
 mod limits;
 mod listening;

@@ -1,0 +1,62 @@
+//! What the OpenAPI document allows in a request. The patterns mean the same in JavaScript, Go, Java and Python.
+
+use serde_json::{Value, json};
+use utoipa::openapi::{Components, Object, RefOr, Schema, path::Parameter};
+
+use super::limits::MAX_KEY_BYTES;
+use crate::api::{Mode, Recovery, names::MAX_LOCK_NAME_BYTES};
+
+const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+const AMOUNTS: &str = r"(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+";
+/// Unicode's. No two languages agree on `\s`.
+const WHITE_SPACE: &str = "\\x09-\\x0d\\x20\\x85\\xa0\u{1680}\u{2000}-\u{200a}\u{2028}\u{2029}\u{202f}\u{205f}\u{3000}";
+
+/// The keywords for each field or parameter of this name.
+fn keywords(name: &str) -> Option<Value> {
+    Some(match name {
+        "lock" => json!({"minLength": 1, "maxLength": MAX_LOCK_NAME_BYTES, "pattern": r"^[^\x00-\x1f\x7f-\x9f]+$"}),
+        "namespace" | "lockNamespace" => json!({"maxLength": 63, "pattern": format!("^{DNS_WORD}$")}),
+        "name" | "claim" => json!({"maxLength": 253, "pattern": format!(r"^{DNS_WORD}(\.{DNS_WORD})*$")}),
+        "uid" => json!({"maxLength": 36, "pattern": "^[-0-9a-zA-Z]+$"}),
+        "mode" => json!({"enum": [Mode::Exclusive, Mode::Shared, null]}),
+        "recovery" => json!({"enum": [Recovery::Automatic, Recovery::Manual, null]}),
+        "priority" => json!({"minimum": i32::MIN, "maximum": i32::MAX}),
+        "ttl" => json!({"maxLength": 64, "pattern": format!(r"^(never|\+?{AMOUNTS})$")}),
+        "waitTimeout" | "minHold" => json!({"maxLength": 64, "pattern": format!(r"^\+?(0|{AMOUNTS})$")}),
+        "reason" => json!({"pattern": format!("[^{WHITE_SPACE}]")}),
+        "Idempotency-Key" => json!({"minLength": 1, "maxLength": MAX_KEY_BYTES, "pattern": "^[!-~]([ -~]*[!-~])?$"}),
+        _ => return None,
+    })
+}
+
+fn constrain(name: &str, schema: &mut RefOr<Schema>) {
+    let Some(Value::Object(keywords)) = keywords(name) else { return };
+    let mut json = json!(schema);
+    json.as_object_mut().expect("a schema is an object").extend(keywords);
+    *schema = serde_json::from_value(json).expect("the keywords are valid");
+}
+
+pub(super) fn add_to_parameter(parameter: &mut Parameter) {
+    if let Some(schema) = &mut parameter.schema {
+        constrain(&parameter.name, schema);
+    }
+}
+
+pub(super) fn add_to_bodies(components: &mut Components) {
+    for body in ["ClaimRequest", "Reference", "RenewRequest", "AbandonRequest"] {
+        object(components, body).properties.iter_mut().for_each(|(name, schema)| constrain(name, schema));
+    }
+    let pod_with_ttl = json!({
+        "required": ["pod", "ttl"],
+        "properties": {"pod": {"type": "object"}, "ttl": {"not": {"enum": ["never", null]}}},
+    });
+    // utoipa has no field for this keyword.
+    object(components, "ClaimRequest").extensions = Some([("not", pod_with_ttl)].into_iter().collect());
+}
+
+fn object<'a>(components: &'a mut Components, name: &str) -> &'a mut Object {
+    match components.schemas.get_mut(name) {
+        Some(RefOr::T(Schema::Object(object))) => object,
+        _ => unreachable!("{name} is an object of the document"),
+    }
+}
