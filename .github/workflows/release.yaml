@@ -82,7 +82,9 @@ jobs:
           image=$REGISTRY/dlock:${GITHUB_REF_NAME#v}
           docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-          yq --inplace '.image.repository = strenv(REGISTRY) + "/dlock"' charts/dlock/values.yaml
+          for values in charts/dlock/{values,files/defaults}.yaml; do
+            yq --inplace '.image.repository = strenv(REGISTRY) + "/dlock"' "$values"
+          done
           helm package charts/dlock --destination dist
           helm push dist/dlock-*.tgz "oci://$REGISTRY/charts"
       - name: Create the release

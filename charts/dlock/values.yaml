@@ -1,3 +1,6 @@
+# A key that is left empty has its default. In resources, the security contexts and the dashboard's
+# labels it takes that setting away instead.
+
 image:
   # Where your nodes pull dlock from. The default is the name that `make image` gives it, which
   # works only where that image is loaded onto the nodes, as with kind.
@@ -75,6 +78,11 @@ operator:
 #     namespaces: [shop]                # who may use it; "*" for all
 #     keyPrefix: ""                     # goes before every key
 #     lockPrefixes: ["resource_lock:"]  # locks that claims create with such a name get this backend
+#     format: plain                     # or as a library writes: redisson, spring, python-redis-lock
+#   - name: shop-cache
+#     url: memcache://cache-0.shop:11211,cache-1.shop:11211
+#     namespaces: [shop]
+#     hash: rendezvous                  # how your other clients pick a key's server
 backends: []
 
 http:
@@ -90,6 +98,9 @@ http:
     type: ClusterIP
     # 0 means 443 with TLS and 80 without.
     port: 0
+    # SingleStack, PreferDualStack or RequireDualStack. Empty means PreferDualStack for a ClusterIP, and
+    # one family for the other types, so that no address is opened to the outside unasked.
+    ipFamilyPolicy: ""
     # Added to the Service, such as a load balancer's settings.
     annotations: {}
   # The rest mean the same as under `operator`.

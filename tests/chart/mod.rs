@@ -1,7 +1,9 @@
 //! The Helm chart on a control plane. What needs a node is in `tests/e2e`.
 
 mod admission;
+mod empty_values;
 mod monitoring;
+mod names;
 mod rights;
 mod uninstall;
 mod values;
@@ -9,6 +11,8 @@ mod values;
 use serde_json::json;
 
 use crate::support::{Cluster, Namespace, Run, repository};
+
+const HELMS: [&str; 2] = ["helm", "helm3"];
 
 fn path(relative: &str) -> String {
     repository(relative).display().to_string()

@@ -2,26 +2,31 @@
 
 use std::{fs, process::Command};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::path;
+use super::{HELMS, path};
 use crate::support::{Cluster, Run, tool};
 
 pub fn objects(manifest: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(manifest).unwrap()
 }
 
-fn template(values: &str) -> Command {
-    let mut helm = tool("helm");
-    helm.args(["template", "dlock", &path("charts/dlock"), "--values", "-"]).input(values);
+pub fn template_by(helm: &str, release: &str, values: &str) -> Command {
+    let mut helm = tool(helm);
+    // Helm 3 would take the cluster to be older than the chart allows.
+    helm.args(["template", release, &path("charts/dlock"), "--kube-version=1.32.0", "--values", "-"]).input(values);
     helm
+}
+
+fn template(values: &str) -> Command {
+    template_by("helm", "dlock", values)
 }
 
 async fn everything() -> Vec<Value> {
     objects(&template(include_str!("everything.yaml")).succeeds().await)
 }
 
-fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+pub fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     let wanted = |object: &&Value| object["kind"] == kind && object["metadata"]["name"] == name;
     objects.iter().find(wanted).unwrap_or_else(|| panic!("no {kind} {name}"))
 }
@@ -69,6 +74,38 @@ async fn the_operator_starts_with_the_rendered_backends() {
 }
 
 #[tokio::test]
+async fn each_format_and_hash_reaches_the_operators_config() {
+    let formats = ["plain", "redisson", "spring", "python-redis-lock"].map(|it| ("redis://a", "format", it));
+    let hashes = ["crc32", "java", "rendezvous", "ketama"].map(|it| ("memcache://a,b", "hash", it));
+    let backends: Vec<_> = (formats.into_iter().chain(hashes))
+        .map(|(url, field, value)| json!({"name": value, "url": url, "namespaces": ["*"], field: value}))
+        .collect();
+    let values = json!({"backends": backends});
+    let objects = objects(&template(&values.to_string()).succeeds().await);
+    let config = find(&objects, "ConfigMap", "dlock-operator")["data"]["config.yaml"].as_str().unwrap();
+    assert_eq!(serde_saphyr::from_str::<Value>(config).unwrap(), values);
+}
+
+#[tokio::test]
+async fn the_http_api_has_both_ip_families_inside_the_cluster_and_outside_it_if_asked() {
+    for (service, policy) in [
+        ("{}", json!("PreferDualStack")),
+        ("{ipFamilyPolicy: SingleStack}", json!("SingleStack")),
+        ("{type: LoadBalancer}", json!(null)),
+        ("{type: NodePort, ipFamilyPolicy: RequireDualStack}", json!("RequireDualStack")),
+    ] {
+        let objects = objects(&template(&format!("http: {{enabled: true, service: {service}}}")).succeeds().await);
+        assert_eq!(find(&objects, "Service", "dlock-http")["spec"]["ipFamilyPolicy"], policy, "{service}");
+    }
+}
+
+#[tokio::test]
+async fn helm_3_renders_the_same() {
+    let by_helm_3 = template_by("helm3", "dlock", include_str!("everything.yaml")).succeeds().await;
+    assert_eq!(objects(&by_helm_3), everything().await);
+}
+
+#[tokio::test]
 async fn an_alert_can_be_left_out() {
     let rules = find(&everything().await, "PrometheusRule", "dlock-alerts").to_string();
     assert!(rules.contains("DlockNoLeader") && !rules.contains("DlockLongWait"), "{rules}");
@@ -94,11 +131,17 @@ async fn a_mistake_in_the_values_is_named() {
         ("image: {digest: latest}", "digest"),
         ("prometheusRule: {without: [DlockLongWaits]}", "without"),
         ("backends: [{name: a, namespaces: [shop]}]", "url"),
+        ("backends: [{name: a, namespaces: [shop], url: }]", "url"),
         ("backends: [{name: a, url: 'redis://a'}]", "namespaces"),
+        ("backends: [{name: a, url: 'redis://a', namespaces: }]", "namespaces"),
+        ("backends: [{name: a, url: 'redis://a', namespaces: [shop], format: redlock}]", "redisson"),
+        ("backends: [{name: a, url: 'memcache://a', namespaces: [shop], hash: md5}]", "ketama"),
         ("backends: [{name: a, urlSecret: {name: a}, namespaces: [shop]}]", "key"),
         ("backends: [{name: a, url: 'redis://:hunter2@a', namespaces: [shop]}]", "use passwordSecret"),
     ] {
-        let error = template(values).fails().await;
-        assert!(error.contains(named) && !error.contains("hunter2"), "{values}: {error}");
+        for helm in HELMS {
+            let error = template_by(helm, "dlock", values).fails().await;
+            assert!(error.contains(named) && !error.contains("hunter2"), "{helm}, {values}: {error}");
+        }
     }
 }

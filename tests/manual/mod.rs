@@ -1,5 +1,7 @@
 //! The manual works as typed: its blocks marked `sh tested` run, and its links lead somewhere.
 
+mod helm;
+
 use std::{fs, path::PathBuf};
 
 use crate::support::{Cluster, Run, repository};

@@ -1,7 +1,12 @@
-{{/* Short enough for the longest suffix to fit a Service's 63 characters. */}}
+{{/* With the longest suffix it can name a Service: 63 characters, no dot, and a letter first. */}}
 {{- define "dlock.fullname" -}}
 {{- $name := contains "dlock" .Release.Name | ternary .Release.Name (printf "%s-dlock" .Release.Name) -}}
-{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- $name = .Values.fullnameOverride | default $name | replace "." "-" | trunc 53 | trimSuffix "-" -}}
+{{- /* Some clusters allow a digit first, and there a release keeps the names that it has. */ -}}
+{{- if and (regexMatch "^[0-9]" $name) (not (lookup "v1" "Service" .Release.Namespace (print $name "-operator"))) -}}
+{{- $name = print "dlock-" $name | trunc 53 | trimSuffix "-" -}}
+{{- end -}}
+{{- $name -}}
 {{- end }}
 
 {{- define "dlock.labels" -}}

@@ -1,3 +1,4 @@
+{{- include "dlock.fillValues" . }}
 {{- /* A CEL expression for the Pod, or Pod template, of the object that it is given. */}}
 {{- define "dlock.podOf" -}}
 request.kind.kind == 'Pod' ? dyn({{ . }}) :

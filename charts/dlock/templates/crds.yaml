@@ -1,3 +1,4 @@
+{{- include "dlock.fillValues" . }}
 {{- /* Templates, because Helm never upgrades what is in a chart's crds/ folder. */}}
 {{- if .Values.crds.install }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}

@@ -1,3 +1,4 @@
+{{- include "dlock.fillValues" . }}
 {{- define "dlock.http" -}}
 {{- $secret := .Values.http.tls.secretName -}}
 {{- $scheme := empty $secret | ternary "HTTP" "HTTPS" -}}
@@ -5,7 +6,8 @@ component: http
 container:
   args:
     - serve
-    - --listen=0.0.0.0:8080
+    # Every address, of IPv4 and IPv6. The first release's image does not know the short form.
+    - --listen=[::]:8080
     - --log-format={{ .Values.log.format }}
     {{- if $secret }}
     - --tls-cert=/etc/dlock/tls/tls.crt
@@ -47,7 +49,12 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  type: {{ .Values.http.service.type }}
+  {{- with .Values.http.service }}
+  type: {{ .type }}
+  {{- with .ipFamilyPolicy | default (eq .type "ClusterIP" | ternary "PreferDualStack" "") }}
+  ipFamilyPolicy: {{ . }}
+  {{- end }}
+  {{- end }}
   selector:
     {{- include "dlock.selector" $self | nindent 4 }}
   ports:

@@ -1,7 +1,8 @@
+{{- include "dlock.fillValues" . }}
 {{- /* Takes (list $ COMPONENT LABELS). */}}
 {{- define "dlock.selectableMetadata" -}}
 {{- $metadata := include "dlock.metadata" (initial .) | fromYaml }}
-{{- $_ := mergeOverwrite $metadata.labels (last .) }}
+{{- $_ := mergeOverwrite $metadata.labels (last . | default dict) }}
 {{- dict "metadata" $metadata | toYaml }}
 {{- end }}
 

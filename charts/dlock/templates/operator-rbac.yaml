@@ -1,3 +1,4 @@
+{{- include "dlock.fillValues" . }}
 {{- define "dlock.operatorSubject" -}}
 subjects:
   - kind: ServiceAccount

@@ -1,10 +1,11 @@
+{{- include "dlock.fillValues" . }}
 {{- define "dlock.operator" -}}
 {{- $backends := include "dlock.backends" . | fromYaml -}}
 component: operator
 container:
   args:
     - operator
-    - --metrics-addr=0.0.0.0:8080
+    - --metrics-addr=:8080
     - --leader-election=true
     - --log-format={{ .Values.log.format }}
     {{- with .Values.watchNamespace }}
@@ -45,6 +46,7 @@ kind: Service
 metadata:
   {{- include "dlock.metadata" $self | nindent 2 }}
 spec:
+  # One IP family even on a dual-stack cluster, or Prometheus could scrape and count each Pod twice.
   clusterIP: None
   selector:
     {{- include "dlock.selector" $self | nindent 4 }}

@@ -1,3 +1,4 @@
+{{- include "dlock.fillValues" . }}
 {{- /* None may write a status: that is where grants are recorded. */}}
 {{- if .Values.userRoles.create }}
 {{- range list
