@@ -5,7 +5,7 @@
 #   image.sh save FILE    write what was built as an archive
 # IMAGE is its name, by default localhost/dlock:VERSION. BUILDER picks one of the three programs.
 # On Linux the host compiles the binary (see static-binary.sh), or BINARY names a static one.
-# Elsewhere, as on macOS, the Dockerfile compiles it in a container.
+# Elsewhere, as on macOS, the Dockerfile compiles it in a container. RUST_IMAGE asks for that, and names its image.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
@@ -25,14 +25,26 @@ gather_files() {
   fi
 }
 
+build_from_hosts_binary() {
+  scratch_with_cleanup :
+  gather_files
+  sed -n '/^FROM scratch/,$ { s/--from=compiled //; p; }' "$ROOT/Dockerfile" >"$SCRATCH/Dockerfile"
+  "$BUILDER" build --tag "$IMAGE" "$SCRATCH"
+}
+
+build_in_container() {
+  local base
+  base=$(sed -n 's/^ARG RUST_IMAGE=//p' "$ROOT/Dockerfile")
+  # Podman and buildah may have no registry set for a short name. With this prefix they look where Docker does.
+  [[ ${BUILDER##*/} == docker ]] || base=docker://$base
+  "$BUILDER" build --tag "$IMAGE" --build-arg "RUST_IMAGE=${RUST_IMAGE:-$base}" "$ROOT"
+}
+
 build() {
-  local build=("$BUILDER" build --tag "$IMAGE" --file "$ROOT/Dockerfile")
-  if [[ -n ${BINARY:-} ]] || can_link_statically; then
-    scratch_with_cleanup :
-    gather_files
-    "${build[@]}" --build-arg FILES=prebuilt "$SCRATCH"
+  if [[ -n ${BINARY:-} ]] || { [[ -z ${RUST_IMAGE:-} ]] && can_link_statically; }; then
+    build_from_hosts_binary
   else
-    "${build[@]}" "$ROOT"
+    build_in_container
   fi
   echo "Built $IMAGE"
 }

@@ -1,5 +1,6 @@
 //! The manual works as typed: its blocks marked `sh tested` run, and its links lead somewhere.
 
+mod dockerfile;
 mod helm;
 
 use std::{fs, path::PathBuf};
