@@ -5,6 +5,7 @@ mod support;
 
 mod examples;
 mod fixtures;
+mod host_names;
 mod http;
 mod pods;
 mod release;
