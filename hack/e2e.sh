@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the image, installs the chart on a cluster with real nodes, and runs tests/e2e there.
 #   e2e.sh [TEST_FILTER]
-# By default the cluster is a throwaway node of hack/node.sh, which needs root on Linux.
+# By default the cluster is a throwaway node of hack/node.sh, which needs root on Linux and takes NODE_IP_FAMILIES.
 # E2E_KUBECONFIG names another cluster. It must not have dlock, which the suite installs and removes.
 # E2E_LOAD is a command that puts an image archive on its nodes, such as "kind load image-archive".
 # Without that, IMAGE is pushed. IMAGE, BINARY and PROFILE are as for hack/image.sh.

@@ -5,6 +5,7 @@
 #   node.sh load IMAGE.tar   import a named OCI or docker archive
 #   node.sh down             end the node and whatever `exec` still runs, and delete the state
 # NODE_STATE is the directory for state and logs, by default $TMPDIR/dlock-node; one node per directory.
+# NODE_IP_FAMILIES is 4, 6, "4 6" or by default "6 4". The first is the one that probes and the API server use.
 # The node has its own network, with no way in or out but `exec`, and no cluster DNS or storage class.
 # If one daemon exits, the node stops. It is not a security boundary.
 # Tested with containerd 1.6 on hybrid cgroups (v1), not on pure cgroup v2.
@@ -17,10 +18,10 @@ STATE=$(realpath -m "${NODE_STATE:-${TMPDIR:-/tmp}/dlock-node}")
 PATH=$PATH:/usr/sbin:/sbin
 PKI=$STATE/pki
 export KUBECONFIG=$STATE/kubeconfig
-NODE_IP=10.244.0.1 POD_CIDR=10.244.0.0/24 API_IP=10.96.0.1 SERVICE_CIDR=10.96.0.0/16
 SHELL_IMAGE=busybox:1.37
 keep_caches_in "$STATE"
 
+source "$ROOT/hack/node/network.sh"
 source "$ROOT/hack/node/files.sh"
 source "$ROOT/hack/node/cgroups.sh"
 source "$ROOT/hack/node/init.sh"
@@ -39,7 +40,7 @@ preflight() {
 launch() {
   join_cgroups
   exec env -i -C / PATH="$PATH" NODE_STATE="$STATE" KUBERNETES_VERSION="$KUBERNETES_VERSION" \
-    DLOCK_TOOLS="${DLOCK_TOOLS:-}" setsid unshare --cgroup bash "$SELF" _isolate
+    NODE_IP_FAMILIES="${FAMILIES[*]}" DLOCK_TOOLS="${DLOCK_TOOLS:-}" setsid unshare --cgroup bash "$SELF" _isolate
 }
 
 isolate() {

@@ -19,7 +19,7 @@ write_pki() {
   new_cert ca /CN=node-ca -addext basicConstraints=critical,CA:TRUE -addext keyUsage=keyCertSign
   new_cert admin /O=system:masters/CN=admin "${signed[@]}"
   new_cert server /CN=kubernetes "${signed[@]}" \
-    -addext "subjectAltName=IP:127.0.0.1,IP:$NODE_IP,IP:$API_IP,DNS:kubernetes.default.svc"
+    -addext "subjectAltName=IP:127.0.0.1,$(addresses node IP:),$(addresses api IP:),DNS:kubernetes.default.svc"
   openssl genrsa -out "$PKI/sa.key" 2048
 }
 
@@ -47,7 +47,7 @@ END
   cat >"$STATE/cni/node.conflist" <<END
 {"cniVersion": "1.0.0", "name": "node", "plugins": [{
   "type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true,
-  "ipam": {"type": "host-local", "subnet": "$POD_CIDR"}}]}
+  "ipam": {"type": "host-local", "ranges": [$(addresses pods '[{"subnet": "' '"}]')]}}]}
 END
 }
 

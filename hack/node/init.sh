@@ -28,25 +28,14 @@ mount_private_dirs() {
   mount --make-rshared /
 }
 
-create_network() {
-  echo node >/proc/sys/kernel/hostname
-  ip link set lo up
-  ip link add cni0 address 02:00:00:00:00:01 type bridge
-  ip address add "$NODE_IP/${POD_CIDR#*/}" dev cni0
-  ip link set cni0 up
-  ip route add "$SERVICE_CIDR" dev cni0
-  echo 1 >/proc/sys/net/ipv4/ip_forward
-  echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables || die "needs the br_netfilter kernel module"
-}
-
 spawn() { "$@" &>"$STATE/log/$1.log" & }
 quiet_kubectl() { kubectl --request-timeout=5s "$@" &>/dev/null; }
 
 start_api() {
   spawn etcd --data-dir="$STATE/etcd" \
     --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379
-  spawn kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$NODE_IP" \
-    --service-cluster-ip-range="$SERVICE_CIDR" --authorization-mode=RBAC --allow-privileged \
+  spawn kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$(address "${FAMILIES[0]}" node)" \
+    --service-cluster-ip-range="$(addresses services)" --authorization-mode=RBAC --allow-privileged \
     --tls-cert-file="$PKI/server.crt" --tls-private-key-file="$PKI/server.key" --client-ca-file="$PKI/ca.crt" \
     --kubelet-client-certificate="$PKI/admin.crt" --kubelet-client-key="$PKI/admin.key" \
     --kubelet-preferred-address-types=InternalIP --service-account-issuer=https://kubernetes.default.svc \
@@ -66,9 +55,9 @@ start_api_clients() {
   spawn kube-controller-manager "${common[@]}" --root-ca-file="$PKI/ca.crt" \
     --service-account-private-key-file="$PKI/sa.key" --flex-volume-plugin-dir=/var/lib/flexvolume
   spawn kube-scheduler "${common[@]}"
-  spawn kubelet --kubeconfig="$KUBECONFIG" --config="$STATE/kubelet.yaml" --node-ip="$NODE_IP" \
+  spawn kubelet --kubeconfig="$KUBECONFIG" --config="$STATE/kubelet.yaml" --node-ip="$(addresses node)" \
     --volume-plugin-dir=/var/lib/flexvolume
-  spawn kube-proxy --kubeconfig="$KUBECONFIG" --cluster-cidr="$POD_CIDR" --oom-score-adj=0 \
+  spawn kube-proxy --kubeconfig="$KUBECONFIG" --cluster-cidr="$(addresses pods)" --oom-score-adj=0 \
     --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0
 }
 
@@ -76,7 +65,7 @@ usable() {
   quiet_kubectl get serviceaccount/default configmap/kube-root-ca.crt &&
     quiet_kubectl wait --timeout=0 --for=condition=Ready node/node &&
     [[ -z $(kubectl get node/node -o 'jsonpath={.spec.taints}') ]] &&
-    [[ $(iptables-save -t nat) == *default/kubernetes:https* ]]
+    routes_to_api
 }
 
 # PID 1 of the node. When it exits, the kernel ends the other processes and drops the mounts.

@@ -1,4 +1,6 @@
-//! The HTTP API, from a Pod, through its Service.
+//! The HTTP API, from a Pod, through each address of its Service.
+
+use serde_json::Value;
 
 use crate::{
     fixtures::{RELEASE, await_pod, home, namespace, pod},
@@ -31,16 +33,21 @@ async fn a_pod_takes_a_lock_with_its_own_token() {
     let _release = RELEASE.read().await;
     let ns = namespace().await;
     let service = home().get("service/dlock-http").await;
-    let script = CALLER.replace("ADDRESS", service["spec"]["clusterIP"].as_str().unwrap());
-    let answers = async |name| {
+    let addresses = service["spec"]["clusterIPs"].as_array().unwrap();
+    let answers = async |name: &str, address: &Value| {
+        let script = CALLER.replace("ADDRESS", address.as_str().unwrap());
         ns.apply(&pod(name, &script).to_string()).await;
         await_pod(&ns, name, "Succeeded").await;
         ns.kubectl(&["logs", name]).succeeds().await.replace('\n', " ")
     };
 
-    assert_eq!(answers("stranger").await, "403");
+    assert_eq!(answers("stranger", &addresses[0]).await, "403");
     // The built-in role, to which the chart adds dlock-user.
     let account = format!("--serviceaccount={}:default", ns.name);
     ns.kubectl(&["create", "rolebinding", "edit", "--clusterrole=edit", &account]).succeeds().await;
-    assert_eq!(answers("editor").await, "201 409 200 200 204 410");
+    for (index, address) in addresses.iter().enumerate() {
+        assert_eq!(answers(&format!("editor-{index}"), address).await, "201 409 200 200 204 410", "{address}");
+    }
+    let pod_addresses = &ns.get("pod/stranger").await["status"]["podIPs"];
+    assert_eq!(addresses.len(), pod_addresses.as_array().unwrap().len(), "it lacks a family of {pod_addresses}");
 }
