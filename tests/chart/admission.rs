@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Namespace, Run, eventually};
+use crate::support::{Finished, Namespace, Run, eventually, eventually_some};
 
 const NO_GATE: &str = "has the label dlock.dev/lock but not its gate";
 const NO_LABEL: &str = "has the gate dlock.dev/lock but not its label";
@@ -73,6 +73,27 @@ pub async fn allows_the_rest_of_a_pods_life(ns: &Namespace) {
     assert!(ns.kubectl(&["label", "pod/second", "dlock.dev/lock-"]).fails().await.contains(NO_LABEL));
     ns.kubectl(&["label", "pod/first", "dlock.dev/lock-"]).succeeds().await;
     assert!(ns.kubectl(&["label", "pod/first", "dlock.dev/lock=other"]).fails().await.contains(NO_GATE));
+}
+
+pub async fn a_restored_holder_must_queue_again(ns: &Namespace) {
+    let token = async || {
+        let lifted = async || Some(ns.get("pod/saved").await).filter(|pod| pod["spec"]["schedulingGates"].is_null());
+        let pod = eventually_some("the gate is lifted", lifted).await;
+        pod["metadata"]["annotations"]["dlock.dev/token"].as_str().unwrap().parse::<u64>().unwrap()
+    };
+    ns.apply(&workload("Pod", "saved", Some("backup"), true)).await;
+    let first = token().await;
+    let mut saved = ns.get("pod/saved").await;
+    saved["spec"]["nodeName"] = "old-node".into();
+    ns.file("pod.yaml", &saved.to_string());
+    ns.kubectl(&["delete", "pod/saved"]).succeeds().await;
+    assert!(try_out(ns, &saved.to_string()).await.stderr.contains(NO_GATE));
+
+    let section = include_str!("../../docs/jobs.md").split_once("## Restoring a Pod").unwrap().1;
+    let way_out = section.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
+    ns.shell(way_out).current_dir(ns.path("")).succeeds().await;
+    assert!(token().await > first);
+    ns.kubectl(&["delete", "pod/saved"]).succeeds().await;
 }
 
 pub async fn warns_of_likely_mistakes(ns: &Namespace) {

@@ -39,6 +39,7 @@ async fn the_default_install_works_and_guards() {
     admission::rejects_a_label_or_gate_alone(&ns).await;
     tokio::join!(
         admission::allows_the_rest_of_a_pods_life(&ns),
+        admission::a_restored_holder_must_queue_again(&ns),
         admission::warns_of_likely_mistakes(&ns),
         rights::user_roles_allow_only_their_part(&ns),
         rights::operator_has_no_more_than_it_needs(&home),
