@@ -124,7 +124,7 @@ impl<S: Send + Sync> FromRequest<S> for AbandonRequest {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let body: Self = parse(&read(request).await?, r#"{"reason": "step 3 failed"}"#)?;
-        if body.reason.trim().is_empty() || body.reason.chars().count() > MAX_NOTE_CHARS {
+        if body.reason.trim_ascii().is_empty() || body.reason.chars().count() > MAX_NOTE_CHARS {
             let detail = format!("reason: write 1 to {MAX_NOTE_CHARS} characters on what was left unfinished");
             return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail));
         }

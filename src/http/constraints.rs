@@ -8,8 +8,6 @@ use crate::api::{Mode, Recovery, names::MAX_LOCK_NAME_BYTES};
 
 const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const AMOUNTS: &str = r"(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+";
-/// Unicode's. No two languages agree on `\s`.
-const WHITE_SPACE: &str = "\\x09-\\x0d\\x20\\x85\\xa0\u{1680}\u{2000}-\u{200a}\u{2028}\u{2029}\u{202f}\u{205f}\u{3000}";
 
 /// The keywords for each field or parameter of this name.
 fn keywords(name: &str) -> Option<Value> {
@@ -23,7 +21,7 @@ fn keywords(name: &str) -> Option<Value> {
         "priority" => json!({"minimum": i32::MIN, "maximum": i32::MAX}),
         "ttl" => json!({"maxLength": 64, "pattern": format!(r"^(never|\+?{AMOUNTS})$")}),
         "waitTimeout" | "minHold" => json!({"maxLength": 64, "pattern": format!(r"^\+?(0|{AMOUNTS})$")}),
-        "reason" => json!({"pattern": format!("[^{WHITE_SPACE}]")}),
+        "reason" => json!({"pattern": r"[^ \t\n\f\r]"}),
         "Idempotency-Key" => json!({"minLength": 1, "maxLength": MAX_KEY_BYTES, "pattern": "^[!-~]([ -~]*[!-~])?$"}),
         _ => return None,
     })
