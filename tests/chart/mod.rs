@@ -1,7 +1,9 @@
 //! The Helm chart on a control plane. What needs a node is in `tests/e2e`.
 
 mod admission;
+mod empty_values;
 mod monitoring;
+mod names;
 mod rights;
 mod uninstall;
 mod values;
@@ -9,6 +11,8 @@ mod values;
 use serde_json::json;
 
 use crate::support::{Cluster, Namespace, Run, repository};
+
+const HELMS: [&str; 2] = ["helm", "helm3"];
 
 fn path(relative: &str) -> String {
     repository(relative).display().to_string()
@@ -35,6 +39,7 @@ async fn the_default_install_works_and_guards() {
     admission::rejects_a_label_or_gate_alone(&ns).await;
     tokio::join!(
         admission::allows_the_rest_of_a_pods_life(&ns),
+        admission::a_restored_holder_must_queue_again(&ns),
         admission::warns_of_likely_mistakes(&ns),
         rights::user_roles_allow_only_their_part(&ns),
         rights::operator_has_no_more_than_it_needs(&home),

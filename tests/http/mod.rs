@@ -2,8 +2,10 @@
 
 mod callers;
 mod claims;
+mod document;
 mod input;
 mod limits;
+mod listening;
 mod manual;
 mod serving;
 
