@@ -1,6 +1,6 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo check test lint semver model mutants soak bench limits e2e generate tools image push
+.PHONY: help demo check test lint macos semver model mutants soak bench limits e2e generate tools image push
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
@@ -21,6 +21,9 @@ test: tools lint ## Run every check, and the tests that need no node; KUBERNETES
 
 lint: ## Run only the formatters and linters
 	hack/lint.sh
+
+macos: ## Type-check the code for macOS, on any host
+	hack/macos.sh
 
 semver: ## Confirm that the Rust API of the first release is unbroken; needs cargo-semver-checks
 	hack/semver.sh

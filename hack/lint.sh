@@ -7,7 +7,7 @@ cd "$ROOT"
 python_folders=(benches tests)
 java_folders=(examples tests)
 
-hack/tools.sh cluster lint
+hack/tools.sh cluster helm3 lint
 scratch_with_cleanup :
 keep_caches_in "$SCRATCH"
 set -x
@@ -18,11 +18,13 @@ ruff format --no-cache --line-length 120 --check "${python_folders[@]}"
 mypy --strict --cache-dir "$SCRATCH/mypy" benches
 checkstyle -c hack/checkstyle/rules.xml "${java_folders[@]}"
 hack/mutants.sh --check
-find hack examples .ci -type f \( -name '*.sh' -o -name run \) \
+find hack examples tests .ci -type f \( -name '*.sh' -o -name run \) \
   -exec shellcheck --external-sources --check-sourced --source-path hack --source-path . {} +
 actionlint .github/workflows/*.yaml
-helm lint --strict --quiet charts/dlock
-helm lint --strict --quiet charts/dlock --values tests/chart/everything.yaml
+for helm in helm helm3; do
+  $helm lint --strict --quiet charts/dlock
+  $helm lint --strict --quiet charts/dlock --values tests/chart/everything.yaml
+done
 promtool check rules charts/dlock/files/alerts.yaml
 promtool test rules tests/chart/alerts.yaml
 cargo clippy --locked --workspace --all-targets --test e2e --test long_queue -- -D warnings

@@ -66,7 +66,9 @@ fn no_files_of_the_program_import_each_other() {
     let mut all = modules(&repository("src"), &[]);
     let files: Vec<Module> = all.keys().cloned().collect();
     let file_of = |path: Module| files.iter().filter(|file| path.starts_with(file)).max_by_key(|it| it.len()).cloned();
-    all.retain(|module, _| module.first().is_some_and(|top| ["cli", "http", "operator", "rest"].contains(&&**top)));
+    all.retain(|module, _| {
+        module.first().is_some_and(|top| ["cli", "http", "login", "operator", "rest"].contains(&&**top))
+    });
     let imported: BTreeMap<Module, BTreeSet<Module>> = (all.iter())
         .map(|(module, source)| {
             let others = imports(module, source).into_iter().filter_map(file_of).filter(|file| file != module);

@@ -90,7 +90,7 @@ fn explain_status(status: &Status, resource: Option<Resource>, namespace: &str, 
             "the namespace {namespace} does not exist: name another, or run `kubectl create namespace {namespace}`"
         )),
         404 if matches!(resource, Some(Resource::Locks | Resource::Claims)) => Error::unavailable(
-            "dlock is not installed in this cluster (its CRDs are missing): run `helm install dlock charts/dlock`",
+            "dlock is not installed in this cluster (its CRDs are missing): check the context, or follow the README to `helm install` it",
         ),
         404 => Error::unavailable(format!("{server} has no such route ({said}): check any proxy in front of it")),
         400 if said.contains("HTTP request to an HTTPS server") => {

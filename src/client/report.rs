@@ -25,6 +25,8 @@ pub struct LockReport {
     pub permits: u32,
     /// The last fencing token that was granted.
     pub token: Option<u64>,
+    /// `token` in decimal digits, since JavaScript rounds a number above 2^53.
+    token_text: Option<String>,
     /// The value of the backend key, while a stranger has it.
     pub external_holder: Option<String>,
     /// Oldest first.
@@ -44,6 +46,8 @@ pub struct Holder {
     pub who: Claimant,
     /// Its fencing token.
     pub token: u64,
+    /// `token` in decimal digits.
+    token_text: String,
     /// Its slot, from 0.
     pub slot: u32,
     /// When the hold began.
@@ -103,6 +107,7 @@ impl LockReport {
             message: status.ready().map(|ready| ready.message.clone()),
             permits: inspection.lock.spec.permits,
             token: status.token,
+            token_text: status.token.map(|token| token.to_string()),
             external_holder: status.external_holder.clone(),
             holders: inspection.holders.iter().map(holder).collect(),
             queue: inspection.queue.iter().map(waiter).collect(),
@@ -121,6 +126,7 @@ fn holder(Holding { entry, claim }: &Holding) -> Holder {
             permits: entry.permits,
         },
         token: entry.token,
+        token_text: entry.token.to_string(),
         slot: entry.slot,
         acquired_at: entry.acquired_at,
         revoked: entry.revoked.clone(),

@@ -13,7 +13,6 @@ mod router;
 mod routes;
 mod server;
 mod tls;
-mod token_text;
 mod waiting_room;
 
 pub(crate) use gateway::Gateway;

@@ -8,7 +8,6 @@ use utoipa::openapi::{
 use super::{
     constraints,
     problem::{MEDIA_TYPE, Problem},
-    token_text,
 };
 
 #[derive(utoipa::OpenApi)]
@@ -35,7 +34,6 @@ pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("kubernetesToken", bearer);
     constraints::add_to_bodies(components);
-    token_text::describe(components);
     let paths = document.paths.paths.values_mut();
     for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.delete]).flatten() {
         for parameter in operation.parameters.iter_mut().flatten() {

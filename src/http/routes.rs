@@ -17,7 +17,6 @@ use super::{
     body::{AbandonRequest, ClaimRequest, RenewRequest},
     caller::Caller,
     problem::Problem,
-    token_text,
     waiting_room::Seat,
 };
 use crate::{
@@ -38,6 +37,7 @@ pub(super) struct Granted {
     uid: String,
     /// The fencing token: above that of every earlier holder of this lock.
     token: u64,
+    /// `token` in decimal digits, since JavaScript rounds a number above 2^53.
     token_text: String,
     /// The lowest number from 0 that no other holder had at the grant.
     slot: u32,
@@ -189,7 +189,7 @@ pub(super) async fn inspect(caller: Caller, path: Named) -> Result<impl IntoResp
         let detail = format!("there is no lock {lock} in namespace {namespace}, so nobody holds it");
         Problem::new(StatusCode::NOT_FOUND, detail)
     })?;
-    let json = token_text::report_json(report);
+    let json = serde_json::to_vec(&report).expect("the report is plain data");
     Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(SeatedBody { json, _seat: seat })))
 }
 

@@ -123,7 +123,11 @@ impl Oidc {
         let mut answer = self.send(in_header.body(form(&[]))?).await?;
         if !answer.status().is_success() {
             let client: Vec<_> = [("client_id", id)].into_iter().chain(Some("client_secret").zip(secret)).collect();
-            answer = self.send(post().body(form(&client))?).await?;
+            let second = self.send(post().body(form(&client))?).await?;
+            // If the first way was the right one, its answer has the true cause.
+            if second.body()["error"] != "invalid_client" {
+                answer = second;
+            }
         }
         if !answer.status().is_success() {
             // Its `error_description` may quote the token.

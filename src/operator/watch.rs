@@ -105,7 +105,7 @@ impl<T: Stored> Watch<T> {
             let text = Some(error.to_string());
             if error.code() != Some(410) && std::mem::replace(&mut last_error, text.clone()) != text {
                 let advice = match error.code() {
-                    Some(404) => "install the CRDs: helm install dlock charts/dlock",
+                    Some(404) => "install the CRDs, by the chart or with `kubectl apply --server-side -f crds`",
                     Some(401 | 403) => "check the operator's rights, or give it --watch-namespace",
                     _ => "trying again",
                 };

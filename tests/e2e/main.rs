@@ -5,7 +5,7 @@ mod support;
 
 mod examples;
 mod fixtures;
-mod host_names;
 mod http;
+mod in_a_pod;
 mod pods;
 mod release;

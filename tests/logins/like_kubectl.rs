@@ -16,7 +16,7 @@ use crate::{
 };
 
 const KUBECTL: &str = "kubectl get lockclaims --cache-dir $PKI/cache";
-const COMMAND_LINE: &str = "dlock acquire db";
+const COMMAND_LINE: &str = "dlock run db -- true";
 const LIBRARY: &str = "$EXAMPLES/fenced_write db";
 const OPERATOR: &str = "dlock operator --metrics-addr 127.0.0.1:0";
 

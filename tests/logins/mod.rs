@@ -7,3 +7,4 @@ mod pki;
 mod proxy;
 mod refresh;
 mod site;
+mod sockets;
