@@ -3,6 +3,7 @@
 use tokio::runtime::Builder;
 
 use super::exit::{Code, Failure};
+use crate::login;
 
 /// For all but the gateway: more threads would only slow the start.
 pub fn on_one_thread(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
@@ -13,6 +14,7 @@ pub fn block_on(mut runtime: Builder, work: impl Future<Output = Result<(), Fail
     let runtime =
         runtime.enable_all().build().map_err(|error| Failure::because(Code::Failed, "cannot start", &error))?;
     let outcome = runtime.block_on(work);
+    runtime.block_on(login::finish_refreshes());
     // Dropping it would wait for a DNS look-up that hangs.
     runtime.shutdown_background();
     outcome

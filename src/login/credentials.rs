@@ -8,7 +8,10 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::RwLock,
+    time::{Instant, timeout},
+};
 
 use super::{
     credential::Credential,
@@ -23,6 +26,15 @@ const LONGEST_REFRESH: Duration = Duration::from_secs(300);
 /// The pause after a refresh that did not help. It doubles.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const WAIT_AT_EXIT: Duration = Duration::from_secs(3);
+
+/// Read-locked by each refresh in the process.
+static REFRESHES: RwLock<()> = RwLock::const_new(());
+
+/// Call before an exit. A refresh that is cut short may have spent a refresh token and not saved the next.
+pub async fn finish_refreshes() {
+    let _ = timeout(WAIT_AT_EXIT, REFRESHES.write()).await;
+}
 
 pub struct Credentials {
     /// Locked while a refresh runs.
@@ -31,8 +43,12 @@ pub struct Credentials {
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
     current: Arc<Credential>,
+    is_refused: bool,
+    /// The one before, if that still worked, until the current one has been accepted.
+    fallback: Option<Arc<Credential>>,
     refresh_at: Option<Timestamp>,
     /// How the last refresh failed.
     failure: Option<Error>,
@@ -45,7 +61,7 @@ impl Credentials {
         let began = Timestamp::now();
         let first = source.fetch(Occasion::First).await?;
         let refresh_at = refresh_time(first.expires, None, began, Timestamp::now());
-        let state = State { current: Arc::new(first), refresh_at, failure: None, pause: None };
+        let state = State { current: Arc::new(first), refresh_at, ..State::default() };
         Ok(Arc::new(Self { source_name: source.name(), source: Arc::new(source.into()), state: state.into() }))
     }
 
@@ -58,10 +74,11 @@ impl Credentials {
         Arc::clone(&state.current)
     }
 
-    pub fn note_accepted(&self) {
+    pub fn note_accepted(&self, accepted: &Credential) {
         let mut state = self.state();
-        if state.failure.is_none() {
-            state.pause = None;
+        if state.current.proves_the_same(accepted) {
+            (state.is_refused, state.fallback) = (false, None);
+            state.pause = state.pause.filter(|_| state.failure.is_some());
         }
     }
 
@@ -69,10 +86,16 @@ impl Credentials {
     /// The refresh goes on when the patience is used up.
     pub async fn replace(self: &Arc<Self>, refused: &Credential, patience: Duration) -> Result<bool, Error> {
         {
-            let state = self.state();
+            let mut state = self.state();
             if !state.current.proves_the_same(refused) {
                 return Ok(true);
             }
+            if let Some(fallback) = state.fallback.take() {
+                let failure = Error::Credentials(format!("{} gave new ones that are refused too", self.source_name));
+                (state.current, state.failure, state.refresh_at) = (fallback, Some(failure), Some(Timestamp::now()));
+                return Ok(true);
+            }
+            state.is_refused = true;
             self.begin_refresh(&state);
         }
         let has_ended = timeout(patience, self.source.lock()).await.is_ok();
@@ -91,13 +114,14 @@ impl Credentials {
             return;
         }
         let Ok(mut source) = Arc::clone(&self.source).try_lock_owned() else { return };
+        let Ok(under_way) = REFRESHES.try_read() else { return };
         let this = Arc::clone(self);
         tokio::spawn(async move {
             let began = Timestamp::now();
             let too_slow = || format!("{} gave no answer in {} s", this.source_name, LONGEST_REFRESH.as_secs());
             let fetched = timeout(LONGEST_REFRESH, source.fetch(Occasion::Refresh)).await;
             this.take(fetched.unwrap_or_else(|_| Err(Error::Credentials(too_slow()))), began);
-            drop(source);
+            drop((source, under_way));
         });
     }
 
@@ -108,6 +132,9 @@ impl Credentials {
         match fetched {
             Ok(fresh) => {
                 state.refresh_at = refresh_time(fresh.expires, state.current.expires, began, Timestamp::now());
+                if !fresh.proves_the_same(&state.current) && !std::mem::take(&mut state.is_refused) {
+                    state.fallback = Some(Arc::clone(&state.current));
+                }
                 (state.current, state.failure) = (Arc::new(fresh), None);
             }
             Err(error) => {
@@ -131,7 +158,10 @@ fn refresh_time(
     began: Timestamp,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let expires = expires.filter(|expires| *expires > now)?;
+    let expires = expires?;
+    if expires <= now {
+        return Some(now + LONGEST_PAUSE);
+    }
     // A plugin with a cache gives the same credential until that has expired.
     if previous.is_some_and(|previous| expires <= previous) {
         return Some(expires);
@@ -153,7 +183,7 @@ mod tests {
         assert_eq!(planned(Some(900), Some(60), 100), Some(740));
         assert_eq!(planned(Some(30), None, 0), Some(15));
         assert_eq!(planned(Some(60), Some(60), 0), Some(60));
-        assert_eq!(planned(Some(-5), None, 0), None);
+        assert_eq!(planned(Some(-5), None, 0), Some(5));
         assert_eq!(planned(None, Some(60), 0), None);
     }
 }

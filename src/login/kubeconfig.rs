@@ -94,7 +94,8 @@ impl Merged {
         for file in files {
             let cannot_read = |error| invalid(format!("cannot read {}: {error}", file.display()));
             match yaml::read(file) {
-                Ok(documents) => {
+                Ok(mut documents) => {
+                    documents.iter_mut().for_each(yaml::integers_as_text);
                     let file = path::absolute(file).map_err(cannot_read)?;
                     merged.0.extend(documents.into_iter().map(|document| (file.clone(), document)));
                 }
@@ -204,9 +205,10 @@ impl UserEntry {
             settings[name] = Value::from(*value);
         }
         let text = serde_saphyr::to_string_multiple(&documents).map_err(io::Error::other)?;
-        // Cut last, so that a full disk does not leave the file empty.
+        // One write that covers the old text, so that neither a reader nor a crash meets half a file.
         let mut file = fs::OpenOptions::new().write(true).open(&self.file)?;
-        file.write_all(text.as_bytes())?;
+        let padding = (file.metadata()?.len() as usize).saturating_sub(text.len());
+        file.write_all((text.clone() + &"\n".repeat(padding)).as_bytes())?;
         file.set_len(text.len() as u64)
     }
 

@@ -11,15 +11,20 @@ mod oidc;
 mod plugin;
 mod proxy;
 mod route;
+mod session;
 mod source;
 mod tls;
 mod yaml;
 
 use std::{path::Path, sync::Arc};
 
-use http::Uri;
-
-pub use self::{credential::Credential, credentials::Credentials, error::Error, route::Route};
+pub use self::{
+    credential::Credential,
+    credentials::{Credentials, finish_refreshes},
+    error::Error,
+    route::Route,
+    session::is_plugin,
+};
 use self::{kubeconfig::UserEntry, proxy::Proxy, source::Source, tls::Trust};
 
 /// A cluster and a user. Nothing has been run or sent yet.
@@ -65,8 +70,7 @@ impl Settings {
 
     /// Names the API server in messages.
     pub fn server(&self) -> String {
-        let by_way_of = self.proxy.as_ref().map(|proxy| format!(" by way of {proxy}")).unwrap_or_default();
-        format!("the API server at {}{by_way_of}", address(&self.config.cluster_url))
+        format!("the API server at {}", proxy::describe_way(&self.config.cluster_url, self.proxy.as_ref()))
     }
 
     /// Names what the login waits for, unless that may be asking the user.
@@ -95,9 +99,4 @@ impl Settings {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
-}
-
-/// The host and port, without a password.
-fn address(url: &Uri) -> &str {
-    url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default()
 }

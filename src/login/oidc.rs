@@ -21,10 +21,10 @@ use tower::BoxError;
 
 use super::{
     credential::{Credential, basic, bearer},
-    error::Error,
+    error::{Error, root_cause},
     kubeconfig::UserEntry,
     plugin::Occasion,
-    proxy::Proxy,
+    proxy::{self, Proxy},
     route::Route,
     tls::{self, Trust},
     yaml,
@@ -157,11 +157,12 @@ impl Oidc {
         let (data, path) = (self.setting("idp-certificate-authority-data"), self.setting("idp-certificate-authority"));
         let authorities = yaml::data_or_file("idp-certificate-authority", data.ok(), path.ok())?;
         let trust = authorities.map_or_else(Trust::system, |pem| Trust::Listed(tls::certificates(&pem), None));
-        let route = Route::new(trust, None, Proxy::from_environment(request.uri())?)?;
+        let proxy = Proxy::from_environment(request.uri())?;
+        let issuer = proxy::describe_way(request.uri(), proxy.as_ref());
+        let route = Route::new(trust, None, proxy)?;
         route.prepare(&mut request);
-        let host = request.uri().host().unwrap_or_default().to_owned();
         let client = Client::builder(TokioExecutor::new()).build(route.connector(None, |_| ()));
-        let unreachable = |error| format!("cannot reach {host} ({})", super::error::root_cause(&error));
+        let unreachable = |error| format!("cannot reach {issuer} ({})", root_cause(&error));
         let (head, body) = client.request(request).await.map_err(unreachable)?.into_parts();
         let body = Limited::new(body, LONGEST_ANSWER).collect().await?.to_bytes();
         Ok(Response::from_parts(head, serde_json::from_slice(&body).unwrap_or_default()))

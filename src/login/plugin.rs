@@ -2,11 +2,11 @@
 
 use std::{
     fmt,
+    fs::File,
     io::{self, ErrorKind, IsTerminal},
     process::Stdio,
 };
 
-use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use rustix::{process::getpgrp, termios::tcgetpgrp};
 use serde::Deserialize;
@@ -16,6 +16,7 @@ use tokio::{io::AsyncReadExt, process::Command};
 use super::{
     credential::{Credential, bearer},
     error::Error,
+    session::Session,
     tls, yaml,
 };
 
@@ -35,7 +36,7 @@ struct Status {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,
-    expiration_timestamp: Option<Timestamp>,
+    expiration_timestamp: Option<String>,
 }
 
 impl Plugin {
@@ -44,8 +45,7 @@ impl Plugin {
         match self.0.interactive_mode {
             Some(ExecInteractiveMode::Never) => false,
             Some(ExecInteractiveMode::Always) => has_terminal,
-            // What is typed for the command of `dlock run` is not for the plugin.
-            _ => has_terminal && (occasion == Occasion::First || tcgetpgrp(io::stdin()) == Ok(getpgrp())),
+            _ => has_terminal && may_prompt(occasion),
         }
     }
 
@@ -59,19 +59,25 @@ impl Plugin {
         if self.0.interactive_mode == Some(ExecInteractiveMode::Always) && !gets_stdin {
             return Err("has `interactiveMode: Always`, and standard input is not a terminal".to_owned());
         }
-        let mut child =
-            self.command(gets_stdin).spawn().map_err(|error| match (error.kind(), &self.0.install_hint) {
-                (ErrorKind::NotFound, Some(hint)) => format!("was not found. {}", hint.trim()),
-                (ErrorKind::NotFound, None) => "was not found".to_owned(),
-                _ => format!("cannot start: {error}"),
-            })?;
+        let (mut command, is_apart) = (self.command(gets_stdin), !gets_stdin && !may_prompt(occasion));
+        if is_apart {
+            Session::begin_with(&mut command);
+        }
+        let mut child = command.spawn().map_err(|error| match (error.kind(), &self.0.install_hint) {
+            (ErrorKind::NotFound, Some(hint)) => format!("was not found. {}", hint.trim()),
+            (ErrorKind::NotFound, None) => "was not found".to_owned(),
+            _ => format!("cannot start: {error}"),
+        })?;
+        let session = child.id().filter(|_| is_apart).and_then(Session::led_by);
         let mut output = Vec::new();
         let mut stdout = child.stdout.take().expect("it is piped").take(LONGEST_OUTPUT);
         stdout.read_to_end(&mut output).await.map_err(|error| format!("cannot be read: {error}"))?;
         if stdout.limit() == 0 {
             return Err("printed 1 MiB or more".to_owned());
         }
-        match child.wait().await {
+        let ended = child.wait().await;
+        session.into_iter().for_each(Session::let_go);
+        match ended {
             Ok(status) if status.success() => Ok(output),
             Ok(status) => Err(format!("failed with {status}")),
             Err(error) => Err(format!("cannot be waited for: {error}")),
@@ -101,6 +107,11 @@ impl Plugin {
     }
 }
 
+/// A refresh must not take what is typed for the command of `dlock run`, or stop a job in the background.
+fn may_prompt(occasion: Occasion) -> bool {
+    occasion == Occasion::First || File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}
+
 fn credential_in(output: &[u8]) -> Result<Credential, String> {
     let printed = serde_saphyr::from_slice::<Value>(output).unwrap_or_default();
     let status = printed.get("status").ok_or("printed no ExecCredential with a `status`")?;
@@ -115,7 +126,9 @@ fn credential_in(output: &[u8]) -> Result<Credential, String> {
     };
     let authorization = status.token.as_deref().map(bearer).transpose();
     let authorization = authorization.map_err(|cause| format!("gave what cannot be used: {cause}"))?;
-    Ok(Credential { authorization, certificate, expires: status.expiration_timestamp })
+    // The last day of 9999, which some write for never, is out of jiff's range.
+    let expires = status.expiration_timestamp.and_then(|text| text.parse().ok());
+    Ok(Credential { authorization, certificate, expires })
 }
 
 /// Without its arguments, which may hold a secret.

@@ -1,6 +1,6 @@
 //! Which proxy a request takes, by Go's rules. hyper's own know no ports in `NO_PROXY`, and proxy loopback.
 
-use std::{env, fmt, net::IpAddr};
+use std::{env, net::IpAddr};
 
 use http::{Uri, uri::Scheme};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -16,7 +16,7 @@ pub struct Proxy {
     pub way: Intercept,
     /// The setting that names it.
     pub origin: &'static str,
-    /// Whether a direct connection is tried too. Many Pods have a proxy that cannot reach their own cluster.
+    /// Whether a direct connection is tried first. Many Pods have a proxy that cannot reach their own cluster.
     pub is_optional: bool,
 }
 
@@ -48,16 +48,19 @@ impl Proxy {
     fn parse(url: &str, origin: &'static str) -> Result<Self, Error> {
         let (scheme, rest) = url.trim().split_once("://").unwrap_or(("http", url.trim()));
         let scheme = scheme.to_ascii_lowercase();
-        // A password may hold an @.
+        // People do not escape a password, and no part of one may be taken for the host.
         let (user, address) = rest.rsplit_once('@').map_or((None, rest), |(user, address)| (Some(user), address));
-        let user = user.map(|user| format!("{}@", user.replace('@', "%40"))).unwrap_or_default();
+        let escape = |c: char| if "@/?#[] ".contains(c) { format!("%{:02X}", c as u32) } else { c.to_string() };
+        let user = user.map(|user| user.chars().map(escape).collect::<String>() + "@").unwrap_or_default();
         let way = format!("{scheme}://{address}").parse::<Uri>().ok().and_then(|url| {
-            let port = match &*scheme {
-                "http" => url.port_u16().unwrap_or(80),
-                "https" => url.port_u16().unwrap_or(443),
-                "socks5" | "socks5h" => url.port_u16().unwrap_or(SOCKS_PORT),
+            let usual_port = match &*scheme {
+                "http" => 80,
+                "https" => 443,
+                "socks5" | "socks5h" => SOCKS_PORT,
                 _ => return None,
             };
+            let has_port = url.authority()?.as_str().trim_end_matches(':') != url.host()?;
+            let port = if has_port { url.port_u16()? } else { usual_port };
             let matcher = Matcher::builder().all(format!("{scheme}://{user}{}:{port}", url.host()?)).build();
             matcher.intercept(&Uri::from_static("https://anywhere"))
         });
@@ -99,11 +102,11 @@ fn without_brackets(host: &str) -> &str {
     host.trim_start_matches('[').trim_end_matches(']')
 }
 
-impl fmt::Display for Proxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address = self.way.uri().authority().map(|it| it.as_str()).unwrap_or_default();
-        write!(f, "the proxy {address} that {} names", self.origin)
-    }
+/// A server and its proxy for a message, without their passwords.
+pub fn describe_way(server: &Uri, proxy: Option<&Proxy>) -> String {
+    let address = |url: &Uri| url.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or("").to_owned();
+    let by_way_of = proxy.map(|it| format!(" by way of the proxy {} that {} names", address(it.way.uri()), it.origin));
+    address(server) + &by_way_of.unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(10);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(3);
 const KEEPALIVE_RETRIES: u32 = 3;
-/// The head start of an optional proxy over a direct connection.
+/// The head start of a direct connection over an optional proxy.
 const HEAD_START: Duration = Duration::from_millis(300);
 
 type Socket = MaybeHttpsStream<TokioIo<TcpStream>>;
@@ -92,8 +92,8 @@ impl Route {
         if !is_optional {
             return proxied;
         }
-        let direct = sleep(HEAD_START).then(|()| direct).boxed();
-        futures::future::select_ok([proxied, direct]).map_ok(|(transport, _)| transport).boxed()
+        let proxied = sleep(HEAD_START).then(|()| proxied).boxed();
+        futures::future::select_ok([direct.boxed(), proxied]).map_ok(|(transport, _)| transport).boxed()
     }
 
     fn secure<C>(&self, connector: C) -> HttpsConnector<C> {

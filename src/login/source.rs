@@ -63,15 +63,15 @@ impl Source {
         match &mut self.helper {
             Some(Helper::Plugin(plugin)) => plugin.run(occasion).await,
             Some(Helper::Oidc(oidc)) => {
-                let certificate = stored(&self.user)?.certificate;
+                let certificate = stored(&self.user, occasion)?.certificate;
                 Ok(Credential { certificate, ..oidc.credential(occasion).await? })
             }
-            None => stored(&self.user),
+            None => stored(&self.user, occasion),
         }
     }
 }
 
-fn stored(user: &AuthInfo) -> Result<Credential, Error> {
+fn stored(user: &AuthInfo, occasion: Occasion) -> Result<Credential, Error> {
     let read = |name, data, path| yaml::data_or_file(name, data, path).map_err(Error::Settings);
     let chain =
         read("client-certificate", user.client_certificate_data.as_deref(), user.client_certificate.as_deref())?;
@@ -82,13 +82,13 @@ fn stored(user: &AuthInfo) -> Result<Credential, Error> {
     });
     let has_files = user.token_file.is_some() || user.client_certificate.is_some();
     Ok(Credential {
-        authorization: stored_header(user).transpose()?,
+        authorization: stored_header(user, occasion).transpose()?,
         certificate: certificate.transpose()?,
         expires: has_files.then(|| Timestamp::now() + FILE_LIFE),
     })
 }
 
-fn stored_header(user: &AuthInfo) -> Option<Result<HeaderValue, Error>> {
+fn stored_header(user: &AuthInfo, occasion: Occasion) -> Option<Result<HeaderValue, Error>> {
     let from_file = user.token_file.as_ref().map(|path| match fs::read_to_string(path) {
         Ok(token) if token.trim().is_empty() => Err(Error::Credentials(format!("the token file {path} is empty"))),
         Ok(token) => bearer(&token),
@@ -96,7 +96,9 @@ fn stored_header(user: &AuthInfo) -> Option<Result<HeaderValue, Error>> {
     });
     let password = user.password.as_ref().map_or("", ExposeSecret::expose_secret);
     match (from_file, &user.token) {
-        (None | Some(Err(_)), Some(token)) => Some(bearer(token.expose_secret())),
+        (None, Some(token)) => Some(bearer(token.expose_secret())),
+        // Later on, what the file last held is the newer of the two.
+        (Some(Err(_)), Some(token)) if occasion == Occasion::First => Some(bearer(token.expose_secret())),
         (from_file, _) => from_file.or_else(|| Some(basic(user.username.as_ref()?, password))),
     }
 }

@@ -5,11 +5,16 @@ use std::{fs, io, path::Path};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 /// The documents of a file. An error gives only the place, because the text there may be a secret.
 pub fn read(path: &Path) -> io::Result<Vec<Value>> {
-    let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
+    let options = serde_saphyr::options! {
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        leading_zero_numbers_as_strings: true,
+        underscored_numbers_as_strings: true,
+    };
     let bytes = fs::read(path)?;
     let documents: Result<Vec<Value>, _> = serde_saphyr::read_with_options(&mut &*bytes, options).collect();
     let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidData, cause);
@@ -20,6 +25,18 @@ pub fn read(path: &Path) -> io::Result<Vec<Value>> {
     match documents.iter().all(|document| document.is_object() || document.is_null()) {
         true => Ok(documents),
         false => Err(invalid("it is not valid: a kubeconfig is a YAML mapping of clusters, users and contexts".into())),
+    }
+}
+
+/// No field of a kubeconfig is a number, so `namespace: 2024` is a name.
+pub fn integers_as_text(value: &mut Value) {
+    match value {
+        Value::Number(number) if !number.is_f64() => *value = number.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(integers_as_text),
+        Value::Object(fields) => {
+            fields.iter_mut().filter(|(name, _)| *name != "extensions").for_each(|(_, it)| integers_as_text(it));
+        }
+        _ => {}
     }
 }
 

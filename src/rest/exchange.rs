@@ -59,14 +59,15 @@ impl Exchange {
         if is_on_behalf {
             return self.send_hedged(request).await;
         }
-        let used = self.credentials.current();
+        let mut used = self.credentials.current();
         let mut answer = self.send_hedged(request.clone()).await;
         let is_refused = |answer: &Result<Body, Error>| answer.as_ref().is_err_and(|error| error.code() == Some(401));
         // The wait is short, so that a holder learns of a slow login before its time is up.
         if is_refused(&answer) && self.credentials.replace(&used, self.timeout / 4).await? {
+            used = self.credentials.current();
             answer = self.send_hedged(request).await;
         }
-        answer.inspect(|_| self.credentials.note_accepted())
+        answer.inspect(|_| self.credentials.note_accepted(&used))
     }
 
     async fn send_hedged(&self, request: Request<Vec<u8>>) -> Result<Body, Error> {

@@ -81,6 +81,18 @@ cases:
       current-context: x
       END
     gives: alice/default
+  - name: text that looks like a number
+    shell: |
+      echo 'users: [{name: other, user: {username: a, password: 12e4567}}]' >a
+      KUBECONFIG=a:config
+    gives: alice
+  - {name: a namespace of digits, context: {namespace: 2024}, kubectl-fails: true, gives: alice/2024}
+  - name: five thousand clusters
+    shell: |
+      jq -n '[range(5000) | tostring] | {contexts: map({name: ., context: {cluster: ., user: ., namespace: .}}),
+        clusters: map({name: ., cluster: {server: .}}), users: map({name: ., user: {exec: {args: [range(20) | "a"]}}})}' >a
+      KUBECONFIG=a:config
+    gives: alice
   - {name: a byte order mark and CRLF, shell: '{ printf "\xef\xbb\xbf"; config | sed "s/$/\r/"; } >config', gives: alice}
   - {name: UTF-16, shell: config | iconv -f UTF-8 -t UTF-16 >config, gives: alice}
   - {name: JSON with tabs, shell: config | jq --tab . >config, gives: alice}
@@ -203,6 +215,11 @@ cases:
     shell: "jq -n '{token: env.BOB, expirationTimestamp: (now + 58 | todate)}' >status"
     plugin-runs: 1
     gives: bob
+  - name: a token for ever
+    user: {exec: *plugin}
+    shell: "jq -n '{token: env.BOB, expirationTimestamp: \"9999-12-31T23:59:59Z\"}' >status"
+    plugin-runs: 1
+    gives: bob
   - name: a plugin's certificate
     user: {exec: *plugin}
     shell: |
@@ -240,6 +257,10 @@ cases:
     shell: export HTTPS_PROXY=$PROXY
     proxied: true
     gives: carol
+  - name: an issuer behind a proxy that is down
+    user: {auth-provider: {name: oidc, config: {<<: *oidc, idp-issuer-url: "https://0.0.0.0:${ISSUER##*:}"}}}
+    shell: export HTTPS_PROXY=$CLOSED
+    fails: that HTTPS_PROXY names
   - {name: a spent refresh token, user: {auth-provider: {name: oidc, config: {<<: *oidc, refresh-token: hunter2}}}, fails: invalid_grant}
   - {name: no refresh token, user: {auth-provider: {name: oidc, config: {<<: *oidc, refresh-token: ""}}}, fails: has no refresh-token}
   - {name: an id-token alone, user: {auth-provider: {name: oidc, config: {id-token: $BOB}}}, kubectl-fails: true, gives: bob}
@@ -278,4 +299,6 @@ cases:
   - {name: a wrong password, cluster: {proxy-url: "http://me:hunter2@$PROXY"}, proxy-login: "me:pass", fails: proxy authorization required}
   - {name: a proxy that is down, cluster: *named, shell: "export HTTPS_PROXY=me:hunter2@$CLOSED", fails: that HTTPS_PROXY names (Connection refused}
   - {name: a SOCKS proxy that is down, cluster: {proxy-url: "socks5://$CLOSED"}, fails: that proxy-url names (Connection refused}
+  - {name: a slash in a password, cluster: {proxy-url: "http://me:hunter2/x@$PROXY"}, proxy-login: "me:pass", fails: authorization required}
+  - {name: a mistyped port, cluster: {proxy-url: "http://127.0.0.1:31x8"}, fails: proxy-url is not an http}
   - {name: an unknown kind of proxy, cluster: {proxy-url: "ftp://me:hunter2@$PROXY"}, fails: proxy-url is not an http}

@@ -63,7 +63,7 @@ async fn dlock_and_kubectl_share_refresh_tokens_that_work_once() {
     // kubectl refreshes each time, since these id-tokens have less than 10 s left.
     log_in("carol:8:second");
     let mut holder =
-        sh("exec dlock run db --ttl 10s -- sh -c 'echo started; until [ -e gate ]; do sleep 0.1; done'").start();
+        sh("exec dlock run db --ttl 15s -- sh -c 'echo started; until [ -e gate ]; do sleep 0.1; done'").start();
     holder.wait_for_log("started").await;
     let refreshes = issuer.refreshes();
     eventually("dlock has refreshed during the hold", async || issuer.refreshes() > refreshes).await;

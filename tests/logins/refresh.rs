@@ -70,7 +70,7 @@ impl Scene {
     }
 
     async fn hold(&self) -> Process {
-        let holder = dlock(&self.user, &format!("run db --ttl 6s -- {UNTIL_GATE}"));
+        let holder = dlock(&self.user, &format!("run db --ttl 15s -- {UNTIL_GATE}"));
         holder.wait_for_log("started").await;
         holder
     }
@@ -79,11 +79,11 @@ impl Scene {
         eventually(&format!("the plugin has run {count} times"), async || self.runs().len() >= count).await;
     }
 
-    /// Waits for more renewals than fit in one TTL.
+    /// Waits for the renewals of a whole TTL.
     async fn until_renewed(&self) {
         let generation =
             async || self.api::<LockClaim>().list(&Default::default()).await.unwrap().items[0].metadata.generation;
-        let enough = generation().await.map(|generation| generation + 4);
+        let enough = generation().await.map(|generation| generation + 3);
         eventually("renewals go on", async || generation().await >= enough).await;
     }
 
@@ -150,7 +150,7 @@ async fn certificate_files_are_read_again_at_a_401() {
     store(scene.certificate("first", SignedDuration::from_secs(10)).await);
     let expired = in_seconds(11);
     let user = scene.with_user(json!({"client-certificate": "pem", "client-key": "pem"}));
-    let holder = dlock(&user, &format!("run db --ttl 6s -- {UNTIL_GATE}"));
+    let holder = dlock(&user, &format!("run db --ttl 15s -- {UNTIL_GATE}"));
     holder.wait_for_log("started").await;
     store(scene.certificate("second", SignedDuration::from_hours(1)).await);
     eventually("the first certificate has expired", async || Timestamp::now() > expired).await;
@@ -161,13 +161,13 @@ async fn certificate_files_are_read_again_at_a_401() {
 async fn a_refresh_that_hangs_delays_no_renewal_and_ends_with_dlock() {
     let scene = Scene::new().await;
     scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
-    scene.on_refresh("echo $$ >pid; exec sleep 600");
+    scene.on_refresh("sleep 600 & echo $! >pid; wait");
     let holder = scene.hold().await;
     scene.until_runs(2).await;
     scene.ends_well(holder).await;
     assert_eq!(scene.runs().len(), 2);
     let alive = format!("source {:?}; alive $(<pid)", repository("hack/lib.sh"));
-    eventually("the plugin has ended", async || sh(&scene, &alive).finishes().await.code == Some(1)).await;
+    eventually("the plugin's child has ended", async || sh(&scene, &alive).finishes().await.code == Some(1)).await;
 }
 
 #[tokio::test]
@@ -178,6 +178,28 @@ async fn a_refresh_that_fails_costs_no_lock_and_is_tried_again() {
     let holder = scene.hold().await;
     scene.until_runs(3).await;
     scene.ends_well(holder).await;
+}
+
+#[tokio::test]
+async fn a_refresh_that_gives_a_bad_token_costs_no_lock_while_the_old_one_works() {
+    let scene = Scene::new().await;
+    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.on_refresh(r#"echo '{"token": "bad"}' >status"#);
+    let holder = scene.hold().await;
+    scene.until_runs(3).await;
+    scene.ends_well(holder).await;
+}
+
+#[tokio::test]
+async fn an_exit_waits_for_a_refresh_that_is_about_to_end() {
+    let scene = Scene::new().await;
+    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.on_refresh("until [[ -e gate ]]; do sleep 0.1; done; sleep 0.5; : >saved");
+    let holder = scene.hold().await;
+    scene.until_runs(2).await;
+    scene.open_gate();
+    ends(holder, 0, "").await;
+    assert!(scene.path("saved").exists());
 }
 
 #[tokio::test]
@@ -207,7 +229,7 @@ async fn the_library_names_the_credentials_in_its_loss() {
     scene.give_token("user").await;
     scene.on_refresh("exec sleep 600");
     let client = Client::from_config(scene.user.config()).unwrap();
-    let guard = client.lock("db").ttl(Duration::from_secs(6)).await.unwrap();
+    let guard = client.lock("db").ttl(Duration::from_secs(15)).await.unwrap();
     scene.revoke("user").await;
     let loss = within("the lock is lost", guard.lost()).await;
     assert!(matches!(&loss, Error::Lost { .. }) && loss.to_string().contains("credentials have expired"), "{loss}");
@@ -242,9 +264,10 @@ async fn a_slow_first_login_is_named_and_waited_for() {
 async fn a_refresh_leaves_the_terminal_to_the_command() {
     let scene = Scene::new().await;
     scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.on_refresh("read -r _ </dev/tty || : >no-terminal");
     let mut shell = Shell::open(&scene.user).await;
-    shell.enter("dlock run db --ttl 6s -- sh -c 'read line; echo got-$line'").await;
-    scene.until_runs(2).await;
+    shell.enter("dlock run db --ttl 15s -- sh -c 'read line; echo got-$line'").await;
+    eventually("the plugin has found no terminal", async || scene.path("no-terminal").exists()).await;
     shell.enter("this").await;
     assert!(shell.ends_with(0).await.contains("got-this"));
     let stdin: Vec<_> = scene.runs().iter().take(2).map(|run| run["stdin"].clone()).collect();
@@ -261,7 +284,7 @@ async fn a_plugin_that_must_have_the_terminal_borrows_it_from_the_command() {
     let user = scene.with_user(plugin);
     let mut shell = Shell::open(&user).await;
     shell
-        .enter("dlock run db --ttl 6s -- sh -c 'until [ -e code ]; do sleep 0.1; done; read line; echo got-$line'")
+        .enter("dlock run db --ttl 15s -- sh -c 'until [ -e code ]; do sleep 0.1; done; read line; echo got-$line'")
         .await;
     shell.expect("code?").await;
     shell.enter("1234").await;

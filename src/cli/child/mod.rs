@@ -143,7 +143,7 @@ impl Child {
         let mut has_warned = false;
         loop {
             let Some(left) = platform::descendants() else { return End::Unguarded { all_dead: false } };
-            // dlock's own helpers, such as a credential plug-in, are in its group.
+            // A login plugin in dlock's own group is no part of the command.
             // SAFETY: no memory is passed.
             let own_group = unsafe { libc::getpgrp() };
             let mut left = left.iter().filter(|it| it.pid != self.watchdog && it.group != own_group).peekable();

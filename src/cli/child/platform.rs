@@ -16,6 +16,7 @@ mod system {
     use libc::{c_int, pid_t};
 
     use super::Descendant;
+    use crate::login;
 
     const F_SETSIG: c_int = 10;
 
@@ -102,7 +103,7 @@ mod system {
                 let mut info: libc::siginfo_t = std::mem::zeroed();
                 libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
                 let pid = info.si_pid();
-                if pid == 0 || pid == watchdog || libc::getpgid(pid) == libc::getpgrp() {
+                if pid == 0 || pid == watchdog || libc::getpgid(pid) == libc::getpgrp() || login::is_plugin(pid) {
                     return;
                 }
                 libc::waitpid(pid, std::ptr::null_mut(), 0);
