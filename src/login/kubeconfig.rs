@@ -204,7 +204,7 @@ impl UserEntry {
         for (name, value) in changes {
             settings[name] = Value::from(*value);
         }
-        let text = serde_saphyr::to_string_multiple(&documents).map_err(io::Error::other)?;
+        let text = yaml::write(&documents)?;
         // One write that covers the old text, so that neither a reader nor a crash meets half a file.
         let mut file = fs::OpenOptions::new().write(true).open(&self.file)?;
         let padding = (file.metadata()?.len() as usize).saturating_sub(text.len());

@@ -28,6 +28,15 @@ pub fn read(path: &Path) -> io::Result<Vec<Value>> {
     }
 }
 
+/// The text of documents that [`read`] gave.
+pub fn write(documents: &[Value]) -> io::Result<String> {
+    // `read` has lost the digits of such a word.
+    if serde_json::to_string(documents)?.contains(r#"".inf""#) {
+        return Err(io::Error::other("it has a word like 12e4567 that would be lost: put that in quotes"));
+    }
+    serde_saphyr::to_string_multiple(documents).map_err(io::Error::other)
+}
+
 /// No field of a kubeconfig is a number, so `namespace: 2024` is a name.
 pub fn integers_as_text(value: &mut Value) {
     match value {
