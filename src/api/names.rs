@@ -6,6 +6,8 @@ use sha2::{Digest, Sha256};
 
 /// The longest lock name, in bytes.
 pub const MAX_LOCK_NAME_BYTES: usize = 512;
+/// The pattern of a namespace's name, and of each part of an object's name between dots.
+pub(crate) const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 const SLUG_BYTES: usize = 38;
 const HASH_BYTES: usize = 12;

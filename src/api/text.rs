@@ -1,5 +1,7 @@
 //! Users' text on its way into a status, an Event, a log or a terminal.
 
+use std::{error::Error, iter::successors};
+
 /// Whether a character is a control, or breaks or reorders a line.
 pub fn steers_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
@@ -16,6 +18,11 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+/// The words of the innermost error.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 /// [`printable`], cut to about `budget` bytes of the API server's JSON, so that sizes can be promised.

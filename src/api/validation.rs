@@ -2,9 +2,10 @@
 
 use kube::core::{Message, Rule};
 
+use super::names::DNS_WORD;
+
 const GO_DURATION: &str = "^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$";
 const DURATION_FORM: &str = "a number and a unit (ms, s, m or h) with no space, such as 30s, 1h30m, or 24h for a day";
-const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 fn rule(expression: impl Into<String>, message: impl Into<String>) -> Rule {
     Rule::new(expression).message(Message::Message(message.into()))

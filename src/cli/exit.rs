@@ -1,10 +1,10 @@
 //! Exit codes, and the failure that carries one.
 
-use std::{error::Error, iter::successors};
+use std::error::Error;
 
 use libc::c_int;
 
-use crate::client;
+use crate::{api::text::root_cause, client};
 
 pub const HELP: &str = "\
 Exit codes: the command's own (128+N for signal N; 126 and 127 as in a shell), 75 busy or timed out, \
@@ -54,7 +54,8 @@ impl Failure {
 
     /// `what` went wrong, followed by the root cause of `error`.
     pub fn because(code: Code, what: impl AsRef<str>, error: &(dyn Error + 'static)) -> Self {
-        Self::new(code, format!("{}: {}", what.as_ref(), root_cause(error)))
+        // Only the first line: a YAML error goes on to quote its file, which may hold a key.
+        Self::new(code, format!("{}: {}", what.as_ref(), root_cause(error).lines().next().unwrap_or_default()))
     }
 }
 
@@ -69,10 +70,4 @@ impl From<client::Error> for Failure {
         };
         Self::new(code, error.to_string())
     }
-}
-
-/// The first line of the innermost error. A YAML error goes on to quote its file, which may hold a key.
-pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let root = successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-    root.to_string().lines().next().unwrap_or_default().to_owned()
 }

@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 use utoipa::openapi::{Components, Object, RefOr, Schema, path::Parameter};
 
 use super::limits::MAX_KEY_BYTES;
-use crate::api::{Mode, Recovery, names::MAX_LOCK_NAME_BYTES};
+use crate::api::{
+    Mode, Recovery,
+    names::{DNS_WORD, MAX_LOCK_NAME_BYTES},
+};
 
-const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const AMOUNTS: &str = r"(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+";
 
 /// The keywords for each field or parameter of this name.

@@ -13,11 +13,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{
-    credential::Credential,
-    error::Error,
-    source::{Occasion, Source},
-};
+use super::{credential::Credential, error::Error, plugin::Occasion, source::Source};
 
 /// How long before its expiry a credential is refreshed, on top of the time that it took to get.
 const LEAD: SignedDuration = SignedDuration::from_secs(60);

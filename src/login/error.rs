@@ -21,8 +21,3 @@ pub enum Error {
     #[error("{0}")]
     Pending(String),
 }
-
-/// The words of the innermost error.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}

@@ -21,7 +21,7 @@ use tower::BoxError;
 
 use super::{
     credential::{Credential, basic, bearer},
-    error::{Error, root_cause},
+    error::Error,
     kubeconfig::UserEntry,
     plugin::Occasion,
     proxy::{self, Proxy},
@@ -29,7 +29,7 @@ use super::{
     tls::{self, Trust},
     yaml,
 };
-use crate::api::text::brief;
+use crate::api::text::{brief, root_cause};
 
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";

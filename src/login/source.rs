@@ -7,13 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use kube::config::AuthInfo;
 use secrecy::ExposeSecret;
 
-pub use super::plugin::Occasion;
 use super::{
     credential::{Credential, basic, bearer},
     error::Error,
     kubeconfig::UserEntry,
     oidc::Oidc,
-    plugin::Plugin,
+    plugin::{Occasion, Plugin},
     tls, yaml,
 };
 

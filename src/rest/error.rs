@@ -18,7 +18,7 @@ pub enum Error {
     /// An answer other than success, with the seconds of its `Retry-After` header.
     #[error("{} ({})", text::brief(status.message.trim(), MESSAGE_BYTES), status.code)]
     Refused { status: Box<Status>, retry_after: Option<u32> },
-    #[error("{}", text::brief(&causes(.0).last().map(ToString::to_string).unwrap_or_default(), MESSAGE_BYTES))]
+    #[error("{}", text::brief(&text::root_cause(.0), MESSAGE_BYTES))]
     Kube(#[from] kube::Error),
     /// The credentials were refused, and no others could be had.
     #[error("the credentials have expired or were refused, and {}", text::brief(&.0.to_string(), MESSAGE_BYTES))]
