@@ -52,6 +52,11 @@ impl Scene {
         self.give(json!({"token": self.token(account).await}));
     }
 
+    /// The plugin states this expiry, and the token goes on working.
+    async fn give_token_expiring_in(&self, seconds: i64) {
+        self.give(json!({"token": self.token("user").await, "expirationTimestamp": in_seconds(seconds)}));
+    }
+
     async fn revoke(&self, account: &str) {
         self.kubectl(&["delete", "sa", account]).succeeds().await;
     }
@@ -70,9 +75,7 @@ impl Scene {
     }
 
     async fn hold(&self) -> Process {
-        let holder = dlock(&self.user, &format!("run db --ttl 15s -- {UNTIL_GATE}"));
-        holder.wait_for_log("started").await;
-        holder
+        hold_as(&self.user).await
     }
 
     async fn until_runs(&self, count: usize) {
@@ -103,6 +106,12 @@ impl Deref for Scene {
     }
 }
 
+async fn hold_as(user: &Namespace) -> Process {
+    let holder = dlock(user, &format!("run db --ttl 15s -- {UNTIL_GATE}"));
+    holder.wait_for_log("started").await;
+    holder
+}
+
 fn in_seconds(seconds: i64) -> Timestamp {
     Timestamp::now() + SignedDuration::from_secs(seconds)
 }
@@ -110,7 +119,7 @@ fn in_seconds(seconds: i64) -> Timestamp {
 #[tokio::test]
 async fn a_plugin_runs_once_and_leaves_the_input_to_the_command() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(59)}));
+    scene.give_token_expiring_in(59).await;
     assert_eq!(sh(&scene.user, "printf 'a\\nb\\n' | dlock run db -- cat").succeeds().await, "a\nb");
     assert_eq!(scene.runs().len(), 1);
 }
@@ -150,8 +159,7 @@ async fn certificate_files_are_read_again_at_a_401() {
     store(scene.certificate("first", SignedDuration::from_secs(10)).await);
     let expired = in_seconds(11);
     let user = scene.with_user(json!({"client-certificate": "pem", "client-key": "pem"}));
-    let holder = dlock(&user, &format!("run db --ttl 15s -- {UNTIL_GATE}"));
-    holder.wait_for_log("started").await;
+    let holder = hold_as(&user).await;
     store(scene.certificate("second", SignedDuration::from_hours(1)).await);
     eventually("the first certificate has expired", async || Timestamp::now() > expired).await;
     scene.ends_well(holder).await;
@@ -160,7 +168,7 @@ async fn certificate_files_are_read_again_at_a_401() {
 #[tokio::test]
 async fn a_refresh_that_hangs_delays_no_renewal_and_ends_with_dlock() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.give_token_expiring_in(10).await;
     scene.on_refresh("sleep 600 & echo $! >pid; wait");
     let holder = scene.hold().await;
     scene.until_runs(2).await;
@@ -173,7 +181,7 @@ async fn a_refresh_that_hangs_delays_no_renewal_and_ends_with_dlock() {
 #[tokio::test]
 async fn a_refresh_that_fails_costs_no_lock_and_is_tried_again() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.give_token_expiring_in(10).await;
     scene.on_refresh("exit 1");
     let holder = scene.hold().await;
     scene.until_runs(3).await;
@@ -183,7 +191,7 @@ async fn a_refresh_that_fails_costs_no_lock_and_is_tried_again() {
 #[tokio::test]
 async fn a_refresh_that_gives_a_bad_token_costs_no_lock_while_the_old_one_works() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.give_token_expiring_in(10).await;
     scene.on_refresh(r#"echo '{"token": "bad"}' >status"#);
     let holder = scene.hold().await;
     scene.until_runs(3).await;
@@ -193,7 +201,7 @@ async fn a_refresh_that_gives_a_bad_token_costs_no_lock_while_the_old_one_works(
 #[tokio::test]
 async fn an_exit_waits_for_a_refresh_that_is_about_to_end() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.give_token_expiring_in(10).await;
     scene.on_refresh("until [[ -e gate ]]; do sleep 0.1; done; sleep 0.5; : >saved");
     let holder = scene.hold().await;
     scene.until_runs(2).await;
@@ -263,7 +271,7 @@ async fn a_slow_first_login_is_named_and_waited_for() {
 #[tokio::test]
 async fn a_refresh_leaves_the_terminal_to_the_command() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.give_token_expiring_in(10).await;
     scene.on_refresh("read -r _ </dev/tty || : >no-terminal");
     let mut shell = Shell::open(&scene.user).await;
     shell.enter("dlock run db --ttl 15s -- sh -c 'read line; echo got-$line'").await;
@@ -277,7 +285,7 @@ async fn a_refresh_leaves_the_terminal_to_the_command() {
 #[tokio::test]
 async fn a_plugin_that_must_have_the_terminal_borrows_it_from_the_command() {
     let scene = Scene::new().await;
-    scene.give(json!({"token": scene.token("user").await, "expirationTimestamp": in_seconds(10)}));
+    scene.give_token_expiring_in(10).await;
     scene.on_refresh(r#"echo code? >&2; read -r code; echo "$code" >code; jq '{token}' status >next; mv next status"#);
     let mut plugin = json!(scene.user.config().auth_info);
     plugin["exec"]["interactiveMode"] = json!("Always");
