@@ -210,6 +210,33 @@ spec:
                   - type
                   type: object
                 type: array
+              done:
+                description: >-
+                  The last 100 keys of `once` whose work has succeeded, newest first. `dlock
+                  forget` drops one.
+                items:
+                  description: A key of `once` whose work has succeeded.
+                  properties:
+                    at:
+                      description: When it was recorded.
+                      format: date-time
+                      type: string
+                    holder:
+                      description: Who did the work, cut if very long.
+                      type: string
+                    key:
+                      description: The key.
+                      type: string
+                    uid:
+                      description: The UID of the claim that did it.
+                      type: string
+                  required:
+                  - at
+                  - holder
+                  - key
+                  - uid
+                  type: object
+                type: array
               ended:
                 description: The `spec.holder` whose hold has ended. Another name may now be set.
                 nullable: true
@@ -326,6 +353,63 @@ spec:
                     holder:
                       description: The claim's holder, cut if very long.
                       type: string
+                    job:
+                      description: The Job whose Pods share this hold.
+                      nullable: true
+                      properties:
+                        begun:
+                          description: >-
+                            True once a Pod has been let through. From then on the hold lasts between
+                            attempts too.
+                          type: boolean
+                        closed:
+                          description: "Why no further Pod is recorded: `JobFinished`, `JobSuspended`, `JobDeleted` or `GivenBack`."
+                          nullable: true
+                          type: string
+                        hasLaterLocks:
+                          description: True if the Job takes further locks after this one.
+                          type: boolean
+                        name:
+                          description: The Job's name.
+                          type: string
+                        pods:
+                          additionalProperties:
+                            description: A Pod that may run under a Job's hold.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                              round:
+                                description: >-
+                                  How often it had given its locks back when it was recorded. If it does so
+                                  again, it leaves this hold.
+                                format: int32
+                                type: integer
+                            required:
+                            - name
+                            type: object
+                          description: >-
+                            The Pods that may run under this hold, by UID. Each is recorded here before its
+                            gate is lifted.
+                          type: object
+                        recorded:
+                          default: 0
+                          description: How many Pods were ever recorded.
+                          format: int64
+                          type: integer
+                        uid:
+                          description: The Job's UID.
+                          type: string
+                        vanished:
+                          description: >-
+                            A Pod that went while it may have been running. It makes the end of the hold
+                            unclean.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
                     minHold:
                       description: The permit stays taken this long after `acquiredAt`.
                       nullable: true
@@ -341,8 +425,8 @@ spec:
                       type: string
                     notStarted:
                       description: >-
-                        Why that Pod has not started, from 10 s after the grant. The Ready condition
-                        says more.
+                        Why that Pod or Job has not started, from 10 s after the grant. The Ready
+                        condition says more.
                       nullable: true
                       type: string
                     permits:
@@ -363,6 +447,13 @@ spec:
                       description: "Why the hold, with its re-entries, must stop: `Revoked`, `MaxHoldExceeded` or `BackendLost`."
                       nullable: true
                       type: string
+                    round:
+                      description: >-
+                        How often that Pod had given its locks back before this grant. If it does so
+                        again, this hold ends.
+                      format: int32
+                      nullable: true
+                      type: integer
                     slot:
                       description: The holder's slot.
                       format: int32

@@ -62,8 +62,8 @@ spec:
         properties:
           spec:
             description: >-
-              What is asked for. Only `renewTime`, `ttl`, `revoke` and `abandon` can change
-              after creation.
+              What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` can
+              change after creation.
             properties:
               abandon:
                 description: >-
@@ -77,13 +77,45 @@ spec:
                 x-kubernetes-validations:
                 - message: "abandon is set already, and cannot change: leave it as it is"
                   rule: self == oldSelf
+              done:
+                description: >-
+                  Set this to true when the work of `once` has succeeded, and leave the claim for
+                  the operator. It records the key, then ends the claim as Released, with reason
+                  `Done`. It counts only on a claim that was granted and is not final. Cannot be
+                  unset, and cannot go with `pod` or `abandon`.
+                type: boolean
               holder:
                 description: "Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name."
                 maxLength: 253
                 nullable: true
                 type: string
                 x-kubernetes-validations:
-                - message: "holder cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "holder cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
+              job:
+                description: "Set by the operator, beside `pod`, for a Pod with `dlock.dev/scope: Job`. All Pods of this Job share the hold, and `pod` is only the first that asked."
+                nullable: true
+                properties:
+                  name:
+                    description: Its `metadata.name`.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write the object's metadata.name: lower-case letters, digits, '-' and '.'"
+                      rule: >-
+                        self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  uid:
+                    description: Its `metadata.uid`.
+                    maxLength: 36
+                    minLength: 1
+                    pattern: ^[-0-9a-zA-Z]+$
+                    type: string
+                required:
+                - name
+                - uid
+                type: object
+                x-kubernetes-validations:
+                - message: "job cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               lock:
                 description: "The lock: any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`. A valid object name is the DistributedLock's name; other text maps to a slug plus a hash. A missing lock is created."
@@ -94,7 +126,7 @@ spec:
                     write 1 to 512 bytes of text with no control character, such as a tab or a line
                     break
                   rule: self != '' && bytes(self).size() <= 512 && !self.matches('\\p{Cc}')
-                - message: "lock cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "lock cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               lockNamespace:
                 description: >-
@@ -106,7 +138,7 @@ spec:
                 x-kubernetes-validations:
                 - message: "write the name of a namespace: lower-case letters, digits and '-'"
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
-                - message: "lockNamespace cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "lockNamespace cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               minHold:
                 description: >-
@@ -121,7 +153,7 @@ spec:
                     type(self) == string &&
                     self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && !self.matches('^[1-9][0-9]{7,}[hms]$') &&
                     duration(self) >= duration('0s') && duration(self) <= duration('720h')
-                - message: "minHold cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "minHold cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               mode:
                 default: Exclusive
@@ -131,7 +163,7 @@ spec:
                 - Shared
                 type: string
                 x-kubernetes-validations:
-                - message: "mode cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "mode cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               note:
                 description: Why the lock is held, for people.
@@ -139,7 +171,17 @@ spec:
                 nullable: true
                 type: string
                 x-kubernetes-validations:
-                - message: "note cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "note cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
+              once:
+                description: "A key for work that must succeed only once: any text of up to 253 bytes. If the lock has it in `status.done`, the claim is Refused at once with reason `AlreadyDone`. It needs a mutex."
+                maxLength: 253
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write 1 to 253 bytes of text, such as a version or a date
+                  rule: self != '' && bytes(self).size() <= 253
+                - message: "once cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               permits:
                 default: 1
@@ -149,7 +191,7 @@ spec:
                 minimum: 1.0
                 type: integer
                 x-kubernetes-validations:
-                - message: "permits cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "permits cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               pod:
                 description: "A Pod in this namespace. The hold ends when that Pod finishes or is gone, and not before: it has no TTL, and outlives the claim's deletion."
@@ -174,7 +216,7 @@ spec:
                 - uid
                 type: object
                 x-kubernetes-validations:
-                - message: "pod cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "pod cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               priority:
                 default: 0
@@ -184,7 +226,7 @@ spec:
                 minimum: -2147483648.0
                 type: integer
                 x-kubernetes-validations:
-                - message: "priority cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "priority cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               recovery:
                 description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`."
@@ -193,7 +235,7 @@ spec:
                 - Manual
                 type: string
                 x-kubernetes-validations:
-                - message: "recovery cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "recovery cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               reenters:
                 description: >-
@@ -221,7 +263,7 @@ spec:
                 - uid
                 type: object
                 x-kubernetes-validations:
-                - message: "reenters cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "reenters cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               renewTime:
                 description: >-
@@ -267,30 +309,34 @@ spec:
                     type(self) == string &&
                     self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') && !self.matches('^[1-9][0-9]{7,}[hms]$') &&
                     duration(self) >= duration('0s') && duration(self) <= duration('720h')
-                - message: "waitTimeout cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+                - message: "waitTimeout cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
             required:
             - lock
             type: object
             x-kubernetes-validations:
-            - message: "lockNamespace cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "lockNamespace cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.lockNamespace) == has(oldSelf.lockNamespace)
-            - message: "holder cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "holder cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.holder) == has(oldSelf.holder)
-            - message: "note cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "note cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.note) == has(oldSelf.note)
             - message: "ttl cannot be shortened or unset: write one at least as long as the present one"
               rule: "!has(oldSelf.ttl) || has(self.ttl)"
-            - message: "waitTimeout cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "waitTimeout cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.waitTimeout) == has(oldSelf.waitTimeout)
-            - message: "minHold cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "minHold cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.minHold) == has(oldSelf.minHold)
-            - message: "reenters cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "reenters cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.reenters) == has(oldSelf.reenters)
-            - message: "recovery cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "recovery cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.recovery) == has(oldSelf.recovery)
-            - message: "pod cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another"
+            - message: "pod cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.pod) == has(oldSelf.pod)
+            - message: "job cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.job) == has(oldSelf.job)
+            - message: "once cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.once) == has(oldSelf.once)
             - message: "revoke cannot be unset: delete this claim and create another"
               rule: "!has(oldSelf.revoke) || has(self.revoke)"
             - message: "abandon cannot be unset: delete this claim and create another"
@@ -299,6 +345,14 @@ spec:
               rule: "!has(self.pod) || !has(self.ttl) || self.ttl == 'never'"
             - message: "a Pod's claim cannot be abandoned, as it ends with its Pod: delete the Pod"
               rule: "!has(self.pod) || !has(self.abandon)"
+            - message: "once needs a mutex, and Shared claims hold together: remove once or mode"
+              rule: "!has(self.once) || self.mode == 'Exclusive'"
+            - message: "done cannot be unset: use dlock forget LOCK KEY"
+              rule: "!(has(oldSelf.done) && oldSelf.done) || (has(self.done) && self.done)"
+            - message: "done records the key in once, and this claim has none: delete the claim to release the lock"
+              rule: "!(has(self.done) && self.done) || has(self.once)"
+            - message: "done cannot go with pod or abandon: a Pod's claim ends with its Pod, and abandoned work is not done"
+              rule: "!(has(self.done) && self.done) || !(has(self.pod) || has(self.abandon))"
           status:
             description: What became of the claim. Only the operator writes it.
             nullable: true

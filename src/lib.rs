@@ -68,8 +68,8 @@ pub mod resources {
     #[doc(inline)]
     pub use crate::api::{
         BackendKey, BackendRef, BadDuration, ClaimPhase, Condition, Deadline, DistributedLock, DistributedLockSpec,
-        DistributedLockStatus, End, Entry, HolderClaim, LockClaim, LockClaimSpec, LockClaimStatus, LockPhase, Mode,
-        ObjectRef, Outcome, PastHold, Recovery, Span, Ttl, names::lock_object_name,
+        DistributedLockStatus, DoneKey, End, Entry, HolderClaim, JobHold, JobPod, LockClaim, LockClaimSpec,
+        LockClaimStatus, LockPhase, Mode, ObjectRef, Outcome, PastHold, Recovery, Span, Ttl, names::lock_object_name,
     };
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Condition, Recovery, Span, Ttl, validation};
 
-/// What is asked for. Only `renewTime`, `ttl`, `revoke` and `abandon` can change after creation.
+/// What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` can change after creation.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[kube(
     group = "dlock.dev",
@@ -50,10 +50,16 @@ use super::{Condition, Recovery, Span, Ttl, validation};
     validation = validation::neither_added_nor_removed("reenters"),
     validation = validation::neither_added_nor_removed("recovery"),
     validation = validation::neither_added_nor_removed("pod"),
+    validation = validation::neither_added_nor_removed("job"),
+    validation = validation::neither_added_nor_removed("once"),
     validation = validation::stays_set("revoke"),
     validation = validation::stays_set("abandon"),
     validation = validation::pod_has_no_ttl(),
-    validation = validation::pod_is_not_abandoned()
+    validation = validation::pod_is_not_abandoned(),
+    validation = validation::once_is_exclusive(),
+    validation = validation::done_stays(),
+    validation = validation::done_has_a_key(),
+    validation = validation::done_stands_alone()
 )]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -115,6 +121,15 @@ pub struct LockClaimSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = validation::fixed("pod"))]
     pub pod: Option<ObjectRef>,
+    /// Set by the operator, beside `pod`, for a Pod with `dlock.dev/scope: Job`. All Pods of this Job share the hold, and `pod` is only the first that asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = validation::fixed("job"))]
+    pub job: Option<ObjectRef>,
+    /// A key for work that must succeed only once: any text of up to 253 bytes. If the lock has it in `status.done`, the claim is Refused at once with reason `AlreadyDone`. It needs a mutex.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    #[x_kube(validation = validation::once_key(), validation = validation::fixed("once"))]
+    pub once: Option<String>,
     /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`. dlock's clients end it with ` dlock.dev/unacknowledged` until they have seen the grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
@@ -128,6 +143,9 @@ pub struct LockClaimSpec {
     #[schemars(length(min = 1, max = 1024))]
     #[x_kube(validation = validation::set_once("abandon"))]
     pub abandon: Option<String>,
+    /// Set this to true when the work of `once` has succeeded, and leave the claim for the operator. It records the key, then ends the claim as Released, with reason `Done`. It counts only on a claim that was granted and is not final. Cannot be unset, and cannot go with `pod` or `abandon`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub done: bool,
 }
 
 impl LockClaimSpec {
@@ -147,9 +165,12 @@ impl LockClaimSpec {
             reenters: None,
             recovery: None,
             pod: None,
+            job: None,
+            once: None,
             renew_time: None,
             revoke: None,
             abandon: None,
+            done: false,
         }
     }
 }

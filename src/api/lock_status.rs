@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Mode, ObjectRef, Span};
+use super::{Condition, JobHold, Mode, ObjectRef, Span};
 
 /// Who has the lock. Only the operator writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,9 @@ pub struct DistributedLockStatus {
     /// The last five holds and how they ended, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastHold>,
+    /// The last 100 keys of `once` whose work has succeeded, newest first. `dlock forget` drops one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub done: Vec<DoneKey>,
     /// The text that claims name this lock by, if that is not the object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock_name: Option<String>,
@@ -71,6 +74,11 @@ impl DistributedLockStatus {
     /// The entry of the claim with this UID.
     pub fn entry(&self, uid: &str) -> Option<&Entry> {
         self.holders.iter().find(|entry| entry.uid == uid)
+    }
+
+    /// The record of this key of `once`, if its work is done.
+    pub fn done_key(&self, key: &str) -> Option<&DoneKey> {
+        self.done.iter().find(|done| done.key == key)
     }
 
     /// Such as `2/3`, `4 shared`, `1/1 revoked` or `3/3 (1 revoked, 1 ended)`. A hold and its re-entries count once.
@@ -142,7 +150,14 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub pod: Option<ObjectRef>,
-    /// Why that Pod has not started, from 10 s after the grant. The Ready condition says more.
+    /// How often that Pod had given its locks back before this grant. If it does so again, this hold ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    pub round: Option<u32>,
+    /// The Job whose Pods share this hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Box<JobHold>>,
+    /// Why that Pod or Job has not started, from 10 s after the grant. The Ready condition says more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_started: Option<String>,
     /// The permit stays taken this long after `acquiredAt`.
@@ -219,6 +234,20 @@ pub struct PastHold {
     pub ended_at: Timestamp,
     /// How it ended.
     pub outcome: Outcome,
+}
+
+/// A key of `once` whose work has succeeded.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct DoneKey {
+    /// The key.
+    pub key: String,
+    /// Who did the work, cut if very long.
+    pub holder: String,
+    /// When it was recorded.
+    pub at: Timestamp,
+    /// The UID of the claim that did it.
+    pub uid: String,
 }
 
 /// The claim for `spec.holder`.

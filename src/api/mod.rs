@@ -3,6 +3,7 @@
 mod acknowledgement;
 mod claim;
 mod condition;
+mod job_hold;
 mod key_value;
 mod lock;
 mod lock_status;
@@ -17,9 +18,12 @@ mod validation;
 pub(crate) use acknowledgement::{ACKNOWLEDGEMENT_TIME, UNACKNOWLEDGED};
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
+pub use job_hold::{JobHold, JobPod};
 pub use key_value::{KeyWriter, is_dlock_value, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
-pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
+pub use lock_status::{
+    BackendKey, DistributedLockStatus, DoneKey, End, Entry, HolderClaim, LockPhase, Outcome, PastHold,
+};
 pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, SLOT_ANNOTATION, TOKEN_ANNOTATION};
 pub use span::{BadDuration, Span, Ttl};
 pub use stored::{Claim, Fault, Lock, Meta, Origin};
@@ -37,11 +41,21 @@ pub const CREATED_FOR_LABEL: &str = "dlock.dev/created-for";
 /// Annotation on a lock: comma-separated claim UIDs. Once such a claim is final or gone, its entry
 /// leaves the lock at once, whatever its Pod, `minHold` or recovery would ask.
 pub const BREAK_ANNOTATION: &str = "dlock.dev/break-now";
+/// Annotation on a lock: comma-separated claim UIDs. The keys that these claims recorded leave `status.done`.
+pub const FORGET_ANNOTATION: &str = "dlock.dev/forget";
 
 /// The most entries on one lock, and so the most permits.
 pub const MAX_HOLDERS: usize = 1_000;
 /// The longest queue.
 pub const MAX_WAITERS: usize = 10_000;
+/// The most Pods of Jobs that run under one lock at a time.
+pub const MAX_JOB_PODS: usize = 1_500;
+/// The most locks that are taken together: one, and ten more.
+pub const MAX_LOCKS_TOGETHER: usize = 11;
+/// How many keys of `once` a lock remembers.
+pub const MAX_DONE_KEYS: usize = 100;
+/// The longest key of `once`, in bytes.
+pub const MAX_ONCE_BYTES: usize = 253;
 /// The longest `holder`, in characters.
 pub const MAX_HOLDER_CHARS: usize = 253;
 /// The longest `note`, `revoke` or `abandon`, in characters.

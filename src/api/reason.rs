@@ -29,6 +29,8 @@ reasons! {
     CANNOT_REENTER = "CannotReenter",
     /// Refused: it was granted, and its client never acknowledged that.
     NOT_ACKNOWLEDGED = "NotAcknowledged",
+    /// Refused: the lock has the claim's key of `once` in `status.done`.
+    ALREADY_DONE = "AlreadyDone",
     /// Refused, or on the lock: it cannot be served as written.
     INVALID = "Invalid",
     /// Revoked or Refused: someone set `spec.revoke`.
@@ -49,6 +51,16 @@ reasons! {
     POD_VANISHED = "PodVanished",
     /// Released: the Pod ended.
     POD_FINISHED = "PodFinished",
+    /// Released: the Job has completed or failed, and its Pods have ended.
+    JOB_FINISHED = "JobFinished",
+    /// Released: the Job is suspended, and its Pods have ended.
+    JOB_SUSPENDED = "JobSuspended",
+    /// Released: the Job is deleted, and its Pods have ended.
+    JOB_DELETED = "JobDeleted",
+    /// Released: the Pod or Job cannot go on under this hold, and asks again if it still needs the lock.
+    GIVEN_BACK = "GivenBack",
+    /// Released: the work of `once` succeeded, and its key is recorded.
+    DONE = "Done",
     /// Released: the claim was deleted.
     RELEASED = "Released",
     /// On the lock: `spec.holder` is not set.
@@ -65,6 +77,8 @@ reasons! {
     AWAITING_RECOVERY = "AwaitingRecovery",
     /// On the lock, and an Event on the Pod: a Pod holds the lock but has not started.
     HOLDER_NOT_STARTED = "HolderNotStarted",
+    /// On the lock: the operator cannot read the Job that holds it, and so cannot tell when that is over.
+    JOB_UNAVAILABLE = "JobUnavailable",
     /// On the lock: a stranger has the backend key.
     EXTERNAL_HOLDER = "ExternalHolder",
     /// On the lock, or a try-lock Refused: the backend does not answer.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     BREAK_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER,
-    LockClaimSpec, LockClaimStatus, ObjectRef, names, text,
+    FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus, ObjectRef, names, text,
 };
 
 /// The metadata that dlock decides by.
@@ -122,6 +122,11 @@ impl Claim {
         self.status.phase == Some(ClaimPhase::Expired) || (self.spec.abandon.is_some() && !self.is_final())
     }
 
+    /// The key whose work it reports as done, while that counts: it was granted, and no operator has ended it.
+    pub fn key_to_record(&self) -> Option<&str> {
+        self.spec.once.as_deref().filter(|_| self.spec.done && self.status.token.is_some() && !self.is_final())
+    }
+
     /// Whether its status cannot be read, so that it may be in any phase.
     pub fn is_unreadable(&self) -> bool {
         matches!(self.fault, Some(Fault::Status(_)))
@@ -150,6 +155,8 @@ pub struct Lock {
     pub disposable: bool,
     /// The UIDs in [`BREAK_ANNOTATION`].
     pub broken: Vec<String>,
+    /// The UIDs in [`FORGET_ANNOTATION`].
+    pub forgotten: Vec<String>,
     /// Its spec.
     pub spec: DistributedLockSpec,
     /// Its status; the default if it has none.
@@ -234,12 +241,14 @@ impl From<Raw> for Lock {
         let disposable = meta.generation == 1
             && labels.len() == 1
             && labels.get(CREATED_FOR_LABEL).is_some_and(|value| value == Self::CREATED_FOR_CLAIM)
-            && annotations.keys().all(|key| key == BREAK_ANNOTATION)
+            && annotations.keys().all(|key| key == BREAK_ANNOTATION || key == FORGET_ANNOTATION)
             && managed_fields.iter().all(|by| by.manager == FIELD_MANAGER || by.operation != "Apply");
-        let broken = annotations.get(BREAK_ANNOTATION).into_iter().flat_map(|uids| uids.split(','));
-        let broken = broken.map(|uid| uid.trim().to_owned()).collect();
+        let [broken, forgotten] = [BREAK_ANNOTATION, FORGET_ANNOTATION].map(|annotation| {
+            let uids = annotations.get(annotation).into_iter().flat_map(|uids| uids.split(','));
+            uids.map(|uid| uid.trim().to_owned()).collect()
+        });
         let meta = with_time_of_edit(meta, &managed_fields);
-        Self { meta, finalizers, disposable, broken, spec, status, fault, unknown_field }
+        Self { meta, finalizers, disposable, broken, forgotten, spec, status, fault, unknown_field }
     }
 }
 

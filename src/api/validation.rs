@@ -65,7 +65,9 @@ pub fn object_name() -> Rule {
 }
 
 fn cannot_change(field: &str) -> String {
-    format!("{field} cannot change, only renewTime, ttl, revoke and abandon can: delete this claim and create another")
+    format!(
+        "{field} cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+    )
 }
 
 // This goes on the field. On the spec it would slow every write, since each look-up there is costly.
@@ -124,6 +126,39 @@ pub fn pod_is_not_abandoned() -> Rule {
     rule(
         "!has(self.pod) || !has(self.abandon)",
         "a Pod's claim cannot be abandoned, as it ends with its Pod: delete the Pod",
+    )
+}
+
+pub fn once_key() -> Rule {
+    rule("self != '' && bytes(self).size() <= 253", "write 1 to 253 bytes of text, such as a version or a date")
+}
+
+pub fn once_is_exclusive() -> Rule {
+    rule(
+        "!has(self.once) || self.mode == 'Exclusive'",
+        "once needs a mutex, and Shared claims hold together: remove once or mode",
+    )
+}
+
+fn is_done(spec: &str) -> String {
+    format!("(has({spec}.done) && {spec}.done)")
+}
+
+pub fn done_stays() -> Rule {
+    rule(format!("!{} || {}", is_done("oldSelf"), is_done("self")), "done cannot be unset: use dlock forget LOCK KEY")
+}
+
+pub fn done_has_a_key() -> Rule {
+    rule(
+        format!("!{} || has(self.once)", is_done("self")),
+        "done records the key in once, and this claim has none: delete the claim to release the lock",
+    )
+}
+
+pub fn done_stands_alone() -> Rule {
+    rule(
+        format!("!{} || !(has(self.pod) || has(self.abandon))", is_done("self")),
+        "done cannot go with pod or abandon: a Pod's claim ends with its Pod, and abandoned work is not done",
     )
 }
 

@@ -152,6 +152,7 @@ impl Executor {
             ("/metadata/uid", json!(old.meta.uid)),
             ("/metadata/deletionTimestamp", Value::Null),
             ("/spec/abandon", Value::Null),
+            ("/spec/done", Value::Null),
             ("/status/phase", json!(old.status.phase)),
             ("/status/ttl", json!(old.status.ttl)),
             ("/status/confirmedGeneration", json!(old.status.confirmed_generation)),

@@ -108,8 +108,8 @@ impl Request {
     }
 
     /// Whether it is a claim's status that no renewal can make wrong. On a slow link, renewals would beat its swap
-    /// for ever. So it may be written over a later version, if that is not deleted, abandoned or newly revoked, and
-    /// has the same phase, TTL and confirmed generation.
+    /// for ever. So it may be written over a later version, if that is not deleted, abandoned, done or newly
+    /// revoked, and has the same phase, TTL and confirmed generation.
     pub fn survives_renewals(&self) -> bool {
         let Self::WriteClaim { claim, status, .. } = self else { return false };
         let is_renewed = claim.spec.renew_time.is_some() && claim.status.phase.is_some();

@@ -22,6 +22,7 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
         ["holders", ref holders @ ..] => {
             equal(status.holders.iter().map(|it| &*it.holder).collect::<Vec<_>>(), holders)
         }
+        ["done", ref keys @ ..] => equal(status.done.iter().map(|it| &*it.key).collect::<Vec<_>>(), keys),
         ["token", a, "<", b] => holds(token(a).is_some() && token(a) < token(b), (token(a), token(b))),
         ["token", a, "=", b] => holds(token(a).is_some() && token(a) == token(b), (token(a), token(b))),
         ["lock", "gone"] => holds(lock.is_none(), lock),

@@ -51,6 +51,7 @@ scenarios!(
     expiry,
     holder,
     lifecycle,
+    once,
     pods,
     queue,
     recovery,

@@ -53,6 +53,16 @@ pub fn step(world: &mut World, line: &str) {
         ["renew", holder] => _ = world.server.renew_claim(&name(world, holder), None),
         ["renew", holder, ttl] => _ = world.server.renew_claim(&name(world, holder), Some(&ttl.parse().unwrap())),
         ["abandon", holder] => _ = world.server.abandon_claim(&name(world, holder), "step 3 failed"),
+        ["done", holder] => _ = world.server.report_done(&name(world, holder)),
+        ["forget", key] => world.server.forget(key),
+        ["finish", count, "keys"] => {
+            for number in 0..count.parse().unwrap() {
+                for line in [format!("claim k{number} {{once: k{number}}}"), format!("done k{number}")] {
+                    step(world, &line);
+                    world.settle();
+                }
+            }
+        }
         ["newer", "field", "on", "lock"] => set_unknown_field(world, Some("spec.colour")),
         ["newer", "field", "leaves", "lock"] => set_unknown_field(world, None),
         ["newer", "claim", holder] => {

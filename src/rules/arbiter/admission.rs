@@ -1,6 +1,6 @@
 //! Which claims may queue at all, and which could ever be granted.
 
-use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, queue::Standing};
+use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, queue::Standing};
 use crate::{
     api::{Claim, Fault, Lock, Mode, Recovery, reason, text},
     rules::settings::{Why, lists},
@@ -11,13 +11,16 @@ pub fn objection(known: &Knowledge, claim: &Claim) -> Option<Why> {
     if is_outsider(known, claim) {
         return Some(Why::new(reason::FORBIDDEN, forbidden(known, claim)));
     }
-    if let Some(why) = not_understood(claim) {
+    if let Some(why) = not_understood(claim).or_else(|| once::done_too_soon(claim)) {
         return Some(why);
     }
     if let Some(why) = &claim.spec.revoke {
         return Some(Why::new(reason::REVOKED, format!("Revoked before the grant: {}", text::brief(why, 1024))));
     }
     let lock = known.stored_lock()?;
+    if let Some(why) = once::objection(claim, lock) {
+        return Some(why);
+    }
     if lock.meta.deleting {
         return Some(Why::new(reason::LOCK_DELETED, "The lock is being deleted. Claim it again once it is gone."));
     }

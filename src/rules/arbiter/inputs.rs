@@ -1,6 +1,10 @@
 //! Takes facts and answers into an arbiter's knowledge, and notes what they make due.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use super::{
     admission::is_outsider,
@@ -41,8 +45,8 @@ impl Inputs<'_> {
             }
             Fact::LockAbsent(version) => self.change_lock(|known| known.put(None, version, now)),
             Fact::Claim(claim) => self.put_claim(claim),
-            Fact::ClaimDeleted(claim) => self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim))),
-            Fact::ClaimUnlisted(uid) => self.drop_claim(&uid, None),
+            Fact::ClaimDeleted(claim) => self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim)), Some(&claim)),
+            Fact::ClaimUnlisted(uid) => self.drop_claim(&uid, None, None),
             Fact::Pod(pod) => self.change_pod(&pod.id(), |known| known.watch(pod)),
             Fact::PodUnlisted(pod) => {
                 self.change_pod(&pod, KnownPod::unwatch);
@@ -179,7 +183,7 @@ impl Inputs<'_> {
                 self.schedule.pause(&Target::Claim(uid.to_owned()), now.mono + WATCH_PATIENCE);
             }
             Answer::Failed(_) => self.known.claims.change(uid, |claim| claim.forgive_outage(now)),
-            _ => self.drop_claim(uid, Some(self.known.claims.fate_once_missing(uid))),
+            _ => self.drop_claim(uid, Some(self.known.claims.fate_once_missing(uid)), None),
         }
     }
 
@@ -207,11 +211,12 @@ impl Inputs<'_> {
         self.due.add(self.known, &uid);
     }
 
-    /// `fate` is `None` if the claim is only missing from a list.
-    fn drop_claim(&mut self, uid: &str, fate: Option<Fate>) {
-        if let Some(dropped) = self.known.claims.remove(uid) {
-            self.due.remove(&dropped);
-            self.known.refusals.remove(&dropped);
+    /// `fate` is `None` if the claim is only missing from a list. `last` is the state in which it was deleted.
+    fn drop_claim(&mut self, uid: &str, fate: Option<Fate>, last: Option<&Claim>) {
+        let dropped = self.known.claims.remove(uid);
+        if let Some(dropped) = &dropped {
+            self.due.remove(dropped);
+            self.known.refusals.remove(dropped);
             self.mark_lifeline_due(Lifeline::of_claim(dropped.claim()));
         }
         self.known.lock.forget_claim(uid);
@@ -221,7 +226,7 @@ impl Inputs<'_> {
         // A write under way may be about to name it.
         let may_be_named = self.known.lock.names(uid) || self.schedule.is_in_flight(&Target::Lock);
         if let Some(fate) = fate.filter(|_| may_be_named) {
-            self.known.claims.mark_gone(uid, fate);
+            self.known.claims.mark_gone(uid, fate, last.or(dropped.as_ref().map(|it| it.claim().as_ref())));
         }
     }
 
@@ -248,6 +253,9 @@ impl Inputs<'_> {
         } else {
             self.mark_claims_due(Lifeline::Holder);
         }
+        for key in done_keys(old).symmetric_difference(&done_keys(new)) {
+            self.known.claims.note_key_change(key).iter().for_each(|uid| self.due.add(self.known, uid));
+        }
         let is_same_lock = old.map(|lock| &lock.meta.uid) == new.map(|lock| &lock.meta.uid);
         for entry in changed_entries(old, new) {
             // Granting it again would start a fight with the operator that knows better.
@@ -264,6 +272,10 @@ impl Inputs<'_> {
         }
         result
     }
+}
+
+fn done_keys(lock: Option<&Lock>) -> BTreeSet<&str> {
+    lock.into_iter().flat_map(|lock| &lock.status.done).map(|done| done.key.as_str()).collect()
 }
 
 /// The entries that were added, changed or removed.

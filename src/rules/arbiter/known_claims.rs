@@ -35,7 +35,7 @@ impl Fate {
             Some(outcome) => Self::Ended(outcome),
             None if claim.status.phase == Some(ClaimPhase::Expired) => Self::Ended(Outcome::Expired),
             None if claim.spec.abandon.is_some() => Self::Ended(Outcome::Expired),
-            None if claim.awaits_acknowledgement() => Self::NeverHeld,
+            None if claim.awaits_acknowledgement() && !claim.spec.done => Self::NeverHeld,
             None => Self::Deleted,
         }
     }
@@ -47,15 +47,19 @@ impl Fate {
 /// - No claim is both present and gone.
 /// - `queue` has the place of each queued claim and no other, and `admitted` counts the admitted ones among them.
 /// - `by_lifeline` has each claim that does not live by its own renewals, and no other.
+/// - `by_once` has each queued claim with a key, and no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KnownClaims {
     // Boxed, because a map's first node has room for eleven, and most locks have one claim.
     present: BTreeMap<String, Box<KnownClaim>>,
     /// Kept while the lock may name them.
     gone: BTreeMap<String, Fate>,
+    /// The keys of those that were deleted after they had reported their work as done.
+    keys_of_gone: BTreeMap<String, String>,
     queue: Queue,
     admitted: usize,
     by_lifeline: BTreeSet<(Lifeline, String)>,
+    by_once: BTreeSet<(String, String)>,
 }
 
 impl KnownClaims {
@@ -111,6 +115,15 @@ impl KnownClaims {
         places.into_iter().for_each(|place| self.queue.unsort(place));
     }
 
+    /// Has the standing of the waiters with this key found again, and gives their UIDs.
+    pub fn note_key_change(&mut self, key: &str) -> Vec<String> {
+        let from = self.by_once.range((key.to_owned(), String::new())..);
+        let uids: Vec<String> = from.take_while(|(found, _)| found == key).map(|(_, uid)| uid.clone()).collect();
+        let places: Vec<Place> = uids.iter().filter_map(|uid| Some(self.get(uid)?.place().clone())).collect();
+        places.into_iter().for_each(|place| self.queue.unsort(place));
+        uids
+    }
+
     fn at<'a>(&'a self, places: &'a BTreeSet<Place>) -> impl Iterator<Item = &'a KnownClaim> {
         places.iter().filter_map(|place| self.get(&place.uid))
     }
@@ -137,6 +150,12 @@ impl KnownClaims {
         let granted = self.get(uid).map(KnownClaim::claim).filter(|claim| claim.status.token.is_some());
         let granted = granted.filter(|claim| !claim.awaits_acknowledgement() || claim.spec.abandon.is_some());
         self.fate(uid).or(granted.map(|claim| Fate::of(claim))).unwrap_or(Fate::Deleted)
+    }
+
+    /// The key whose work this claim has reported as done, even if it was deleted since.
+    pub fn key_to_record(&self, uid: &str) -> Option<&str> {
+        let reported = self.present.get(uid).and_then(|it| it.claim().key_to_record());
+        reported.or_else(|| self.keys_of_gone.get(uid).map(String::as_str))
     }
 
     pub fn is_deleted(&self, uid: &str) -> bool {
@@ -166,8 +185,9 @@ impl KnownClaims {
     }
 
     /// The deletion's own event may come after a 404, and tell more.
-    pub fn mark_gone(&mut self, uid: &str, fate: Fate) {
+    pub fn mark_gone(&mut self, uid: &str, fate: Fate, last: Option<&Claim>) {
         self.remove(uid);
+        self.keys_of_gone.extend(last.and_then(Claim::key_to_record).map(|key| (uid.to_owned(), key.to_owned())));
         let known = self.gone.entry(uid.to_owned()).or_insert(fate);
         if *known == Fate::Deleted {
             *known = fate;
@@ -176,6 +196,7 @@ impl KnownClaims {
 
     pub fn retain_gone(&mut self, keep: impl Fn(&str) -> bool) {
         self.gone.retain(|uid, _| keep(uid));
+        self.keys_of_gone.retain(|uid, _| keep(uid));
     }
 
     pub fn remove(&mut self, uid: &str) -> Option<Box<KnownClaim>> {
@@ -186,6 +207,9 @@ impl KnownClaims {
         if let Some(key) = lifeline_key(&known) {
             self.by_lifeline.remove(&key);
         }
+        if let Some(key) = once_key(&known) {
+            self.by_once.remove(&key);
+        }
         Some(known)
     }
 
@@ -195,6 +219,7 @@ impl KnownClaims {
             self.admitted += usize::from(known.is_admitted());
         }
         self.by_lifeline.extend(lifeline_key(&known));
+        self.by_once.extend(once_key(&known));
         self.present.insert(known.uid().to_owned(), known);
     }
 
@@ -208,10 +233,16 @@ impl KnownClaims {
         assert_eq!(queued().filter(|it| it.is_admitted()).count(), self.admitted, "the queue's length is wrong");
         let indexed: BTreeSet<_> = self.all().filter_map(lifeline_key).collect();
         assert_eq!(indexed, self.by_lifeline, "the index of lifelines is wrong");
+        assert!(self.all().filter_map(once_key).collect::<BTreeSet<_>>() == self.by_once, "the index of keys is wrong");
     }
 }
 
 fn lifeline_key(known: &KnownClaim) -> Option<(Lifeline, String)> {
     let lifeline = Lifeline::of_claim(known.claim());
     (lifeline != Lifeline::Renewals).then(|| (lifeline, known.uid().to_owned()))
+}
+
+fn once_key(known: &KnownClaim) -> Option<(String, String)> {
+    let key = known.claim().spec.once.as_ref().filter(|_| known.is_queued())?;
+    Some((key.clone(), known.uid().to_owned()))
 }

@@ -68,7 +68,7 @@ impl LockWriter {
             Some(set_finalizer(lock, true))
         } else if is_finished && lock.is_protected() {
             Some(set_finalizer(lock, false))
-        } else if is_finished && lock.disposable && !lock.meta.deleting {
+        } else if is_finished && lock.disposable && !lock.meta.deleting && planned.done.is_empty() {
             Some(Request::DeleteLock(lock))
         } else if now.has_reached(self.lag) || !same_but_for_counts(&lock.status, planned) {
             Some(Request::WriteLock { lock, status: planned.clone() })
@@ -95,7 +95,7 @@ fn set_finalizer(lock: Arc<Lock>, wanted: bool) -> Request {
 fn same_but_for_counts(old: &DistributedLockStatus, new: &DistributedLockStatus) -> bool {
     fn core(status: &DistributedLockStatus) -> impl PartialEq {
         let acquired = Condition::find(&status.conditions, Condition::ACQUIRED).map(Condition::holds);
-        (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, acquired)
+        (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, &status.done, acquired)
     }
     fn entry(entry: &Entry) -> impl PartialEq {
         (&entry.uid, &entry.revoked, &entry.ended)

@@ -16,6 +16,7 @@ mod known_lock;
 mod lifeline;
 mod lock_plan;
 mod lock_writer;
+mod once;
 mod queue;
 mod refusals;
 mod schedule;

@@ -6,6 +6,7 @@ mod checker;
 mod claims;
 mod keys;
 mod lifelines;
+mod once;
 mod programs;
 mod script;
 

@@ -11,6 +11,8 @@ use crate::{
 use super::checker::State;
 
 const TTL: &str = "10s";
+/// The key of [`once`].
+pub const KEY: &str = "v7";
 
 /// A claim of the client library.
 pub fn claim() -> LockClaimSpec {
@@ -53,6 +55,10 @@ pub fn with_ttl(ttl: &str) -> LockClaimSpec {
 /// A claim made with kubectl, which waits without renewing.
 pub fn patient() -> LockClaimSpec {
     LockClaimSpec { renew_time: None, ..claim() }
+}
+
+pub fn once(spec: LockClaimSpec) -> LockClaimSpec {
+    LockClaimSpec { once: Some(KEY.to_owned()), ..spec }
 }
 
 pub fn renew_for(name: &str, ttl: &str) -> Deed {

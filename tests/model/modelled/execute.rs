@@ -112,6 +112,7 @@ impl Server {
                 stored.meta.uid == old.meta.uid
                     && !stored.meta.deleting
                     && stored.spec.abandon.is_none()
+                    && !stored.spec.done
                     && stored.spec.revoke.is_some() == old.spec.revoke.is_some()
                     && terms(stored) == terms(old)
             })

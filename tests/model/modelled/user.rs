@@ -68,7 +68,21 @@ impl Server {
     }
 
     pub fn abandon_claim(&mut self, name: &str, reason: &str) -> Option<Arc<Claim>> {
-        self.change_claim(name, |claim| _ = claim.spec.abandon.get_or_insert(reason.to_owned()))
+        self.change_claim(name, |claim| {
+            if !claim.spec.done {
+                claim.spec.abandon.get_or_insert(reason.to_owned());
+            }
+        })
+    }
+
+    /// Does nothing where the CRD's validation would reject it.
+    pub fn report_done(&mut self, name: &str) -> Option<Arc<Claim>> {
+        self.change_claim(name, |claim| claim.spec.done = claim.spec.once.is_some() && claim.spec.abandon.is_none())
+    }
+
+    /// Sets the annotation of `dlock forget` to the claim that recorded this key.
+    pub fn forget(&mut self, key: &str) {
+        self.change_lock(|lock| lock.forgotten.extend(lock.status.done_key(key).map(|done| done.uid.clone())));
     }
 
     pub fn revoke_claim(&mut self, name: &str, reason: &str) -> Option<Arc<Claim>> {

@@ -25,6 +25,7 @@ pub struct Mix {
     /// These are in a hundred.
     shared: u8,
     pods: u8,
+    once: u8,
     programs: u8,
     short_way: u8,
     pub failing_calls: u8,
@@ -55,6 +56,7 @@ impl Mix {
             pace: pick(rng, [3_000, 6_000, 6_000, 12_000, 140_000]),
             shared: pick(rng, [0, 20, 70]),
             pods: pick(rng, [0, 0, 20, 70]),
+            once: pick(rng, [0, 0, 50]),
             programs: pick(rng, [0, 30, 80]),
             short_way: pick(rng, [0, 0, 25]),
             failing_calls: pick(rng, [0, 1, 5]),
@@ -101,6 +103,7 @@ impl Run<'_> {
             min_hold: self.chance(15).then(|| self.mix.min_hold.clone()).flatten(),
             recovery: self.chance(5).then_some(Recovery::Manual),
             renew_time: self.chance(85).then(|| "0".to_owned()),
+            once: (mode == Mode::Exclusive && self.chance(self.mix.once)).then(|| self.present_key()),
             ..request
         };
         if self.chance(self.mix.programs) {
@@ -113,6 +116,11 @@ impl Run<'_> {
         };
         self.perform(deed);
         self.plan_client(name);
+    }
+
+    /// It changes now and then, as a date does, so that work keeps coming.
+    fn present_key(&self) -> String {
+        format!("k{}", self.world.now.as_millis() as u64 / (self.mix.pace * 4) % 50)
     }
 
     fn new_name(&mut self) -> String {
@@ -132,6 +140,9 @@ impl Run<'_> {
         let claim = self.world.server.claim(&name).cloned();
         self.tally.reasons.extend(claim.iter().map(|claim| claim.status.reason().to_owned()));
         let using = self.world.is_using(&name);
+        if claim.as_ref().is_some_and(|it| it.spec.once.is_some()) && self.chance(if using { 30 } else { 2 }) {
+            return self.perform(Deed::Succeed(name));
+        }
         if claim.is_none_or(|claim| claim.is_final()) || self.chance(if using { 40 } else { 2 }) {
             return self.perform(Deed::Release(name));
         }
@@ -202,6 +213,7 @@ impl Run<'_> {
                 let permits = self.rng.u32(0..4);
                 self.apply_policy(Some(permits));
             }
+            14..20 if self.mix.once > 0 => self.perform(Deed::Forget(self.present_key())),
             14..40 => self.apply_policy(None),
             40..55 if has_backend => {
                 if self.rng.bool() {

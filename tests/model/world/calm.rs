@@ -144,7 +144,7 @@ fn clear_away(world: &mut World) -> bool {
     };
     let leftovers = [
         (world.server.claims().next().is_some(), "a claim"),
-        (lock.is_some_and(|lock| lock.disposable || lock.meta.deleting), "the lock"),
+        (lock.is_some_and(|lock| (lock.disposable && lock.status.done.is_empty()) || lock.meta.deleting), "the lock"),
         (lock.is_some_and(|lock| lock.is_protected()), "the finalizer"),
         (lock.is_some_and(|lock| lock.status.waiting > 0), "a count of waiters"),
         (world.server.key(world.now).is_some(), "the key"),

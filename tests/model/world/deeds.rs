@@ -43,11 +43,17 @@ pub enum Deed {
     RenewFor(String, Ttl),
     Release(String),
     Abandon(String),
+    /// The client reports the work of its key as done, whether or not it still holds, and leaves the claim.
+    Succeed(String),
+    /// `dlock forget` of this key.
+    Forget(String),
     /// The client renews and releases no more, and may be acting until its window ends.
     Die(String),
     Revoke(String),
     /// A person deletes an Expired claim.
     Recover(String),
+    /// A person deletes a claim whose client has left it.
+    DeleteClaim(String),
     /// `break --now` of the oldest holder.
     Break,
     /// Creates the lock or changes its policy, and leaves `spec.holder` as it is.
@@ -95,7 +101,7 @@ impl World {
                 if let Some(held) = self.server.claim(parent).filter(|_| self.is_using(parent)).cloned() {
                     let reenters = Some(ObjectRef { name: parent.clone(), uid: held.meta.uid.clone() });
                     let renew_time = held.spec.renew_time.as_ref().map(|_| "0".to_owned());
-                    let spec = LockClaimSpec { reenters, renew_time, revoke: None, ..held.spec.clone() };
+                    let spec = LockClaimSpec { reenters, renew_time, revoke: None, once: None, ..held.spec.clone() };
                     self.file(&held.meta.namespace, name, spec);
                 }
             }
@@ -115,6 +121,18 @@ impl World {
                     self.server.abandon_claim(name, "it failed");
                 }
             }
+            Deed::Succeed(name) => {
+                if let Some(client) = self.clients.remove(name) {
+                    self.judge.let_go(|grant| grant.uid == client.uid);
+                    self.server.report_done(name);
+                }
+            }
+            Deed::Forget(key) => {
+                if self.server.lock().is_some_and(|lock| lock.status.done_key(key).is_some()) {
+                    self.judge.successes.excuse(Some(key));
+                    self.server.forget(key);
+                }
+            }
             Deed::Start(name, spec) => self.start_program(name, spec),
             Deed::Finish(name) => self.finish_program(name),
             Deed::Exit(name) => self.exit_program(name),
@@ -128,6 +146,7 @@ impl World {
                     self.server.delete_claim(name);
                 }
             }
+            Deed::DeleteClaim(name) => self.server.delete_claim(name),
             Deed::Break => self.break_oldest(),
             Deed::Apply(policy) => {
                 let holder = self.server.lock().and_then(|lock| lock.spec.holder.clone());
@@ -137,6 +156,7 @@ impl World {
             Deed::SetHolder(holder) => self.set_holder(holder),
             Deed::DeleteLock => {
                 self.judge.let_go(|grant| grant.origin == Origin::Holder);
+                self.judge.lock_was_deleted = true;
                 self.server.delete_lock();
             }
             Deed::StripFinalizers => {

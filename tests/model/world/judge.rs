@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::SignedDuration;
 
-use super::{World, deeds::STRANGERS};
+use super::{World, deeds::STRANGERS, once::Successes};
 use crate::{
     api::{
         Claim, ClaimPhase, Condition, DistributedLockSpec, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl,
@@ -24,6 +24,8 @@ pub enum Promise {
     Fencing,
     /// No grant passes a waiter that could ever fit.
     Order,
+    /// Work with a key does not run again once it has succeeded, and is not skipped before.
+    Once,
     /// No claim is ended without cause.
     Cause,
     /// No program deletes a claim whose work was cut short by time, or that ended uncleanly.
@@ -49,6 +51,9 @@ pub struct Judge {
     pub(crate) last_eviction: Option<Duration>,
     /// Whether a lock was removed by force, which can leave a key that no object names.
     pub(crate) lock_was_forced: bool,
+    /// Whether a person has ever deleted the lock.
+    pub(crate) lock_was_deleted: bool,
+    pub(crate) successes: Successes,
     /// The claim names of the programs that ended before they took up a grant.
     pub(crate) given_up: BTreeSet<String>,
     /// The UIDs of the holds whose recovery a person made stricter, when it was too late to ask for an acknowledgement.
@@ -190,6 +195,7 @@ impl World {
     }
 
     pub(crate) fn judge_change(&mut self, fact: &Fact) {
+        self.judge_once(fact);
         match fact {
             Fact::Claim(claim) => self.judge_claim(claim),
             Fact::Lock(lock) => self.note_short_way(lock),
@@ -223,7 +229,7 @@ impl World {
                         grant.ttl.clone_from(&status.ttl);
                     }
                     let is_script = claim.origin == Origin::User && claim.spec.renew_time.is_none();
-                    grant.relied_on |= is_script && claim.spec.abandon.is_none();
+                    grant.relied_on |= is_script && claim.spec.abandon.is_none() && !claim.spec.done;
                 }
                 _ => self.judge.breach(Promise::Fencing, format!("{uid} is Held with a token that it was not granted")),
             }

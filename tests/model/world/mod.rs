@@ -7,6 +7,7 @@ mod deeds;
 mod exclusion;
 mod judge;
 mod narration;
+mod once;
 mod order;
 mod programs;
 

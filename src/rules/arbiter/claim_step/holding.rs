@@ -8,7 +8,7 @@ use super::{
 use crate::{
     api::{ClaimPhase, Condition, Deadline, Entry, LockClaimStatus, Ttl, reason, text},
     rules::{
-        arbiter::{admission::not_understood, key::lease, lifeline::kind::Lifeline},
+        arbiter::{admission::not_understood, key::lease, lifeline::kind::Lifeline, once},
         settings::Why,
         time::{CLOCK_TRUST, wall_after},
     },
@@ -17,7 +17,9 @@ use crate::{
 /// For a claim that the lock has an entry for, and that is not marked Held yet.
 pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
     let claim = case.claim();
-    if let Some(why) = revocation(case, Some(entry)).or_else(|| not_understood(claim)) {
+    if let Some(why) =
+        revocation(case, Some(entry)).or_else(|| not_understood(claim)).or_else(|| once::done_too_soon(claim))
+    {
         return case.mark(ClaimPhase::Refused, why);
     }
     let confirmed = case.subject.generation_covered_for(&case.ttl_wanted());
@@ -68,6 +70,20 @@ pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
     match step {
         write @ Step::Write(_) if entry.is_none() => case.once_lock_is_fresh(write),
         step => step,
+    }
+}
+
+/// For a claim whose work is done. It neither expires nor is revoked while its key waits to be recorded.
+pub fn finish(case: &Case<'_>, key: &str, entry: Option<&Entry>) -> Step {
+    let shown = text::printable(key);
+    if case.known.stored_lock().is_some_and(|lock| once::is_recorded(case.claim(), key, lock)) {
+        case.mark(ClaimPhase::Released, Why::new(reason::DONE, format!("\"{shown}\" is recorded as done.")))
+    } else if entry.is_some() || case.known.lock.is_unreadable() {
+        Step::Postpone
+    } else {
+        let message =
+            format!("The lock was removed by force, so \"{shown}\" is not recorded, and its work may run again.");
+        case.once_lock_is_fresh(case.mark(ClaimPhase::Released, Why::new(reason::LOCK_LOST, message)))
     }
 }
 

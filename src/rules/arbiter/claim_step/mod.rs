@@ -36,6 +36,9 @@ fn next_step(case: &Case<'_>) -> Step {
         let is_due = case.has_run_out(case.timers.removal) && entry.is_none() && !case.known.lock.is_unreadable();
         return if is_due { case.once_lock_is_fresh(Step::Delete) } else { Step::Rest };
     }
+    if let Some(key) = claim.key_to_record() {
+        return holding::finish(case, key, entry);
+    }
     if let Some(why) = &claim.spec.abandon {
         let message = format!("Abandoned with its work unfinished: {}", text::brief(why, 1024));
         return case.mark(ClaimPhase::Expired, Why::new(reason::ABANDONED, message));

@@ -20,7 +20,7 @@ use crate::{
                 Lifelines,
                 kind::{Lifeline, Pulse},
             },
-            terms,
+            once, terms,
         },
         settings::Why,
     },
@@ -100,6 +100,7 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
         let passed_over = placed.contains(uid)
             || waiter.needs_live_read()
             || !is_candidate(known, claim)
+            || once::already_done(claim, &plan.status).is_some()
             || !Lifelines::is_recorded(claim, &plan.status)
             || (claim.spec.reenters.is_none() && never_fits(claim, lock).is_some());
         if passed_over {
@@ -191,6 +192,8 @@ fn new_entry(claim: &Claim, lock: &Lock, token: u64, slot: u32, acquired_at: Tim
         acquired_at,
         reenters: None,
         pod: claim.spec.pod.clone(),
+        round: None,
+        job: None,
         not_started: None,
         min_hold: claim.spec.min_hold.as_ref().and(min_hold.min_by_key(|span| span.get())).cloned(),
         revoked: None,

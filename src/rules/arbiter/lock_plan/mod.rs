@@ -10,7 +10,7 @@ mod summary;
 use std::time::Duration;
 
 pub use self::plan::Plan;
-use super::{knowledge::Knowledge, schedule::Schedule};
+use super::{knowledge::Knowledge, once, schedule::Schedule};
 use crate::{
     api::{Fault, Lock, reason},
     rules::{Now, Target, settings::Why, time::next_timer},
@@ -22,6 +22,7 @@ pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
     // Without its policy nobody can tell when a permit may pass on, so nothing moves.
     if lock.fault.is_none() {
         plan.undecided = known.unknown_claims().any(|claim| !schedule.is_paused(&Target::Claim(claim.uid.to_owned())));
+        once::plan(known, lock, &mut plan.status, now);
         ending::plan(known, lock, &mut plan.status, now);
         known.lifelines.holder.plan(lock, &known.claims, &mut plan.status);
         granting::plan(known, lock, &mut plan, now);

@@ -1,0 +1,44 @@
+//! Stories of work that must succeed only once.
+
+use super::{check, script::*};
+use crate::{api::reason, world::Deed};
+
+fn succeed(name: &str) -> Deed {
+    Deed::Succeed(name.into())
+}
+
+#[test]
+fn success_races_expiry() {
+    check(
+        1,
+        &[apply(policy()), file("a", once(claim())), file("b", once(patient()))],
+        &[&[succeed("a")], &[wait(11)]],
+        &[
+            ("the second skips", |_, state| state.says("b", reason::ALREADY_DONE)),
+            ("the second tries", |_, state| state.uses("b")),
+        ],
+    );
+}
+
+#[test]
+fn a_claim_that_is_done_is_deleted_by_a_person() {
+    check(
+        1,
+        &[apply(policy()), file("a", once(claim())), file("b", once(patient()))],
+        &[&[succeed("a"), Deed::DeleteClaim("a".into())]],
+        &[("the second skips", |_, state| state.is_gone("a") && state.says("b", reason::ALREADY_DONE))],
+    );
+}
+
+#[test]
+fn a_key_outlasts_an_idle_lock_until_it_is_forgotten() {
+    check(
+        1,
+        &[file("a", once(claim())), succeed("a")],
+        &[&[wait(61), file("b", once(claim()))], &[Deed::Forget(KEY.into())]],
+        &[
+            ("the second skips", |_, state| state.says("b", reason::ALREADY_DONE)),
+            ("the second runs", |_, state| state.uses("b")),
+        ],
+    );
+}
