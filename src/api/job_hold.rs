@@ -24,9 +24,9 @@ pub struct JobHold {
     /// True once a Pod has been let through. From then on the hold lasts between attempts too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub begun: bool,
-    /// True if the Job takes further locks after this one.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_later_locks: bool,
+    /// The UIDs of the claims on the locks that the Job takes before this one. If it must queue for one again, it gives this lock back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     /// A Pod that went while it may have been running. It makes the end of the hold unclean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vanished: Option<String>,

@@ -3,12 +3,16 @@
 mod acknowledgement;
 mod claim;
 mod condition;
+mod job;
 mod job_hold;
 mod key_value;
 mod lock;
 mod lock_status;
 pub mod names;
 mod pod;
+mod pod_annotations;
+mod pod_progress;
+mod pod_request;
 pub mod reason;
 mod span;
 mod stored;
@@ -18,13 +22,16 @@ mod validation;
 pub(crate) use acknowledgement::{ACKNOWLEDGEMENT_TIME, UNACKNOWLEDGED};
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
+pub use job::{Job, JobState};
 pub use job_hold::{JobHold, JobPod};
 pub use key_value::{KeyWriter, is_dlock_value, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{
     BackendKey, DistributedLockStatus, DoneKey, End, Entry, HolderClaim, LockPhase, Outcome, PastHold,
 };
-pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, SLOT_ANNOTATION, TOKEN_ANNOTATION};
+pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, REFUSED_CONDITION};
+pub use pod_progress::{GRANTS_ANNOTATION, PROGRESS_ANNOTATION, PodGrant, Progress, SLOT_ANNOTATION, TOKEN_ANNOTATION};
+pub use pod_request::{Ask, PodRequest, Scope};
 pub use span::{BadDuration, Span, Ttl};
 pub use stored::{Claim, Fault, Lock, Meta, Origin};
 

@@ -1,17 +1,17 @@
 //! The little that dlock reads of a Pod: what it asks for, and what its status reports.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{LockClaimSpec, MAX_HOLDERS, Meta, Mode, ObjectRef, names, text};
+use super::{
+    Ask, Meta, ObjectRef, PROGRESS_ANNOTATION, PodRequest, Progress, Scope, pod_annotations::Annotations, text,
+};
 
 /// The name of both the label and the scheduling gate.
 pub const POD_LOCK: &str = "dlock.dev/lock";
-/// The annotation that gets the fencing token when the gate is lifted.
-pub const TOKEN_ANNOTATION: &str = "dlock.dev/token";
-/// The annotation that gets the slot when the gate is lifted.
-pub const SLOT_ANNOTATION: &str = "dlock.dev/slot";
+/// The condition of a Pod that the operator ended because its time to wait ran out.
+pub const REFUSED_CONDITION: &str = "dlock.dev/Refused";
 
 /// One Pod, and no later one of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -72,8 +72,10 @@ pub struct Pod {
     pub report: PodReport,
     /// Whether it still has dlock's scheduling gate.
     pub gated: bool,
-    /// The claim that its label and annotations ask for, or what is wrong with them. `None` without the label.
-    pub request: Option<Result<LockClaimSpec, String>>,
+    /// What its label and annotations ask for, or what is wrong with them. `None` without the label.
+    pub request: Option<Result<PodRequest, String>>,
+    /// Which of its locks it has.
+    pub progress: Progress,
 }
 
 impl Pod {
@@ -82,12 +84,14 @@ impl Pod {
         PodId { namespace: self.meta.namespace.clone(), pod: self.meta.reference() }
     }
 
-    /// The name of the claim that the operator files for this request. Another request gets another name.
-    pub fn claim_name(&self, request: &LockClaimSpec) -> String {
-        let LockClaimSpec { lock, lock_namespace, mode, permits, priority, .. } = request;
-        let lock_namespace = lock_namespace.as_deref().unwrap_or_default();
-        let identity = format!("{}/{lock_namespace}/{mode:?}/{permits}/{priority}/{lock}", self.meta.uid);
-        names::hashed_name(&self.meta.name, &identity)
+    /// Its request, unless that is wrong.
+    pub fn valid_request(&self) -> Option<&PodRequest> {
+        self.request.as_ref()?.as_ref().ok().filter(|request| request.scope != Scope::MissingJob)
+    }
+
+    /// The claims that it asks for, in order. None if its request is wrong.
+    pub fn asks(&self) -> &[Ask] {
+        self.valid_request().map_or(&[], |request| &request.asks)
     }
 }
 
@@ -110,6 +114,18 @@ struct RawMeta {
     labels: BTreeMap<String, String>,
     #[serde(default)]
     annotations: BTreeMap<String, String>,
+    #[serde(default)]
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Owner {
+    api_version: String,
+    kind: String,
+    name: String,
+    uid: String,
+    controller: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -157,10 +173,15 @@ struct Reasoned {
 
 impl From<RawPod> for Pod {
     fn from(raw: RawPod) -> Self {
+        let RawMeta { meta, labels, annotations, .. } = &raw.metadata;
+        let request =
+            labels.get(POD_LOCK).map(|label| Annotations(annotations).request(meta, label, raw.metadata.job()));
+        let asks = if let Some(Ok(request)) = &request { &request.asks[..] } else { &[] };
         Self {
+            progress: Progress::read(annotations.get(PROGRESS_ANNOTATION), &meta.uid, asks),
             report: raw.report(),
             gated: raw.spec.scheduling_gates.iter().any(|gate| gate.name == POD_LOCK),
-            request: raw.metadata.labels.get(POD_LOCK).map(|label| raw.metadata.request(label)),
+            request,
             meta: raw.metadata.meta,
         }
     }
@@ -189,48 +210,8 @@ impl RawPod {
 }
 
 impl RawMeta {
-    fn request(&self, label: &str) -> Result<LockClaimSpec, String> {
-        const KNOWN: [&str; 7] = ["mode", "permits", "priority", "lock-namespace", "lock-name", "token", "slot"];
-        let mut ours = self.annotations.keys().filter_map(|key| key.strip_prefix("dlock.dev/"));
-        if let Some(unknown) = ours.find(|name| !KNOWN.contains(name)) {
-            return Err(format!(
-                "dlock.dev/{unknown} is not an annotation that dlock knows: use mode, permits, priority, lock-namespace or lock-name"
-            ));
-        }
-        let lock = self.annotations.get("dlock.dev/lock-name").map_or(label, String::as_str);
-        names::check_lock_name(lock)
-            .map_err(|error| format!("in the label {POD_LOCK} or the annotation dlock.dev/lock-name, {error}"))?;
-        let mode = self.annotation("mode", "Exclusive or Shared", |text: String| match text.as_str() {
-            "Exclusive" => Some(Mode::Exclusive),
-            "Shared" => Some(Mode::Shared),
-            _ => None,
-        })?;
-        let permits = self.annotation("permits", "a whole number from 1 to 1000", |permits: u32| {
-            (1..=MAX_HOLDERS).contains(&(permits as usize)).then_some(permits)
-        })?;
-        Ok(LockClaimSpec {
-            lock_namespace: self.annotation("lock-namespace", "the name of a namespace", |name: String| {
-                names::is_namespace_name(&name).then_some(name)
-            })?,
-            holder: Some(self.meta.name.clone()),
-            mode: mode.unwrap_or_default(),
-            permits: permits.unwrap_or(1),
-            priority: self.annotation("priority", "a whole number", Some::<i32>)?.unwrap_or(0),
-            pod: Some(self.meta.reference()),
-            ..LockClaimSpec::new(lock)
-        })
-    }
-
-    fn annotation<Text: FromStr, T>(
-        &self,
-        name: &str,
-        expected: &str,
-        check: impl Fn(Text) -> Option<T>,
-    ) -> Result<Option<T>, String> {
-        let Some(value) = self.annotations.get(&format!("dlock.dev/{name}")) else { return Ok(None) };
-        match value.trim().parse().ok().and_then(check) {
-            None => Err(format!("the annotation dlock.dev/{name} is \"{}\": write {expected}", text::brief(value, 64))),
-            parsed => Ok(parsed),
-        }
+    fn job(&self) -> Option<ObjectRef> {
+        let is_job = |owner: &&Owner| owner.controller && owner.kind == "Job" && owner.api_version == "batch/v1";
+        self.owner_references.iter().find(is_job).map(|job| ObjectRef::new(&job.name, &job.uid))
     }
 }

@@ -6,12 +6,9 @@ use kube::api::Patch;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{events::Event, input::Rewind, metrics::Metrics, report, reporter::Reporter};
+use super::{events::Event, input::Rewind, metrics::Metrics, pod_patches, report, reporter::Reporter};
 use crate::{
-    api::{
-        BackendKey, CREATED_FOR_LABEL, Claim, FINALIZER, Lock, LockClaimStatus, Meta, POD_LOCK, SLOT_ANNOTATION,
-        TOKEN_ANNOTATION,
-    },
+    api::{BackendKey, CREATED_FOR_LABEL, Claim, FINALIZER, Lock, LockClaimStatus, Meta},
     backend::{self, Backend, Owner, Release},
     rest::{Error, Object, Resource, Rest, same_version},
     rules::{Answer, LockId, Request},
@@ -54,7 +51,10 @@ pub fn object_of<'a>(id: &'a LockId, request: &'a Request) -> Option<Object<'a>>
         }
         Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => Resource::Claims.stored(&claim.meta),
         Request::ReadPod(pod) | Request::TellPod { pod, .. } => Resource::Pods.object(&pod.namespace, &pod.pod.name),
-        Request::LiftGate { pod, .. } => Resource::Pods.stored(&pod.meta),
+        Request::LiftGate { pod, .. } | Request::NoteProgress { pod, .. } | Request::FailPod { pod, .. } => {
+            Resource::Pods.stored(&pod.meta)
+        }
+        Request::ReadJob { namespace, name } => Resource::Jobs.object(namespace, name),
     })
 }
 
@@ -183,14 +183,14 @@ impl Executor {
                 metadata["finalizers"] = json!(finalizers);
                 rest.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await?.map(Answer::Lock)
             }
-            Request::LiftGate { pod, token, slot } => {
-                let mut metadata = same_version(&pod.meta);
-                metadata["annotations"] =
-                    json!({TOKEN_ANNOTATION: token.to_string(), SLOT_ANNOTATION: slot.to_string()});
-                let spec = json!({"schedulingGates": [{"$patch": "delete", "name": POD_LOCK}]});
-                rest.patch(object, &Patch::Strategic(json!({"metadata": metadata, "spec": spec})))
-                    .await?
-                    .map(Answer::Pod)
+            Request::LiftGate { pod, grant } => {
+                rest.patch(object, &pod_patches::lift_gate(pod, grant)).await?.map(Answer::Pod)
+            }
+            Request::NoteProgress { pod, progress } => {
+                rest.patch(object, &pod_patches::note_progress(pod, progress)).await?.map(Answer::Pod)
+            }
+            Request::FailPod { pod, reason, message } => {
+                rest.patch_status(object, &pod_patches::fail(pod, reason, message)).await?.map(Answer::Pod)
             }
             Request::WriteLock { lock, status } => {
                 rest.swap_status(object.resource, &lock.meta, status).await?.map(Answer::Lock)
@@ -216,6 +216,7 @@ impl Executor {
         let found = match object.resource {
             Resource::Locks => self.rest.get(object).await?.map(Answer::Lock),
             Resource::Claims => self.rest.get(object).await?.map(Answer::Claim),
+            Resource::Jobs => self.rest.get(object).await?.map(Answer::Job),
             _ => self.rest.get(object).await?.map(Answer::Pod),
         };
         Ok(found.unwrap_or(Answer::Missing))

@@ -9,6 +9,7 @@ mod identity;
 mod input;
 mod leader;
 mod metrics;
+mod pod_patches;
 mod queue;
 mod report;
 mod reporter;

@@ -17,9 +17,14 @@ pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &R
             Some(Event::warning_on_lock(known?, reason, note))
         }
         Request::WriteLock { lock, status } => holds_ended(metrics, lock, status),
-        Request::LiftGate { pod, token, slot } => {
-            tracing::info!(pod = pod.meta.name, token, slot, "lifted the gate");
+        Request::LiftGate { pod, grant } => {
+            tracing::info!(pod = pod.meta.name, token = grant.token, slot = grant.slot, "lifted the gate");
             None
+        }
+        Request::FailPod { pod, reason, message } => {
+            metrics.refused(reason);
+            tracing::info!(pod = pod.meta.name, reason, detail = message, "ended a Pod that may wait no longer");
+            Some(Event::on_pod(&pod.id(), true, &format!("Lock{reason}"), message))
         }
         _ => None,
     }

@@ -20,8 +20,8 @@ struct Seat {
 pub struct Seats {
     settings: Arc<Settings>,
     seats: HashMap<LockId, Box<Seat>>,
-    /// The lock that each labelled Pod last asked for.
-    pod_routes: HashMap<PodId, LockId>,
+    /// The locks that each labelled Pod last asked for.
+    pod_routes: HashMap<PodId, Vec<LockId>>,
     due: HashSet<LockId>,
     wakes: BTreeSet<(Duration, LockId)>,
 }
@@ -122,16 +122,18 @@ impl Seats {
     }
 
     pub fn take_pod(&mut self, pod: Arc<Pod>, now: Now) {
-        let route = LockId::of_pod(&pod);
-        if let Some(old) = self.pod_routes.insert(pod.id(), route.clone()).filter(|old| *old != route) {
-            self.tell(old, Fact::PodUnlisted(pod.id()), now);
+        let routes = LockId::of_pod(&pod);
+        for old in self.pod_routes.insert(pod.id(), routes.clone()).into_iter().flatten() {
+            if !routes.contains(&old) {
+                self.tell(old, Fact::PodUnlisted(pod.id()), now);
+            }
         }
-        self.tell(route, Fact::Pod(pod), now);
+        routes.into_iter().for_each(|route| self.tell(route, Fact::Pod(Arc::clone(&pod)), now));
     }
 
     pub fn unlist_pod(&mut self, pod: PodId, now: Now) {
-        if let Some(route) = self.pod_routes.remove(&pod) {
-            self.tell(route, Fact::PodUnlisted(pod), now);
+        for route in self.pod_routes.remove(&pod).into_iter().flatten() {
+            self.tell(route, Fact::PodUnlisted(pod.clone()), now);
         }
     }
 }

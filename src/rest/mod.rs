@@ -194,6 +194,15 @@ impl Rest {
         self.send_about(object, built).await
     }
 
+    pub async fn patch_status<T: DeserializeOwned>(
+        &self,
+        object: Object<'_>,
+        patch: &Patch<Value>,
+    ) -> Result<Option<T>, Error> {
+        self.send_about(object, object.requests().patch_subresource("status", object.name, &patch_as_dlock(), patch))
+            .await
+    }
+
     pub async fn patch<T: DeserializeOwned>(
         &self,
         object: Object<'_>,

@@ -12,6 +12,6 @@ pub(crate) mod work;
 
 pub use arbiter::{Arbiter, Census};
 pub use place::Place;
-pub use protocol::{Answer, Fact, Request, Target, Urgency};
+pub use protocol::{Answer, Fact, JobKey, Request, Target, Urgency};
 pub use settings::{BackendPolicy, LockId, Settings};
 pub use time::Now;

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::settings::LockId;
 use crate::api::{
-    BackendKey, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, Lock, LockClaimSpec, LockClaimStatus,
-    Origin, Pod, PodId,
+    BackendKey, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, Job, Lock, LockClaimSpec,
+    LockClaimStatus, Origin, Pod, PodGrant, PodId, Progress,
 };
 
 /// What a watch shows. Each resource's facts come in the API server's order, however late.
@@ -21,7 +21,7 @@ pub enum Fact {
     ClaimDeleted(Arc<Claim>),
     /// A new list lacks the claim with this UID, which alone proves nothing.
     ClaimUnlisted(String),
-    /// A version of a Pod whose label names this lock.
+    /// A version of a Pod whose label or annotations name this lock.
     Pod(Arc<Pod>),
     /// The watch no longer shows this Pod for this lock: it is gone, or its label changed.
     PodUnlisted(PodId),
@@ -42,6 +42,17 @@ pub enum Target {
     PodClaim(PodId),
     /// A Pod.
     Pod(PodId),
+    /// The Job of a hold.
+    Job(JobKey),
+}
+
+/// One Job's request for one lock, by the namespace and name of the claim that all its Pods ask for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobKey {
+    /// The namespace of the Job and the claim.
+    pub namespace: String,
+    /// The claim's name.
+    pub claim: String,
 }
 
 /// How pressing a request is. The least is sent first.
@@ -87,8 +98,14 @@ pub enum Request {
     DeleteClaim(Arc<Claim>),
     /// Read a Pod, past every cache.
     ReadPod(PodId),
-    /// Annotate a Pod and lift its gate, in one write.
-    LiftGate { pod: Arc<Pod>, token: u64, slot: u32 },
+    /// Annotate a Pod and lift its gate, in one write. The grant is that of its last lock.
+    LiftGate { pod: Arc<Pod>, grant: PodGrant },
+    /// Replace a gated Pod's progress.
+    NoteProgress { pod: Arc<Pod>, progress: Progress },
+    /// End a gated Pod as Failed, with dlock's condition.
+    FailPod { pod: Arc<Pod>, reason: &'static str, message: String },
+    /// Read a Job, past every cache.
+    ReadJob { namespace: String, name: String },
     /// Record an Event on a Pod.
     TellPod { pod: PodId, warning: bool, reason: &'static str, message: String },
     /// Set the key if it is absent, or extend it if it has this value.
@@ -104,7 +121,18 @@ pub enum Request {
 impl Request {
     /// Whether it only reads from the API server.
     pub fn is_read(&self) -> bool {
-        matches!(self, Self::ReadLock | Self::ReadKeyWriter(_) | Self::ReadClaim { .. } | Self::ReadPod(_))
+        matches!(
+            self,
+            Self::ReadLock | Self::ReadKeyWriter(_) | Self::ReadClaim { .. } | Self::ReadPod(_) | Self::ReadJob { .. }
+        )
+    }
+
+    /// The version of the Pod that it swaps, if it writes one.
+    pub fn swapped_pod(&self) -> Option<&Arc<Pod>> {
+        match self {
+            Self::LiftGate { pod, .. } | Self::NoteProgress { pod, .. } | Self::FailPod { pod, .. } => Some(pod),
+            _ => None,
+        }
     }
 
     /// Whether it is a claim's status that no renewal can make wrong. On a slow link, renewals would beat its swap
@@ -136,6 +164,8 @@ pub enum Answer {
     Claim(Arc<Claim>),
     /// The Pod of that name, whatever its UID.
     Pod(Arc<Pod>),
+    /// The Job of that name, whatever its UID.
+    Job(Job),
     /// The object, or the key, does not exist.
     Missing,
     /// The key is ours as asked, or the Event is recorded.

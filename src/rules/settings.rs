@@ -1,6 +1,6 @@
 //! What an operator's flags and configuration mean to the rules.
 
-use crate::api::{BackendRef, Claim, KeyWriter, Lock, Pod, names, reason, text};
+use crate::api::{BackendRef, Claim, KeyWriter, Lock, Pod, reason, text};
 
 /// Names one lock.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,12 +22,12 @@ impl LockId {
         Self { namespace: claim.lock_namespace().to_owned(), name: claim.lock_name() }
     }
 
-    /// The lock that a labelled Pod asks for. Bad requests gather under the empty name, which no lock has.
-    pub fn of_pod(pod: &Pod) -> Self {
-        let request = pod.request.as_ref().and_then(|request| request.as_ref().ok());
-        Self {
-            namespace: request.and_then(|it| it.lock_namespace.clone()).unwrap_or_else(|| pod.meta.namespace.clone()),
-            name: request.map(|it| names::lock_object_name(&it.lock)).unwrap_or_default(),
+    /// The locks that a labelled Pod names. Bad requests gather under the empty name, which no lock has.
+    pub fn of_pod(pod: &Pod) -> Vec<Self> {
+        let id = |(namespace, name): (&str, &str)| Self { namespace: namespace.to_owned(), name: name.to_owned() };
+        match &pod.request {
+            Some(Ok(request)) => request.asks.iter().map(|ask| id(ask.lock())).collect(),
+            _ => vec![id((&pod.meta.namespace, ""))],
         }
     }
 }

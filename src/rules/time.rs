@@ -55,6 +55,11 @@ impl Stopwatch {
         self.seen + if length > CLOCK_TRUST { length.saturating_sub(self.credit) } else { length }
     }
 
+    /// As [`Self::after`], but trusts the wall clock for any length. It is for timers that take no hold from anyone.
+    pub fn after_by_wall_clock(&self, length: Duration) -> Duration {
+        self.seen + length.saturating_sub(self.credit)
+    }
+
     pub fn elapsed(&self, now: Now) -> Duration {
         now.mono.saturating_sub(self.seen) + self.credit
     }

@@ -18,6 +18,7 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
         ["writes", "between", least, most] => {
             holds((least.parse().unwrap()..=most.parse().unwrap()).contains(&world.writes), world.writes)
         }
+        ["reads", count] => equal(world.reads.to_string(), count),
         ["claims", count] => equal(world.server.claims().count().to_string(), count),
         ["holders", ref holders @ ..] => {
             equal(status.holders.iter().map(|it| &*it.holder).collect::<Vec<_>>(), holders)
@@ -45,11 +46,20 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
             };
             equal(found, wanted)
         }
-        ["pod", pod, "gated"] => holds(world.server.pod(pod).is_some_and(|pod| pod.gated), "no gate"),
+        ["pod", pod, "gated"] => {
+            holds(world.server.pod_may_run(pod) && world.server.pod(pod).unwrap().gated, "no gate, or an end")
+        }
         ["pod", pod, "let-in"] => {
-            let entry = status.holders.iter().find(|entry| entry.holder == pod).map(|it| (it.token, it.slot));
+            let holder = world.server.job_of(pod).map_or(pod.to_owned(), |job| format!("job/{}", job.name));
+            let entry = status.holders.iter().find(|entry| entry.holder == holder).map(|it| (it.token, it.slot));
             holds(entry.is_some() && world.server.annotations(pod) == entry, (world.server.annotations(pod), entry))
         }
+        ["pod", pod, "has", count] => equal(world.server.pod(pod).unwrap().progress.grants.len().to_string(), count),
+        ["pod", pod, "queues"] => holds(world.server.pod(pod).unwrap().progress.queues_with.is_some(), "no note"),
+        ["pod", pod, "failed"] => {
+            holds(!world.server.pod_may_run(pod) && world.server.pod(pod).unwrap().gated, "it may run")
+        }
+        ["pods", "gated", count] => equal(world.server.pods().filter(|pod| pod.gated).count().to_string(), count),
         ["pod", pod, "told", reason] => {
             let told = |event: &&String| event.starts_with(&format!("{pod} {reason} ")) && event.contains(text);
             holds(world.events.iter().filter(told).count() == 1, &world.events)

@@ -50,6 +50,7 @@ scenarios!(
     cost,
     expiry,
     holder,
+    jobs,
     lifecycle,
     once,
     pods,
@@ -57,7 +58,9 @@ scenarios!(
     recovery,
     reentry,
     revocation,
+    several_locks,
     strain,
     ttl,
-    versions
+    versions,
+    wait_timeout
 );

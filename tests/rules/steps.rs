@@ -1,13 +1,13 @@
 //! What a line of a scenario can do.
 
 use crate::{
-    api::{LockClaimSpec, Origin, Span, UNACKNOWLEDGED},
+    api::{JobState, LockClaimSpec, Origin, Span, UNACKNOWLEDGED},
     rules::Target,
 };
 use serde_json::{Value, from_value, json};
 
 use super::world::World;
-use crate::modelled::{LOCK, NAMESPACE, PodLife};
+use crate::modelled::{LOCK, NAMESPACE, OtherLock, PodLife};
 
 pub fn step(world: &mut World, line: &str) {
     let (words, fields) = line.find('{').map_or((line, "{}"), |start| line.split_at(start));
@@ -75,7 +75,15 @@ pub fn step(world: &mut World, line: &str) {
             holders.iter().for_each(|holder| world.server.delete_claim(&name(world, holder)))
         }
 
-        ["pod", pod] => _ = world.server.create_pod(pod, claim_spec(world, fields), now),
+        ["pod", pod] => create_pod(world, pod, fields),
+        ["pods", "end"] => {
+            let let_in: Vec<_> =
+                world.server.pods().filter(|pod| !pod.gated).map(|pod| pod.meta.name.clone()).collect();
+            let_in.iter().for_each(|pod| world.server.set_pod_life(pod, PodLife::Finished));
+        }
+        ["pods", count] => {
+            (0..count.parse().unwrap()).for_each(|it| create_pod(world, &format!("p{it}"), fields.clone()))
+        }
         ["pod", pod, "runs"] => world.server.set_pod_life(pod, PodLife::Running),
         ["pod", pod, "cannot-pull"] => world.server.set_pod_life(pod, PodLife::Pending("ErrImagePull")),
         ["pod", pod, "ends"] => world.server.set_pod_life(pod, PodLife::Finished),
@@ -86,10 +94,23 @@ pub fn step(world: &mut World, line: &str) {
         ["pod", pod, "goes"] => world.server.delete_pod(pod),
         ["pod", pod, "loses-label"] => world.server.unlabel_pod(pod),
         ["pod", pod, "asks-for", permits] => {
-            world.server.change_pod(pod, |pod| {
-                pod.request.iter_mut().flatten().for_each(|request| request.permits = permits.parse().unwrap());
-            });
+            world.server.change_request(pod, |_, specs| specs[0].permits = permits.parse().unwrap());
         }
+        ["pod", pod, "is-orphaned"] => world.server.orphan_pod(pod),
+        // What the arbiter of one of its other locks does, with the number of the claim there.
+        ["pod", pod, "gets-other", claim] => {
+            world.server.act_as_other_lock(pod, OtherLock::Grants(claim.parse().unwrap()))
+        }
+        ["pod", pod, "queues-for-other", claim] => {
+            world.server.act_as_other_lock(pod, OtherLock::Queues(claim.parse().unwrap()))
+        }
+        ["pod", pod, "is-refused-other"] => world.server.act_as_other_lock(pod, OtherLock::Refuses),
+
+        ["job", job, "finishes"] => world.server.set_job_state(job, JobState::Finished),
+        ["job", job, "is-suspended"] => world.server.set_job_state(job, JobState::Suspended),
+        ["job", job, "is-resumed"] => world.server.set_job_state(job, JobState::Active),
+        ["job", job, "is-deleted"] => world.server.set_job_state(job, JobState::Deleted),
+        ["job", job, "is-replaced"] => world.server.replace_job(job),
 
         ["operator", "stops"] => world.operator = None,
         ["operator", "starts"] => world.start_operator(),
@@ -103,6 +124,7 @@ pub fn step(world: &mut World, line: &str) {
         ["fail", "pod", pod] => world.failing = Some(Target::Pod(world.server.pod(pod).unwrap().id())),
         ["refuse", "lock"] => world.refused = Some(|target| *target == Target::Lock),
         ["refuse", "claims"] => world.refused = Some(|target| matches!(target, Target::Claim(_))),
+        ["refuse", "jobs"] => world.refused = Some(|target| matches!(target, Target::Job(_))),
         ["heal"] => (world.failing, world.refused) = (None, None),
         ["outage", "ends"] => {
             let now = world.now();
@@ -121,7 +143,7 @@ pub fn step(world: &mut World, line: &str) {
             world.server.stranger_takes_key("old-service", None, now);
         }
         ["key", "goes"] => world.server.drop_key(),
-        ["count"] => world.writes = 0,
+        ["count"] => (world.writes, world.reads) = (0, 0),
         _ => panic!("no such step: {line}"),
     }
 }
@@ -132,8 +154,17 @@ fn set_unknown_field(world: &mut World, field: Option<&str>) {
     });
 }
 
-/// `reenters` and `pod` are given by name alone.
+/// `more` names its further locks.
+fn create_pod(world: &mut World, name: &str, fields: Value) {
+    let more: Vec<&str> = fields["more"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    world.server.create_pod(name, claim_spec(world, fields.clone()), &more, world.time);
+}
+
+/// `reenters`, `pod` and `job` are given by name alone.
 fn claim_spec(world: &World, mut fields: Value) -> LockClaimSpec {
+    if let Some(job) = fields["job"].as_str() {
+        fields["job"] = json!({"name": job, "uid": "none"});
+    }
     if let Some(holder) = fields["reenters"].as_str() {
         let uid = world.claim(holder).map_or("none".to_owned(), |claim| claim.meta.uid.clone());
         fields["reenters"] = json!({"name": holder, "uid": uid});

@@ -25,6 +25,8 @@ pub struct World {
     pub refused: Option<fn(&Target) -> bool>,
     /// The operator's writes to the API server since they were last counted.
     pub writes: usize,
+    /// Its reads since then.
+    pub reads: usize,
     pub events: Vec<String>,
 }
 
@@ -40,6 +42,7 @@ impl World {
             failing: None,
             refused: None,
             writes: 0,
+            reads: 0,
             events: Vec::new(),
         };
         world.start_operator();
@@ -65,7 +68,7 @@ impl World {
     pub fn settle(&mut self) {
         let now = self.now();
         let Some(operator) = &mut self.operator else { return };
-        for _ in 0..1000 {
+        for _ in 0..2000 {
             operator.hear(&self.server.take_news());
             Resource::ALL.into_iter().for_each(|resource| while operator.deliver(resource, now) {});
             let requests = operator.poll(now);
@@ -77,7 +80,10 @@ impl World {
                     Request::TellPod { pod, reason, message, .. } => {
                         self.events.push(format!("{} {reason} {message}", pod.pod.name));
                     }
-                    _ if request.is_read() => {}
+                    Request::FailPod { pod, reason, message } if self.failing.is_none() => {
+                        self.events.push(format!("{} {reason} {message}", pod.meta.name));
+                    }
+                    _ if request.is_read() => self.reads += 1,
                     _ => self.writes += usize::from(target != Target::Key),
                 }
                 let answer = match self.failing.as_ref() == Some(&target) {

@@ -2,7 +2,7 @@
 
 use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, queue::Standing};
 use crate::{
-    api::{Claim, Fault, Lock, Mode, Recovery, reason, text},
+    api::{Claim, Fault, Lock, Mode, Origin, Recovery, reason, text},
     rules::settings::{Why, lists},
 };
 
@@ -13,6 +13,11 @@ pub fn objection(known: &Knowledge, claim: &Claim) -> Option<Why> {
     }
     if let Some(why) = not_understood(claim).or_else(|| once::done_too_soon(claim)) {
         return Some(why);
+    }
+    if claim.spec.job.is_some() && (claim.origin != Origin::Pod || claim.spec.pod.is_none()) {
+        let message =
+            "Only the operator sets spec.job. Give the Job's Pod template the annotation dlock.dev/scope: Job.";
+        return Some(Why::new(reason::INVALID, message));
     }
     if let Some(why) = &claim.spec.revoke {
         return Some(Why::new(reason::REVOKED, format!("Revoked before the grant: {}", text::brief(why, 1024))));

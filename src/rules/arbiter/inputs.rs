@@ -14,7 +14,11 @@ use super::{
     known_claim::KnownClaim,
     known_claims::Fate,
     known_lock::KnownLock,
-    lifeline::{gate::Gate, kind::Lifeline, known_pod::KnownPod},
+    lifeline::{
+        gate::Gate,
+        kind::{Lifeline, recorded_pods},
+        known_pod::KnownPod,
+    },
     schedule::Schedule,
 };
 use crate::{
@@ -47,7 +51,7 @@ impl Inputs<'_> {
             Fact::Claim(claim) => self.put_claim(claim),
             Fact::ClaimDeleted(claim) => self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim)), Some(&claim)),
             Fact::ClaimUnlisted(uid) => self.drop_claim(&uid, None, None),
-            Fact::Pod(pod) => self.change_pod(&pod.id(), |known| known.watch(pod)),
+            Fact::Pod(pod) => self.change_pod(&pod.id(), |known| known.watch(pod, now)),
             Fact::PodUnlisted(pod) => {
                 self.change_pod(&pod, KnownPod::unwatch);
                 self.schedule.forget_failures(&Target::PodClaim(pod.clone()));
@@ -77,6 +81,11 @@ impl Inputs<'_> {
                     self.schedule.pause(target, now.mono + FIRST_PAUSE);
                 }
                 self.change_pod(pod, |known| known.take_answer(pod, answer, now));
+            }
+            Target::Job(key) => {
+                if !self.known.lifelines.jobs.take_answer(key, answer, now) {
+                    self.schedule.forget_failures(target);
+                }
             }
             // Only the watch adds claims. An answer could add one whose deletion was already seen.
             Target::HolderClaim(_) => {
@@ -142,19 +151,25 @@ impl Inputs<'_> {
         self.known.failing_claim.take_if(|failing| matches!(target, Target::Claim(uid) if *uid == failing.0));
     }
 
-    /// Has the next poll look at the target. The lock and its key get a look at every poll.
+    /// Has the next poll look at the target. The lock, its key and its Jobs get a look at every poll.
     pub fn mark_due(&mut self, target: &Target) {
         match target {
             Target::Claim(uid) => self.due.add(self.known, uid),
             Target::Pod(pod) | Target::PodClaim(pod) => self.mark_lifeline_due(Lifeline::Pod(pod.clone())),
-            Target::Lock | Target::Key | Target::HolderClaim(_) => {}
+            Target::Lock | Target::Key | Target::HolderClaim(_) | Target::Job(_) => {}
         }
     }
 
     fn mark_lifeline_due(&mut self, lifeline: Lifeline) {
-        if let Lifeline::Pod(pod) = lifeline {
-            let Knowledge { id, lock, claims, lifelines, .. } = &mut *self.known;
-            lifelines.pods.mark_due(&pod, Gate { id, lock, claims }, self.schedule);
+        let Knowledge { id, lock, claims, lifelines, .. } = &mut *self.known;
+        match lifeline {
+            Lifeline::Pod(pod) => {
+                if let Some(job) = lifelines.pods.mark_due(&pod, Gate { id, lock, claims }, self.schedule) {
+                    self.mark_claims_due(Lifeline::Job(job));
+                }
+            }
+            Lifeline::Job(key) => lifelines.pods.mark_job_due(&key),
+            Lifeline::Renewals | Lifeline::Holder => {}
         }
     }
 
@@ -194,7 +209,7 @@ impl Inputs<'_> {
         self.known.claims.put(claim, self.now);
         let Some(subject) = self.known.claims.get(&uid) else { return };
         let (claim, surplus) = (subject.claim(), self.known.refusals.note(subject));
-        let lifeline = Lifeline::of_claim(claim);
+        let lifelines = Lifeline::bearing_on(claim);
         if before != Some(milestones(claim)) {
             self.known.lock.note_newer_claim(&uid);
         }
@@ -207,7 +222,7 @@ impl Inputs<'_> {
             self.known.claims.change(&surplus, KnownClaim::set_surplus);
             self.due.add(self.known, &surplus);
         }
-        self.mark_lifeline_due(lifeline);
+        lifelines.for_each(|lifeline| self.mark_lifeline_due(lifeline));
         self.due.add(self.known, &uid);
     }
 
@@ -217,7 +232,7 @@ impl Inputs<'_> {
         if let Some(dropped) = &dropped {
             self.due.remove(dropped);
             self.known.refusals.remove(dropped);
-            self.mark_lifeline_due(Lifeline::of_claim(dropped.claim()));
+            Lifeline::bearing_on(dropped.claim()).for_each(|lifeline| self.mark_lifeline_due(lifeline));
         }
         self.known.lock.forget_claim(uid);
         let target = Target::Claim(uid.to_owned());
@@ -231,7 +246,8 @@ impl Inputs<'_> {
     }
 
     fn change_pod(&mut self, id: &PodId, change: impl FnOnce(&mut KnownPod)) {
-        self.known.lifelines.pods.change(id, change);
+        let jobs = self.known.lifelines.pods.change(id, &self.known.id, change);
+        jobs.into_iter().flatten().for_each(|job| self.mark_claims_due(Lifeline::Job(job)));
         self.mark_claims_due(Lifeline::Pod(id.clone()));
         self.mark_lifeline_due(Lifeline::Pod(id.clone()));
     }
@@ -264,8 +280,10 @@ impl Inputs<'_> {
             }
             self.due.add(self.known, &entry.uid);
             if let Some(lifeline) = Lifeline::outliving_claim(entry) {
+                self.mark_claims_due(lifeline.clone());
                 self.mark_lifeline_due(lifeline);
             }
+            recorded_pods(entry).for_each(|pod| self.mark_lifeline_due(Lifeline::Pod(pod)));
         }
         if !self.schedule.is_in_flight(&Target::Lock) {
             self.known.claims.retain_gone(|uid| self.known.lock.names(uid));
@@ -278,12 +296,17 @@ fn done_keys(lock: Option<&Lock>) -> BTreeSet<&str> {
     lock.into_iter().flat_map(|lock| &lock.status.done).map(|done| done.key.as_str()).collect()
 }
 
-/// The entries that were added, changed or removed.
+/// The entries that were added or removed, and both versions of those that changed.
 fn changed_entries<'a>(old: Option<&'a Lock>, new: Option<&'a Lock>) -> Vec<&'a Entry> {
     let entries = |lock: Option<&'a Lock>| lock.into_iter().flat_map(|lock| &lock.status.holders);
     let mut left: BTreeMap<&str, &Entry> = entries(old).map(|entry| (entry.uid.as_str(), entry)).collect();
-    let mut changed: Vec<&Entry> =
-        entries(new).filter(|entry| left.remove(entry.uid.as_str()) != Some(entry)).collect();
+    let mut changed = Vec::new();
+    for entry in entries(new) {
+        match left.remove(entry.uid.as_str()) {
+            Some(before) if before == entry => {}
+            before => changed.extend(before.into_iter().chain([entry])),
+        }
+    }
     changed.extend(left.into_values());
     changed
 }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     known_claim::KnownClaim,
-    lifeline::kind::Lifeline,
+    lifeline::kind::{Ending, Lifeline},
     queue::{Queue, Standing},
 };
 use crate::{
@@ -29,10 +29,10 @@ pub enum Fate {
 impl Fate {
     /// For the last state that a claim ever had.
     pub fn of(claim: &Claim) -> Self {
-        match Lifeline::outcome_recorded_in(&claim.status) {
+        match Ending::recorded_in(&claim.status) {
             _ if claim.is_unreadable() => Self::Deleted,
             _ if claim.status.token.is_none() => Self::NeverHeld,
-            Some(outcome) => Self::Ended(outcome),
+            Some(ending) => Self::Ended(ending.outcome()),
             None if claim.status.phase == Some(ClaimPhase::Expired) => Self::Ended(Outcome::Expired),
             None if claim.spec.abandon.is_some() => Self::Ended(Outcome::Expired),
             None if claim.awaits_acknowledgement() && !claim.spec.done => Self::NeverHeld,
@@ -46,7 +46,7 @@ impl Fate {
 /// Invariants:
 /// - No claim is both present and gone.
 /// - `queue` has the place of each queued claim and no other, and `admitted` counts the admitted ones among them.
-/// - `by_lifeline` has each claim that does not live by its own renewals, and no other.
+/// - `by_lifeline` has each claim under all that bears on its pulse, and nothing else.
 /// - `by_once` has each queued claim with a key, and no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KnownClaims {
@@ -204,9 +204,7 @@ impl KnownClaims {
         if self.queue.remove(known.place()) {
             self.admitted -= usize::from(known.is_admitted());
         }
-        if let Some(key) = lifeline_key(&known) {
-            self.by_lifeline.remove(&key);
-        }
+        lifeline_keys(&known).for_each(|key| _ = self.by_lifeline.remove(&key));
         if let Some(key) = once_key(&known) {
             self.by_once.remove(&key);
         }
@@ -218,7 +216,7 @@ impl KnownClaims {
             self.queue.insert(known.place().clone());
             self.admitted += usize::from(known.is_admitted());
         }
-        self.by_lifeline.extend(lifeline_key(&known));
+        self.by_lifeline.extend(lifeline_keys(&known));
         self.by_once.extend(once_key(&known));
         self.present.insert(known.uid().to_owned(), known);
     }
@@ -231,15 +229,14 @@ impl KnownClaims {
         let is_exact = queued().all(|it| places.contains(it.place())) && queued().count() == places.len();
         assert!(is_exact, "the queue differs from the queued claims");
         assert_eq!(queued().filter(|it| it.is_admitted()).count(), self.admitted, "the queue's length is wrong");
-        let indexed: BTreeSet<_> = self.all().filter_map(lifeline_key).collect();
+        let indexed: BTreeSet<_> = self.all().flat_map(lifeline_keys).collect();
         assert_eq!(indexed, self.by_lifeline, "the index of lifelines is wrong");
         assert!(self.all().filter_map(once_key).collect::<BTreeSet<_>>() == self.by_once, "the index of keys is wrong");
     }
 }
 
-fn lifeline_key(known: &KnownClaim) -> Option<(Lifeline, String)> {
-    let lifeline = Lifeline::of_claim(known.claim());
-    (lifeline != Lifeline::Renewals).then(|| (lifeline, known.uid().to_owned()))
+fn lifeline_keys(known: &KnownClaim) -> impl Iterator<Item = (Lifeline, String)> {
+    Lifeline::bearing_on(known.claim()).map(|lifeline| (lifeline, known.uid().to_owned()))
 }
 
 fn once_key(known: &KnownClaim) -> Option<(String, String)> {

@@ -98,7 +98,10 @@ fn same_but_for_counts(old: &DistributedLockStatus, new: &DistributedLockStatus)
         (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, &status.done, acquired)
     }
     fn entry(entry: &Entry) -> impl PartialEq {
-        (&entry.uid, &entry.revoked, &entry.ended)
+        // A Pod that leaves a Job's hold delays nobody until the hold is closed.
+        let job =
+            entry.job.as_ref().map(|job| (job.recorded, &job.closed, job.closed.is_some() && job.pods.is_empty()));
+        (&entry.uid, &entry.revoked, &entry.ended, job)
     }
     core(old) == core(new) && old.holders.iter().map(entry).eq(new.holders.iter().map(entry))
 }

@@ -111,6 +111,7 @@ impl Arbiter {
         self.poll_claims(&plan, now);
         self.poll_key(now);
         let Knowledge { id, lock, claims, lifelines, .. } = &mut self.known;
+        lifelines.jobs.poll(lock.entries(), &plan.status.holders, &mut self.schedule, now);
         lifelines.pods.poll(Gate { id, lock, claims }, &mut self.schedule, now);
         self.schedule.take_requests()
     }
@@ -162,7 +163,7 @@ impl Arbiter {
         self.known.lock.assert_invariants();
         self.known.claims.assert_invariants();
         admission::assert_queue_is_sorted(&self.known);
-        self.known.lifelines.pods.assert_invariants();
+        self.known.lifelines.pods.assert_invariants(&self.known.id);
         self.known.key.assert_invariants(self.schedule.is_in_flight(&Target::Key));
     }
 

@@ -1,6 +1,6 @@
 //! How pressing a request is. It follows from the present state, so a request that waits for its turn can rise.
 
-use super::{Arbiter, known_claim::KnownClaim};
+use super::{Arbiter, known_claim::KnownClaim, lifeline::turn};
 use crate::rules::{Now, Target, Urgency};
 
 /// A hold's request that has failed this often in a row must not keep the others waiting.
@@ -16,7 +16,8 @@ impl Arbiter {
             // A holder with no entry is revoked only after a read of the lock.
             Target::Lock | Target::Key => !lock.entries().is_empty() || self.due.has_holder(),
             Target::Claim(uid) => lock.entry(uid).is_some(),
-            Target::Pod(id) => lock.entries().iter().any(|entry| entry.pod.as_ref() == Some(&id.pod)),
+            Target::Pod(id) => lock.entries().iter().any(|entry| turn::names(entry, id)),
+            Target::Job(_) => true,
             Target::HolderClaim(_) | Target::PodClaim(_) => false,
         };
         if is_for_a_hold && failures < FAILURES_BORNE_FOR_A_HOLD {

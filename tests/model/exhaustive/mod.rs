@@ -4,6 +4,7 @@
 
 mod checker;
 mod claims;
+mod jobs;
 mod keys;
 mod lifelines;
 mod once;

@@ -66,7 +66,7 @@ pub fn renew_for(name: &str, ttl: &str) -> Deed {
 }
 
 pub fn pod(name: &str) -> Deed {
-    Deed::CreatePod(name.into(), LockClaimSpec::new(LOCK).into())
+    Deed::CreatePod(name.into(), LockClaimSpec::new(LOCK).into(), Vec::new())
 }
 
 pub fn renew(name: &str) -> Deed {

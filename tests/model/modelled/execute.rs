@@ -55,14 +55,19 @@ impl Server {
             Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => self.read_claim(&claim.meta.name),
 
             Request::ReadPod(id) => self.read_pod(&id.pod.name),
-            Request::LiftGate { pod, token, slot } => {
+            Request::LiftGate { pod, .. } | Request::NoteProgress { pod, .. } | Request::FailPod { pod, .. } => {
                 let name = &pod.meta.name;
-                if self.pod_is(&pod.meta) {
-                    self.annotations.insert(name.clone(), (*token, *slot));
-                    self.change_pod(name, |pod| pod.gated = false);
+                match request {
+                    _ if !self.pod_is(&pod.meta) => {}
+                    Request::LiftGate { grant, .. } => self.lift_gate(pod, grant),
+                    Request::NoteProgress { progress, .. } => {
+                        self.change_pod(name, |pod| pod.progress.clone_from(progress));
+                    }
+                    _ => self.fail_pod(name),
                 }
                 self.read_pod(name)
             }
+            Request::ReadJob { name, .. } => self.jobs.get(name).cloned().map_or(Answer::Missing, Answer::Job),
             Request::TellPod { .. } => Answer::Done,
 
             Request::TakeKey { key, lease } => {
@@ -90,8 +95,7 @@ impl Server {
                 let read = || Request::ReadClaim { namespace: namespace.clone(), name: name.clone() };
                 (!self.claim_is(&claim.meta) && !self.is_only_renewed(request)).then(read)
             }
-            Request::LiftGate { pod, .. } => (!self.pod_is(&pod.meta)).then(|| Request::ReadPod(pod.id())),
-            _ => None,
+            _ => request.swapped_pod().filter(|pod| !self.pod_is(&pod.meta)).map(|pod| Request::ReadPod(pod.id())),
         }
     }
 

@@ -10,7 +10,9 @@
 
 mod calls;
 mod execute;
+mod jobs;
 mod operator;
+mod other_locks;
 mod pods;
 mod server;
 mod user;
@@ -22,6 +24,7 @@ use jiff::Timestamp;
 
 pub use calls::failed;
 pub use operator::{Operator, Resource};
+pub use other_locks::{EARLIER_LOCK, LATER_LOCK, OtherLock};
 pub use pods::PodLife;
 pub use server::{Key, Server};
 

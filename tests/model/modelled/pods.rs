@@ -1,9 +1,11 @@
 //! What becomes of Pods, and what their status then reports.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use super::Server;
-use crate::api::{LockClaimSpec, Pod, PodPhase, PodReport};
+use crate::api::{
+    LockClaimSpec, Pod, PodGrant, PodPhase, PodReport, PodRequest, Progress, SLOT_ANNOTATION, Scope, TOKEN_ANNOTATION,
+};
 
 /// What is really the case with a Pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,13 +40,46 @@ impl PodLife {
 }
 
 impl Server {
-    /// Creates a gated Pod whose label and annotations ask for `request`, which gets its `holder` and `pod` here.
-    pub fn create_pod(&mut self, name: &str, request: LockClaimSpec, now: Duration) -> Arc<Pod> {
+    /// Creates a gated Pod whose label and annotations ask for `spec` and for `more_locks`. The `job` of the spec is
+    /// the name of its Job, and the `waitTimeout` its own.
+    pub fn create_pod(&mut self, name: &str, spec: LockClaimSpec, more_locks: &[&str], now: Duration) {
         assert!(!self.pods.contains_key(name), "Pod {name} exists");
         let meta = self.new_pod_meta(name, now);
-        let request = Some(Ok(LockClaimSpec { holder: Some(name.to_owned()), pod: Some(meta.reference()), ..request }));
-        let pod = Pod { meta, report: PodLife::Pending("SchedulingGated").report(), gated: true, request };
-        self.store_pod(name, Some(pod)).expect("it was just stored")
+        let job = spec.job.as_ref().map(|job| self.job_reference(&job.name));
+        self.makers.extend(job.clone().map(|job| (name.to_owned(), job)));
+        let wait_timeout = spec.wait_timeout.clone();
+        let specs = [LockClaimSpec { wait_timeout: None, ..spec }].into_iter();
+        let specs = specs.chain(more_locks.iter().map(|lock| LockClaimSpec::new(*lock))).collect();
+        let request = PodRequest::new(&meta, job.map_or(Scope::Pod, Scope::Job), specs);
+        let request = Some(request.map(|request| PodRequest { wait_timeout, ..request }));
+        let progress = Progress { pod: meta.uid.clone(), ..Progress::default() };
+        let report = PodLife::Pending("SchedulingGated").report();
+        self.store_pod(name, Some(Pod { meta, report, gated: true, request, progress }));
+    }
+
+    /// Edits what the Pod asks for. The first spec is that of the label's lock.
+    pub fn change_request(&mut self, name: &str, change: impl FnOnce(&mut Scope, &mut Vec<LockClaimSpec>)) {
+        self.change_pod(name, |pod| {
+            let Some(Ok(PodRequest { mut asks, mut scope, wait_timeout })) = pod.request.clone() else { return };
+            asks.sort_by_key(|ask| !ask.is_labelled);
+            let mut specs = asks.into_iter().map(|ask| ask.spec).collect();
+            change(&mut scope, &mut specs);
+            let request = PodRequest::new(&pod.meta, scope, specs).expect("no lock is named twice");
+            pod.progress = pod.progress.clone().within(&request.asks);
+            pod.request = Some(Ok(PodRequest { wait_timeout, ..request }));
+        });
+    }
+
+    pub(super) fn lift_gate(&mut self, pod: &Pod, last: &PodGrant) {
+        let annotations = pod.annotations_at_start(last);
+        let (token, slot) = (annotations[TOKEN_ANNOTATION].parse(), annotations[SLOT_ANNOTATION].parse());
+        self.annotations.insert(pod.meta.name.clone(), (token.expect("a token"), slot.expect("a slot")));
+        self.change_pod(&pod.meta.name, |pod| pod.gated = false);
+    }
+
+    pub(super) fn fail_pod(&mut self, name: &str) {
+        self.stopped_pods.insert(name.to_owned());
+        self.change_pod(name, |pod| pod.report.phase = PodPhase::Terminal);
     }
 
     /// Does nothing where the Pod could not go that way.
@@ -72,13 +107,14 @@ impl Server {
     }
 
     pub fn unlabel_pod(&mut self, name: &str) {
-        self.change_pod(name, |pod| pod.request = None);
+        self.change_pod(name, |pod| (pod.request, pod.progress.grants) = (None, Vec::new()));
     }
 
     /// Removes the Pod as it is. One that had not stopped has vanished.
     pub fn delete_pod(&mut self, name: &str) {
         self.annotations.remove(name);
         self.stopped_pods.remove(name);
+        self.makers.remove(name);
         self.store_pod(name, None);
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    api::{Claim, Lock, LockClaimSpec, LockClaimStatus, Meta, Origin, Pod},
+    api::{Claim, Job, Lock, LockClaimSpec, LockClaimStatus, Meta, ObjectRef, Origin, Pod},
     rules::{Fact, LockId},
 };
 use jiff::Timestamp;
@@ -21,12 +21,15 @@ use super::{LOCK, NAMESPACE, clocks, lock_id};
 /// the rules may rely on, and lets writes of different objects commute, which spares the checker many states.
 const STRIDE: u64 = 1_000;
 
-/// The lock, its claims and Pods by name, and its backend key.
+/// The lock, its claims, Pods and Jobs by name, and its backend key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Server {
     pub(super) lock: Option<Arc<Lock>>,
     pub(super) claims: BTreeMap<String, Arc<Claim>>,
     pub(super) pods: BTreeMap<String, Arc<Pod>>,
+    pub(super) jobs: BTreeMap<String, Job>,
+    /// The Job that made each Pod.
+    pub(super) makers: BTreeMap<String, ObjectRef>,
     pub(super) key: Option<Key>,
     /// Another lock of this cluster that has the same key, and that no modelled operator serves.
     pub(super) neighbour: Option<Arc<Lock>>,
@@ -194,7 +197,7 @@ impl Server {
 
 /// Whether the operator's watch brings this Pod to this lock.
 pub(super) fn is_watched(pod: &Pod) -> bool {
-    pod.request.is_some() && LockId::of_pod(pod) == lock_id()
+    pod.request.is_some() && LockId::of_pod(pod).contains(&lock_id())
 }
 
 fn new_meta(namespace: &str, name: &str, serial: u64, now: Duration) -> Meta {

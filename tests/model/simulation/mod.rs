@@ -6,6 +6,7 @@ mod faults;
 mod programs;
 mod run;
 mod users;
+mod workloads;
 
 use std::{collections::BTreeSet, env};
 
@@ -16,7 +17,7 @@ const SEEDS: u64 = 40;
 const LOCKS: u64 = 8;
 
 /// The runs together must meet all of these, or they test less than they seem to.
-const EXPECTED: [&str; 16] = [
+const EXPECTED: [&str; 19] = [
     reason::GRANTED,
     reason::BUSY,
     reason::TIMED_OUT,
@@ -33,6 +34,9 @@ const EXPECTED: [&str; 16] = [
     reason::BACKEND_LOST,
     reason::POD_FINISHED,
     reason::POD_VANISHED,
+    reason::ALREADY_DONE,
+    reason::JOB_FINISHED,
+    reason::GIVEN_BACK,
 ];
 
 fn number(variable: &str) -> Option<u64> {

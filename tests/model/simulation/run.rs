@@ -11,7 +11,7 @@ use crate::api::Claim;
 use crate::world::{Breach, Calm, Deed, Event, ProgramEvent, Promise, World};
 use fastrand::Rng;
 
-use super::{faults::Repair, users::Mix};
+use super::{faults::Repair, users::Mix, workloads::Template};
 
 const LENGTH: Duration = Duration::from_secs(150);
 /// A third of the shortest TTL.
@@ -35,6 +35,8 @@ pub enum Task {
     /// The client, or the kubelet of the Pod, of this name takes its next step.
     Client(String),
     Pod(String),
+    /// So does the controller of this Job.
+    Job(String, Box<Template>),
     /// The caller of the program of this name takes its next step.
     Program(String),
     /// The program's way to the API server works again.
@@ -110,6 +112,7 @@ impl<'a> Run<'a> {
                 Task::Arrival => self.arrive(),
                 Task::Client(name) => self.tend_client(name),
                 Task::Pod(name) => self.tend_pod(name),
+                Task::Job(name, template) => self.tend_job(name, template),
                 Task::Program(name) => self.tend_program(name),
                 Task::Reconnect(name) => self.world.programs.reconnect(&name),
                 Task::Answer(sent, claim) => self.world.answer_client(sent, &claim),

@@ -1,11 +1,11 @@
-//! What clients, Pods, people and strangers do.
+//! What clients, people and strangers do.
 
 use std::time::Duration;
 
 use crate::world::Deed;
 use crate::{
     api::{BackendRef, DistributedLockSpec, LockClaimSpec, Mode, Recovery, Span, Ttl},
-    modelled::{BACKEND, LOCK, PodLife},
+    modelled::{BACKEND, LOCK},
 };
 use fastrand::Rng;
 
@@ -25,6 +25,8 @@ pub struct Mix {
     /// These are in a hundred.
     shared: u8,
     pods: u8,
+    pub jobs: u8,
+    pub several_locks: u8,
     once: u8,
     programs: u8,
     short_way: u8,
@@ -56,6 +58,8 @@ impl Mix {
             pace: pick(rng, [3_000, 6_000, 6_000, 12_000, 140_000]),
             shared: pick(rng, [0, 20, 70]),
             pods: pick(rng, [0, 0, 20, 70]),
+            jobs: pick(rng, [0, 50]),
+            several_locks: pick(rng, [0, 40]),
             once: pick(rng, [0, 0, 50]),
             programs: pick(rng, [0, 30, 80]),
             short_way: pick(rng, [0, 0, 25]),
@@ -72,7 +76,9 @@ impl Mix {
         let most = self.policy.max_hold.as_ref().map(Span::get);
         let ttl = self.ttls.iter().filter_map(|ttl| ttl.get().or(most)).max().unwrap_or_default();
         let min_hold = self.min_hold.as_ref().map_or(Duration::ZERO, Span::get);
-        (ttl + self.policy.recovery_delay.get()).max(min_hold) + Duration::from_secs(8)
+        // A Pod that has given its locks back asks again after 15 s.
+        let pause = Duration::from_secs(if self.pods > 0 && self.jobs + self.several_locks > 0 { 15 } else { 0 });
+        (ttl + self.policy.recovery_delay.get()).max(min_hold).max(pause) + Duration::from_secs(8)
     }
 }
 
@@ -93,8 +99,7 @@ impl Run<'_> {
             LockClaimSpec { mode, priority: pick(&mut self.rng, [0, 0, 0, 1, -1]), ..LockClaimSpec::new(LOCK) };
         let name = self.new_name();
         if self.chance(self.mix.pods) {
-            self.perform(Deed::CreatePod(name.clone(), request.into()));
-            return self.plan(0..2_000, Task::Pod(name));
+            return self.start_workload(name, request);
         }
         let spec = LockClaimSpec {
             permits: pick(&mut self.rng, [1, 1, 1, 1, 1, 2]),
@@ -123,7 +128,7 @@ impl Run<'_> {
         format!("k{}", self.world.now.as_millis() as u64 / (self.mix.pace * 4) % 50)
     }
 
-    fn new_name(&mut self) -> String {
+    pub fn new_name(&mut self) -> String {
         self.tally.claims += 1;
         format!("n{}", self.causes)
     }
@@ -173,27 +178,6 @@ impl Run<'_> {
             _ => self.perform(Deed::Renew(name.clone())),
         }
         self.plan_client(name);
-    }
-
-    pub fn tend_pod(&mut self, name: String) {
-        self.tally.reasons.extend(self.world.claim_of_pod(&name).map(|claim| claim.status.reason().to_owned()));
-        let Some(pod) = self.world.server.pod(&name).cloned() else { return };
-        let life = |life| Some(Deed::SetPodLife(name.clone(), life));
-        let deed = match (self.rng.u8(..100), pod.report.scheduled) {
-            _ if !self.world.server.pod_may_run(&name) => Some(Deed::DeletePod(name.clone())),
-            (0..2, _) | (9..20, true) => Some(Deed::DeletePod(name.clone())),
-            (2..3, _) => Some(Deed::UnlabelPod(name.clone())),
-            (3..7, _) => Some(Deed::DeleteClaimOfPod(name.clone())),
-            (7..8, _) | (50.., true) => life(PodLife::Finished),
-            (8..9, false) => life(PodLife::NeverScheduled),
-            (20..28, true) => life(PodLife::Stopping),
-            (28..36, true) => life(PodLife::NodeLost),
-            (_, false) if !pod.gated => life(PodLife::Running),
-            _ => None,
-        };
-        deed.into_iter().for_each(|deed| self.perform(deed));
-        let most = pick(&mut self.rng, [30, 3_000, 3_000]);
-        self.plan(0..most, Task::Pod(name));
     }
 
     pub fn meddle(&mut self) {

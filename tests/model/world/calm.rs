@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use super::{Deed, Promise, Role, Work, World};
 use crate::{
-    api::{BackendRef, Claim, ClaimPhase, Condition, LockClaimSpec, Mode, Ttl},
-    modelled::{BACKEND, LOCK, NAMESPACE, PodLife, Resource},
+    api::{BackendRef, Claim, ClaimPhase, Condition, JobState, LockClaimSpec, Mode, Ttl},
+    modelled::{BACKEND, LOCK, NAMESPACE, OtherLock, PodLife, Resource},
 };
 
 /// After this long with no user, an operator has nothing left to clear away.
 const AFTERMATH: [u64; 7] = [3, 3, 61, 3, 3_601, 3, 61];
 /// The longest that a grant which nobody took up may stand.
 const STRANDED: Duration = Duration::from_secs(30);
+/// Far more than there are users.
+const MOST_DEEDS_IN_A_ROUND: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Calm {
@@ -50,7 +52,12 @@ impl Calm {
             }
         }
         world.settle();
-        while let Some(deed) = next_deed(world) {
+        for count in 0.. {
+            let Some(deed) = next_deed(world) else { break };
+            if count == MOST_DEEDS_IN_A_ROUND {
+                world.judge.breach(Promise::Progress, format!("{deed:?} is needed again and again"));
+                return false;
+            }
             self.unchanged_for = Duration::ZERO;
             world.perform(&deed);
             world.settle();
@@ -87,9 +94,21 @@ fn next_deed(world: &World) -> Option<Deed> {
         claim.is_final() || never_fits(claim) || never_ends || (client.alive && (revoked || world.is_using(name)))
     });
     let pod = world.server.pods().find(|pod| {
-        let revoked = |name| world.claim_of_pod(name).is_some_and(|it| it.status.phase == Some(ClaimPhase::Revoked));
-        !pod.gated || pod.request.is_none() || !world.server.pod_may_run(&pod.meta.name) || revoked(&pod.meta.name)
+        let claim = world.claim_of_pod(&pod.meta.name);
+        // Only a Pod that holds one lock alone needs a person when that is revoked.
+        let is_revoked = claim.is_some_and(|it| it.status.phase == Some(ClaimPhase::Revoked) && it.spec.job.is_none());
+        let is_left_over = world.server.job_of(&pod.meta.name).is_some_and(|job| !world.server.is_job_active(job));
+        let has_ended = !world.server.pod_may_run(&pod.meta.name);
+        !pod.gated || pod.asks().is_empty() || has_ended || is_left_over || (is_revoked && pod.asks().len() == 1)
     });
+    let mut pod_names = world.server.pods().map(|pod| pod.meta.name.clone());
+    // A lock that was given back is asked for again only after the time for which a refusal stands.
+    let is_refused =
+        |name: &str| world.claim_of_pod(name).is_some_and(|it| it.status.phase == Some(ClaimPhase::Refused));
+    let other_lock = pod_names.find(|name| world.server.awaits_other_lock(name) && !is_refused(name));
+    let has_pod =
+        |job: &str| world.server.pods().any(|it| world.server.job_of(&it.meta.name).is_some_and(|it| it.name == job));
+    let job = world.server.active_jobs().find(|job| !has_pod(job));
     let holder = lock.filter(|lock| {
         let acquired = Condition::find(&lock.status.conditions, Condition::ACQUIRED).is_some_and(Condition::holds);
         lock.spec.holder.is_some() && (acquired || lock.status.ended.is_some() || lock.meta.deleting)
@@ -106,7 +125,13 @@ fn next_deed(world: &World) -> Option<Deed> {
     });
     let release =
         client.map(|(name, _)| Deed::Release(name.clone())).or(program.map(|it| Deed::Finish(it.0.to_owned())));
-    release.or(pod).or(holder.map(|_| Deed::SetHolder(None))).or(to_recover.map(|it| Deed::Recover(it.claim.clone())))
+    let pod = pod.or(other_lock.map(|name| Deed::OtherLock(name, OtherLock::Grants(1))));
+    let job = job.map(|name| Deed::SetJobState(name.to_owned(), JobState::Finished));
+    release
+        .or(pod)
+        .or(job)
+        .or(holder.map(|_| Deed::SetHolder(None)))
+        .or(to_recover.map(|it| Deed::Recover(it.claim.clone())))
 }
 
 fn unserved(world: &World) -> Option<String> {

@@ -8,8 +8,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::{OPERATORS, World};
 use crate::{
-    api::{Claim, ClaimPhase, DistributedLockSpec, LockClaimSpec, ObjectRef, Origin, Ttl},
-    modelled::{NAMESPACE, PodLife},
+    api::{Claim, ClaimPhase, DistributedLockSpec, JobState, LockClaimSpec, ObjectRef, Origin, Ttl},
+    modelled::{NAMESPACE, OtherLock, PodLife},
     rules::contender::Window,
 };
 
@@ -73,11 +73,16 @@ pub enum Deed {
     /// It stops its work ahead of the deadline, as `dlock run` does.
     StopEarly(String),
     ExtendTtl(String, Ttl),
-    CreatePod(String, Box<LockClaimSpec>),
+    /// With its further locks.
+    CreatePod(String, Box<LockClaimSpec>, Vec<&'static str>),
+    OtherLock(String, OtherLock),
+    OrphanPod(String),
+    SetJobState(String, JobState),
     SetPodLife(String, PodLife),
     DeletePod(String),
     UnlabelPod(String),
     DeleteClaimOfPod(String),
+    RevokeClaimOfPod(String),
     /// By its place in [`STRANGERS`].
     StrangerTakes(usize, Duration),
     StrangerLeaves,
@@ -168,13 +173,24 @@ impl World {
                 [Deed::StripFinalizers, Deed::DeleteLock].iter().for_each(|deed| self.perform(deed));
                 (0..OPERATORS).for_each(|operator| self.crash(operator));
             }
-            Deed::CreatePod(name, request) => _ = self.server.create_pod(name, LockClaimSpec::clone(request), now),
+            Deed::CreatePod(name, spec, more) => self.server.create_pod(name, LockClaimSpec::clone(spec), more, now),
+            Deed::OtherLock(name, act) => self.server.act_as_other_lock(name, *act),
+            Deed::OrphanPod(name) => self.server.orphan_pod(name),
+            Deed::SetJobState(name, state) => {
+                self.server.set_job_state(name, *state);
+                self.note_jobs_that_are_over();
+            }
             Deed::SetPodLife(name, life) => self.server.set_pod_life(name, *life),
             Deed::DeletePod(name) => self.server.delete_pod(name),
             Deed::UnlabelPod(name) => self.server.unlabel_pod(name),
             Deed::DeleteClaimOfPod(name) => {
                 if let Some(claim) = self.claim_of_pod(name).cloned() {
                     self.server.delete_claim(&claim.meta.name);
+                }
+            }
+            Deed::RevokeClaimOfPod(name) => {
+                if let Some(claim) = self.claim_of_pod(name).cloned() {
+                    self.server.revoke_claim(&claim.meta.name, "stop");
                 }
             }
             Deed::StrangerTakes(who, lease) => _ = self.server.stranger_takes_key(STRANGERS[*who], Some(*lease), now),
@@ -226,7 +242,10 @@ impl World {
     }
 
     pub fn claim_of_pod(&self, pod: &str) -> Option<&Arc<Claim>> {
-        self.server.claims().find(|claim| claim.spec.pod.as_ref().is_some_and(|it| it.name == pod))
+        self.server.claims().find(|claim| match &claim.spec.job {
+            Some(job) => self.server.job_of(pod) == Some(job),
+            None => claim.spec.pod.as_ref().is_some_and(|it| it.name == pod),
+        })
     }
 
     pub(crate) fn file(&mut self, namespace: &str, name: &str, spec: LockClaimSpec) {

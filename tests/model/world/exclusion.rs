@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{Promise, World, judge::Grant};
-use crate::api::Mode;
+use crate::api::{Mode, Origin, Pod};
 
 /// Someone for whom a permit must stay taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub enum User {
     Script(Option<Duration>),
     /// A Pod whose gate is lifted.
     Pod,
+    /// A Job that has begun, between two of its Pods.
+    Job,
     /// A hold within its `minHold`.
     MinHold(Duration),
     /// An expired hold within `recoveryDelay`, or awaiting manual recovery.
@@ -38,11 +40,9 @@ impl World {
     }
 
     fn actor(&self, grant: &Grant) -> Option<User> {
-        if let Some(pod) = &grant.pod {
-            let runs = self.server.pod(&pod.name).is_some_and(|it| it.meta.uid == pod.uid)
-                && self.server.pod_may_run(&pod.name);
-            let lifted = grant.ttl.is_some() && self.server.annotations(&pod.name) == Some((grant.token, grant.slot));
-            return (runs && lifted).then_some(User::Pod);
+        if grant.origin == Origin::Pod {
+            let runs = self.server.pods().any(|pod| self.runs_under(pod, grant));
+            return runs.then_some(User::Pod).or(grant.job.as_ref().filter(|it| it.covers_gaps()).map(|_| User::Job));
         }
         if grant.relied_on {
             let end = grant.ttl.as_ref()?.get().map(|ttl| grant.at + ttl);
@@ -94,8 +94,11 @@ impl World {
         }
         let pod =
             self.server.pods().filter(|pod| !pod.gated && self.server.pod_may_run(&pod.meta.name)).find(|pod| {
-                let mut grants = self.judge.grants.iter().filter(|grant| grant.hold == pod.meta.uid);
-                !grants.any(|grant| grant.forced || self.actor(grant).is_some())
+                !self
+                    .judge
+                    .grants
+                    .iter()
+                    .any(|grant| self.may_run_for(pod, grant) && (grant.forced || self.runs_under(pod, grant)))
             })?;
         Some(format!("the gate of {} was lifted with no such grant", pod.meta.uid))
     }
@@ -109,13 +112,22 @@ impl World {
                 User::Client(start, end) => (Some(start), end),
                 User::Script(end) => (None, end),
                 User::MinHold(end) => (None, Some(end)),
-                User::Pod => (None, None),
+                User::Pod | User::Job => (None, None),
                 User::Recovery => return false,
             };
             let promised = !grant.saw_eviction || renewed > self.judge.last_eviction;
             promised && key.is_none_or(|key| key.expires.is_some_and(|expiry| end.is_none_or(|end| expiry < end)))
         })?;
         Some(format!("{} is a {user:?}, and the key is {:?}", grant.uid, self.server.key(self.now)))
+    }
+
+    /// Whether the grant was for this Pod or its Job, and the Pod has not ended.
+    pub(crate) fn may_run_for(&self, pod: &Pod, grant: &Grant) -> bool {
+        let is_its_own = match &grant.job {
+            Some(promise) => self.server.job_of(&pod.meta.name) == Some(&promise.job),
+            None => grant.pod.as_ref().is_some_and(|own| own.uid == pod.meta.uid),
+        };
+        is_its_own && self.server.pod_may_run(&pod.meta.name)
     }
 
     fn has_entry(&self, grant: &Grant) -> bool {
@@ -127,7 +139,7 @@ impl World {
             || self.clients.contains_key(&grant.name)
             || self.programs.get(&grant.name).is_some()
             || self.server.claim(&grant.name).is_some_and(|claim| claim.meta.uid == grant.uid && !claim.is_over())
-            || grant.pod.as_ref().is_some_and(|pod| self.server.pod_may_run(&pod.name))
+            || self.server.pods().any(|pod| self.may_run_for(pod, grant))
             || self.actor(grant).or_else(|| self.rest(grant)).is_some()
     }
 }

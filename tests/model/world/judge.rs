@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::SignedDuration;
 
-use super::{World, deeds::STRANGERS, once::Successes};
+use super::{World, deeds::STRANGERS, jobs::JobPromise, once::Successes};
 use crate::{
     api::{
         Claim, ClaimPhase, Condition, DistributedLockSpec, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl,
@@ -67,7 +67,9 @@ pub(crate) struct Grant {
     pub name: String,
     pub uid: String,
     pub origin: Origin,
+    /// The Pod that holds alone.
     pub pod: Option<ObjectRef>,
+    pub job: Option<JobPromise>,
     /// Equal for a claim and its re-entries.
     pub hold: String,
     pub mode: Mode,
@@ -143,12 +145,14 @@ impl World {
         let spec = &claim.spec;
         let most = lock.spec.max_hold.as_ref().map_or(Duration::MAX, Span::get);
         let manual = lock.spec.recovery == Recovery::Manual || spec.recovery == Some(Recovery::Manual);
+        let pod = spec.pod.clone().filter(|_| spec.job.is_none());
         let own = Grant {
             name: claim.meta.name.clone(),
             uid: claim.meta.uid.clone(),
             origin: claim.origin,
-            pod: spec.pod.clone(),
-            hold: spec.pod.as_ref().map_or(&claim.meta.uid, |pod| &pod.uid).clone(),
+            hold: pod.as_ref().map_or(&claim.meta.uid, |pod| &pod.uid).clone(),
+            pod,
+            job: spec.job.clone().map(JobPromise::new),
             mode: spec.mode,
             permits: spec.permits,
             limit: lock.spec.permits,
@@ -196,6 +200,7 @@ impl World {
 
     pub(crate) fn judge_change(&mut self, fact: &Fact) {
         self.judge_once(fact);
+        self.follow_jobs(fact);
         match fact {
             Fact::Claim(claim) => self.judge_claim(claim),
             Fact::Lock(lock) => self.note_short_way(lock),

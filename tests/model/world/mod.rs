@@ -5,6 +5,7 @@ mod cached;
 mod calm;
 mod deeds;
 mod exclusion;
+mod jobs;
 mod judge;
 mod narration;
 mod once;

@@ -16,12 +16,18 @@ pub fn describe(request: &Request) -> String {
             format!("WriteClaim {} v{} {}", claim.meta.uid, claim.meta.version, claim_status(status))
         }
         Request::DeleteClaim(claim) => format!("DeleteClaim {} v{}", claim.meta.uid, claim.meta.version),
-        Request::LiftGate { pod, token, .. } => format!("LiftGate {} token {token}", pod.meta.uid),
+        Request::LiftGate { pod, grant } => format!("LiftGate {} token {}", pod.meta.uid, grant.token),
+        Request::NoteProgress { progress, .. } => format!("Note {progress:?}"),
+        Request::FailPod { pod, reason, .. } => format!("FailPod {} {reason}", pod.meta.uid),
         Request::TellPod { pod, reason, .. } => format!("TellPod {} {reason}", pod.pod.uid),
         Request::TakeKey { key, lease } => format!("TakeKey {} {lease:?}", key.value),
         Request::ExtendKey { key, lease } => format!("ExtendKey {} {lease:?}", key.value),
         Request::ReleaseKey(key) => format!("ReleaseKey {}", key.value),
-        Request::ReadLock | Request::ReadKeyWriter(_) | Request::ReadClaim { .. } | Request::ReadPod(_) => {
+        Request::ReadLock
+        | Request::ReadKeyWriter(_)
+        | Request::ReadClaim { .. }
+        | Request::ReadPod(_)
+        | Request::ReadJob { .. } => {
             format!("{request:?}")
         }
     }
@@ -46,7 +52,16 @@ pub fn summary(fact: &Fact) -> String {
             )
         }
         Fact::ClaimDeleted(claim) => format!("claim {} is gone", claim.meta.uid),
-        Fact::Pod(pod) => format!("Pod {} {:?}{}", pod.meta.uid, pod.report, if pod.gated { " gated" } else { "" }),
+        Fact::Pod(pod) => {
+            let (gated, progress) = (if pod.gated { " gated" } else { "" }, &pod.progress);
+            format!(
+                "Pod {} {:?}{gated} round {} with {}",
+                pod.meta.uid,
+                pod.report,
+                progress.round,
+                progress.grants.len()
+            )
+        }
         Fact::LockAbsent(_) | Fact::ClaimUnlisted(_) | Fact::PodUnlisted(_) => format!("{fact:?}"),
     }
 }
@@ -54,7 +69,8 @@ pub fn summary(fact: &Fact) -> String {
 fn lock_status(status: &DistributedLockStatus) -> String {
     let entries = status.holders.iter().map(|entry| {
         let state = entry.ended.as_ref().map(|_| "ended").or(entry.revoked.as_deref()).unwrap_or("live");
-        format!("{} token {} {state}", entry.uid, entry.token)
+        let job = entry.job.as_ref().map(|job| format!(" {:?} begun {} {:?}", job.pods.keys(), job.begun, job.closed));
+        format!("{} token {} {state}{}", entry.uid, entry.token, job.unwrap_or_default())
     });
     let key = status.backend_key.iter().map(|key| format!("key {} retired {}", key.value, key.retired));
     let holder =

@@ -36,7 +36,11 @@ impl World {
             Origin::Holder => status.holder_claim.as_ref().is_some_and(|it| it.uid.as_ref() == Some(&meta.uid)),
             Origin::Pod => spec.pod.as_ref().is_some_and(|own| {
                 let pod = self.server.pod(&own.name).filter(|pod| pod.meta.uid == own.uid);
-                pod.is_some_and(|pod| self.server.pod_may_run(&own.name) && pod.request.is_some())
+                let asks = pod.is_some_and(|pod| pod.asks().iter().any(|ask| ask.claim == meta.name));
+                // A Job waits for as long as its first Pod does, unless it has a hold already.
+                let job_holds = lock.status.holders.iter().any(|it| it.job.is_some() && it.claim == meta.name);
+                let job_waits = pod.is_some_and(|pod| pod.gated) && !job_holds;
+                asks && self.server.pod_may_run(&own.name) && (spec.job.is_none() || job_waits)
             }),
         };
         wanted

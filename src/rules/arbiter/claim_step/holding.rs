@@ -8,7 +8,12 @@ use super::{
 use crate::{
     api::{ClaimPhase, Condition, Deadline, Entry, LockClaimStatus, Ttl, reason, text},
     rules::{
-        arbiter::{admission::not_understood, key::lease, lifeline::kind::Lifeline, once},
+        arbiter::{
+            admission::not_understood,
+            key::lease,
+            lifeline::kind::{Ending, Lifeline},
+            once,
+        },
         settings::Why,
         time::{CLOCK_TRUST, wall_after},
     },
@@ -55,7 +60,9 @@ pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
         return case.mark(ClaimPhase::Expired, Why::new(reason::TTL_EXPIRED, message));
     }
     if is_revoked {
-        return Step::Rest;
+        let is_lost = entry.is_none() && !case.known.lock.is_unreadable() && case.known.lifelines.asks_again(claim);
+        let (phase, why) = Ending::GivenBack.record(claim);
+        return if is_lost { case.once_lock_is_fresh(case.mark(phase, why)) } else { Step::Rest };
     }
     let write = |mut status: LockClaimStatus| {
         record_deadline(case, &mut status);

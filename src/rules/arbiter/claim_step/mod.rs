@@ -10,12 +10,7 @@ use std::time::Duration;
 
 pub use self::case::Step;
 use self::{case::Case, timers::ClaimTimers};
-use super::{
-    knowledge::Knowledge,
-    known_claim::KnownClaim,
-    lifeline::kind::{Lifeline, Pulse},
-    lock_plan::Plan,
-};
+use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, lock_plan::Plan};
 use crate::{
     api::{ClaimPhase, reason, text},
     rules::{Now, settings::Why},
@@ -47,8 +42,8 @@ fn next_step(case: &Case<'_>) -> Step {
         return case.mark(ClaimPhase::Released, Why::new(reason::RELEASED, "The claim is being deleted."));
     }
     match (case.known.pulse(claim), entry) {
-        (Pulse::Ended(outcome), _) => {
-            let (phase, why) = Lifeline::record_end(claim, outcome);
+        (Pulse::Ended(ending), _) => {
+            let (phase, why) = ending.record(claim);
             case.mark(phase, why)
         }
         (Pulse::Withdrawn, _) => case.once_lock_is_fresh(Step::Delete),

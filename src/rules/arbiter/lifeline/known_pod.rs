@@ -7,11 +7,28 @@ use jiff::Timestamp;
 use super::delay::Delay;
 use crate::{
     api::{Outcome, Pod, PodId, PodPhase},
-    rules::{Answer, Now, Request},
+    rules::{
+        Answer, Now, Request,
+        time::{Stopwatch, next_timer},
+    },
 };
 
 /// How often a Pod that the watch does not show is read.
 const READ_INTERVAL: Duration = Duration::from_secs(2);
+/// However short its `wait-timeout`, the operator gets this long to answer a Pod.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+
+/// A Pod's creation time and its version at first sight, which order Pods as they were created.
+pub type Arrival = (Timestamp, u64);
+
+/// The timers of a gated Pod that has a `wait-timeout`.
+#[derive(Default)]
+pub struct WaitTimers {
+    /// It stops waiting if the lock is not to be had.
+    pub timed_out: Option<Duration>,
+    /// It must not start even on a free lock, as after a long absence of the operator.
+    pub overdue: Option<Duration>,
+}
 
 /// How far a Pod has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,14 +74,14 @@ pub struct KnownPod {
     source: Source,
     /// Whether a live answer has shown it gone.
     gone: bool,
-    /// Its creation time and version at first sight, which order Pods as they were created.
-    arrival: Option<(Timestamp, u64)>,
+    arrival: Option<Arrival>,
+    since_creation: Option<Stopwatch>,
     /// The last Event, so that each is recorded once.
     last_event: Option<String>,
     filing_failure: Option<String>,
-    /// Whether the last request about it was to lift its gate.
-    is_lifting: bool,
-    lift_failure: Option<String>,
+    /// Whether the last request about it was a write.
+    is_writing: bool,
+    write_failure: Option<String>,
 }
 
 impl Default for KnownPod {
@@ -74,10 +91,11 @@ impl Default for KnownPod {
             source: Source::Reads(Duration::ZERO),
             gone: false,
             arrival: None,
+            since_creation: None,
             last_event: None,
             filing_failure: None,
-            is_lifting: false,
-            lift_failure: None,
+            is_writing: false,
+            write_failure: None,
         }
     }
 }
@@ -91,8 +109,16 @@ impl KnownPod {
         self.source == Source::Watch
     }
 
-    pub fn arrival(&self) -> Option<(Timestamp, u64)> {
+    pub fn arrival(&self) -> Option<Arrival> {
         self.arrival
+    }
+
+    pub fn since_creation(&self) -> Option<Stopwatch> {
+        self.since_creation
+    }
+
+    pub fn write_failure(&self) -> Option<&str> {
+        self.write_failure.as_deref()
     }
 
     pub fn last_event(&self) -> Option<&str> {
@@ -113,9 +139,11 @@ impl KnownPod {
     pub fn why_not_started(&self) -> Option<Delay<'_>> {
         let pod = self.last.as_ref()?;
         let Life::Pending(reason) = life(pod) else { return None };
-        Some(match (&self.lift_failure, &pod.report.other_gates) {
-            (Some(error), _) if pod.gated => Delay::LiftFailed(error),
-            (_, Some(gates)) => Delay::OtherGates(gates),
+        let next_lock = pod.asks().get(pod.progress.grants.len()).filter(|_| !pod.progress.grants.is_empty());
+        Some(match (&self.write_failure, next_lock, &pod.report.other_gates) {
+            (Some(error), _, _) if pod.gated => Delay::LiftFailed(error),
+            (_, Some(next), _) if pod.gated => Delay::NextLock(&next.spec.lock),
+            (_, _, Some(gates)) => Delay::OtherGates(gates),
             _ => Delay::Pending(reason),
         })
     }
@@ -125,9 +153,25 @@ impl KnownPod {
         if let (Source::Reads(at), None) = (self.source, self.outcome()) { Some(at) } else { None }
     }
 
-    pub fn watch(&mut self, pod: Arc<Pod>) {
+    pub fn wait_timers(&self) -> WaitTimers {
+        let request =
+            self.last.as_ref().filter(|pod| pod.gated && self.outcome().is_none()).and_then(|it| it.valid_request());
+        let limit = request.and_then(|request| request.wait_timeout.as_ref());
+        let Some((limit, age)) = limit.zip(self.since_creation) else { return WaitTimers::default() };
+        WaitTimers {
+            timed_out: Some(age.after_by_wall_clock(limit.get())),
+            overdue: Some(age.after_by_wall_clock(limit.get().max(TIME_TO_ANSWER))),
+        }
+    }
+
+    pub fn next_timer(&self, now: Now) -> Option<Duration> {
+        let WaitTimers { timed_out, overdue } = self.wait_timers();
+        next_timer(now.mono, [self.read_at(), timed_out, overdue])
+    }
+
+    pub fn watch(&mut self, pod: Arc<Pod>, now: Now) {
         self.source = Source::Watch;
-        self.put(pod);
+        self.put(pod, now);
     }
 
     pub fn unwatch(&mut self) {
@@ -135,15 +179,15 @@ impl KnownPod {
     }
 
     pub fn take_answer(&mut self, id: &PodId, answer: Answer, now: Now) {
-        if std::mem::take(&mut self.is_lifting) {
-            self.lift_failure = if let Answer::Failed(error) = &answer { Some(error.clone()) } else { None };
+        if std::mem::take(&mut self.is_writing) {
+            self.write_failure = if let Answer::Failed(error) = &answer { Some(error.clone()) } else { None };
         }
         match answer {
             Answer::Pod(pod) if pod.meta.uid == id.pod.uid => {
                 if !self.is_watched() {
                     self.source = Source::Reads(now.mono + READ_INTERVAL);
                 }
-                self.put(pod);
+                self.put(pod, now);
             }
             // The watch will still show its last state, which tells a clean end from a vanishing.
             Answer::Pod(_) | Answer::Missing => self.gone |= !self.is_watched(),
@@ -152,7 +196,7 @@ impl KnownPod {
     }
 
     pub fn note_request(&mut self, request: &Request) {
-        self.is_lifting = matches!(request, Request::LiftGate { .. });
+        self.is_writing = request.swapped_pod().is_some();
         if let Request::TellPod { message, .. } = request {
             self.last_event = Some(message.clone());
         }
@@ -162,7 +206,8 @@ impl KnownPod {
         self.filing_failure = failure;
     }
 
-    fn put(&mut self, pod: Arc<Pod>) {
+    fn put(&mut self, pod: Arc<Pod>, now: Now) {
+        self.since_creation.get_or_insert(Stopwatch::resume(pod.meta.created, now));
         self.arrival.get_or_insert((pod.meta.created, pod.meta.version));
         if self.last.as_ref().is_none_or(|last| last.meta.version < pod.meta.version) {
             self.last = Some(pod);

@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
 use super::{
-    gate::{Gate, PodStep, request_for},
-    kind::{Lifeline, Pulse},
-    known_pod::KnownPod,
+    gate::{Gate, PodStep},
+    kind::{Ending, Lifeline, Pulse},
+    known_pod::{Arrival, KnownPod},
+    turn::{self, Stage, Turn},
 };
 use crate::{
     api::{Claim, Origin, Pod, PodId},
-    rules::{LockId, Now, Request, Target, arbiter::schedule::Schedule, time::next_timer},
+    rules::{JobKey, LockId, Now, Request, Target, arbiter::schedule::Schedule},
 };
 
 /// Requests under way for one lock's Pods.
@@ -19,14 +18,17 @@ const POD_REQUESTS: usize = 8;
 
 /// A Pod is kept while the watch, a live claim or an entry names it.
 ///
-/// Invariant: each Pod that is due or unfiled is known.
+/// Invariants:
+/// - Each Pod that is due or unfiled is known.
+/// - `gated_by_job` has each gated Pod that asks for its Job and has not ended, and no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pods {
     known: BTreeMap<PodId, Box<KnownPod>>,
     /// Those to look at in the next poll.
     due: BTreeSet<PodId>,
-    /// Gated Pods with no claim, by their arrival.
-    unfiled: BTreeSet<((Timestamp, u64), PodId)>,
+    /// Gated Pods with no claim.
+    unfiled: BTreeSet<(Arrival, PodId)>,
+    gated_by_job: BTreeMap<JobKey, BTreeSet<(Arrival, PodId)>>,
 }
 
 impl Pods {
@@ -38,39 +40,91 @@ impl Pods {
         self.known.get(id).map(Box::as_ref)
     }
 
-    /// Call [`Self::mark_due`] after each change.
-    pub fn change(&mut self, id: &PodId, change: impl FnOnce(&mut KnownPod)) {
-        change(self.known.entry(id.clone()).or_default());
+    /// The Job's gated Pods, by their arrival.
+    pub fn gated_of_job(&self, key: &JobKey) -> impl Iterator<Item = (&KnownPod, &Pod)> {
+        let known = self.gated_by_job.get(key).into_iter().flatten().filter_map(|(_, id)| self.get(id));
+        known.filter_map(|known| Some((known, known.last()?.as_ref())))
     }
 
-    pub fn pulse(&self, id: &PodId, claim: &Claim, lock: &LockId) -> Pulse {
-        let known = self.get(id);
-        let asks_for_it = |pod: &Pod| request_for(lock, pod).is_some_and(|it| pod.claim_name(it) == claim.meta.name);
-        match (known.and_then(KnownPod::outcome), known.and_then(KnownPod::last)) {
-            (Some(outcome), _) => Pulse::Ended(outcome),
+    /// The first of them that has come as far as this lock.
+    pub fn speaker_of_job(&self, key: &JobKey, lock: &LockId) -> Option<&PodId> {
+        let has_come = |known: &KnownPod| {
+            known.is_watched()
+                && known.last().and_then(|it| Turn::of(it, lock)).is_some_and(|it| it.stage != Stage::Later)
+        };
+        self.gated_by_job.get(key)?.iter().map(|(_, id)| id).find(|id| self.get(id).is_some_and(has_come))
+    }
+
+    /// Gives the Jobs that the Pod waited for, or now does. Call [`Self::mark_due`] after each change.
+    pub fn change(&mut self, id: &PodId, lock: &LockId, change: impl FnOnce(&mut KnownPod)) -> [Option<JobKey>; 2] {
+        let before = self.leave_job(id, lock);
+        let known = self.known.entry(id.clone()).or_default();
+        change(known);
+        let after = place_in_job(known, lock).map(|(key, arrival)| {
+            self.gated_by_job.entry(key.clone()).or_default().insert((arrival, id.clone()));
+            key
+        });
+        let jobs = [before, after];
+        let speakers: Vec<PodId> =
+            jobs.iter().flatten().filter_map(|key| self.speaker_of_job(key, lock).cloned()).collect();
+        self.due.extend(speakers);
+        jobs
+    }
+
+    fn leave_job(&mut self, id: &PodId, lock: &LockId) -> Option<JobKey> {
+        let (key, arrival) = place_in_job(self.get(id)?, lock)?;
+        let others = self.gated_by_job.get_mut(&key)?;
+        others.remove(&(arrival, id.clone()));
+        if others.is_empty() {
+            self.gated_by_job.remove(&key);
+        }
+        Some(key)
+    }
+
+    /// For a Pod that holds alone. `round` is that of the claim's entry.
+    pub fn pulse(&self, id: &PodId, claim: &Claim, round: Option<u32>, lock: &LockId) -> Pulse {
+        let is_unwanted = |pod: &Pod| pod.gated && !turn::asks_for(pod, lock, &claim.meta.name);
+        match (self.ending(id, round), self.get(id).and_then(KnownPod::last)) {
+            (Some(ending), _) => Pulse::Ended(ending),
             (None, None) => Pulse::Unknown,
-            (None, Some(pod)) if claim.origin == Origin::Pod && claim.is_queued() && pod.gated && !asks_for_it(pod) => {
+            (None, Some(pod)) if claim.origin == Origin::Pod && claim.is_queued() && is_unwanted(pod) => {
                 Pulse::Withdrawn
             }
             (None, Some(_)) => Pulse::Alive,
         }
     }
 
-    /// Has the next poll look at the Pod, or forgets it if nothing names it any more.
-    pub fn mark_due(&mut self, id: &PodId, gate: Gate<'_>, schedule: &mut Schedule) {
+    /// How a hold of this Pod, from this round, has ended.
+    pub fn ending(&self, id: &PodId, round: Option<u32>) -> Option<Ending> {
+        let known = self.get(id)?;
+        match known.outcome() {
+            _ if known.last().is_some_and(|pod| turn::has_given_back(pod, round)) => Some(Ending::GivenBack),
+            outcome => Some(if outcome?.is_unclean() { Ending::PodVanished } else { Ending::PodFinished }),
+        }
+    }
+
+    /// Has the next poll look at the Pod, or forgets it if nothing names it any more. Gives the Job that it then left.
+    pub fn mark_due(&mut self, id: &PodId, gate: Gate<'_>, schedule: &mut Schedule) -> Option<JobKey> {
         let is_named = self.get(id).is_some_and(KnownPod::is_watched)
             || gate.claims.living_by(Lifeline::Pod(id.clone())).any(|it| !it.claim().is_over())
-            || gate.lock.entries().iter().any(|it| it.pod.as_ref() == Some(&id.pod) && it.namespace == id.namespace);
+            || gate.lock.entries().iter().any(|entry| turn::names(entry, id));
         if is_named {
             self.known.entry(id.clone()).or_default();
             self.due.insert(id.clone());
-        } else if let Some(pod) = self.known.remove(id) {
-            self.due.remove(id);
-            schedule.set_alarm(&Target::Pod(id.clone()), None);
-            if let Some(arrival) = pod.arrival() {
-                self.unfiled.remove(&(arrival, id.clone()));
-            }
+            return None;
         }
+        let job = self.leave_job(id, gate.id);
+        let pod = self.known.remove(id)?;
+        self.due.remove(id);
+        schedule.set_alarm(&Target::Pod(id.clone()), None);
+        if let Some(arrival) = pod.arrival() {
+            self.unfiled.remove(&(arrival, id.clone()));
+        }
+        job
+    }
+
+    pub fn mark_job_due(&mut self, key: &JobKey) {
+        self.due.extend(self.gated_by_job.get(key).into_iter().flatten().map(|(_, id)| id.clone()));
     }
 
     pub fn poll(&mut self, gate: Gate<'_>, schedule: &mut Schedule, now: Now) {
@@ -78,15 +132,15 @@ impl Pods {
         while busy < POD_REQUESTS
             && let Some(id) = self.due.pop_first()
         {
+            let (target, step) = (Target::Pod(id.clone()), gate.next_step(self, &id, now));
             let Some(pod) = self.known.get_mut(&id) else { continue };
-            let (target, step) = (Target::Pod(id.clone()), gate.next_step(&id, pod, now));
             if let Some(arrival) = pod.arrival() {
                 match step {
                     Some(PodStep::FileClaim) => self.unfiled.insert((arrival, id)),
                     _ => self.unfiled.remove(&(arrival, id)),
                 };
             }
-            schedule.set_alarm(&target, next_timer(now.mono, [pod.read_at()]));
+            schedule.set_alarm(&target, pod.next_timer(now));
             if let (Some(PodStep::Send(request)), true) = (step, schedule.is_free(&target)) {
                 pod.note_request(&request);
                 busy += usize::from(schedule.send(target, request));
@@ -102,9 +156,8 @@ impl Pods {
         }
         let next = self.unfiled.iter().find_map(|(_, id)| {
             let target = Some(Target::PodClaim(id.clone())).filter(|target| schedule.is_free(target))?;
-            let pod = self.get(id)?.last()?;
-            let spec = request_for(lock, pod)?.clone();
-            let (namespace, name) = (id.namespace.clone(), pod.claim_name(&spec));
+            let ask = Turn::of(self.get(id)?.last()?, lock).filter(|turn| turn.stage != Stage::Later)?.ask;
+            let (namespace, name, spec) = (id.namespace.clone(), ask.claim.clone(), ask.spec.clone());
             Some((target, Request::FileClaim { namespace, name, origin: Origin::Pod, spec }))
         });
         if let Some((target, request)) = next {
@@ -112,8 +165,18 @@ impl Pods {
         }
     }
 
-    pub fn assert_invariants(&self) {
+    pub fn assert_invariants(&self, lock: &LockId) {
         let mut listed = self.due.iter().chain(self.unfiled.iter().map(|(_, id)| id));
         assert!(listed.all(|id| self.known.contains_key(id)), "a Pod is due or unfiled, and not known");
+        let mut by_job: BTreeMap<JobKey, BTreeSet<_>> = BTreeMap::new();
+        for (id, (key, arrival)) in self.known.iter().filter_map(|(id, it)| Some((id, place_in_job(it, lock)?))) {
+            by_job.entry(key).or_default().insert((arrival, id.clone()));
+        }
+        assert_eq!(by_job, self.gated_by_job, "the index of Jobs is wrong");
     }
+}
+
+fn place_in_job(known: &KnownPod, lock: &LockId) -> Option<(JobKey, Arrival)> {
+    let pod = known.last().filter(|pod| pod.gated && known.outcome().is_none())?;
+    Some((Turn::of(pod, lock)?.job_key(pod)?, known.arrival()?))
 }

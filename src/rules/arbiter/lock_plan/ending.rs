@@ -6,7 +6,12 @@ use crate::{
     api::{DistributedLockStatus, End, Entry, Lock, Outcome, PastHold, reason},
     rules::{
         Now,
-        arbiter::{knowledge::Knowledge, known_claims::Fate, lifeline::delay::Delay, terms},
+        arbiter::{
+            knowledge::Knowledge,
+            known_claims::Fate,
+            lifeline::{delay::Delay, job_hold, known_pod::KnownPod},
+            terms,
+        },
         time::next_timer,
     },
 };
@@ -32,7 +37,11 @@ impl EntryTimers {
         let (age, end) = (known.lock.age(entry, now), entry.ended.as_ref());
         Self {
             max_hold: lock.spec.max_hold.as_ref().map(|most| age.after(most.get())),
-            late_start: known.lifelines.why_not_started(entry).map(|_| age.after(START_PATIENCE)),
+            late_start: known.lifelines.pod_yet_to_start(entry).map(|pod| {
+                // A Job's later Pods are younger than its hold.
+                let pod_age = pod.since_creation().filter(|_| entry.job.is_some()).unwrap_or(age);
+                age.after(START_PATIENCE).max(pod_age.after(START_PATIENCE))
+            }),
             min_hold: end.and(entry.min_hold.as_ref()).map(|least| age.after(least.get())),
             rest: end.and_then(|end| end.rest.as_ref()).map(|rest| known.lock.rest(entry, now).after(rest.get())),
         }
@@ -46,6 +55,7 @@ impl EntryTimers {
 
 pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, now: Now) {
     let revocations = revocations(known, lock, now);
+    let mut room = job_hold::room(&lock.status.holders);
     for mut entry in mem::take(&mut status.holders) {
         let fate = known.claims.fate(&entry.uid);
         let broken = lock.broken.contains(&entry.uid);
@@ -53,13 +63,16 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
             continue;
         }
         if entry.ended.is_none() {
+            let revoked = revocations.get(entry.hold()).map(|reason| (*reason).to_owned());
+            job_hold::plan(known, &mut entry, revoked.is_some(), &mut room, now);
             let outcome =
                 fate.and_then(|fate| if broken { Some(Outcome::Broken) } else { outcome(known, &entry, fate) });
             entry.not_started = None;
             let Some(outcome) = outcome else {
-                entry.revoked = revocations.get(entry.hold()).map(|reason| (*reason).to_owned());
+                entry.revoked = revoked;
                 if now.has_reached(EntryTimers::of(known, lock, &entry, now).late_start) {
-                    entry.not_started = known.lifelines.why_not_started(&entry).map(Delay::in_brief);
+                    let pod = known.lifelines.pod_yet_to_start(&entry);
+                    entry.not_started = pod.and_then(KnownPod::why_not_started).map(Delay::in_brief);
                 }
                 status.holders.push(entry);
                 continue;
@@ -78,7 +91,8 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
 /// How the hold of a claim with this fate ended, or `None` while its lifeline keeps it.
 fn outcome(known: &Knowledge, entry: &Entry, fate: Fate) -> Option<Outcome> {
     let outcome = match fate {
-        Fate::Ended(outcome) => outcome,
+        // Another operator may have recorded a Pod while the claim of a Job was ended.
+        Fate::Ended(outcome) if entry.job.is_none() => outcome,
         _ => known.lifelines.outcome_after_deletion(entry)?,
     };
     Some(if outcome == Outcome::Released && entry.revoked.is_some() { Outcome::Revoked } else { outcome })

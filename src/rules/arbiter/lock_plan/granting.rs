@@ -114,7 +114,7 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
                 plan.undecided = true;
                 break;
             }
-            None => Ok(new_entry(claim, lock, token, usage.lowest_free_slot(), now.wall)),
+            None => Ok(known.lifelines.bind(claim, new_entry(claim, lock, token, usage.lowest_free_slot(), now.wall))),
         };
         match entry {
             Ok(_) if entries.len() + grants.len() >= MAX_HOLDERS => {
@@ -191,7 +191,7 @@ fn new_entry(claim: &Claim, lock: &Lock, token: u64, slot: u32, acquired_at: Tim
         token,
         acquired_at,
         reenters: None,
-        pod: claim.spec.pod.clone(),
+        pod: None,
         round: None,
         job: None,
         not_started: None,
@@ -206,6 +206,8 @@ fn reentry(claim: &Claim, lock: &Lock, parent: &Entry) -> Entry {
         mode: parent.mode,
         permits: parent.permits,
         reenters: Some(parent.hold().to_owned()),
+        pod: claim.spec.pod.clone(),
+        round: parent.round.filter(|_| Lifelines::replaces(claim, parent)),
         revoked: parent.revoked.clone(),
         ..new_entry(claim, lock, parent.token, parent.slot, parent.acquired_at)
     }

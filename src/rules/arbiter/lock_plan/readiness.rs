@@ -30,9 +30,17 @@ pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
         return (why.reason == reason::EXTERNAL_HOLDER, with_holders(why));
     }
     let mut late = entries.iter().filter(|entry| entry.not_started.is_some());
-    let late_start = || late.find_map(|entry| known.lifelines.why_not_started(entry)?.explain(entry));
+    let late_start = || {
+        late.find_map(|entry| {
+            let pod = known.lifelines.pod_yet_to_start(entry)?;
+            pod.why_not_started()?.explain(entry, &pod.last()?.meta.name)
+        })
+    };
     if let Some(why) = entries.iter().find_map(|entry| awaiting_recovery(known, entry)).or_else(late_start) {
         return (false, why);
+    }
+    if let Some(why) = live(entries).find_map(|entry| cannot_read_job(known, entry)) {
+        return (false, with_holders(&why));
     }
     if lock.meta.deleting {
         return (false, deletion(lock, entries, held));
@@ -55,7 +63,14 @@ fn held_by(known: &Knowledge, entries: &[Entry]) -> Option<String> {
     };
     let since = first.acquired_at.strftime("%Y-%m-%dT%H:%M:%SZ");
     let revoked = first.revoked.as_ref().map(|why| format!(" That hold must stop ({why}).")).unwrap_or_default();
-    Some(format!("Held by {}{} since {since}{others}.{revoked}", first.holder, note(known, first)))
+    let idle = match (&first.job, &first.not_started) {
+        (_, Some(why)) => format!(" It has not started: {why}."),
+        (Some(job), _) if job.begun && job.pods.is_empty() && job.closed.is_none() => {
+            " That Job has no Pod now, and is not over.".to_owned()
+        }
+        _ => String::new(),
+    };
+    Some(format!("Held by {}{} since {since}{others}.{revoked}{idle}", first.holder, note(known, first)))
 }
 
 /// What follows the holder's name, if it left a note.
@@ -67,11 +82,14 @@ fn note(known: &Knowledge, entry: &Entry) -> String {
 /// Names what the deletion waits for. Deleting the claims ends neither a Pod's hold nor a rest.
 fn deletion(lock: &Lock, entries: &[Entry], held: Option<String>) -> Why {
     let (name, namespace) = (&lock.meta.name, &lock.meta.namespace);
-    let pod = live(entries).find_map(|entry| Some((&entry.namespace, &entry.pod.as_ref()?.name)));
+    let workload = live(entries).find_map(|entry| match (&entry.job, &entry.pod) {
+        (Some(job), _) => Some(format!("Job {}/{}", entry.namespace, job.name)),
+        (_, pod) => Some(format!("Pod {}/{}", entry.namespace, pod.as_ref()?.name)),
+    });
     let parts = [
         Some("It is deleted once its permits are free.".to_owned()),
         held,
-        pod.map(|(namespace, pod)| format!("That waits for the Pod {namespace}/{pod} to end.")),
+        workload.map(|workload| format!("That waits for the {workload} to end.")),
         entries.iter().find_map(resting).map(|why| why.message),
         entries.first().map(|_| format!("To force it: dlock break {name} -n {namespace} --now --reason deleted")),
     ];
@@ -85,6 +103,13 @@ fn awaiting_recovery(known: &Knowledge, entry: &Entry) -> Option<Why> {
         "The hold of {holder}{note} ended uncleanly ({outcome:?}), and recovery is Manual. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
     );
     Some(Why::new(reason::AWAITING_RECOVERY, message))
+}
+
+fn cannot_read_job(known: &Knowledge, entry: &Entry) -> Option<Why> {
+    let (error, job) = (known.lifelines.jobs.failure(entry)?, &entry.job.as_ref()?.name);
+    let message =
+        format!("The operator cannot read Job {}/{job}: {error}. Let it get jobs, as the chart does.", entry.namespace);
+    Some(Why::new(reason::JOB_UNAVAILABLE, message))
 }
 
 fn cannot_write_claim(known: &Knowledge) -> Option<Why> {

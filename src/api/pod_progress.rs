@@ -1,0 +1,78 @@
+//! What the operator writes on a Pod: which of its locks it has so far, and at the start all of their tokens.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Ask, Pod};
+
+/// The annotation that holds a Pod's [`Progress`].
+pub const PROGRESS_ANNOTATION: &str = "dlock.dev/progress";
+/// The annotation that gets the fencing token of the label's lock when the gate is lifted.
+pub const TOKEN_ANNOTATION: &str = "dlock.dev/token";
+/// The annotation that gets the slot of the label's lock when the gate is lifted.
+pub const SLOT_ANNOTATION: &str = "dlock.dev/slot";
+/// The annotation that gets each lock's token and slot when the gate is lifted.
+pub const GRANTS_ANNOTATION: &str = "dlock.dev/grants";
+
+/// How far a gated Pod has come. It is all that the arbiters of its locks share, and changes only by swaps of the Pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// The Pod's UID. A copy of the Pod, as from a backup, has none of this one's locks.
+    pub pod: String,
+    /// How often it has given its locks back. It can never start under a hold from an earlier round.
+    pub round: u32,
+    /// The locks that it has in this round, in order.
+    pub grants: Vec<PodGrant>,
+    /// The UID of the claim with which its Job queues for the next lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queues_with: Option<String>,
+}
+
+/// One lock that a Pod has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PodGrant {
+    /// The claim's name, which stands for what was asked.
+    pub claim: String,
+    /// The claim's UID.
+    pub uid: String,
+    /// The fencing token.
+    pub token: u64,
+    /// The slot.
+    pub slot: u32,
+}
+
+impl Progress {
+    /// What this Pod's annotation says, less the grants that it no longer asks for.
+    pub(super) fn read(annotation: Option<&String>, pod: &str, asks: &[Ask]) -> Self {
+        let stored = annotation.and_then(|json| serde_json::from_str::<Self>(json).ok()).filter(|it| it.pod == pod);
+        stored.unwrap_or_else(|| Self { pod: pod.to_owned(), ..Self::default() }).within(asks)
+    }
+
+    /// Less the grants that do not answer these asks. The last lock is never noted: it lifts the gate.
+    pub fn within(mut self, asks: &[Ask]) -> Self {
+        let answered = self.grants.iter().zip(asks).take_while(|(grant, ask)| grant.claim == ask.claim).count();
+        self.grants.truncate(answered.min(asks.len().saturating_sub(1)));
+        self
+    }
+}
+
+impl Pod {
+    /// The annotations that go with the lifting of its gate, once `last` completes its grants.
+    pub fn annotations_at_start(&self, last: &PodGrant) -> BTreeMap<&'static str, String> {
+        let (mut annotations, mut grants) = (BTreeMap::new(), BTreeMap::new());
+        for (ask, grant) in self.asks().iter().zip(self.progress.grants.iter().chain([last])) {
+            let (token, is_foreign) = (grant.token.to_string(), ask.namespace != self.meta.namespace);
+            let lock = if is_foreign { format!("{}/{}", ask.namespace, ask.spec.lock) } else { ask.spec.lock.clone() };
+            // The token is text, since many readers of JSON would round a 64-bit number.
+            grants.insert(lock, json!({"token": token, "slot": grant.slot}));
+            if ask.is_labelled {
+                annotations.extend([(TOKEN_ANNOTATION, token), (SLOT_ANNOTATION, grant.slot.to_string())]);
+            }
+        }
+        annotations.insert(GRANTS_ANNOTATION, json!(grants).to_string());
+        annotations
+    }
+}

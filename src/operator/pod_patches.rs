@@ -1,0 +1,37 @@
+//! The operator's three writes to a Pod. Each is a swap, and spares what others keep there.
+
+use jiff::Timestamp;
+use kube::api::Patch;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{POD_LOCK, PROGRESS_ANNOTATION, Pod, PodGrant, Progress, REFUSED_CONDITION},
+    rest::same_version,
+};
+
+pub fn lift_gate(pod: &Pod, grant: &PodGrant) -> Patch<Value> {
+    let spec = json!({"schedulingGates": [{"$patch": "delete", "name": POD_LOCK}]});
+    Patch::Strategic(json!({"metadata": annotated(pod, json!(pod.annotations_at_start(grant))), "spec": spec}))
+}
+
+pub fn note_progress(pod: &Pod, progress: &Progress) -> Patch<Value> {
+    Patch::Strategic(json!({"metadata": annotated(pod, json!({PROGRESS_ANNOTATION: json!(progress).to_string()}))}))
+}
+
+/// For the Pod's status.
+pub fn fail(pod: &Pod, reason: &str, message: &str) -> Patch<Value> {
+    let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    let condition = json!({
+        "type": REFUSED_CONDITION, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now,
+    });
+    // kubectl shows this reason as the Pod's status.
+    let status =
+        json!({"phase": "Failed", "reason": format!("Lock{reason}"), "message": message, "conditions": [condition]});
+    Patch::Strategic(json!({"metadata": same_version(&pod.meta), "status": status}))
+}
+
+fn annotated(pod: &Pod, annotations: Value) -> Value {
+    let mut metadata = same_version(&pod.meta);
+    metadata["annotations"] = annotations;
+    metadata
+}

@@ -1,0 +1,91 @@
+//! When a gated Pod gives its locks back to begin again, and when it stops waiting for good.
+//!
+//! Each is a swap of the Pod, as the lifting of its gate is. So a Pod never starts after either.
+
+use std::sync::Arc;
+
+use super::{
+    gate::{PodStep, Visit, refusal},
+    turn::{self, Stage, Turn},
+};
+use crate::{
+    api::{Claim, ClaimPhase, Entry, PodGrant, Progress, reason, text},
+    rules::Request,
+};
+
+impl Visit<'_> {
+    pub(super) fn give_back_if_needed(&self, turn: Option<Turn<'_>>) -> Option<PodStep> {
+        let why = self.why_give_back(turn)?;
+        let rounds = self.holds().filter_map(|hold| turn::round_in(hold, self.pod));
+        let round = rounds.fold(self.pod.progress.round, u32::max).checked_add(1)?;
+        let progress = Progress { pod: self.pod.meta.uid.clone(), round, ..Progress::default() };
+        self.tell_refusal(format!("{why} The Pod gives back the locks that it has.")).or(Some(self.note(progress)))
+    }
+
+    fn why_give_back(&self, turn: Option<Turn<'_>>) -> Option<String> {
+        let lock = &self.gate.id.name;
+        let is_asked_for = |hold: &Entry| turn.is_some_and(|it| it.ask.claim == hold.claim && it.stage != Stage::Later);
+        let must_stop = |hold: &Entry| match &hold.job {
+            Some(job) => job.closed.is_some(),
+            None => hold.revoked.is_some() && self.pod.asks().len() > 1,
+        };
+        // A hold with no round cannot be given back.
+        for hold in self.holds().filter(|hold| turn::round_in(hold, self.pod).is_some()) {
+            if !is_asked_for(hold) {
+                return Some(format!("Its request has changed since it got lock {lock}."));
+            } else if must_stop(hold) {
+                return Some(format!("The hold on lock {lock} must end before the start."));
+            }
+        }
+        let (turn, claim) = (turn?, self.claim(turn?));
+        match turn.stage {
+            Stage::Passed(grant) => self.is_lost(grant, claim).then(|| format!("Lock {lock} was taken by force.")),
+            Stage::Now if self.pod.progress.grants.is_empty() || self.wait_has_run_out(turn) => None,
+            Stage::Now => claim.filter(|claim| claim.status.phase == Some(ClaimPhase::Refused)).map(refusal),
+            Stage::Later => None,
+        }
+    }
+
+    /// A lock that lacks the hold shows its loss only if it is no older than the grant.
+    fn is_lost(&self, grant: &PodGrant, claim: Option<&Claim>) -> bool {
+        let is_the_hold = |entry: &Entry| entry.token == grant.token && entry.claim == grant.claim;
+        let is_newer = self.gate.lock.get().is_some_and(|lock| lock.status.token >= Some(grant.token));
+        let has_ended = claim.is_some_and(|claim| claim.meta.uid == grant.uid && claim.is_final());
+        (is_newer || has_ended) && !self.gate.lock.entries().iter().any(|it| is_the_hold(it) && it.ended.is_none())
+    }
+
+    pub(super) fn end_wait_if_due(&self, turn: Turn<'_>) -> Option<PodStep> {
+        let limit = self.pod.valid_request()?.wait_timeout.as_ref().filter(|_| self.wait_has_run_out(turn))?;
+        let lock = text::brief(&turn.ask.spec.lock, 200);
+        let (reason, summary) = match limit.get().is_zero() {
+            true => (reason::BUSY, format!("Lock {lock} could not be had at once.")),
+            false => (reason::TIMED_OUT, format!("Lock {lock} was not granted within {limit}.")),
+        };
+        let failure = self.known.write_failure().map(|error| {
+            format!("{summary} The write that ends this Pod fails: {error}. Let the operator patch pods/status.")
+        });
+        let message = format!("{summary} {}", self.hindrance(turn)).trim_end().to_owned();
+        let fail = PodStep::Send(Request::FailPod { pod: Arc::clone(self.pod), reason, message });
+        failure.and_then(|failure| self.tell_refusal(failure)).or(Some(fail))
+    }
+
+    fn wait_has_run_out(&self, turn: Turn<'_>) -> bool {
+        let (timers, claim) = (self.known.wait_timers(), self.claim(turn));
+        let is_denied = claim.is_some_and(|claim| {
+            matches!(claim.status.phase, Some(ClaimPhase::Waiting | ClaimPhase::Refused))
+                && self.gate.lock.entry(&claim.meta.uid).is_none()
+        });
+        let job_has_lock = self.open_job_hold(turn).and_then(|it| it.job.as_ref()).is_some_and(|job| job.recorded > 0);
+        !job_has_lock && (self.now.has_reached(timers.overdue) || (is_denied && self.now.has_reached(timers.timed_out)))
+    }
+
+    /// What keeps the lock from the Pod, as far as the Pod may know it.
+    fn hindrance(&self, turn: Turn<'_>) -> &str {
+        let ready = self.gate.lock.get().and_then(|lock| lock.status.ready());
+        match (self.claim(turn).map(|claim| &claim.status), ready) {
+            (Some(status), Some(ready)) if status.reason() == reason::QUEUED => &ready.message,
+            (Some(status), _) if status.phase != Some(ClaimPhase::Held) => status.message(),
+            _ => self.known.filing_failure().unwrap_or("The operator came to it too late."),
+        }
+    }
+}

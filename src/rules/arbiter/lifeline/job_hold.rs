@@ -1,0 +1,145 @@
+//! A Job's hold: which Pods it records, and when it closes.
+//!
+//! Recording a Pod and closing the hold are both swaps of the lock, so no Pod starts under a hold that has ended.
+
+use super::{
+    kind::{Ending, Pulse},
+    pods::Pods,
+    turn::{self, Stage, Turn},
+};
+use crate::{
+    api::{Claim, ClaimPhase, Entry, JobHold, JobPod, JobState, Lock, MAX_JOB_PODS, ObjectRef, Outcome, Pod, PodId},
+    rules::{JobKey, LockId, Now, arbiter::knowledge::Knowledge},
+};
+
+/// The longest name that a Job's controller gives a Pod. A longer one takes the room of several.
+const NAME_BYTES: usize = 63;
+
+/// How many more Pods the lock has room for.
+pub fn room(entries: &[Entry]) -> usize {
+    let pods = entries.iter().filter_map(|entry| entry.job.as_ref()).flat_map(|job| job.pods.values());
+    MAX_JOB_PODS.saturating_sub(pods.map(|pod| places(&pod.name)).sum())
+}
+
+pub fn places(pod_name: &str) -> usize {
+    pod_name.len().div_ceil(NAME_BYTES)
+}
+
+/// How the hold ended, once it is closed and has no Pod.
+pub fn ending(job: &JobHold) -> Option<Ending> {
+    let closed = job.closed.as_ref().filter(|_| job.pods.is_empty())?;
+    let ending = Ending::with_reason(closed).unwrap_or(Ending::GivenBack);
+    Some(if job.vanished.is_some() { Ending::PodVanished } else { ending })
+}
+
+pub fn pulse(pods: &Pods, key: &JobKey, claim: &Claim, id: &LockId, lock: Option<&Lock>) -> Pulse {
+    let entries = lock.map_or(&[][..], |lock| &lock.status.holders);
+    match entries.iter().find(|entry| entry.uid == claim.meta.uid) {
+        Some(entry) => entry.job.as_deref().and_then(ending).map_or(Pulse::Alive, Pulse::Ended),
+        None if !claim.is_queued() => Pulse::Alive,
+        // The hold has outlived the claim that this one would replace, and needs none.
+        None if key.open_hold(entries).is_some() => Pulse::Withdrawn,
+        None => demand(pods, key, claim, id),
+    }
+}
+
+/// Whether any Pod still waits for the claim. An empty cache proves nothing, so the first Pod must be seen to have left.
+fn demand(pods: &Pods, key: &JobKey, claim: &Claim, id: &LockId) -> Pulse {
+    let waits = |pod: &Pod| is_first(pod, Some(claim)) || Turn::of(pod, id).is_some_and(|it| it.stage != Stage::Later);
+    match PodId::of(&key.namespace, claim.spec.pod.as_ref()).and_then(|first| pods.get(&first)) {
+        _ if pods.gated_of_job(key).any(|(_, pod)| waits(pod)) => Pulse::Alive,
+        Some(first) if first.outcome().is_some() || first.last().is_some() => Pulse::Withdrawn,
+        _ => Pulse::Unknown,
+    }
+}
+
+/// The Pod for which the claim was filed has come as far as this lock, whatever version of it is at hand.
+fn is_first(pod: &Pod, claim: Option<&Claim>) -> bool {
+    claim.and_then(|claim| claim.spec.pod.as_ref()).is_some_and(|first| first.uid == pod.meta.uid)
+}
+
+/// Brings the entry of a live hold up to date, if it is a Job's.
+pub fn plan(known: &Knowledge, entry: &mut Entry, is_revoked: bool, room: &mut usize, now: Now) {
+    let Some(key) = JobKey::of_entry(entry) else { return };
+    let state = known.lifelines.jobs.state(entry);
+    let Some(job) = entry.job.as_deref_mut() else { return };
+    let claim = known.claims.get(&entry.uid).map(|it| it.claim().as_ref());
+    let has_given_back = follow_pods(known, &key.namespace, job);
+    if job.closed.is_some() {
+        return;
+    }
+
+    let is_unwanted = || {
+        let has_no_demand = |claim| demand(&known.lifelines.pods, &key, claim, &known.id) == Pulse::Withdrawn;
+        job.recorded > 0 || known.claims.fate(&entry.uid).is_some() || claim.is_some_and(has_no_demand)
+    };
+    let closed = match state {
+        _ if has_given_back || is_revoked || has_lost_earlier_lock(known, &key, job) => Some(Ending::GivenBack),
+        _ if !job.pods.is_empty() => None,
+        Some(JobState::Finished) => Some(Ending::JobFinished),
+        Some(JobState::Suspended) => Some(Ending::JobSuspended),
+        Some(JobState::Deleted) => Some(Ending::JobDeleted),
+        _ => (!job.begun && is_unwanted()).then_some(Ending::GivenBack),
+    };
+    job.closed = closed.map(|ending| ending.reason().to_owned());
+
+    // Until the claim is Held, its backend key may not be confirmed, and its deletion would free the permit at once.
+    let was_held = job.recorded > 0 || claim.is_some_and(|claim| claim.status.phase == Some(ClaimPhase::Held));
+    if closed.is_none() && was_held && (!job.pods.is_empty() || state == Some(JobState::Active)) {
+        record_pods(known, &key, claim, job, room, now);
+    }
+}
+
+/// Notes what the recorded Pods show, and drops those that can never run under the hold again. Says whether one of
+/// them gave its locks back.
+fn follow_pods(known: &Knowledge, namespace: &str, job: &mut JobHold) -> bool {
+    let mut has_given_back = false;
+    job.pods.retain(|uid, JobPod { name, round }| {
+        let id = PodId { namespace: namespace.to_owned(), pod: ObjectRef::new(&*name, uid) };
+        let Some(known_pod) = known.lifelines.pods.get(&id) else { return true };
+        if let Some(pod) = known_pod.last() {
+            if turn::has_given_back(pod, Some(*round)) {
+                has_given_back = true;
+                return false;
+            }
+            job.begun |= !pod.gated;
+            if let Some(earlier) = Turn::of(pod, &known.id).and_then(|turn| pod.progress.grants.get(..turn.index)) {
+                job.after = earlier.iter().map(|grant| grant.uid.clone()).collect();
+            }
+        }
+        if known_pod.outcome() == Some(Outcome::PodVanished) {
+            job.vanished.get_or_insert_with(|| name.clone());
+            job.begun = true;
+        }
+        known_pod.outcome().is_none()
+    });
+    has_given_back
+}
+
+/// Keeping this lock while the Job queues again for an earlier one would break the order that rules out deadlocks.
+fn has_lost_earlier_lock(known: &Knowledge, key: &JobKey, job: &JobHold) -> bool {
+    let queues_again = |pod: &Pod| {
+        let held_with = job.after.get(pod.progress.grants.len());
+        pod.progress
+            .queues_with
+            .as_ref()
+            .zip(held_with)
+            .is_some_and(|(queues_with, held_with)| queues_with != held_with)
+    };
+    !job.after.is_empty() && known.lifelines.pods.gated_of_job(key).any(|(_, pod)| queues_again(pod))
+}
+
+fn record_pods(known: &Knowledge, key: &JobKey, claim: Option<&Claim>, job: &mut JobHold, room: &mut usize, now: Now) {
+    let is_first_grant = job.recorded == 0;
+    for (known_pod, pod) in known.lifelines.pods.gated_of_job(key) {
+        // If the first Pod has really gone back to an earlier lock, its record makes it give this one back.
+        let has_come = Turn::of(pod, &known.id).is_some_and(|turn| turn.stage == Stage::Now);
+        let is_due = (has_come || (is_first_grant && is_first(pod, claim)))
+            && !job.pods.contains_key(&pod.meta.uid)
+            && !(is_first_grant && now.has_reached(known_pod.wait_timers().overdue));
+        if is_due && let Some(left) = room.checked_sub(places(&pod.meta.name)) {
+            job.pods.insert(pod.meta.uid.clone(), JobPod { name: pod.meta.name.clone(), round: pod.progress.round });
+            (job.recorded, *room) = (job.recorded + 1, left);
+        }
+    }
+}
