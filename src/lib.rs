@@ -29,6 +29,8 @@
 //! # Ok(()) }
 //! ```
 //!
+//! [`Acquire::run_once`] is for work that must succeed only once, and [`lock_all`] takes several locks together.
+//!
 //! # What a holder can rely on
 //!
 //! Nobody else has the permit while [`Guard::is_valid`] is true, unless a person takes it by force. The guard
@@ -49,7 +51,7 @@ mod client;
 
 #[doc(inline)]
 pub use api::reason;
-pub use client::{Acquire, Client, Error, Grant, Guard, Hold, report};
+pub use client::{Acquire, AcquireAll, Client, Error, Grant, Guard, Guards, Hold, Receipt, lock_all, report};
 
 /// The two custom resources, for use with the `kube` crate.
 ///

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use crate::api::{BadDuration, MAX_NOTE_CHARS, Span, Ttl, names};
+use crate::{
+    api::{BadDuration, MAX_NOTE_CHARS, Span, Ttl, names},
+    client::check_key,
+};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 /// What kubectl takes for the two kinds, each with or without `.dlock.dev`.
@@ -64,6 +67,11 @@ pub fn ttl(text: &str) -> Result<Ttl, String> {
         "never" => Ok(Ttl::NEVER),
         _ => Ttl::try_from(span(text)?).map_err(|mistake| mistake.to_string()),
     }
+}
+
+/// A key of `--once`.
+pub fn key(text: &str) -> Result<String, String> {
+    check_key(text).map(|()| text.to_owned())
 }
 
 pub fn reason(text: &str) -> Result<String, String> {

@@ -1,6 +1,6 @@
 //! `dlock acquire`, `renew`, `release` and `abandon`: a hold that spans several commands.
 
-use std::{future::pending, time::Duration};
+use std::future::pending;
 
 use serde_json::json;
 
@@ -10,12 +10,12 @@ use super::{
     global::Global,
     not_a_claim,
     output::{self, Format},
-    request::{self, Request},
+    request::{self, REPORT_IS_STORED, Request},
     signals::Signals,
 };
 use crate::{
     api::Ttl,
-    client::{Attached, Error, Guard},
+    client::{Attached, Error, Guard, Receipt},
 };
 
 #[derive(Debug, clap::Args)]
@@ -50,6 +50,15 @@ pub struct RenewArgs {
 
 #[derive(Debug, clap::Args)]
 pub struct ReleaseArgs {
+    #[command(flatten)]
+    target: Target,
+    /// The work of `acquire --once` has succeeded: record its key
+    #[arg(long, conflicts_with = "if_exists")]
+    done: bool,
+}
+
+#[derive(Debug, clap::Args)]
+struct Target {
     /// The name that `dlock acquire` printed
     claim: String,
     /// Succeed if there is no such claim, or the name is empty
@@ -60,7 +69,7 @@ pub struct ReleaseArgs {
 #[derive(Debug, clap::Args)]
 pub struct AbandonArgs {
     #[command(flatten)]
-    target: ReleaseArgs,
+    target: Target,
     /// What was left unfinished, as others see it
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: String,
@@ -68,7 +77,7 @@ pub struct AbandonArgs {
 
 pub async fn acquire(args: AcquireArgs, global: &Global) -> Result<(), Failure> {
     let client = global.client().await?;
-    let mut acquire = client.claim(args.request.spec(&args.lock, Some(args.ttl), global, Duration::ZERO)).unrenewed();
+    let mut acquire = client.claim(args.request.spec(&args.lock, Some(args.ttl), global)).unrenewed();
     if let Some(name) = args.name {
         acquire = acquire.claim_name(name);
     }
@@ -119,7 +128,13 @@ pub async fn renew(args: RenewArgs, global: &Global) -> Result<(), Failure> {
 }
 
 pub async fn release(args: ReleaseArgs, global: &Global) -> Result<(), Failure> {
-    end(args, global, "release", &[], Attached::release).await
+    if !args.done {
+        return end(args.target, global, "release", &[], Attached::release).await;
+    }
+    if attach(&args.target.claim, global, "release", &["--done"]).await??.done().await? == Receipt::Stored {
+        output::say(REPORT_IS_STORED);
+    }
+    Ok(())
 }
 
 pub async fn abandon(args: AbandonArgs, global: &Global) -> Result<(), Failure> {
@@ -127,7 +142,7 @@ pub async fn abandon(args: AbandonArgs, global: &Global) -> Result<(), Failure> 
 }
 
 async fn end<F>(
-    args: ReleaseArgs,
+    args: Target,
     global: &Global,
     verb: &str,
     flags: &[&str],

@@ -8,7 +8,8 @@ use crate::{api::text::root_cause, client};
 
 pub const HELP: &str = "\
 Exit codes: the command's own (128+N for signal N; 126 and 127 as in a shell), 75 busy or timed out, \
-76 lock lost, 69 cluster or operator unavailable, 77 forbidden, 2 usage, 1 anything else.";
+76 lock lost, 69 cluster or operator unavailable, 77 forbidden, 80 already done (acquire --once), \
+2 usage, 1 anything else.";
 
 /// dlock's own exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub enum Code {
     Busy = 75,
     Lost = 76,
     Forbidden = 77,
+    AlreadyDone = 80,
     CannotExecute = 126,
     NotFound = 127,
 }
@@ -63,6 +65,7 @@ impl From<client::Error> for Failure {
     fn from(error: client::Error) -> Self {
         let code = match error {
             client::Error::Busy { .. } => Code::Busy,
+            client::Error::AlreadyDone { .. } => Code::AlreadyDone,
             client::Error::Lost { .. } => Code::Lost,
             client::Error::Unauthenticated { .. } | client::Error::Forbidden { .. } => Code::Forbidden,
             client::Error::Unavailable { .. } => Code::Unavailable,

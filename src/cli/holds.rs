@@ -1,18 +1,14 @@
 //! The locks that one `dlock run` holds, and the limit that they set on its command.
 
-use std::{cell::OnceCell, future::pending, pin::pin, time::Duration};
+use std::{cell::OnceCell, pin::pin, time::Duration};
 
-use futures::{
-    FutureExt, Stream, StreamExt,
-    future::{join_all, select_all},
-    stream,
-};
+use futures::{Stream, StreamExt, future::join_all, stream};
 use tokio::time::{sleep, timeout};
 
-use super::{child::Limit, output, signals::Signals};
+use super::{child::Limit, output, request::REPORT_IS_STORED, signals::Signals};
 use crate::{
     api::reason,
-    client::{Error, Guard, PATIENCE_AFTER_LOSS, clock},
+    client::{Error, Guard, PATIENCE_AFTER_LOSS, Receipt, clock, first_loss},
     rules::contender::{HoldState, PATIENCE, PERSISTENCE, Parting},
 };
 
@@ -44,10 +40,7 @@ impl Holds {
 
     /// Resolves when any is lost.
     pub async fn lost(&self) -> Error {
-        if self.guards.is_empty() {
-            return pending().await;
-        }
-        select_all(self.guards.iter().map(|guard| guard.lost().boxed_local())).await.0
+        first_loss(&self.guards).await
     }
 
     /// The limit as of now.
@@ -106,6 +99,38 @@ impl Holds {
     pub async fn release(self, signals: &mut Signals) {
         for loss in self.part(Parting::Release, PATIENCE, signals).await {
             output::say(format!("warning: at its release, {loss}"));
+        }
+    }
+
+    /// After a command that succeeded: records the key, if there is one, and releases the other locks. A failure is
+    /// only a warning, since an exit code would have the caller repeat the work.
+    pub async fn release_as_done(mut self, signals: &mut Signals) {
+        let Some(place) = self.guards.iter().position(Guard::has_key) else { return self.release(signals).await };
+        let guard = self.guards.remove(place);
+        let mut reported = pin!(guard.report_done(PERSISTENCE));
+        let patience = sleep(PATIENCE);
+        self.release(signals).await;
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut reported => outcome,
+            () = patience => {
+                output::say("the command succeeded: still trying to record its key");
+                tokio::select! {
+                    biased;
+                    outcome = reported => outcome,
+                    _ = signals.interrupt() => Err(Error::unavailable("dlock was interrupted")),
+                }
+            }
+        };
+        match outcome {
+            Ok(Receipt::Recorded) => {}
+            Ok(Receipt::Stored) => output::say(REPORT_IS_STORED),
+            Err(error) => {
+                let (namespace, claim) = (&guard.stored().meta.namespace, guard.claim());
+                let retry = format!(". Until the claim expires, try `dlock release -n {namespace} --done {claim}`");
+                let retry = if matches!(error, Error::Lost { .. }) { "" } else { &retry };
+                output::say(format!("warning: the key may not be recorded, so the work may run again: {error}{retry}"));
+            }
         }
     }
 

@@ -6,6 +6,7 @@ mod child;
 mod claims;
 mod enclosing;
 mod exit;
+mod forget;
 mod global;
 mod holds;
 mod install;
@@ -69,6 +70,8 @@ enum Command {
     Status(status::Args),
     /// Take a lock from its holders, and wait until that is safe
     Break(breaking::Args),
+    /// Drop a key of --once, so that its work runs again
+    Forget(forget::Args),
     /// Print the name of the DistributedLock object for a lock's text
     Name {
         /// The lock, as claims write it
@@ -105,6 +108,7 @@ pub fn main() -> ExitCode {
         Command::Abandon(args) => on_one_thread(claims::abandon(args, &global)),
         Command::Status(args) => on_one_thread(status::run(args, &global)),
         Command::Break(args) => on_one_thread(breaking::run(args, &global)),
+        Command::Forget(args) => on_one_thread(forget::run(args, &global)),
         Command::Name { text } => output::print(names::lock_object_name(&text)),
         Command::Install { dir } => install::run(&dir),
         #[cfg(feature = "operator")]

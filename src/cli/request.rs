@@ -1,12 +1,12 @@
 //! What `run` and `acquire` share: their flags, and the wait for one lock.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
 
 use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::{
-    args::{at_most, span},
+    args::{at_most, key, span},
     exit::Failure,
     global::Global,
     output,
@@ -17,6 +17,9 @@ use crate::{
     api::{self, LockClaimSpec, Mode, Span, Ttl},
     client::{Acquire, Guard},
 };
+
+pub const REPORT_IS_STORED: &str = "warning: no operator has recorded the key yet. The report is stored, and will be \
+    recorded before the lock passes on: check the dlock operator's Pods";
 
 #[derive(Debug, clap::Args)]
 pub struct Request {
@@ -39,6 +42,9 @@ pub struct Request {
     /// Keep the lock taken this long after the grant, even if released sooner
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = span)]
     min_hold: Option<Span>,
+    /// Skip the work if it has succeeded under this key, such as a version or a date
+    #[arg(long, value_name = "KEY", value_parser = key, conflicts_with_all = ["shared", "permits"])]
+    once: Option<String>,
     /// Who asks, as others see it [default: user@host, or the Pod's name]
     #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_HOLDER_CHARS }>)]
     holder: Option<String>,
@@ -51,9 +57,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// The claim for `lock`, after `waited` of `--wait` has gone on other locks.
-    pub fn spec(&self, lock: &str, ttl: Option<Ttl>, global: &Global, waited: Duration) -> LockClaimSpec {
-        let left = |wait: &Span| Span::try_from(wait.get().saturating_sub(waited)).unwrap_or_default();
+    pub fn spec(&self, lock: &str, ttl: Option<Ttl>, global: &Global) -> LockClaimSpec {
         LockClaimSpec {
             lock_namespace: global.lock_namespace.clone(),
             holder: self.holder.clone(),
@@ -61,9 +65,10 @@ impl Request {
             mode: if self.shared { Mode::Shared } else { Mode::Exclusive },
             permits: self.permits,
             ttl,
-            wait_timeout: if self.no_wait { Some(Span::default()) } else { self.wait.as_ref().map(left) },
+            wait_timeout: if self.no_wait { Some(Span::default()) } else { self.wait.clone() },
             min_hold: self.min_hold.clone(),
             priority: self.priority,
+            once: self.once.clone(),
             ..LockClaimSpec::new(lock)
         }
     }

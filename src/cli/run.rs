@@ -1,8 +1,6 @@
 //! `dlock run`: acquires, runs, renews, releases.
 
-use std::{ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus, time::Duration};
-
-use tokio::time::Instant;
+use std::{collections::HashSet, ffi::OsString, io, os::unix::process::ExitStatusExt, process::ExitStatus};
 
 use super::{
     args::{lock_name, span, ttl},
@@ -18,14 +16,14 @@ use super::{
 };
 use crate::{
     api::{Recovery, Span, Ttl, names::lock_object_name},
-    client::Client,
+    client::{Client, Guard, InOrder},
 };
 
 const WATCHDOG_KILLED: &str = "the watchdog process was killed, and the command with it";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The lock: any text. Several are taken in sorted order
+    /// The lock: any text. Several are taken in sorted order, and the first named keeps the key of --once
     #[arg(required = true, value_name = "LOCK", value_parser = lock_name)]
     locks: Vec<String>,
     /// How long the lock outlives a dlock that died: 1s to 720h, or never [default: the lock's, 30s]
@@ -64,6 +62,10 @@ pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
             Ok(finished) => conclude(args, global, holds, finished, &mut signals).await,
             Err(failure) => {
                 holds.release(&mut signals).await;
+                if failure.code == Code::AlreadyDone as u8 {
+                    failure.message.into_iter().for_each(output::say);
+                    return Ok(());
+                }
                 Err(failure.if_busy(args.request.busy_exit_code))
             }
         }
@@ -81,15 +83,19 @@ async fn acquire_all(
     holds: &mut Holds,
     signals: &mut Signals,
 ) -> Result<(), Failure> {
-    // By object name, so that everyone takes them in one order, whichever alias they write.
-    let mut locks: Vec<_> = args.locks.iter().collect();
-    locks.sort_by_cached_key(|text| lock_object_name(text));
-    locks.dedup_by_key(|text| lock_object_name(text));
-    let enclosing = unless_interrupted(signals, async { Ok(Enclosing::read(client).await?) }).await?;
-    let (started, mut waited) = (Instant::now(), Duration::ZERO);
-    for lock in locks {
-        let mut spec = args.request.spec(lock, args.ttl.clone(), global, waited);
+    let mut named = HashSet::new();
+    let locks = args.locks.iter().filter(|text| named.insert(lock_object_name(text)));
+    let requests = locks.enumerate().map(|(place, lock)| {
+        let mut spec = args.request.spec(lock, args.ttl.clone(), global);
         spec.recovery = args.keep_on_failure.then_some(Recovery::Manual);
+        // Other work may use the other locks, with the same keys.
+        spec.once.take_if(|_| place > 0);
+        client.claim(spec)
+    });
+    let in_order = InOrder::new(requests.collect())?;
+    let enclosing = unless_interrupted(signals, async { Ok(Enclosing::read(client).await?) }).await?;
+    for (_, request) in in_order {
+        let mut spec = request.spec().clone();
         spec.reenters = unless_interrupted(signals, enclosing.claim_to_reenter(&spec)).await?;
         let granted = request::wait_for(client.claim(spec.clone()), signals, async { holds.lost().await.into() }).await;
         if spec.reenters.is_some() && granted.as_ref().is_err_and(|failure| failure.code == Code::Usage as u8) {
@@ -97,7 +103,6 @@ async fn acquire_all(
             Enclosing::read(client).await?.claim_to_reenter(&spec).await?;
         }
         holds.add(granted?);
-        waited = started.elapsed();
     }
     Ok(())
 }
@@ -128,11 +133,14 @@ async fn conclude(
     args: &Args,
     global: &Global,
     holds: Holds,
-    Finished { end, by_key }: Finished,
+    Finished { end, by_key, asked_to_stop }: Finished,
     signals: &mut Signals,
 ) -> Result<(), Failure> {
-    let outcome = outcome(args, &end);
-    let keeps = args.keep_on_failure && matches!(end, End::InTime(1..) | End::CutShort);
+    // Many programs exit 0 when they are asked to stop, which says nothing of their work.
+    let has_key = holds.guards().iter().any(Guard::has_key);
+    let doubt = asked_to_stop.filter(|_| has_key && matches!(end, End::InTime(0)));
+    let outcome = doubt.map_or_else(|| outcome(args, &end), |signal| Err(interrupted(signal)));
+    let keeps = args.keep_on_failure && (matches!(end, End::InTime(1..) | End::CutShort) || doubt.is_some());
     let abandon_reason = match end {
         End::CutShort => holds.reason_to_abandon(),
         End::Unguarded { all_dead: true } => Some(WATCHDOG_KILLED.to_owned()),
@@ -147,6 +155,7 @@ async fn conclude(
         (End::Unguarded { .. }, None) => holds.detach(),
         _ if keeps => holds.detach(),
         (End::CutShort | End::TooLate, None) => holds.release_lost(signals).await,
+        _ if outcome.is_ok() => holds.release_as_done(signals).await,
         _ => holds.release(signals).await,
     }
     if let (true, End::InTime(status)) = (by_key, end) {
@@ -154,6 +163,12 @@ async fn conclude(
         signals::send(0, libc::WTERMSIG(status));
     }
     outcome
+}
+
+fn interrupted(signal: libc::c_int) -> Failure {
+    let message =
+        format!("the command exited 0 after signal {signal}, so its key is not recorded, and it will run again");
+    Failure { message: Some(message), ..Failure::signal(signal) }
 }
 
 fn outcome(args: &Args, end: &End) -> Result<(), Failure> {

@@ -9,6 +9,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 const FATAL: [c_int; 7] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
 
+/// The signals by which a terminal ends its foreground group.
+pub const FROM_TERMINAL: [c_int; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP];
+
 /// The signals that this process handles.
 #[derive(Default)]
 pub struct Signals(Vec<Listener>);
@@ -49,11 +52,19 @@ impl Signals {
     pub async fn interrupt(&mut self) -> c_int {
         loop {
             let number = self.next().await;
-            let is_wanted = self.0.iter().any(|listener| listener.number == number && !listener.was_ignored);
-            if is_wanted && FATAL.contains(&number) {
+            if self.is_wanted(number) && FATAL.contains(&number) {
                 return number;
             }
         }
+    }
+
+    /// Whether a command that gets this signal is being asked to stop.
+    pub fn asks_to_stop(&self, number: c_int) -> bool {
+        self.is_wanted(number) && (number == libc::SIGTERM || FROM_TERMINAL.contains(&number))
+    }
+
+    fn is_wanted(&self, number: c_int) -> bool {
+        self.0.iter().any(|listener| listener.number == number && !listener.was_ignored)
     }
 }
 
@@ -76,6 +87,15 @@ pub fn send_unhandled(target: libc::pid_t, signal: c_int) {
     let handled = set_handler(signal, SIG_DFL);
     send(target, signal);
     swap_action(signal, Some(&handled));
+}
+
+/// Whether this blocked signal has arrived. Async-signal-safe.
+pub fn is_pending(signal: c_int) -> bool {
+    // SAFETY: `sigpending` fills the set before it is read.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigpending(&mut set) == 0 && libc::sigismember(&set, signal) == 1
+    }
 }
 
 /// Sets a signal's disposition, and gives the earlier action.

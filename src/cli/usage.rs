@@ -24,7 +24,7 @@ const COMMANDS: [(&str, &str); 6] = [
 ];
 
 /// The flags that people try, and the one that they mean if the command has it.
-const FLAGS: [(&str, &str); 17] = [
+const FLAGS: [(&str, &str); 19] = [
     ("--timeout --wait-timeout --max-wait --deadline -t -w", "wait"),
     ("--nonblock --nonblocking --non-blocking --nb --try --try-lock --nowait --fail-fast", "no-wait"),
     ("--force --hard --immediate -f", "now"),
@@ -38,6 +38,8 @@ const FLAGS: [(&str, &str); 17] = [
     ("--all -a", "all-namespaces"),
     ("--ignore-not-found --ignore-missing", "if-exists"),
     ("--conflict-exit-code --exit-code -E", "busy-exit-code"),
+    ("--key --idempotency-key --run-once", "once"),
+    ("--success --succeeded --ok --complete", "done"),
     ("--grace-period --kill-after", "grace"),
     ("--weight --count --slots", "permits"),
     ("--kube-context --cluster", "context"),

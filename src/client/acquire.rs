@@ -3,7 +3,7 @@
 use std::{pin::Pin, time::Duration};
 
 use super::{
-    Client, Error, Grant, Guard, Hold, Pending,
+    Client, Error, Grant, Guard, Hold, Pending, check_key,
     requests::{check_claim_name, check_namespace},
     task, work,
 };
@@ -118,6 +118,16 @@ impl Acquire {
         self
     }
 
+    /// Asks for the lock only if the work of this key, 1 to 253 bytes of text, has not succeeded yet. If it has, by
+    /// now or during the wait, the request fails with [`Error::AlreadyDone`]. The lock must be a mutex.
+    ///
+    /// Report success with [`Guard::done`], or let [`run_once`](Self::run_once) do all of that. After any other end
+    /// the next in line tries, also after a crash between the work and its report.
+    pub fn once(mut self, key: impl Into<String>) -> Self {
+        self.spec.once = Some(key.into());
+        self
+    }
+
     /// Acquires the lock, runs `work`, and releases it. If the lock is lost, the work's future is dropped.
     /// If that was because the hold's time ran out, the claim is [abandoned](Guard::abandon).
     ///
@@ -131,7 +141,8 @@ impl Acquire {
     /// # Errors
     ///
     /// Those of acquiring, and [`Error::Lost`] if the hold ended before the work did. A release that fails
-    /// after the work ended in time is only logged.
+    /// after the work ended in time is only logged. [`Error::Invalid`] with [`once`](Self::once), since this cannot
+    /// tell whether the work succeeded.
     pub async fn run<F: IntoFuture>(self, work: impl FnOnce(Grant) -> F) -> Result<F::Output, Error> {
         self.run_with_hold(|hold| work(hold.grant())).await
     }
@@ -154,7 +165,49 @@ impl Acquire {
     ///
     /// As for [`run`](Self::run).
     pub async fn run_with_hold<F: IntoFuture>(self, work: impl FnOnce(Hold) -> F) -> Result<F::Output, Error> {
-        work::run(self.await?, work).await
+        if self.spec.once.is_some() {
+            return Err(Error::invalid("run cannot tell whether the work of once succeeded: call run_once"));
+        }
+        work::run(self.await?, work, |_| false).await
+    }
+
+    /// As [`run_with_hold`](Self::run_with_hold) with [`once`](Self::once). The key is recorded if `work` gives `Ok`
+    /// while the lock is still held. If it gives `Err`, the lock is released and the next in line tries.
+    ///
+    /// ```no_run
+    /// # async fn migrate(token: u64) -> std::io::Result<()> { Ok(()) }
+    /// # async fn example(client: dlock::Client) -> Result<(), Box<dyn std::error::Error>> {
+    /// match client.lock("schema").run_once("v7", |hold| migrate(hold.token())).await {
+    ///     Ok(migrated) => migrated?,
+    ///     Err(dlock::Error::AlreadyDone { .. }) => {}
+    ///     Err(other) => return Err(other.into()),
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::AlreadyDone`], and those of [`run`](Self::run). A report that fails is only logged, since an error
+    /// would have the caller repeat work that succeeded. [`Guard::done`] returns it.
+    pub async fn run_once<T, E, F>(
+        self,
+        key: impl Into<String>,
+        work: impl FnOnce(Hold) -> F,
+    ) -> Result<Result<T, E>, Error>
+    where
+        F: IntoFuture<Output = Result<T, E>>,
+    {
+        work::run(self.once(key).await?, work, Result::is_ok).await
+    }
+
+    pub(crate) fn spec(&self) -> &LockClaimSpec {
+        &self.spec
+    }
+
+    /// The namespace and the object name of its lock.
+    pub(super) fn lock_object(&self) -> (String, String) {
+        let namespace = self.spec.lock_namespace.as_deref().unwrap_or(self.client.namespace());
+        (namespace.to_owned(), names::lock_object_name(&self.spec.lock))
     }
 
     /// For a hold that nothing here will renew: it begins with nearly its whole TTL, even after a wait.
@@ -182,7 +235,7 @@ impl Acquire {
         value.map_err(|mistake| self.mistake = Some(Error::invalid(format!("{option}: {mistake}")))).ok()
     }
 
-    fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&self) -> Result<(), Error> {
         let spec = &self.spec;
         self.mistake.clone().map_or(Ok(()), Err)?;
         names::check_lock_name(&spec.lock).map_err(Error::invalid)?;
@@ -191,6 +244,12 @@ impl Acquire {
         self.claim_name.iter().try_for_each(|name| check_claim_name(name))?;
         if !(1..=MAX_HOLDERS).contains(&(spec.permits as usize)) {
             return Err(Error::invalid(format!("permits is {}: ask for 1 to {MAX_HOLDERS}", spec.permits)));
+        }
+        if let Some(key) = &spec.once {
+            check_key(key).map_err(|mistake| Error::invalid(format!("once: {mistake}")))?;
+            if spec.mode == Mode::Shared || spec.permits > 1 {
+                return Err(Error::invalid("once needs a mutex: ask for one exclusive permit, or leave once out"));
+            }
         }
         for (field, text, most) in [("holder", &spec.holder, MAX_HOLDER_CHARS), ("note", &spec.note, MAX_NOTE_CHARS)] {
             let length = text.as_ref().map_or(0, |text| text.chars().count());

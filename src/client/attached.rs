@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Claim, Ttl},
-    rules::contender::{Contender, DENIAL_PATIENCE, Naming, Terms},
+    rules::contender::{Contender, DENIAL_PATIENCE, Naming, Receipt, Terms},
 };
 
 /// The claim that had a name at one moment. No later claim of that name is ever touched.
@@ -58,6 +58,14 @@ impl Attached {
     /// Ends the claim uncleanly. A repeat succeeds. [`Error::Lost`] if it had ended in another way.
     pub async fn abandon(self, reason: String) -> Result<(), Error> {
         self.end(Some(reason)).await
+    }
+
+    /// Reports the work of its key as done. A repeat succeeds. [`Error::Lost`] if it had ended in another way.
+    pub async fn done(self) -> Result<Receipt, Error> {
+        let contender = Contender::report_done(self.terms(), Arc::clone(&self.claim), clock::now());
+        let (answer, reported) = oneshot::channel();
+        task::resume(self.client, &self.claim.meta.name, contender, None, Caller::awaiting_report(answer));
+        reported.await.unwrap_or_else(|_| Err(runtime_stopped()))
     }
 
     async fn adopt(self, ttl: Option<Ttl>, subscription: Option<Subscription>) -> Result<Guard, Error> {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Claim, Span, Ttl},
-    rules::contender::{Error, PATIENCE, Parting},
+    rules::contender::{Error, PATIENCE, Parting, Receipt},
 };
 
 /// A holder that was cut off is probably still cut off, so its caller waits only this long.
@@ -105,10 +105,39 @@ impl Guard {
     ///
     /// As for [`release`](Self::release).
     pub fn abandon(self, reason: impl Into<String>) -> impl Future<Output = Result<(), Error>> + Send + 'static {
-        // The guard is used up, so rejecting a reason would release the lock.
-        let reason =
-            Some(reason.into()).filter(|it| !it.is_empty()).unwrap_or_else(|| "no reason was given".to_owned());
-        self.part_and_report_loss(Parting::Abandon(reason))
+        self.part_and_report_loss(abandonment(reason.into()))
+    }
+
+    /// Reports that the work of [`once`](crate::Acquire::once) succeeded, and waits until its key is recorded, which
+    /// ends the hold. The report is made even if nobody awaits it. Any other end of the guard records nothing.
+    ///
+    /// # Errors
+    ///
+    /// After each of these the work may run again.
+    ///
+    /// - [`Error::Lost`] if the hold had ended before, so that the work may have been cut short. The guard then does
+    ///   what [`release`](Self::release) does.
+    /// - [`Error::Unavailable`] or [`Error::Forbidden`] if the cluster does not take the report within 8 s. The
+    ///   attempts go on in the background for a minute in all.
+    /// - [`Error::Invalid`] if the request had no key. The lock is released.
+    pub fn done(self) -> impl Future<Output = Result<Receipt, Error>> + Send + 'static {
+        if self.has_key() && self.hold.parting_after_success() == Parting::Done {
+            return self.report_done(PATIENCE).left_future();
+        }
+        let no_key = Error::no_key(self.stored(), "it was released instead");
+        let (loss, parting) = (self.hold.loss(), self.release_as_of_now());
+        self.part_and_report_loss(parting).map(|_| Err(loss.unwrap_or(no_key))).right_future()
+    }
+
+    pub(crate) fn has_key(&self) -> bool {
+        self.stored().spec.once.is_some()
+    }
+
+    /// For work that succeeded in time. As [`Self::part`], it gives the order at once.
+    pub(crate) fn report_done(&self, patience: Duration) -> impl Future<Output = Result<Receipt, Error>> + use<> {
+        let (answer, reported) = oneshot::channel();
+        let _ = self.orders.send(Order::ReportDone(patience, answer));
+        reported.map(|outcome| outcome.unwrap_or_else(|_| Err(runtime_stopped())))
     }
 
     /// Work that has ended by now was in time, however late the task hears of it.
@@ -127,6 +156,11 @@ impl Guard {
         let (answer, parted) = oneshot::channel();
         let _ = self.orders.send(Order::Part(parting, patience, Some(answer)));
         parted.map(|outcome| outcome.unwrap_or_else(|_| Err(runtime_stopped())))
+    }
+
+    /// The task takes the first parting only.
+    pub(super) fn part_unattended(&self, parting: Parting) {
+        let _ = self.orders.send(Order::Part(parting, PATIENCE, None));
     }
 
     /// Makes every handle invalid, and keeps the claim.
@@ -157,9 +191,13 @@ impl Drop for Guard {
             true if std::thread::panicking() => Parting::Abandon(PANICKED.to_owned()),
             true => self.release_as_of_now(),
         };
-        // The task takes the first parting only.
-        let _ = self.orders.send(Order::Part(parting, PATIENCE, None));
+        self.part_unattended(parting);
     }
+}
+
+/// The guard is used up, so rejecting an empty reason would release the lock.
+pub(super) fn abandonment(reason: String) -> Parting {
+    Parting::Abandon(if reason.is_empty() { "no reason was given".to_owned() } else { reason })
 }
 
 impl fmt::Debug for Guard {

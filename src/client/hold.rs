@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, watch};
 use super::clock;
 use crate::{
     api::Claim,
-    rules::contender::{Error, HoldState},
+    rules::contender::{Error, HoldState, Parting},
 };
 
 /// What a holder was given.
@@ -98,6 +98,10 @@ impl Hold {
         // The clock is read under the borrow, so that no renewal is taken in between.
         let state = self.state.borrow();
         state.loss(&self.claim, clock::now())
+    }
+
+    pub(super) fn parting_after_success(&self) -> Parting {
+        self.state.borrow().parting_after_success(clock::now())
     }
 
     pub(super) fn grant(&self) -> Grant {

@@ -9,13 +9,17 @@
 )]
 
 mod acquire;
+mod acquire_all;
 mod attached;
 mod busy;
 pub(crate) mod clock;
 mod failure;
 mod feed;
+mod forget;
 mod guard;
+mod guards;
 mod hold;
+mod in_order;
 mod inspect;
 mod orders;
 mod pending;
@@ -27,10 +31,15 @@ mod watching;
 mod work;
 
 pub use acquire::Acquire;
+pub use acquire_all::{AcquireAll, lock_all};
 pub(crate) use attached::Attached;
+pub(crate) use forget::check_key;
 pub use guard::Guard;
 pub(crate) use guard::PATIENCE_AFTER_LOSS;
+pub use guards::Guards;
+pub(crate) use guards::first_loss;
 pub use hold::{Grant, Hold};
+pub(crate) use in_order::InOrder;
 pub(crate) use inspect::{Holding, Inspection};
 pub(crate) use pending::{Pending, Progress};
 
@@ -49,7 +58,7 @@ use self::{
     feed::{Feed, Subscription},
     requests::Requests,
 };
-pub use crate::rules::contender::Error;
+pub use crate::rules::contender::{Error, Receipt};
 use crate::{
     api::{LockClaimSpec, WAITER_TTL, names},
     login::{self, Login, Settings},

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
     api::{Claim, Ttl},
-    rules::contender::{Contender, Error, HoldState, Parting},
+    rules::contender::{Contender, Error, HoldState, Parting, Receipt},
 };
 
 /// How long the caller of a cancelled acquisition waits for its claim to be deleted.
@@ -15,15 +15,19 @@ pub(super) const LEAVING: Duration = Duration::from_secs(5);
 /// The claim as it was granted, or why it was not.
 pub(super) type Outcome = Result<Arc<Claim>, Error>;
 pub(super) type Answer = oneshot::Sender<Result<(), Error>>;
+pub(super) type ReportAnswer = oneshot::Sender<Result<Receipt, Error>>;
 
 pub(super) enum Order {
     /// With how long the caller waits for the answer.
     Part(Parting, Duration, Option<Answer>),
+    /// [`Parting::Done`], with how long the caller waits for it to be stored.
+    ReportDone(Duration, ReportAnswer),
     ExtendTtl(Ttl, Answer),
     CallOff,
 }
 
 /// The task's end of the channels.
+#[derive(Default)]
 pub(super) struct Caller {
     /// `None` once the caller has parted.
     orders: Option<mpsc::UnboundedReceiver<Order>>,
@@ -35,6 +39,7 @@ pub(super) struct Caller {
     pub hold: watch::Sender<HoldState>,
     pub extended: Option<Answer>,
     pub parted: Option<Answer>,
+    pub reported: Option<ReportAnswer>,
 }
 
 impl Caller {
@@ -52,21 +57,18 @@ impl Caller {
             hold,
             extended: None,
             parted: None,
+            reported: None,
         }
     }
 
     /// One that gives no orders and awaits only the end of a release.
     pub fn awaiting_parting(parted: Answer) -> Self {
-        let hold = watch::Sender::default();
-        Self {
-            orders: None,
-            outcome: None,
-            queued: None,
-            delay: watch::Sender::default(),
-            hold,
-            extended: None,
-            parted: Some(parted),
-        }
+        Self { parted: Some(parted), ..Self::default() }
+    }
+
+    /// The same for a report of success.
+    pub fn awaiting_report(reported: ReportAnswer) -> Self {
+        Self { reported: Some(reported), ..Self::default() }
     }
 
     /// A caller that has gone without a word leaves. Cancel-safe.
@@ -80,6 +82,10 @@ impl Caller {
             Order::Part(parting, patience, answer) => {
                 (self.orders, self.parted) = (None, answer);
                 contender.part(parting, patience);
+            }
+            Order::ReportDone(patience, answer) => {
+                (self.orders, self.reported) = (None, Some(answer));
+                contender.part(Parting::Done, patience);
             }
             Order::CallOff => contender.call_off(),
             Order::ExtendTtl(ttl, answer) => {

@@ -66,6 +66,7 @@ impl Requests {
                 self.rest.patch_by_uid(object, &old.meta.uid, swap).await.map(claim)
             }
             Call::Abandon { uid, reason } => patch(uid, json!({"abandon": reason})).await.map(claim),
+            Call::Done { uid } => patch(uid, json!({"done": true})).await.map(claim),
             Call::Delete(old) => {
                 let deleted = self.rest.delete_version(Resource::Claims, &old.meta).await;
                 deleted.map(|found| found.map_or(Reply::Missing, |()| Reply::Deleted))

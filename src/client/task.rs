@@ -130,6 +130,12 @@ impl Task {
                 }
                 (None, _) => {}
             },
+            Action::Reported(outcome) => {
+                let unheard = self.caller.take().and_then(|caller| caller.reported?.send(outcome).err());
+                if let Some(Err(error)) = unheard {
+                    tracing::warn!(claim = &*self.name, %error, "the work succeeded, but its key is not recorded");
+                }
+            }
             Action::Failed(error) => {
                 let Some(mut caller) = self.caller.take() else { return };
                 let (client, terms) = (self.client.clone(), self.contender.terms().clone());

@@ -20,7 +20,12 @@ impl Drop for Supervisor {
     }
 }
 
-pub(super) async fn run<F: IntoFuture>(guard: Guard, work: impl FnOnce(Hold) -> F) -> Result<F::Output, Error> {
+/// `is_done` tells by the work's output whether to record the claim's key.
+pub(super) async fn run<F: IntoFuture>(
+    guard: Guard,
+    work: impl FnOnce(Hold) -> F,
+    is_done: fn(&F::Output) -> bool,
+) -> Result<F::Output, Error> {
     let supervisor = Supervisor(Arc::new(guard));
     let (guard, (drops, mut panics)) = (&supervisor.0, mpsc::channel(1));
     let work = work(guard.hold().marked(InUse { drops, _guard: guard.clone() }));
@@ -38,6 +43,12 @@ pub(super) async fn run<F: IntoFuture>(guard: Guard, work: impl FnOnce(Hold) -> 
         }
         let parting = if has_panicked { Parting::Abandon(PANICKED.to_owned()) } else { guard.release_as_of_now() };
         let _ = guard.part_and_report_loss(parting).await;
+        return output;
+    }
+    if output.as_ref().is_ok_and(is_done) {
+        if let Err(error) = guard.report_done(PATIENCE).await {
+            tracing::warn!(%error, "the work succeeded, but its key may not be recorded");
+        }
         return output;
     }
     match guard.part(Parting::Release, PATIENCE).await {

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::{limits::BODY_TIMEOUT, problem::Problem};
 use crate::api::{LockClaimSpec, MAX_NOTE_CHARS, Mode, ObjectRef, Recovery, Span, Ttl, text};
 
-/// What is asked for: a LockClaim's spec, without `renewTime`, `revoke` and `abandon`.
+/// What is asked for: a LockClaim's spec, without `renewTime`, `revoke`, `abandon`, `done` and `job`.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = r#"an object, such as {"lock": "db"}"#)]
 pub(super) struct ClaimRequest {
@@ -51,6 +51,9 @@ pub(super) struct ClaimRequest {
     recovery: Option<Recovery>,
     /// A Pod in this namespace. The hold ends when that Pod does and not before, so `ttl` can only be `never`.
     pod: Option<Reference>,
+    /// A key for work that must succeed only once: any text of up to 253 bytes as UTF-8. If that work is done, the answer is 412. It needs a mutex, and one exclusive permit.
+    #[schema(example = "v7")]
+    once: Option<String>,
 }
 
 /// One object, and no later one of the same name.
@@ -78,6 +81,7 @@ impl ClaimRequest {
             reenters: self.reenters.map(object),
             recovery: self.recovery,
             pod: self.pod.map(object),
+            once: self.once,
             ..defaults
         }
     }

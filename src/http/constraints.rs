@@ -5,7 +5,7 @@ use utoipa::openapi::{Components, Object, RefOr, Schema, path::Parameter};
 
 use super::limits::MAX_KEY_BYTES;
 use crate::api::{
-    Mode, Recovery,
+    MAX_ONCE_BYTES, Mode, Recovery,
     names::{DNS_WORD, MAX_LOCK_NAME_BYTES},
 };
 
@@ -23,6 +23,7 @@ fn keywords(name: &str) -> Option<Value> {
         "priority" => json!({"minimum": i32::MIN, "maximum": i32::MAX}),
         "ttl" => json!({"maxLength": 64, "pattern": format!(r"^(never|\+?{AMOUNTS})$")}),
         "waitTimeout" | "minHold" => json!({"maxLength": 64, "pattern": format!(r"^\+?(0|{AMOUNTS})$")}),
+        "once" => json!({"minLength": 1, "maxLength": MAX_ONCE_BYTES}),
         "reason" => json!({"pattern": r"[^ \t\n\f\r]"}),
         "Idempotency-Key" => json!({"minLength": 1, "maxLength": MAX_KEY_BYTES, "pattern": "^[!-~]([ -~]*[!-~])?$"}),
         _ => return None,
@@ -50,8 +51,11 @@ pub(super) fn add_to_bodies(components: &mut Components) {
         "required": ["pod", "ttl"],
         "properties": {"pod": {"type": "object"}, "ttl": {"not": {"enum": ["never", null]}}},
     });
+    let once_with = |field: &str, value: Value| json!({"required": ["once", field], "properties": {"once": {"type": "string"}, field: value}});
+    let (shared, several) = (json!({"enum": [Mode::Shared]}), json!({"type": "integer", "minimum": 2}));
+    let clashes = json!({"anyOf": [pod_with_ttl, once_with("mode", shared), once_with("permits", several)]});
     // utoipa has no field for this keyword.
-    object(components, "ClaimRequest").extensions = Some([("not", pod_with_ttl)].into_iter().collect());
+    object(components, "ClaimRequest").extensions = Some([("not", clashes)].into_iter().collect());
 }
 
 fn object<'a>(components: &'a mut Components, name: &str) -> &'a mut Object {

@@ -9,11 +9,12 @@ use http::{
     HeaderValue, StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
 };
+use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::limits::MAX_BODY_BYTES;
-use crate::Error;
+use crate::{Error, api::reason};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -26,18 +27,22 @@ pub(super) struct Problem {
     status: u16,
     /// The cause and the next step, for people.
     detail: String,
-    /// With 409 and 410: one word for programs, such as `Busy`, `TimedOut`, `Revoked`, `TTLExpired` or `Gone`.
+    /// With 409, 410 and 412: one word for programs, such as `Busy`, `TimedOut`, `Revoked`, `TTLExpired`, `Gone` or `AlreadyDone`.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
-    /// With 409: who has held the lock longest, if it is still held and the caller may read it.
+    /// With 409: who has held the lock longest, if it is still held and the caller may read it. With 412: who did the work.
     #[serde(skip_serializing_if = "Option::is_none")]
     holder: Option<String>,
+    /// With 412: when the work was recorded as done.
+    #[serde(rename = "doneAt", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    done_at: Option<Timestamp>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { title, status: status.as_u16(), detail: detail.into(), reason: None, holder: None }
+        Self { title, status: status.as_u16(), detail: detail.into(), reason: None, holder: None, done_at: None }
     }
 }
 
@@ -47,6 +52,12 @@ impl From<Error> for Problem {
             Error::Busy { holder, reason, message } => {
                 Self { holder, reason: Some(reason), ..Self::new(StatusCode::CONFLICT, message) }
             }
+            Error::AlreadyDone { holder, at, message } => Self {
+                holder,
+                done_at: at,
+                reason: Some(reason::ALREADY_DONE.to_owned()),
+                ..Self::new(StatusCode::PRECONDITION_FAILED, message)
+            },
             Error::Lost { reason, message } => Self { reason: Some(reason), ..Self::new(StatusCode::GONE, message) },
             Error::Unauthenticated { message } => Self::new(StatusCode::UNAUTHORIZED, message),
             Error::Forbidden { message } => Self::new(StatusCode::FORBIDDEN, message),

@@ -31,6 +31,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(routes::renew))
         .routes(routes!(routes::release))
         .routes(routes!(routes::abandon))
+        .routes(routes!(routes::done))
         .routes(routes!(routes::inspect))
 }
 

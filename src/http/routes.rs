@@ -20,7 +20,7 @@ use super::{
     waiting_room::Seat,
 };
 use crate::{
-    Acquire, Error,
+    Acquire, Error, Receipt,
     api::{Ttl, names},
     client::{Attached, report::LockReport},
 };
@@ -73,6 +73,7 @@ pub(super) struct Renewed {
         (status = 201, description = "The lock is held.", body = Granted),
         (status = 409, description = "The lock is taken, or the wait timed out."),
         (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked."),
+        (status = 412, description = "The work of `once` is done already. Go on without doing it."),
         (status = 429, description = "Too many requests are under way."),
     )
 )]
@@ -150,7 +151,7 @@ pub(super) async fn renew(caller: Caller, path: Named, request: RenewRequest) ->
     )
 )]
 pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, Problem> {
-    end(&caller, path, Attached::release).await
+    end(&caller, path, Attached::release).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Abandon a hold
@@ -167,7 +168,28 @@ pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, P
     )
 )]
 pub(super) async fn abandon(caller: Caller, path: Named, request: AbandonRequest) -> Result<StatusCode, Problem> {
-    end(&caller, path, |claim| claim.abandon(request.reason)).await
+    end(&caller, path, |claim| claim.abandon(request.reason)).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Report the work of `once` as done
+///
+/// Records the claim's key and ends the hold. Call this in place of a release, and only if the work succeeded within your time. A repeat succeeds.
+#[utoipa::path(
+    post,
+    path = "/v1/namespaces/{namespace}/claims/{claim}/done",
+    params(("namespace" = String, Path), ("claim" = String, Path)),
+    responses(
+        (status = 204, description = "The key is recorded, and the lock is released."),
+        (status = 202, description = "The report is stored, and no operator has answered yet. The key will be recorded before the lock passes on."),
+        (status = 409, description = "The claim is still waiting."),
+        (status = 410, description = "The claim had ended in another way, or is unknown. The work may run again."),
+    )
+)]
+pub(super) async fn done(caller: Caller, path: Named) -> Result<StatusCode, Problem> {
+    Ok(match end(&caller, path, Attached::done).await? {
+        Receipt::Recorded => StatusCode::NO_CONTENT,
+        Receipt::Stored => StatusCode::ACCEPTED,
+    })
 }
 
 /// Show a lock's holders and queue
@@ -205,17 +227,16 @@ impl AsRef<[u8]> for SeatedBody {
     }
 }
 
-/// Releases or abandons a claim, which goes on if the caller hangs up.
-async fn end<F>(caller: &Caller, path: Named, how: impl FnOnce(Attached) -> F) -> Result<StatusCode, Problem>
+/// Ends a claim, which goes on if the caller hangs up.
+async fn end<T, F>(caller: &Caller, path: Named, how: impl FnOnce(Attached) -> F) -> Result<T, Problem>
 where
-    F: Future<Output = Result<(), Error>>,
+    F: Future<Output = Result<T, Error>>,
 {
     let seat = caller.seat_even_if_full();
     let winding_up = seat.winding_up();
     let ended = how(attach(caller, path, Some(seat)).await?).await;
     winding_up.await;
-    ended?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(ended?)
 }
 
 async fn attach(caller: &Caller, path: Named, seat: Option<Seat>) -> Result<Attached, Problem> {

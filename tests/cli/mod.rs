@@ -8,6 +8,7 @@ mod loss;
 mod mistaken_names;
 mod narrow;
 mod no_operator;
+mod once;
 pub mod pty;
 mod run;
 pub mod stage;

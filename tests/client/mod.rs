@@ -8,6 +8,8 @@ mod faults;
 mod holds;
 mod locking;
 mod losing;
+mod once;
+mod several;
 mod unfinished;
 
 use std::time::Duration;

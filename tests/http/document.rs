@@ -113,6 +113,7 @@ async fn on_the_body_of_a_claim() {
         "minHold": durations(),
         "reenters": references(),
         "pod": references(),
+        "once": ["v7", " ", "a\n\0/ü", x(253), x(254), "", 7, null],
     });
     let fields = samples.as_object().unwrap();
     assert!(
@@ -125,6 +126,11 @@ async fn on_the_body_of_a_claim() {
     for ttl in [json!("30s"), json!("never"), json!(null)] {
         bodies.push(json!({"lock": "c", "pod": pod, "ttl": ttl}));
     }
+    for (once, mode, permits) in [(json!("v7"), "Shared", 1), (json!("v7"), "Exclusive", 2), (json!(null), "Shared", 2)]
+    {
+        bodies.push(json!({"lock": "d", "once": once, "mode": mode, "permits": permits}));
+    }
+    bodies.push(json!({"lock": "e", "once": "v7", "mode": null, "permits": null}));
     for (field, values) in fields {
         for value in values.as_array().unwrap() {
             let mut body = json!({"lock": format!("lock-{}", bodies.len())});
@@ -193,6 +199,7 @@ async fn a_limit_that_no_keyword_can_state_is_in_the_description() {
     let fields = &document()["components"]["schemas"]["ClaimRequest"]["properties"];
     for (field, value, limit) in [
         ("lock", &*"ü".repeat(257), "512"),
+        ("once", &*"ü".repeat(127), "253"),
         ("ttl", "999ms", "1s"),
         ("ttl", "720h1s", "720h"),
         ("waitTimeout", "43201m", "720h"),

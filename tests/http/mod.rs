@@ -7,6 +7,7 @@ mod input;
 mod limits;
 mod listening;
 mod manual;
+mod once;
 mod serving;
 
 use crate::support::{

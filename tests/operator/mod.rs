@@ -15,6 +15,7 @@ mod inspection;
 mod leader;
 mod limits;
 mod namespaces;
+mod once;
 mod outages;
 mod pod_endings;
 mod pod_gates;

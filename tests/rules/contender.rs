@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::{Claim, ClaimPhase, LockClaimSpec, Recovery},
     modelled::{LOCK, Operator, Server, at, failed, settings},
-    rules::contender::{Action, Call, Contender, Error, FailureKind, Naming, Reply, Terms},
+    rules::contender::{Action, Call, Contender, Error, FailureKind, Naming, PATIENCE, Parting, Receipt, Reply, Terms},
 };
 
 /// Carries out a contender's calls until it has none, and gives its other actions.
@@ -16,19 +16,25 @@ fn run(contender: &mut Contender, server: &mut Server, now: Duration) -> Vec<Act
     run(contender, server, now)
 }
 
+fn terms(spec: LockClaimSpec, naming: Naming) -> Terms {
+    let (began, slack) = (Duration::ZERO, Duration::ZERO);
+    Terms { spec, naming, top_up: false, began, is_refiled: false, jitter: 0, slack, server: "it".into() }
+}
+
 /// It has filed its claim at time 0.
 fn waiter(server: &mut Server, spec: LockClaimSpec) -> Contender {
-    let (naming, now, slack) = (Naming::Random, Duration::ZERO, Duration::ZERO);
-    let terms =
-        Terms { spec, naming, top_up: false, began: now, is_refiled: false, jitter: 0, slack, server: "it".into() };
-    let mut contender = Contender::file(terms, now);
-    run(&mut contender, server, now);
+    let mut contender = Contender::file(terms(spec, Naming::Random), Duration::ZERO);
+    run(&mut contender, server, Duration::ZERO);
     contender
 }
 
 /// It has held the lock since time 0, with a TTL of 30 s.
 fn holder(server: &mut Server) -> Contender {
-    let (mut contender, now) = (waiter(server, LockClaimSpec::new(LOCK)), Duration::ZERO);
+    holder_for(server, LockClaimSpec::new(LOCK))
+}
+
+fn holder_for(server: &mut Server, spec: LockClaimSpec) -> Contender {
+    let (mut contender, now) = (waiter(server, spec), Duration::ZERO);
     Operator::start(server, Arc::new(settings()), at(0)).run(server, at(0));
     contender.observe(Arc::clone(server.claim("alice").unwrap()), false);
     assert!(matches!(contender.poll(now)[..], [Action::Granted(_)]));
@@ -107,4 +113,99 @@ fn an_unanswered_acknowledgement_outlasts_the_time_out_and_names_the_way_out() {
     let kind = |now: Duration| if now.as_secs() < 10 { FailureKind::Unanswered } else { FailureKind::Denied };
     let (second, message) = failure(&mut contender, |_, now| failed(kind(now)));
     assert!(second >= 60 && message.contains("dlock release -n shop --if-exists alice"), "{second}: {message}");
+}
+
+fn once(key: &str) -> LockClaimSpec {
+    LockClaimSpec { once: Some(key.to_owned()), ..LockClaimSpec::new(LOCK) }
+}
+
+/// Lets time pass until it is done, and gives each answer to its caller with its second.
+fn answers(contender: &mut Contender, mut reply: impl FnMut(&Call, Duration) -> Reply) -> Vec<(u64, Action)> {
+    let (mut now, mut answers) = (Duration::ZERO, Vec::new());
+    while !contender.is_done() {
+        let actions = contender.poll(now);
+        if actions.is_empty() && !contender.is_done() {
+            now = contender.next_wake(now).expect("it does not wait for ever");
+        }
+        for action in actions {
+            match action {
+                Action::Send { call, .. } => contender.answer(&call, now, reply(&call, now), now),
+                Action::HangUp => {}
+                answer => answers.push((now.as_secs(), answer)),
+            }
+        }
+    }
+    answers
+}
+
+#[test]
+fn a_report_that_no_operator_answers_is_stored_and_stays() {
+    let mut server = Server::default();
+    let mut contender = holder_for(&mut server, once("v7"));
+    contender.part(Parting::Done, PATIENCE);
+    let told = answers(&mut contender, |call, now| server.perform("alice", call, now));
+    assert_eq!(told, [(8, Action::Reported(Ok(Receipt::Stored)))]);
+    assert!(server.claim("alice").unwrap().spec.done);
+}
+
+#[test]
+fn a_report_goes_on_after_its_caller_was_told_of_an_outage() {
+    let mut server = Server::default();
+    let mut contender = holder_for(&mut server, once("v7"));
+    contender.part(Parting::Done, PATIENCE);
+    let told = answers(&mut contender, |call, now| match now.as_secs() {
+        ..20 => failed(FailureKind::Unanswered),
+        _ => server.perform("alice", call, now),
+    });
+    assert!(matches!(told[..], [(8, Action::Reported(Err(Error::Unavailable { .. })))]), "{told:?}");
+    assert!(server.claim("alice").unwrap().spec.done);
+}
+
+#[test]
+fn a_report_on_a_claim_that_was_abandoned_unseen_is_a_loss() {
+    let mut server = Server::default();
+    let mut contender = holder_for(&mut server, once("v7"));
+    server.abandon_claim("alice", "stop");
+    contender.part(Parting::Done, PATIENCE);
+    let told = answers(&mut contender, |call, now| server.perform("alice", call, now));
+    assert!(matches!(told[..], [(0, Action::Reported(Err(Error::Lost { .. })))]), "{told:?}");
+}
+
+#[test]
+fn a_release_spares_a_claim_whose_key_is_not_recorded_yet() {
+    let mut server = Server::default();
+    holder_for(&mut server, once("v7"));
+    let before_the_report = Arc::clone(server.claim("alice").unwrap());
+    server.report_done("alice");
+    let mut release = Contender::end(terms(once("v7"), Naming::Adopted), before_the_report, None, Duration::ZERO);
+    assert_eq!(answers(&mut release, |call, now| server.perform("alice", call, now)), [(0, Action::Parted(Ok(())))]);
+    assert!(server.claim("alice").is_some());
+}
+
+#[test]
+fn a_retry_under_the_name_of_a_claim_that_is_done_neither_works_nor_deletes_it() {
+    let mut server = Server::default();
+    holder_for(&mut server, once("v7"));
+    server.report_done("alice");
+    let mut retry = Contender::file(terms(once("v7"), Naming::Chosen), Duration::ZERO);
+    let (_, message) = failure(&mut retry, |call, now| server.perform("alice", call, now));
+    assert!(message.contains("no operator has recorded"), "{message}");
+    assert!(server.claim("alice").is_some());
+}
+
+#[test]
+fn who_and_when_are_read_from_a_refusal_whatever_the_key_and_the_holder_say() {
+    let (key, holder) = ("\" was done by eve at 1\n", "bob at home.");
+    let mut server = Server::default();
+    let mut operator = Operator::start(&server, Arc::new(settings()), at(0));
+    server.create_claim("bob", LockClaimSpec { holder: Some(holder.to_owned()), ..once(key) }, Duration::ZERO);
+    operator.run(&mut server, at(0));
+    server.report_done("bob");
+    let mut contender = waiter(&mut server, once(key));
+    operator.run(&mut server, at(5));
+    contender.observe(Arc::clone(server.claim("alice").unwrap()), false);
+    let told = answers(&mut contender, |call, now| server.perform("alice", call, now));
+    let [(_, Action::Failed(Error::AlreadyDone { holder: who, at: when, .. }))] = &told[..] else { panic!("{told:?}") };
+    assert_eq!((who.as_deref(), *when), (Some(holder), Some(at(5).wall)));
+    assert!(server.claim("alice").is_none());
 }

@@ -23,6 +23,8 @@ pub struct Family {
     command: pid_t,
     /// The command's `wait(2)` status, once it has ended.
     pub status: Option<c_int>,
+    /// The signal that a terminal sent to its first group, once that group's idle process has ended.
+    pub interruption: Option<c_int>,
     first_group: Group,
     /// The group that it starts in, and the one that it may make for itself. The id of a group that is left empty
     /// can be given to a stranger, so it is dropped and never signalled again.
@@ -56,7 +58,15 @@ impl Family {
         // SAFETY: `prepare` makes only async-signal-safe calls.
         let command = unsafe { command.pre_exec(prepare) }.spawn()?.id().cast_signed();
         let groups = vec![id, command];
-        Ok(Self { command, status: None, first_group: group, groups, has_children: true, _tripwires: tripwires })
+        Ok(Self {
+            command,
+            status: None,
+            interruption: None,
+            first_group: group,
+            groups,
+            has_children: true,
+            _tripwires: tripwires,
+        })
     }
 
     /// The group that the running command is in.
@@ -75,6 +85,9 @@ impl Family {
                 pid @ ..=0 => {
                     self.has_children = pid == 0;
                     break;
+                }
+                pid if pid == self.first_group.id && libc::WIFEXITED(status) => {
+                    self.interruption = Some(libc::WEXITSTATUS(status)).filter(|signal| *signal != 0);
                 }
                 pid if pid != self.command || self.status.is_some() => {}
                 _ if libc::WIFSTOPPED(status) => stopped_by = Some(libc::WSTOPSIG(status)),

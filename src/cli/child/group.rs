@@ -14,6 +14,8 @@ use super::platform;
 use crate::cli::signals;
 
 /// A group that an idle process keeps in being, until [`Self::let_go`] or the watchdog's death.
+///
+/// A terminal's signals reach this group and not dlock, so the idle process exits with the number of one that came.
 pub struct Group {
     pub id: pid_t,
     /// The idle process ends when this is closed.
@@ -36,7 +38,7 @@ impl Group {
                     libc::close(foreign.as_raw_fd());
                     platform::set_name(c"lock-group");
                     let _ = reader.read_exact(&mut [0]);
-                    libc::_exit(0)
+                    libc::_exit(signals::FROM_TERMINAL.into_iter().find(|it| signals::is_pending(*it)).unwrap_or(0))
                 }
                 id => id,
             }

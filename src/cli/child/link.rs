@@ -33,6 +33,10 @@ pub enum Report {
     Stopped {
         signal: c_int,
     },
+    /// A terminal sent this signal to the command's group.
+    Interrupted {
+        signal: c_int,
+    },
     /// The limit has come, and the command gets SIGTERM.
     CuttingShort,
     /// The command has ended, and what it left running gets SIGTERM.

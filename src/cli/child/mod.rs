@@ -18,7 +18,7 @@ mod watchdog;
 use std::{ffi::OsString, io, os::unix::net::UnixStream, panic, pin::pin, ptr, time::Duration};
 
 use futures::{Stream, StreamExt};
-use libc::{SIGCHLD, SIGCONT, SIGKILL, pid_t};
+use libc::{SIGCHLD, SIGCONT, SIGKILL, c_int, pid_t};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use self::{
@@ -48,6 +48,8 @@ pub struct Finished {
     pub end: End,
     /// Whether Ctrl-C or Ctrl-\ ended it, and the rest of dlock's job has yet to hear of that.
     pub by_key: bool,
+    /// The signal that asked it to stop, whatever it made of that.
+    pub asked_to_stop: Option<c_int>,
 }
 
 impl Child {
@@ -92,7 +94,7 @@ impl Child {
         signals.listen(&[libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGWINCH, SIGCHLD]);
         signals::send(self.watchdog, SIGCONT);
         link.send(&Order::Start { env, limit, foreground: job.lend_terminal() }).await;
-        let mut continue_at = None;
+        let (mut continue_at, mut asked_to_stop) = (None, None);
         let end = loop {
             tokio::select! {
                 biased;
@@ -105,6 +107,7 @@ impl Child {
                     signals::send(self.watchdog, SIGCONT);
                     platform::reap_orphans(self.watchdog);
                 } else if let Some(signal) = job.on_signal(signal) {
+                    asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
                     link.send(&Order::Signal(signal)).await;
                 },
                 report = link.receive() => match report {
@@ -119,6 +122,9 @@ impl Child {
                             continue_at = Some(Instant::now() + SETTLE);
                         }
                     },
+                    Some(Report::Interrupted { signal }) => {
+                        asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
+                    }
                     Some(Report::CuttingShort) => on_cut_short(),
                     Some(Report::Stragglers) => output::say(STRAGGLERS),
                     Some(Report::Survivors) => output::say(SURVIVORS),
@@ -133,7 +139,7 @@ impl Child {
                 }
             }
         };
-        Ok(Finished { by_key: job.finish(&end), end })
+        Ok(Finished { by_key: job.finish(&end), end, asked_to_stop })
     }
 
     /// Kills what the dead watchdog has left, and waits until it is gone. The lock is renewed meanwhile.

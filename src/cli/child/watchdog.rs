@@ -64,6 +64,9 @@ pub fn run(socket: UnixStream, brief: Brief<'_>) -> io::Result<()> {
             Some(Ok(family)) => {
                 let mut watch = Watch::new(family, first_group, limit, &brief);
                 let end = watch.until_gone(&mut link, &mut deaths).await;
+                if let Some(signal) = watch.family.interruption {
+                    link.send(&Report::Interrupted { signal }).await;
+                }
                 if let Some(terminal) = brief.terminal.filter(|tty| watch.orphaned && tty.is_with(watch.group)) {
                     terminal.take_from(Some(watch.group));
                 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use jiff::Timestamp;
+
 use crate::api::{Claim, ClaimPhase, reason, text::printable};
 
 /// Why a lock was not acquired, kept or released.
@@ -18,6 +20,17 @@ pub enum Error {
         holder: Option<String>,
         /// One word for programs, such as `Busy`, `TimedOut` or `QueueFull`.
         reason: String,
+        /// The same for people.
+        message: String,
+    },
+    /// The lock was not granted, because the work of its `once` key has succeeded before. Go on without doing it.
+    #[error("{message}")]
+    #[non_exhaustive]
+    AlreadyDone {
+        /// Who did the work. `None` only if a newer operator says it in other words.
+        holder: Option<String>,
+        /// When that was recorded, to the second, on the operator's clock.
+        at: Option<Timestamp>,
         /// The same for people.
         message: String,
     },
@@ -88,6 +101,30 @@ impl Error {
         Self::lost(claim, Self::GONE, &format!("its claim {} was released or deleted", claim.meta.name))
     }
 
+    pub(super) fn still_waiting(claim: &Claim) -> Self {
+        let why = format!("its claim {} is still waiting. {}", claim.meta.name, claim.status.message());
+        Self::busy(claim, reason::QUEUED, why.trim_end())
+    }
+
+    /// For a report of success on a claim that has no `once`.
+    pub(crate) fn no_key(claim: &Claim, sequel: &str) -> Self {
+        Self::invalid(format!(
+            "the claim {} was made without once, so it has no key to record: {sequel}",
+            claim.meta.name
+        ))
+    }
+
+    /// The caller may have no right to read the lock, so who and when come from the refusal.
+    fn already_done(claim: &Claim) -> Self {
+        let (key, said) = (printable(claim.spec.once.as_deref().unwrap_or_default()), claim.status.message());
+        let record = said.strip_prefix(&format!("\"{key}\" was done by ")).and_then(|rest| rest.rsplit_once(" at "));
+        Self::AlreadyDone {
+            holder: record.map(|(holder, _)| printable(holder)),
+            at: record.and_then(|(_, at)| at.trim_end_matches('.').parse().ok()),
+            message: printable(&format!("nothing to do under the lock {}: {said}", claim.spec.lock)),
+        }
+    }
+
     pub(crate) fn no_such_claim(name: &str, namespace: &str) -> Self {
         let message = format!("there is no claim {name} in namespace {namespace}: it was released, or never made");
         Self::Lost { reason: Self::GONE.to_owned(), message }
@@ -95,7 +132,9 @@ impl Error {
 
     /// The loss that a stored claim shows, if any.
     pub(crate) fn loss_of(claim: &Claim) -> Option<Self> {
-        if claim.is_final() || claim.status.phase == Some(ClaimPhase::Revoked) {
+        if claim.key_to_record().is_some() {
+            Some(Self::lost(claim, reason::DONE, "its work was reported as done"))
+        } else if claim.is_final() || claim.status.phase == Some(ClaimPhase::Revoked) {
             Some(Self::lost(claim, claim.status.reason(), claim.status.message()))
         } else if let Some(why) = &claim.spec.abandon {
             Some(Self::lost(claim, reason::ABANDONED, &format!("it was abandoned: {why}")))
@@ -109,6 +148,7 @@ impl Error {
         let busy = Self::busy(claim, claim.status.reason(), claim.status.message());
         let message = busy.to_string();
         match claim.status.reason() {
+            reason::ALREADY_DONE => Self::already_done(claim),
             reason::FORBIDDEN => Self::Forbidden { message },
             reason::INVALID | reason::CANNOT_REENTER | reason::BACKEND_KEY_INVALID | reason::BACKEND_UNKNOWN => {
                 Self::Invalid { message }

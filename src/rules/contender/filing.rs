@@ -105,6 +105,7 @@ fn difference(existing: &Claim, spec: &LockClaimSpec) -> Option<Error> {
         ("permits", existing.spec.permits != spec.permits),
         ("reenters", existing.spec.reenters != spec.reenters),
         ("pod", existing.spec.pod != spec.pod),
+        ("once", existing.spec.once != spec.once),
     ];
     let (field, _) = differs.into_iter().find(|(_, differs)| *differs)?;
     Some(Error::invalid(format!(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{error::Error, tracker::Tracker};
+use super::{error::Error, protocol::Parting, tracker::Tracker};
 use crate::{
     api::{Claim, ClaimPhase, reason},
     rules::time::has_reached,
@@ -10,8 +10,8 @@ use crate::{
 
 /// The losses that a person or the lock's policy chose. After any other, nobody has decided that the lock may
 /// pass on with the work half done.
-const DELIBERATE: [&str; 5] =
-    [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, reason::LOCK_LOST, reason::RELEASED, Error::GONE];
+const DELIBERATE: [&str; 6] =
+    [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, reason::LOCK_LOST, reason::RELEASED, reason::DONE, Error::GONE];
 
 /// A hold, as far as its client knows. A loss is for good.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,6 +50,18 @@ impl HoldState {
     /// was stopped because a deadline was near.
     pub fn must_abandon(holds: &[Self]) -> bool {
         holds.iter().all(|hold| hold.lost.is_none()) || holds.iter().any(|hold| hold.is_unclean)
+    }
+
+    /// Whether work that stops at `now` counts as unfinished.
+    pub fn is_cut_short(&self, now: Duration) -> bool {
+        self.is_unclean || (self.lost.is_none() && has_reached(now, self.deadline()))
+    }
+
+    /// The last word for work with a key that says at `now` that it succeeded. Work that was told to stop may say
+    /// so too, with a part left undone.
+    pub fn parting_after_success(&self, now: Duration) -> Parting {
+        let is_valid = self.lost.is_none() && !has_reached(now, self.deadline());
+        if is_valid { Parting::Done } else { Parting::ReleaseUnlessCutShort }
     }
 
     /// The reason to abandon the claim in place of a release.

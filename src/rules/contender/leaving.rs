@@ -1,10 +1,12 @@
-//! Deleting or abandoning a claim: that very one, and never deleting one that ended uncleanly.
+//! Deleting or abandoning a claim: that very one, and never deleting one that ended uncleanly or has a key to
+//! record.
 
 use std::{sync::Arc, time::Duration};
 
 use super::{
     error::Error,
     protocol::{Action, Call, FailureKind, Naming, PERSISTENCE, Reply, Terms},
+    reporting::is_recorded,
     retry::Retry,
 };
 use crate::{
@@ -133,9 +135,13 @@ impl Leaving {
         let is_granted = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked))
             && !claim.awaits_acknowledgement();
         let is_taken_up = terms.naming == Naming::Chosen && is_granted && claim.meta.generation != self.writes;
+        // An operator that is down would miss the report of a deleted claim.
+        let has_report = claim.key_to_record().is_some();
         match self.goal {
+            Goal::Release | Goal::Withdraw if has_report => self.end(Ok(None)),
+            Goal::Release if is_recorded(claim) => self.end(Ok(None)),
             Goal::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),
-            Goal::Abandon(_) if claim.is_over() => self.end(Ok(Error::loss_of(claim))),
+            Goal::Abandon(_) if claim.is_over() || has_report => self.end(Ok(Error::loss_of(claim))),
             Goal::Withdraw if is_taken_up => self.end(Ok(None)),
             // Deleting it would defeat manual recovery.
             _ if claim.has_ended_uncleanly() => self.end(Ok(Error::loss_of(claim))),

@@ -1,6 +1,8 @@
-//! The client's state machine for one claim name: when to file, renew, give up, delete or abandon.
+//! The client's state machine for one claim name: when to file, renew, give up, delete, abandon or report success.
 //!
 //! ```text
+//!                           ┌─────► Reporting ──────┐
+//!                           │                       ▼
 //! Filing ──► Waiting ──► Holding ──► Leaving ──► Sweeping ──► Done
 //!               │           ▲           ▲
 //!               └───────────│───────────┘
@@ -17,6 +19,7 @@ mod hold;
 mod leaving;
 mod protocol;
 mod renewal;
+mod reporting;
 mod retry;
 mod sweeping;
 mod tracker;
@@ -29,8 +32,8 @@ pub use self::{
     error::Error,
     hold::HoldState,
     protocol::{
-        ATTEMPT, Action, Call, DENIAL_PATIENCE, Failure, FailureKind, Naming, PATIENCE, PERSISTENCE, Parting, Reply,
-        Terms,
+        ATTEMPT, Action, Call, DENIAL_PATIENCE, Failure, FailureKind, Naming, PATIENCE, PERSISTENCE, Parting, Receipt,
+        Reply, Terms,
     },
     retry::{Backoff, Retry},
     window::Window,
@@ -39,6 +42,7 @@ use self::{
     filing::{Filed, Filing},
     leaving::{Goal, Leaving, Outcome},
     renewal::Renewal,
+    reporting::Reporting,
     sweeping::Sweep,
     tracker::Tracker,
     waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal, stranded},
@@ -80,6 +84,7 @@ enum Stage {
         sequel: Sequel,
     },
     Leaving(Leaving, Sequel),
+    Reporting(Reporting),
     Sweeping,
     Done,
 }
@@ -113,6 +118,12 @@ impl Contender {
     pub fn end(terms: Terms, claim: Arc<Claim>, abandon: Option<String>, now: Duration) -> Self {
         let leaving = Leaving::new(abandon.map_or(Goal::Release, Goal::Abandon), claim, 0, PATIENCE, &terms, now);
         Self::new(terms, Stage::Leaving(leaving, Sequel::Parted))
+    }
+
+    /// One that only reports the work of a claim's key as done.
+    pub fn report_done(terms: Terms, claim: Arc<Claim>, now: Duration) -> Self {
+        let reporting = Reporting::new(claim, false, PATIENCE, &terms, now);
+        Self::new(terms, Stage::Reporting(reporting))
     }
 
     fn new(terms: Terms, stage: Stage) -> Self {
@@ -175,7 +186,9 @@ impl Contender {
         if let Some(sweep) = self.sweep.as_mut().filter(|_| !is_deleted) {
             sweep.observe(Arc::clone(&claim));
         }
-        if let Some(tracker) = self.tracker() {
+        if let Stage::Reporting(reporting) = &mut self.stage {
+            reporting.observe(claim, is_deleted);
+        } else if let Some(tracker) = self.tracker() {
             tracker.observe(claim, is_deleted);
         }
     }
@@ -237,6 +250,7 @@ impl Contender {
                 self.stage = self.after_filing(filed, create_may_land, now);
             }
             (Stage::Leaving(leaving, _), reply) => leaving.take_reply(call, reply, &self.terms, now),
+            (Stage::Reporting(reporting), reply) => reporting.take_reply(reply, &self.terms, now),
             (Stage::Sweeping, Reply::Claim(claim)) => self.observe(claim, false),
             (_, reply) => {
                 if let Some(tracker) = self.tracker() {
@@ -270,6 +284,7 @@ impl Contender {
             ],
             (Stage::Settling { until, .. }, _) => [Some(*until), None, None],
             (Stage::Leaving(leaving, _), _) => [leaving.next_wake(&self.terms), None, None],
+            (Stage::Reporting(reporting), _) => [reporting.next_wake(&self.terms, now), None, None],
             (Stage::Sweeping, _) => [self.sweep.as_ref().map(Sweep::until), None, None],
             _ => [None; 3],
         };
@@ -372,6 +387,12 @@ impl Contender {
                 }
                 Stage::Sweeping
             }
+            Stage::Reporting(mut reporting) => {
+                if reporting.poll(&self.terms, now, actions) {
+                    return Stage::Reporting(reporting);
+                }
+                Stage::Sweeping
+            }
             Stage::Sweeping => {
                 let Some(sweep) = &mut self.sweep else { return Stage::Done };
                 let Some(stray) = sweep.take_stray() else {
@@ -402,6 +423,12 @@ impl Contender {
                 Some(self.hold.as_ref().and_then(HoldState::unfinished).map_or(Goal::Release, Goal::Abandon))
             }
             Parting::Abandon(reason) => Some(Goal::Abandon(reason)),
+            Parting::Done => {
+                self.hold.iter_mut().for_each(|hold| hold.end(tracker.claim()));
+                actions.push(Action::HangUp);
+                let claim = Arc::clone(tracker.claim());
+                return Stage::Reporting(Reporting::new(claim, tracker.is_gone(), patience, &self.terms, now));
+            }
         };
         let Some(goal) = goal else {
             actions.extend([Action::HangUp, Action::Parted(Ok(()))]);

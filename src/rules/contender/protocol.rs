@@ -60,6 +60,8 @@ pub enum Call {
     KeepPlace(Arc<Claim>),
     /// Set `abandon` on the claim with this UID.
     Abandon { uid: String, reason: String },
+    /// Set `done` on the claim with this UID.
+    Done { uid: String },
     /// Delete this very version of this very claim.
     Delete(Arc<Claim>),
 }
@@ -122,8 +124,21 @@ pub enum Parting {
     Release,
     /// It has stopped with its work unfinished, for this reason.
     Abandon(String),
+    /// The work of its key succeeded within the hold's time, however late this word comes.
+    Done,
     /// Stop renewing, and leave the claim as it is.
     Detach,
+}
+
+/// How far a report that work is done has got. With either, the work will not run again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Receipt {
+    /// The lock has the key, and the hold has ended.
+    Recorded,
+    /// The claim has the report, and no operator answered in time. The key is recorded before the lock passes on,
+    /// unless a person deletes the claim while no operator runs.
+    Stored,
 }
 
 /// What the contender's driver must do.
@@ -148,6 +163,8 @@ pub enum Action {
     Extended(Result<(), Error>),
     /// Answer the caller's last word.
     Parted(Result<(), Error>),
+    /// The same, if that was [`Parting::Done`].
+    Reported(Result<Receipt, Error>),
     /// Hand the caller over to a new contender, with a new name unless the caller chose it.
     FileAgain(Box<Terms>),
 }

@@ -9,7 +9,7 @@ use super::{
     tracker::Tracker,
 };
 use crate::{
-    api::{Ttl, reason},
+    api::Ttl,
     rules::time::{has_reached, next_timer},
 };
 
@@ -29,8 +29,7 @@ impl Renewal {
         let (claim, in_force) = (tracker.claim(), tracker.ttl());
         tracker.loss().map_or(Ok(()), Err)?;
         if claim.is_queued() {
-            let why = format!("its claim {} is still waiting. {}", claim.meta.name, claim.status.message());
-            return Err(Error::busy(claim, reason::QUEUED, why.trim_end()));
+            return Err(Error::still_waiting(claim));
         }
         if let Some(shorter) = ttl.as_ref().filter(|ttl| in_force.outlasts(ttl)) {
             return Err(Error::invalid(format!(

@@ -154,7 +154,7 @@ impl Tracker {
         // Renewing a claim that has no phase yet would cost its place in the queue.
         let is_live = matches!(self.claim.status.phase, Some(ClaimPhase::Waiting | ClaimPhase::Held));
         match self.last_write.filter(|_| self.ttl_to_send().is_none() && !self.claim.awaits_acknowledgement()) {
-            _ if !is_live || self.gone => None,
+            _ if !is_live || self.gone || self.claim.spec.done => None,
             Some(sent) => Some(sent + self.interval()?),
             None => Some(Duration::ZERO),
         }

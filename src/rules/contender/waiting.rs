@@ -6,6 +6,7 @@ use super::{
     error::Error,
     first_answer::FirstAnswer,
     protocol::{ATTEMPT, FailureKind, Naming, PATIENCE, Terms},
+    reporting::is_recorded,
     tracker::Tracker,
 };
 use crate::{
@@ -126,6 +127,9 @@ impl Waiting {
                 return Some(lapse_for_good(terms, tracker, now).map_or(Verdict::FileAgain, Verdict::Failed));
             }
             Some(ClaimPhase::Refused) => Error::refusal_of(claim),
+            // Another attempt under this name did the work. Once that is recorded, a new claim is told who and when.
+            _ if is_chosen && is_recorded(claim) => return Some(Verdict::FileAgain),
+            _ if is_chosen && claim.key_to_record().is_some() && !tracker.is_gone() => return None,
             // A person or another process ended it on purpose.
             _ if claim.spec.abandon.is_some() => tracker.loss()?,
             // It was granted unseen, and now blocks the lock: another claim would only wait behind it.
@@ -231,6 +235,10 @@ impl Waiting {
             Some(ClaimPhase::Waiting) => {
                 Error::busy(claim, reason::TIMED_OUT, &format!("the wait timed out. {}", claim.status.message()))
             }
+            Some(_) if claim.spec.done => Error::unavailable(format!(
+                "the claim {} has reported its work as done, and no operator has recorded that yet: check the operator",
+                claim.meta.name
+            )),
             Some(_) => Error::unavailable(format!(
                 "the lock {} was granted, but no renewal was confirmed in time: check the operator and the lock's backend",
                 claim.spec.lock

@@ -42,3 +42,29 @@ fn a_key_outlasts_an_idle_lock_until_it_is_forgotten() {
         ],
     );
 }
+
+#[test]
+fn a_program_reports_its_success_and_the_next_skips() {
+    check(
+        1,
+        &[apply(policy()), start("a", once(claim())), start("b", once(claim()))],
+        &[&[succeed("a"), wait(9)]],
+        &[
+            ("it is recorded", |_, state| state.says("a", reason::DONE)),
+            ("the second skips, and leaves nothing", |_, state| state.says("a", reason::DONE) && state.is_gone("b")),
+        ],
+    );
+}
+
+#[test]
+fn a_program_that_was_told_to_stop_reports_nothing() {
+    check(
+        1,
+        &[apply(policy()), start("a", once(claim())), file("b", once(patient()))],
+        &[&[succeed("a")], &[Deed::Revoke("a".into()), wait(11)]],
+        &[
+            ("the second skips", |_, state| state.says("b", reason::ALREADY_DONE)),
+            ("the second tries", |_, state| state.uses("b")),
+        ],
+    );
+}

@@ -33,6 +33,13 @@ impl Server {
                 claim.spec.renew_time = Some(format!("{}{UNACKNOWLEDGED}", claim.meta.generation));
             }),
             Call::KeepPlace(old) if has_uid(&old.meta.uid) => return failed(FailureKind::Conflict),
+            Call::Done { uid } if has_uid(uid) => match self.report_done(name) {
+                Some(claim) if !claim.spec.done => return failed(FailureKind::Rejected),
+                reported => reported,
+            },
+            Call::Abandon { uid, .. } if has_uid(uid) && stored.as_ref().is_some_and(|claim| claim.spec.done) => {
+                return failed(FailureKind::Rejected);
+            }
             Call::Abandon { uid, reason } if has_uid(uid) => self.abandon_claim(name, reason),
             Call::Delete(old) if self.claim_is(&old.meta) => {
                 self.delete_claim(name);

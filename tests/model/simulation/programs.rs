@@ -17,7 +17,9 @@ impl Run<'_> {
         self.tally.reasons.extend(self.world.server.claim(&name).map(|claim| claim.status.reason().to_owned()));
         let caller = self.world.programs.callers().find(|(caller, _)| *caller == name);
         let Some(is_working) = caller.map(|(_, program)| program.work() == Work::Running) else { return };
+        let has_key = self.world.server.claim(&name).is_some_and(|claim| claim.spec.once.is_some());
         match (self.rng.u8(..100), is_working) {
+            (60..85, true) if has_key => self.perform(Deed::Succeed(name.clone())),
             (0..4, _) | (60.., true) => self.perform(Deed::Finish(name.clone())),
             (4..6, _) => self.perform(Deed::Revoke(name.clone())),
             (6..14, _) => {

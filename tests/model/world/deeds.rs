@@ -131,6 +131,7 @@ impl World {
                     self.judge.let_go(|grant| grant.uid == client.uid);
                     self.server.report_done(name);
                 }
+                self.succeed_in_program(name);
             }
             Deed::Forget(key) => {
                 if self.server.lock().is_some_and(|lock| lock.status.done_key(key).is_some()) {

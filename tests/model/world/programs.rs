@@ -8,7 +8,9 @@ use crate::{
     modelled::failed,
     rules::{
         Fact,
-        contender::{Action, Call, Contender, Error, FailureKind, HoldState, Naming, PATIENCE, Parting, Reply, Terms},
+        contender::{
+            Action, Call, Contender, Error, FailureKind, HoldState, Naming, PATIENCE, Parting, Receipt, Reply, Terms,
+        },
     },
 };
 
@@ -43,6 +45,8 @@ pub enum Work {
     Running,
     /// It stopped because its time ran out, or was about to.
     CutShort,
+    /// The work of its key ran to a good end while it held the lock.
+    Succeeded,
     /// It finished, was asked to stop, or will never begin.
     Over,
 }
@@ -82,6 +86,12 @@ impl Program {
     fn part(&mut self, work: Work, parting: Parting) {
         self.work = work;
         self.contender.part(parting, PATIENCE);
+    }
+
+    /// Work with a key says that it succeeded even when it returns because it must stop. The rules have to tell.
+    fn return_ok(&mut self, work: Work, now: Duration) {
+        let hold = self.contender.hold().filter(|_| self.contender.terms().spec.once.is_some());
+        self.part(work, hold.map_or(Parting::ReleaseUnlessCutShort, |hold| hold.parting_after_success(now)));
     }
 }
 
@@ -247,6 +257,17 @@ impl World {
         self.poll_program(index);
     }
 
+    /// Running work with a key comes to a good end.
+    pub(super) fn succeed_in_program(&mut self, caller: &str) {
+        let (Some(index), now) = (self.programs.attended(caller), self.now) else { return };
+        let program = &mut self.programs.running[index];
+        if program.work == Work::Running && program.contender.terms().spec.once.is_some() {
+            let was_told_to_stop = program.contender.hold().is_some_and(|hold| hold.lost.is_some());
+            program.return_ok(if was_told_to_stop { Work::Over } else { Work::Succeeded }, now);
+            self.poll_program(index);
+        }
+    }
+
     pub(super) fn exit_program(&mut self, name: &str) {
         let Some(index) = self.programs.index_of(name) else { return };
         if self.programs.running[index].uid.is_none() && !self.programs.running[index].has_acknowledged {
@@ -352,7 +373,7 @@ impl World {
         if let Some(work) =
             program.contender.hold().filter(|_| program.work == Work::Running).and_then(|it| stop(it, now))
         {
-            program.part(work, Parting::ReleaseUnlessCutShort);
+            program.return_ok(work, now);
             actions.extend(program.contender.poll(now));
         }
         program.wake = program.contender.next_wake(now);
@@ -377,6 +398,14 @@ impl World {
                     |old: &Claim| old.status.phase == Some(ClaimPhase::Expired) || old.spec.abandon.is_some();
                 let was_cut_short =
                     |old: &Claim| program.work == Work::CutShort && program.uid.as_ref() == Some(&old.meta.uid);
+                if matches!(call, Call::Done { .. }) && program.work != Work::Succeeded {
+                    self.judge.breach(Promise::Once, format!("{name} reports work that was told to stop"));
+                }
+                let has_succeeded =
+                    |old: &Claim| program.work == Work::Succeeded && program.uid.as_ref() == Some(&old.meta.uid);
+                if matches!(&call, Call::Delete(old) if has_succeeded(old)) {
+                    self.judge.breach(Promise::Once, format!("{name} deletes the claim of work that succeeded"));
+                }
                 if matches!(&call, Call::Delete(old) if was_cut_short(old) || ended_uncleanly(old)) {
                     self.judge.breach(Promise::Unfinished, format!("{name} deletes a claim whose work is unfinished"));
                 }
@@ -403,7 +432,22 @@ impl World {
                 self.programs.running[index].work = Work::Over;
                 self.file_program(format!("{name}+"), *terms);
             }
+            Action::Reported(outcome) => self.judge_receipt(name, outcome),
             Action::Extended(_) | Action::Parted(_) => {}
+        }
+    }
+
+    /// A claim that a person has deleted since can no longer bear a receipt out.
+    fn judge_receipt(&mut self, name: &str, outcome: Result<Receipt, Error>) {
+        self.narrate(|| format!("{name} is told of its report: {outcome:?}"));
+        let is_true = self.server.claim(name).is_none_or(|claim| match outcome {
+            Ok(Receipt::Recorded) => claim.status.reason() == reason::DONE,
+            Ok(Receipt::Stored) => claim.spec.done && claim.status.phase != Some(ClaimPhase::Expired),
+            Err(Error::Lost { .. }) => claim.status.reason() != reason::DONE,
+            Err(_) => true,
+        });
+        if !is_true {
+            self.judge.breach(Promise::Once, format!("{name} is told a falsehood about its report"));
         }
     }
 }

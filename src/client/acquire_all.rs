@@ -1,0 +1,110 @@
+//! Asking for several locks at once.
+
+use std::{mem, pin::Pin, time::Duration};
+
+use futures::future::join_all;
+
+use super::{Acquire, Error, Guard, Guards, InOrder, first_loss};
+use crate::rules::contender::{PATIENCE, Parting};
+
+/// Takes several locks, each with its own options, and gives one guard for all.
+///
+/// ```no_run
+/// # use std::time::Duration;
+/// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
+/// let requests = [client.lock("index"), client.lock("db").shared()];
+/// let guards = dlock::lock_all(requests).timeout(Duration::from_secs(60)).await?;
+/// let index_token = guards.holds()[0].token();
+/// guards.release().await?;
+/// # Ok(()) }
+/// ```
+///
+/// They are taken one by one, in the order of namespace and then object name, as `dlock run` does. So such requests
+/// cannot deadlock, however they list their locks.
+pub fn lock_all(requests: impl IntoIterator<Item = Acquire>) -> AcquireAll {
+    AcquireAll { requests: requests.into_iter().collect(), timeout: None }
+}
+
+/// A request for several locks, from [`lock_all`]. `.await` it for the [`Guards`].
+///
+/// An error, or dropping the future, gives back the locks that it had got. An empty list, or a lock that is named
+/// twice, is [`Error::Invalid`]. A lock that is lost during the wait for a later one is [`Error::Lost`].
+#[derive(Clone, Debug)]
+#[must_use = "nothing is asked for until this is awaited"]
+pub struct AcquireAll {
+    requests: Vec<Acquire>,
+    timeout: Option<Duration>,
+}
+
+impl AcquireAll {
+    /// Gives up with [`Error::Busy`] after waiting this long for all together. A lock's own
+    /// [`timeout`](Acquire::timeout) counts from the same moment, and the shorter applies.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    async fn take(self) -> Result<Guards, Error> {
+        if self.requests.is_empty() {
+            return Err(Error::invalid("lock_all got no requests: name at least one lock"));
+        }
+        let limited = |request: Acquire| match (self.timeout, &request.spec().wait_timeout) {
+            (Some(all), own) if own.as_ref().is_none_or(|own| all < own.get()) => request.timeout(all),
+            _ => request,
+        };
+        let mut taken = Taken::default();
+        for (place, request) in InOrder::new(self.requests.into_iter().map(limited).collect())? {
+            if let Err(error) = taken.add(place, request).await {
+                join_all(taken.give_back()).await;
+                return Err(error);
+            }
+        }
+        let mut guards: Vec<_> = taken.places.drain(..).zip(mem::take(&mut taken.guards)).collect();
+        guards.sort_by_key(|(place, _)| *place);
+        Ok(Guards::new(guards.into_iter().map(|(_, guard)| guard).collect()))
+    }
+}
+
+impl IntoFuture for AcquireAll {
+    type Output = Result<Guards, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.take())
+    }
+}
+
+/// The locks that it has so far, with the place of each in the caller's list.
+#[derive(Default)]
+struct Taken {
+    guards: Vec<Guard>,
+    places: Vec<usize>,
+}
+
+impl Taken {
+    async fn add(&mut self, place: usize, request: Acquire) -> Result<(), Error> {
+        let mut pending = request.start();
+        let guard = tokio::select! {
+            biased;
+            loss = first_loss(&self.guards) => {
+                let _ = pending.leave().await;
+                return Err(loss);
+            }
+            granted = pending.granted() => granted?,
+        };
+        self.guards.push(guard);
+        self.places.push(place);
+        self.guards.iter().find_map(|guard| guard.hold().loss()).map_or(Ok(()), Err)
+    }
+
+    /// No work has begun, so even a hold whose time has run out is released, and not abandoned.
+    fn give_back(&self) -> Vec<impl Future<Output = Result<(), Error>> + use<>> {
+        self.guards.iter().map(|guard| guard.part(Parting::Release, PATIENCE)).collect()
+    }
+}
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        self.give_back();
+    }
+}
