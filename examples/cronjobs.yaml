@@ -11,6 +11,10 @@ spec:
       template:
         metadata:
           labels: {dlock.dev/lock: orders-table}
+          annotations:
+            # The Job keeps the lock between a failure and its retry. Without this each Pod queues by itself.
+            dlock.dev/scope: Job
+            dlock.dev/note: nightly backup # for whoever waits
         spec:
           schedulingGates: [{name: dlock.dev/lock}]
           restartPolicy: Never
@@ -30,6 +34,9 @@ spec:
       template:
         metadata:
           labels: {dlock.dev/lock: orders-table}
+          annotations:
+            dlock.dev/scope: Job
+            dlock.dev/note: vacuum
         spec:
           schedulingGates: [{name: dlock.dev/lock}]
           restartPolicy: Never

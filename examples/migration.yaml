@@ -1,5 +1,6 @@
-# Every replica migrates the database before it serves, one replica at a time. A gate would hold the
-# lock for the Pod's whole life, so this copies dlock into the Pod and locks the one step.
+# One replica migrates the database, and the others wait for that and then skip it. If it fails, the next
+# one tries. A gate would hold the lock for the Pod's whole life, so this copies dlock into the Pod and
+# locks the one step.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: shop}
@@ -30,8 +31,9 @@ spec:
           volumeMounts: [{name: dlock, mountPath: /dlock}]
         - name: migrate
           image: busybox:1.37
-          command: [/dlock/dlock, run, db-migration, --]
-          args: [sh, -c, 'echo "token $DLOCK_TOKEN from $(date +%s)"; sleep 3; echo "until $(date +%s)"']
+          # Give each version of the schema a key of its own.
+          command: [/dlock/dlock, run, db-migration, --once, schema-v7, --]
+          args: [sh, -c, 'echo "migrating with token $DLOCK_TOKEN"; sleep 3']
           volumeMounts: [{name: dlock, mountPath: /dlock}]
       containers:
         - name: shop

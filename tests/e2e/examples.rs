@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
+use serde_json::{Value, json};
 
 use crate::{
-    fixtures::{Interval, RELEASE, await_pods, await_waiters, example, most_at_once, namespace, ran, set_policy},
+    fixtures::{
+        Interval, RELEASE, apply_unscheduled, await_pods, await_waiters, example, gated, job, most_at_once, namespace,
+        pods, ran, set_policy, start_run,
+    },
     support::Run,
 };
 
@@ -17,7 +21,7 @@ fn numbers(text: &str) -> Vec<i64> {
 async fn two_cronjobs_never_overlap() {
     let _release = RELEASE.read().await;
     let ns = namespace().await;
-    ns.apply(&example("cronjobs.yaml")).await;
+    apply_unscheduled(&ns, "cronjobs.yaml").await;
     ns.shell("for job in {backup,vacuum}-{1,2}; do kubectl create job $job --from cronjob/${job%-*}; done")
         .succeeds()
         .await;
@@ -31,7 +35,7 @@ async fn ten_jobs_share_three_licences() {
     let _release = RELEASE.read().await;
     let ns = namespace().await;
     // Closed until all wait, so that the first three start together however slow the cluster is.
-    set_policy(&ns, "licences", serde_json::json!({"permits": 0})).await;
+    set_policy(&ns, "licences", json!({"permits": 0})).await;
     let jobs = vec![example("licensed-job.yaml"); 10].join("---\n");
     ns.kubectl(&["create", "-f", "-"]).input(&jobs).succeeds().await;
     await_waiters(&ns, "licences", 10).await;
@@ -53,24 +57,75 @@ async fn ten_jobs_share_three_licences() {
 }
 
 #[tokio::test]
-async fn replicas_migrate_in_turn_with_only_dlock_user_rights() {
+async fn three_replicas_migrate_once_with_only_dlock_user_rights() {
     let _release = RELEASE.read().await;
     let ns = namespace().await;
+    let migrations = async |replicas| {
+        let mut count = 0;
+        for pod in await_pods(&ns, "app=shop", "Running", replicas).await {
+            let log = ns.kubectl(&["logs", &pod.name_any(), "-c", "migrate"]).succeeds().await;
+            count += log.matches("migrating with token").count();
+        }
+        count
+    };
     let claim = ns.dlock(&["acquire", "db-migration", "--ttl", "10m"]).succeeds().await;
     ns.apply(&example("migration.yaml")).await;
     await_waiters(&ns, "db-migration", 3).await;
     ns.dlock(&["release", &claim]).succeeds().await;
+    assert_eq!(migrations(3).await, 1);
 
-    let mut by_token = BTreeMap::new();
-    for pod in await_pods(&ns, "app=shop", "Running", 3).await {
-        let log = ns.kubectl(&["logs", &pod.name_any(), "-c", "migrate"]).succeeds().await;
-        let own: String = log
-            .lines()
-            .filter(|line| line.starts_with("token ") || line.starts_with("until "))
-            .flat_map(|line| [line, " "])
-            .collect();
-        let [token, start, end] = numbers(&own)[..] else { panic!("no token and times in {log:?}") };
-        by_token.insert(token, [start, end]);
+    // A later replica does not even wait for the lock.
+    ns.dlock(&["acquire", "db-migration", "--ttl", "10m"]).succeeds().await;
+    ns.kubectl(&["scale", "deployment/shop", "--replicas=4"]).succeeds().await;
+    assert_eq!(migrations(4).await, 1);
+}
+
+#[tokio::test]
+async fn a_cronjob_skips_its_turn_and_takes_the_next() {
+    let _release = RELEASE.read().await;
+    let ns = namespace().await;
+    apply_unscheduled(&ns, "skipping-cronjob.yaml").await;
+    let claim = ns.dlock(&["acquire", "orders-table", "--ttl", "10m"]).succeeds().await;
+    start_run(&ns, "statistics", "skipped").await;
+    let by_its_rule = r#"--for=jsonpath={.status.conditions[?(@.type=="Failed")].reason}=PodFailurePolicy"#;
+    ns.kubectl(&["wait", by_its_rule, "--timeout=80s", "job/skipped"]).succeeds().await;
+    await_waiters(&ns, "orders-table", 0).await;
+
+    ns.dlock(&["release", &claim]).succeeds().await;
+    start_run(&ns, "statistics", "next").await;
+    await_pods(&ns, "job-name=next", "Succeeded", 1).await;
+    let [skipped] = &pods(&ns, "job-name=skipped").await[..] else { panic!("the Job made another Pod") };
+    assert_eq!(skipped.spec.as_ref().unwrap().node_name, None);
+}
+
+#[tokio::test]
+async fn two_jobs_name_two_locks_in_opposite_orders() {
+    let _release = RELEASE.read().await;
+    let ns = namespace().await;
+    let locks = ["archive-table", "orders-table"];
+    // Closed until both wait, so that neither Job is done before the other asks.
+    for lock in locks {
+        set_policy(&ns, lock, json!({"permits": 0})).await;
     }
-    assert!(by_token.len() == 3 && by_token.values().flatten().is_sorted(), "{by_token:?}");
+    ns.apply(&example("several-locks.yaml")).await;
+    let mut opposite = job(gated("opposite", "archive-table", "sleep 3"));
+    opposite["spec"]["template"]["metadata"]["annotations"] = json!({"dlock.dev/more-locks": "[orders-table]"});
+    ns.apply(&opposite.to_string()).await;
+    await_waiters(&ns, "archive-table", 2).await;
+    for lock in locks {
+        set_policy(&ns, lock, json!({"permits": 1})).await;
+    }
+
+    let mut pods = await_pods(&ns, "dlock.dev/lock", "Succeeded", 2).await;
+    pods.sort_by_key(ran);
+    assert!(ran(&pods[0]).1 <= ran(&pods[1]).0, "they overlapped");
+    for lock in locks {
+        let token = |index: usize| -> u64 {
+            let grants: Value = serde_json::from_str(&pods[index].annotations()["dlock.dev/grants"]).unwrap();
+            grants[lock]["token"].as_str().unwrap().parse().unwrap()
+        };
+        assert!(token(0) < token(1), "{lock}");
+    }
+    let seen: Value = serde_json::from_str(&ns.kubectl(&["logs", "job/archive-orders"]).succeeds().await).unwrap();
+    assert!(seen.as_object().unwrap().keys().eq(["archive-table", "orders-table", "schema"]), "{seen}");
 }

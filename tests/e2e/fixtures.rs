@@ -64,6 +64,16 @@ pub fn job(pod: Value) -> Value {
     })
 }
 
+/// Starts a run of a CronJob now, as the Job `name`.
+pub async fn start_run(ns: &Namespace, cron_job: &str, name: &str) {
+    ns.kubectl(&["create", "job", name, "--from", &format!("cronjob/{cron_job}")]).succeeds().await;
+}
+
+/// Applies a file of `examples/` whose CronJobs then run only by [`start_run`], whatever the time of day.
+pub async fn apply_unscheduled(ns: &Namespace, name: &str) {
+    ns.apply(&example(name).replace("\n  schedule:", "\n  suspend: true\n  schedule:")).await;
+}
+
 pub async fn set_policy(ns: &Namespace, lock: &str, spec: Value) {
     let kind = "DistributedLock";
     let lock = json!({"apiVersion": dlock::api::API_VERSION, "kind": kind, "metadata": {"name": lock}, "spec": spec});
@@ -102,6 +112,11 @@ pub async fn await_waiters(ns: &Namespace, lock: &str, count: usize) {
 pub async fn await_status(ns: &Namespace, lock: &str, text: &str) {
     let shows = async || ns.dlock(&["status", lock]).finishes().await.stdout.contains(text);
     eventually(&format!("`dlock status {lock} -n {}` shows {text:?}", ns.name), shows).await;
+}
+
+/// The token that the operator gave a Pod.
+pub fn token(pod: &Pod) -> u64 {
+    pod.metadata.annotations.as_ref().unwrap()["dlock.dev/token"].parse().unwrap()
 }
 
 /// When a container ran, in whole seconds, as its runtime recorded it.

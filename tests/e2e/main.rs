@@ -7,5 +7,7 @@ mod examples;
 mod fixtures;
 mod http;
 mod in_a_pod;
+mod jobs;
+mod operators;
 mod pods;
 mod release;

@@ -17,7 +17,7 @@ use crate::{
 const STUBBORN: &str = "until [ -e /tmp/end ]; do sleep 0.5; done; exit 1";
 
 /// Starts `holder` on the lock `work`, with the Pod `next` waiting behind it.
-async fn holder_and_waiter(ns: &Namespace, holder: Value) -> String {
+pub async fn holder_and_waiter(ns: &Namespace, holder: Value) -> String {
     ns.apply(&holder.to_string()).await;
     let running = await_pod(ns, "holder", "Running").await;
     ns.apply(&gated("next", "work", "true").to_string()).await;
@@ -30,7 +30,7 @@ async fn next_keeps_waiting(ns: &Namespace) {
 }
 
 /// The holder outlasts `disturb`, and so must its hold.
-async fn holds_until_the_container_ends(wrap: fn(Value) -> Value, disturb: impl AsyncFnOnce(&Namespace)) {
+pub async fn holds_until_the_container_ends(wrap: fn(Value) -> Value, disturb: impl AsyncFnOnce(&Namespace)) {
     let _release = RELEASE.read().await;
     let ns = namespace().await;
     let mut holder = gated("holder", "work", STUBBORN);

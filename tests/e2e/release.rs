@@ -3,14 +3,12 @@
 use std::time::{Duration, Instant};
 
 use dlock::api::{DistributedLock, LockClaim};
-use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
-    fixtures::{
-        RELEASE, UNTIL_STOPPED, await_pod, await_waiters, gated, home, is_gated, namespace, pod, pods, set_policy,
-    },
+    fixtures::{RELEASE, UNTIL_STOPPED, await_pod, await_waiters, gated, home, is_gated, namespace, pods, set_policy},
+    operators::{await_a_grant, crash, leader, operators_are_ready},
     support::{Namespace, Process, Run, eventually, repository},
 };
 
@@ -44,14 +42,8 @@ impl Holds {
         held.map(|claim| (claim.uid().unwrap(), claim.status.unwrap().token.unwrap())).collect()
     }
 
-    /// Takes and releases another lock, which shows that an operator is at work.
-    async fn await_a_grant(&self) {
-        let grants = async || self.ns.dlock(&["run", "probe", "--", "true"]).finishes().await.status.success();
-        eventually("grants resume", grants).await;
-    }
-
     async fn survived(mut self) {
-        self.await_a_grant().await;
+        await_a_grant(&self.ns).await;
         assert_eq!(Self::grants(&self.ns).await, self.granted);
         assert!(self.command.is_running() && is_gated(&self.ns, "next").await);
         self.ns.kubectl(&["delete", "pod/holder"]).succeeds().await;
@@ -60,37 +52,9 @@ impl Holds {
     }
 }
 
-/// The name of the leader's Pod.
-async fn leader() -> String {
-    let lease = home().api::<Lease>().get("dlock-operator").await.unwrap();
-    let identity = lease.spec.unwrap().holder_identity.unwrap_or_default();
-    identity.split('_').next().unwrap().to_owned()
-}
-
 async fn helm_waits(verb: &str, flags: &[&str]) {
     let chart = repository("charts/dlock");
     home().helm(&[verb, "dlock", chart.to_str().unwrap(), "--wait"]).args(flags).succeeds().await;
-}
-
-async fn operators_are_ready() {
-    let ready = ["wait", "--timeout=80s", "--for=jsonpath={.status.readyReplicas}=2", "deployment/dlock-operator"];
-    home().kubectl(&ready).succeeds().await;
-}
-
-/// Deleting a Pod, even by force, sends SIGTERM first. So a Pod beside it, of the same user, sends SIGKILL.
-async fn crash(ns: &Namespace, victim: &str) {
-    let spec = &home().get(&format!("pod/{victim}")).await["spec"];
-    let script = format!("kill -KILL $(grep -ls HOSTNAME={victim} /proc/[0-9]*/environ | cut -d / -f 3 | head -1)");
-    let mut killer = pod("killer", &script);
-    killer["spec"]["hostPID"] = true.into();
-    killer["spec"]["nodeName"] = spec["nodeName"].clone();
-    killer["spec"]["securityContext"] = spec["securityContext"].clone();
-    ns.apply(&killer.to_string()).await;
-    eventually("the leader is killed", async || {
-        let status = &home().get(&format!("pod/{victim}")).await["status"]["containerStatuses"][0];
-        ["state", "lastState"].iter().any(|state| status[state]["terminated"]["exitCode"] == 137)
-    })
-    .await;
 }
 
 #[tokio::test]
@@ -101,14 +65,14 @@ async fn holds_survive_a_stopped_and_a_crashed_leader() {
     let (first, start) = (leader().await, Instant::now());
     home().kubectl(&["delete", "pod", &first, "--wait=false"]).succeeds().await;
     eventually("another leads", async || ![first.as_str(), ""].contains(&leader().await.as_str())).await;
-    holds.await_a_grant().await;
+    await_a_grant(&holds.ns).await;
     println!("granting again {:.1?} after the leader's Pod was deleted", start.elapsed());
     home().kubectl(&["wait", "--timeout=80s", "--for=delete", "pod", &first]).succeeds().await;
     operators_are_ready().await;
 
     let (second, start) = (leader().await, Instant::now());
     crash(&holds.ns, &second).await;
-    holds.await_a_grant().await;
+    await_a_grant(&holds.ns).await;
     println!("granting again {:.1?} after starting the Pod that killed the leader", start.elapsed());
     holds.survived().await;
     operators_are_ready().await;
@@ -135,7 +99,7 @@ async fn holds_survive_upgrade_uninstall_and_install() {
     });
     helm_waits("upgrade", &["-f", original, "-f", home.file("more.json", &more.to_string()).to_str().unwrap()]).await;
     assert_eq!(home.get("crd/lockclaims.dlock.dev").await["metadata"]["labels"]["upgraded"], "yes");
-    holds.await_a_grant().await;
+    await_a_grant(&holds.ns).await;
 
     home.helm(&["uninstall", "dlock", "--wait", "--cascade=foreground"]).succeeds().await;
     no_operator_runs().await;
