@@ -1,4 +1,4 @@
-//! The admission policies.
+//! The admission policies for the label and the gate, and their warnings.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::support::{Finished, Namespace, Run, eventually, eventually_some};
 
 const NO_GATE: &str = "has the label dlock.dev/lock but not its gate";
 const NO_LABEL: &str = "has the gate dlock.dev/lock but not its label";
-const KINDS: [&str; 6] = ["Pod", "Job", "CronJob", "Deployment", "StatefulSet", "DaemonSet"];
+pub const KINDS: [&str; 6] = ["Pod", "Job", "CronJob", "Deployment", "StatefulSet", "DaemonSet"];
 
 /// A manifest whose Pod has the label for `lock`, the gate, both or neither.
 pub fn workload(kind: &str, name: &str, lock: Option<&str>, gated: bool) -> String {
@@ -40,7 +40,7 @@ pub fn workload(kind: &str, name: &str, lock: Option<&str>, gated: bool) -> Stri
     object.to_string()
 }
 
-async fn try_out(ns: &Namespace, manifest: &str) -> Finished {
+pub async fn try_out(ns: &Namespace, manifest: &str) -> Finished {
     ns.kubectl(&["create", "--dry-run=server", "--validate=false", "-f", "-"]).input(manifest).finishes().await
 }
 
@@ -117,7 +117,7 @@ pub async fn warns_of_likely_mistakes(ns: &Namespace) {
         ("CronJob", None, cron_job, "labels", "lock", "db", "label dlock.dev/lock takes no lock here"),
         ("Job", None, "", "annotations", "lock", "db", "does nothing here"),
         ("CronJob", gated, cron_job, "annotations", "mode", "Shared", "does nothing here"),
-        ("Job", gated, job, "annotations", "lock-name", "db-a,db-b", "looks like a list"),
+        ("Job", gated, job, "annotations", "lock-name", "db-a,db-b", "list the others in dlock.dev/more-locks"),
         ("Pod", gated, "", "annotations", "lock-name", "[a b]", "looks like a list"),
         ("Pod", gated, "", "annotations", "lock-name", "order:42", ""),
         ("Job", gated, job, "annotations", "mode", "Shared", ""),

@@ -1,6 +1,7 @@
 //! The Helm chart on a control plane. What needs a node is in `tests/e2e`.
 
 mod admission;
+mod annotations;
 mod empty_values;
 mod monitoring;
 mod names;
@@ -31,13 +32,19 @@ async fn install_packaged(ns: &Namespace, flags: &[&str]) -> String {
 async fn the_default_install_works_and_guards() {
     let cluster = Cluster::without_crds().await;
     let home = cluster.namespace().await;
+    let earlier = cluster.namespace().await;
+    annotations::make_mistakes(&earlier).await;
     let notes = install_packaged(&home, &[]).await;
     home.kubectl(&["wait", "--for=condition=Established", "--timeout=90s", "-f", &path("crds")]).succeeds().await;
 
     let operator = rights::operator_of_release(&home, &[]).await;
     let ns = cluster.namespace().await;
     admission::rejects_a_label_or_gate_alone(&ns).await;
+    annotations::rejects_what_would_keep_the_gate_shut(&ns).await;
     tokio::join!(
+        annotations::only_a_job_has_scope_job(&ns),
+        annotations::warns_of_a_time_out_that_repeats(&ns),
+        annotations::an_update_may_leave_a_mistake(&earlier),
         admission::allows_the_rest_of_a_pods_life(&ns),
         admission::a_restored_holder_must_queue_again(&ns),
         admission::warns_of_likely_mistakes(&ns),

@@ -2,10 +2,13 @@
 
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use kube::Api;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{admission::workload, path};
-use crate::support::{Namespace, Operator, Run, eventually};
+use crate::support::{
+    Namespace, Operator, Run, eventually,
+    objects::{Fields, User},
+};
 
 /// An operator with only the rights of the release in `home`.
 pub async fn operator_of_release(home: &Namespace, flags: &[&str]) -> Operator {
@@ -31,7 +34,32 @@ pub async fn operator_can_do_its_work(ns: &Namespace, operator: &Operator) {
     eventually("the gate is lifted", async || ns.get("pod/worker").await["spec"]["schedulingGates"].is_null()).await;
     ns.kubectl(&["delete", "pod/worker", "dlock/db-migration"]).succeeds().await;
     ns.dlock(&["run", "made-by-a-claim", "--", "true"]).succeeds().await;
+    a_job_holds_and_a_pod_gives_up(ns).await;
     assert!(!operator.logs().contains("is forbidden"), "{}", operator.logs());
+}
+
+/// The first takes a read of the Job, and the second a write of the Pod's status.
+async fn a_job_holds_and_a_pod_gives_up(ns: &Namespace) {
+    let pod = |name, annotations| {
+        let mut pod: Value = serde_json::from_str(&workload("Pod", name, Some("whole-job"), true)).unwrap();
+        pod["metadata"]["annotations"] = annotations;
+        pod
+    };
+    ns.apply(&workload("Job", "whole", Some("whole-job"), true)).await;
+    let uid = ns.get("job/whole").await.uid().to_owned();
+    let mut of_job = pod("of-job", json!({"dlock.dev/scope": "Job"}));
+    of_job["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "whole", "uid": uid, "controller": true}]);
+    ns.apply(&of_job.to_string()).await;
+    let pods = ns.objects("v1", "Pod");
+    pods.until("of-job", "is let through", |pod| pod["spec"]["schedulingGates"].is_null()).await;
+
+    // The operator notes on this Pod that it has the first of its locks, and the policies must let it.
+    let hasty = json!({"dlock.dev/more-locks": "[taken-first]", "dlock.dev/wait-timeout": "0s"});
+    ns.apply(&pod("hasty", hasty).to_string()).await;
+    pods.in_phase("hasty", "Failed").await;
+    ns.kubectl(&["delete", "job/whole", "pod/of-job", "pod/hasty"]).succeeds().await;
+    ns.locks().in_phase("whole-job", "Free").await;
 }
 
 /// `request` is a verb, then `resource[.group][/subresource]`.
@@ -49,8 +77,17 @@ async fn may(user: &Namespace, namespace: &str, request: &str) -> bool {
 pub async fn operator_has_no_more_than_it_needs(home: &Namespace) {
     let operator = home.as_service_account("dlock-operator").await;
     assert!(may(&operator, "default", "delete distributedlocks.dlock.dev").await);
-    for request in ["delete pods", "create pods", "get secrets", "get namespaces", "update leases.coordination.k8s.io"]
-    {
+    for request in [
+        "delete pods",
+        "create pods",
+        "get secrets",
+        "get namespaces",
+        "update leases.coordination.k8s.io",
+        "list jobs.batch",
+        "watch jobs.batch",
+        "patch jobs.batch",
+        "delete jobs.batch",
+    ] {
         assert!(!may(&operator, &home.name, request).await, "the operator may {request}");
     }
     assert!(!may(&operator, "default", "create leases.coordination.k8s.io").await);

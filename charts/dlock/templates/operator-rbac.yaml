@@ -38,6 +38,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  # A Pod that passes its wait-timeout is marked Failed.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  # It reads a Job that shares a hold, to learn when that is over. It never lists or writes Jobs.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
   {{- if .Values.backends }}
   # Its UID tells this cluster's backend keys from those of others.
   - apiGroups: [""]

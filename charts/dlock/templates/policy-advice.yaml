@@ -1,0 +1,62 @@
+{{- include "dlock.fillValues" . }}
+{{- if .Values.admissionPolicies.enabled }}
+{{- include "dlock.policy" (list . "advice" "Warn") }}
+    # A running Pod keeps its annotations when it loses its label, and the operator patches it.
+    - name: isPodUpdate
+      expression: request.kind.kind == 'Pod' && request.operation == 'UPDATE'
+    - name: annotations
+      expression: {{ include "dlock.keysOf" (list "variables.pod" "annotations") | quote }}
+    - name: keysAndGates
+      expression: >-
+        variables.annotations + {{ include "dlock.keysOf" (list "variables.pod" "labels") }} +
+        variables.pod.spec.?schedulingGates.orValue([]).map(gate, gate.name.startsWith('dlock.dev/'), gate.name)
+    # What encloses the Pod template.
+    - name: outer
+      expression: >-
+        request.kind.kind == 'Pod' ? [] :
+        request.kind.kind == 'CronJob' ? [dyn(object), dyn(object).spec.jobTemplate] : [dyn(object)]
+    - name: timesOut
+      expression: variables.gated && 'dlock.dev/wait-timeout' in variables.annotations
+    - name: job
+      expression: "request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec : dyn(object).spec"
+  validations:
+    - expression: >-
+        request.kind.kind != 'Deployment' || !variables.gated || dyn(object).spec.strategy.type == 'Recreate'
+      message: >-
+        a gated Deployment stalls its own rolling update, because the new Pod waits for the lock
+        that the old one holds: set strategy: {type: Recreate}
+    - expression: >-
+        variables.labelled || variables.gated || !variables.outer.exists(it, {{ include "dlock.isLabelled" "it" }})
+      message: >-
+        the label dlock.dev/lock takes no lock here: put it on the Pod template, with the gate of the same name
+    - expression: >-
+        variables.outer.all(it, {{ include "dlock.keysOf" (list "it" "annotations") }}.all(key, key in variables.annotations))
+      message: >-
+        a dlock.dev annotation does nothing here: put it on the Pod template, which also needs the label
+        dlock.dev/lock and the gate of the same name
+    - expression: >-
+        variables.labelled || variables.gated || variables.isPodUpdate || size(variables.keysAndGates) == 0
+      messageExpression: >-
+        'the Pod takes no lock, though it has ' + variables.keysAndGates[0] +
+        ': that needs dlock.dev/lock both as a label and as a scheduling gate'
+    - expression: >-
+        variables.isPodUpdate ||
+        !variables.pod.?metadata.?annotations[?'dlock.dev/lock-name'].orValue('').matches(r'[,;]|^\[')
+      message: >-
+        dlock.dev/lock-name looks like a list, but it is the name of one lock, which excludes none of those
+        in the list: name a single lock, and list the others in dlock.dev/more-locks
+    - expression: >-
+        !variables.timesOut || !(request.kind.kind in ['Job', 'CronJob']) ||
+        variables.job.?backoffLimit.orValue(1) == 0 || variables.job.?backoffLimitPerIndex.orValue(1) == 0 ||
+        variables.job.?podFailurePolicy.?rules.orValue([]).exists(rule,
+        rule.?onPodConditions.orValue([]).exists(condition, condition.type == 'dlock.dev/Refused'))
+      message: >-
+        a Pod that passes dlock.dev/wait-timeout fails, and the Job then makes another that waits again:
+        to skip the turn, set backoffLimit: 0, or podFailurePolicy:
+        {rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused}]}]}
+    - expression: >-
+        !variables.timesOut || request.kind.kind in ['Pod', 'Job', 'CronJob']
+      messageExpression: >-
+        'a Pod that passes dlock.dev/wait-timeout fails, and a ' + request.kind.kind +
+        ' replaces failed Pods without end: remove the annotation, so that the Pod waits for its turn'
+{{- end }}
