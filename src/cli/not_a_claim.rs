@@ -20,6 +20,7 @@ pub fn explain(inspection: &Inspection, global: &Global, verb: &str, flags: &[&s
         [entry] => {
             let held = format!("{} holds it with the claim {}", entry.holder, entry.claim);
             match &entry.pod {
+                _ if let Some(job) = &entry.job => format!("{held} until the Job {} ends. See: {status}", job.name),
                 Some(pod) => format!("{held} until the Pod {} ends. See: {status}", pod.name),
                 None if lock.is_spec_holder(entry) => {
                     format!("{held}, through spec.holder. To release that: {}", remedy::clear_holder(global, lock))

@@ -2,9 +2,12 @@
 
 use super::{global::Global, width::Width};
 use crate::{
-    api::{Claim, Entry, Lock, reason, text::printable},
-    client::Inspection,
+    api::{Claim, Entry, Lock, ObjectRef, reason, text::printable},
+    client::{Holding, Inspection},
 };
+
+/// The most Pods that get a command of their own.
+const PODS_ADVISED: usize = 3;
 
 /// One way out.
 pub struct Remedy {
@@ -45,6 +48,27 @@ pub fn force_delete(global: &Global, namespace: &str, pod: &str) -> String {
     global.command_line(&["kubectl", "delete", "pod", pod, "--force", "--grace-period=0", "--wait=false"], namespace)
 }
 
+/// Has Kubernetes stop a Job's Pods, after which its hold ends.
+pub fn suspend(global: &Global, namespace: &str, job: &str) -> String {
+    let words = ["kubectl", "patch", "job", job, "--type", "merge", "-p", r#"{"spec":{"suspend":true}}"#];
+    global.command_line(&words, namespace)
+}
+
+/// The Pods that must end before the hold can, by name.
+pub fn pods(entry: &Entry) -> Vec<ObjectRef> {
+    let of_job = entry.job.iter().flat_map(|job| &job.pods).map(|(uid, pod)| ObjectRef::new(&pod.name, uid));
+    let mut pods: Vec<_> = of_job.chain(entry.pod.clone()).collect();
+    pods.sort();
+    pods
+}
+
+/// Whether the hold of a Pod or a Job has outlived its claim, where a revocation would be written.
+pub fn cannot_be_revoked(lock: &Lock, Holding { entry, claim }: &Holding) -> bool {
+    // A claim in another namespace may only be hidden from the caller.
+    let is_gone = claim.is_none() && entry.namespace == lock.meta.namespace;
+    is_gone && entry.revoked.is_none() && (entry.pod.is_some() || entry.job.is_some())
+}
+
 /// What would free this lock, the gentlest first.
 pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
     let lock = &inspection.lock;
@@ -61,11 +85,11 @@ pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
         suggest(effect, &["kubectl", "patch", "dlock", &lock.meta.name, "--type", "merge", "-p", &patch]);
     }
 
-    remedies.extend(for_holders(global, lock));
+    remedies.extend(for_holders(global, inspection));
     remedies
 }
 
-fn for_holders(global: &Global, lock: &Lock) -> Vec<Remedy> {
+fn for_holders(global: &Global, Inspection { lock, holders, .. }: &Inspection) -> Vec<Remedy> {
     let entries = &lock.status.holders;
     let breaking = |effect: &str, entry: Option<&Entry>, flag: Option<&str>, why: &str| {
         let pick = entry.filter(|_| entries.len() > 1).map(|entry| ["--claim", &entry.claim]);
@@ -78,8 +102,16 @@ fn for_holders(global: &Global, lock: &Lock) -> Vec<Remedy> {
         let effect = format!("Once you have checked what {} left behind, free it", entry.holder);
         return vec![breaking(&effect, Some(entry), None, "recovered")];
     }
+    let suspending = |entry: &Entry| {
+        let job = &entry.job.as_ref()?.name;
+        let effect = format!("Suspend the Job {job}, which stops its Pods and then ends its hold");
+        Some(Remedy { effect, command: suspend(global, &entry.namespace, job) })
+    };
     if let Some(entry) = live().find(|entry| entry.not_started.is_some()) {
-        return vec![breaking("Delete the Pod that has not started", Some(entry), Some("--delete-pod"), "not started")];
+        // A Job would replace its Pod with one that cannot start either.
+        let deleting =
+            || breaking("Delete the Pod that has not started", Some(entry), Some("--delete-pod"), "not started");
+        return vec![suspending(entry).unwrap_or_else(deleting)];
     }
     let by_spec = live().find(|entry| lock.is_spec_holder(entry)).map(|entry| Remedy {
         effect: format!(
@@ -88,19 +120,37 @@ fn for_holders(global: &Global, lock: &Lock) -> Vec<Remedy> {
         ),
         command: clear_holder(global, lock),
     });
-    let gently = if live().any(|entry| entry.pod.is_some()) {
-        Some(breaking("Delete the holding Pods, and wait until they have ended", None, Some("--delete-pod"), "stuck"))
-    } else {
-        let can_be_asked = live().any(|entry| entry.revoked.is_none() && !lock.is_spec_holder(entry));
-        can_be_asked.then(|| breaking("Ask the holders to stop, and wait until that is safe", None, None, "stuck"))
+    let within_reach = || {
+        let holders = holders.iter().filter(|it| it.entry.job.is_none() || !cannot_be_revoked(lock, it));
+        holders.map(|holding| &holding.entry).filter(|entry| entry.ended.is_none())
     };
-    let lost_node = live().filter(|entry| entry.revoked.is_some()).find_map(|entry| {
-        let pod = &entry.pod.as_ref()?.name;
-        let effect = format!("If the node of {pod} is lost, and you are sure that it is off");
-        Some(Remedy { effect, command: force_delete(global, &entry.namespace, pod) })
+    let to_be_asked = || within_reach().filter(|entry| entry.revoked.is_none() && !lock.is_spec_holder(entry));
+    let has_pods = within_reach().any(|entry| !pods(entry).is_empty());
+    let asking = match to_be_asked().find_map(|entry| Some((entry, &entry.job.as_ref()?.name))) {
+        Some((entry, job)) => {
+            let effect = format!("Take it from the Job {job} once its present Pods have ended, so that new ones queue");
+            Some(breaking(&effect, Some(entry), None, "stuck"))
+        }
+        None => (!has_pods && to_be_asked().next().is_some())
+            .then(|| breaking("Ask the holders to stop, and wait until that is safe", None, None, "stuck")),
+    };
+    let deleting = has_pods.then(|| {
+        breaking("Delete the holding Pods, and wait until they have ended", None, Some("--delete-pod"), "stuck")
     });
+    let lost_nodes = live().find(|entry| entry.revoked.is_some() && !pods(entry).is_empty());
+    let lost_nodes = lost_nodes.map(|entry| for_lost_nodes(global, entry)).unwrap_or_default();
     let effect =
         if live().next().is_some() { "Free it at once, even if a holder still works" } else { "End the rest early" };
     let at_once = entries.first().map(|_| breaking(effect, None, Some("--now"), "stuck"));
-    [by_spec, gently, lost_node, at_once].into_iter().flatten().collect()
+    let safe = [by_spec, asking, live().find_map(suspending), deleting];
+    safe.into_iter().flatten().chain(lost_nodes).chain(at_once).collect()
+}
+
+/// One command for each Pod, since force is safe only for those whose node is off.
+fn for_lost_nodes(global: &Global, entry: &Entry) -> Vec<Remedy> {
+    let remedy = |pod: &ObjectRef| Remedy {
+        effect: format!("If the node of {} is lost, and you are sure that it is off", pod.name),
+        command: force_delete(global, &entry.namespace, &pod.name),
+    };
+    pods(entry).iter().take(PODS_ADVISED).map(remedy).collect()
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Holding, Inspection};
-use crate::api::{Claim, LockPhase, Mode};
+use crate::api::{Claim, DoneKey, JobHold, LockPhase, Mode};
 
 /// Who holds a lock, and who waits for it.
 #[derive(Clone, Debug, Serialize)]
@@ -33,6 +33,8 @@ pub struct LockReport {
     pub holders: Vec<Holder>,
     /// The first is served first. Waiters in namespaces that the caller cannot read are left out.
     pub queue: Vec<Waiter>,
+    /// The last 100 keys of `once` whose work has succeeded, newest first.
+    pub done: Vec<DoneWork>,
 }
 
 /// A claim that has a permit.
@@ -58,6 +60,33 @@ pub struct Holder {
     /// How the hold ended, if it has and still keeps its permit.
     #[cfg_attr(feature = "http", schema(value_type = Option<String>))]
     pub ended: Option<crate::api::Outcome>,
+    /// The Job whose Pods share the hold, if it is a Job's.
+    pub job: Option<HoldingJob>,
+}
+
+/// A Job whose Pods share one hold.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct HoldingJob {
+    /// Its name, in the claim's namespace.
+    pub name: String,
+    /// The names of its Pods that may run now. There are none between attempts.
+    pub pods: Vec<String>,
+}
+
+/// Work that has succeeded, and is not run again.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct DoneWork {
+    /// Its key of `once`.
+    pub key: String,
+    /// Who did it.
+    pub holder: String,
+    /// When that was recorded.
+    #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
+    pub at: Timestamp,
 }
 
 /// A claim in the queue.
@@ -95,6 +124,8 @@ pub struct Claimant {
     pub mode: Mode,
     /// How many permits it takes or asks for.
     pub permits: u32,
+    /// The key of its work, if that must succeed only once.
+    pub once: Option<String>,
 }
 
 impl LockReport {
@@ -111,6 +142,7 @@ impl LockReport {
             external_holder: status.external_holder.clone(),
             holders: inspection.holders.iter().map(holder).collect(),
             queue: inspection.queue.iter().map(waiter).collect(),
+            done: status.done.iter().map(done_work).collect(),
         }
     }
 }
@@ -124,6 +156,7 @@ fn holder(Holding { entry, claim }: &Holding) -> Holder {
             note: claim.as_ref().and_then(|claim| claim.spec.note.clone()),
             mode: entry.mode,
             permits: entry.permits,
+            once: claim.as_ref().and_then(|claim| claim.spec.once.clone()),
         },
         token: entry.token,
         token_text: entry.token.to_string(),
@@ -131,7 +164,18 @@ fn holder(Holding { entry, claim }: &Holding) -> Holder {
         acquired_at: entry.acquired_at,
         revoked: entry.revoked.clone(),
         ended: entry.ended.as_ref().map(|end| end.outcome),
+        job: entry.job.as_deref().map(holding_job),
     }
+}
+
+fn holding_job(job: &JobHold) -> HoldingJob {
+    let mut pods: Vec<_> = job.pods.values().map(|pod| pod.name.clone()).collect();
+    pods.sort();
+    HoldingJob { name: job.name.clone(), pods }
+}
+
+fn done_work(done: &DoneKey) -> DoneWork {
+    DoneWork { key: done.key.clone(), holder: done.holder.clone(), at: done.at }
 }
 
 fn waiter(claim: &Claim) -> Waiter {
@@ -143,6 +187,7 @@ fn waiter(claim: &Claim) -> Waiter {
             note: claim.spec.note.clone(),
             mode: claim.spec.mode,
             permits: claim.spec.permits,
+            once: claim.spec.once.clone(),
         },
         priority: claim.spec.priority,
         since: claim.meta.created,

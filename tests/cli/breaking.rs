@@ -80,6 +80,14 @@ async fn a_pods_hold_ends_with_the_pod_or_by_force() {
 }
 
 #[tokio::test]
+async fn it_waits_for_a_pod_whose_claim_is_gone_and_blames_no_operator() {
+    let stage = Stage::new().await;
+    stage.pod_holds("db", "worker").await;
+    stage.release("worker").await;
+    stage.start("break db --reason test").wait_for_log("waiting for the Pod worker to end").await;
+}
+
+#[tokio::test]
 async fn it_frees_a_hold_taken_the_short_way() {
     let stage = Stage::new().await;
     stage.policy("db", "holder: alice, ttl: 2h").await;

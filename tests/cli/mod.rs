@@ -4,6 +4,7 @@ mod bad_input;
 mod breaking;
 mod claims;
 mod contention;
+mod jobs;
 mod loss;
 mod mistaken_names;
 mod narrow;

@@ -1,7 +1,12 @@
 //! `dlock status`.
 
+use serde_json::json;
+
 use super::stage::{Stage, dlock, ends, in_order, sh};
-use crate::support::Run;
+use crate::support::{
+    Run,
+    objects::{Fields, User},
+};
 
 /// Runs the last command that a status suggests, as pasted.
 async fn follow_advice(stage: &Stage, status: &str) {
@@ -51,6 +56,31 @@ async fn a_semaphore_shows_how_many_permits_are_taken() {
     stage.ok("acquire pool --ttl 1h --permits 2").await;
     in_order(&stage.ok("status").await, &["TAKEN", "pool", "2/3"]);
     in_order(&stage.ok("status pool").await, &["Taken:", "2/3"]);
+}
+
+#[tokio::test]
+async fn keys_of_once_are_shown_as_text_with_the_newest_that_are_done() {
+    let mut stage = Stage::new().await;
+    let claims = User::claims(&*stage);
+    for (name, key) in [("alice", "v1"), ("bob", "v2"), ("carol", "v3"), ("dave", "v4\x1b[2J")] {
+        stage.holds(name, json!({"once": key})).await;
+        claims.edit(name, json!({"done": true})).await;
+        claims.in_phase(name, "Released").await;
+    }
+    stage.holds("erin", json!({"once": "v5\r"})).await;
+    stage.waits("frank", json!({"once": "v6"})).await;
+
+    let status = stage.ok("status db").await;
+    in_order(&status, &["ONCE", "erin", r"v5\r", "ONCE", "frank", "v6"]);
+    in_order(&status, &["DONE KEY", r"v4\u{1b}[2J", "dave", "ago", "v3", "carol", "v2", "bob", "and 1 more"]);
+    let report = stage.report("db").await;
+    let keys = ["/holders/0/once", "/queue/0/once", "/done/0/key", "/done/3/key", "/done/3/holder"];
+    assert_eq!(keys.map(|key| report.text(key)), ["v5\r", "v6", "v4\x1b[2J", "v1", "alice"]);
+    assert_eq!(report["done"][0]["at"], stage.locks().get("db").await["status"]["done"][0]["at"]);
+
+    stage.operator.kill();
+    claims.edit("erin", json!({"done": true})).await;
+    stage.status_shows("db", "No operator has recorded that the work of erin is done").await;
 }
 
 #[tokio::test]

@@ -62,13 +62,14 @@ fn of_holder(lock: &Lock, Holding { entry, claim }: &Holding, now: Timestamp) ->
             .then(|| chore(due, "ended", format!("freed the permit of {holder}")))?;
     }
     let max_hold = lock.spec.max_hold.as_ref().and_then(|most| entry.acquired_at.checked_add(most.get()).ok());
-    let lives_by_claim = entry.pod.is_none();
+    let lives_by_claim = entry.pod.is_none() && entry.job.is_none();
     match claim {
         _ if is_deleted && lives_by_claim => chore(None, "released", format!("seen that {holder} released it")),
         Some(claim) if claim.is_unreadable() => None,
         Some(claim) if lives_by_claim && (claim.is_final() || claim.has_ended_uncleanly()) => {
             chore(None, "ended", format!("seen that the hold of {holder} has ended"))
         }
+        Some(claim) if claim.spec.done => chore(None, "done", format!("recorded that the work of {holder} is done")),
         Some(claim) if let Some(end) = passed(ttl_end(entry, claim)) => {
             let ago = between(end, now);
             chore(Some(end), "past its TTL", format!("ended the hold of {holder}, whose TTL ran out {ago} ago"))

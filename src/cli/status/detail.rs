@@ -4,12 +4,12 @@ use jiff::Timestamp;
 
 use super::{
     chores::Chore,
-    facts::{obstacle, phase, state, taken},
+    facts::{obstacle, phase, pod_names, state, taken},
     lookout::View,
     table::{cell_if, table},
 };
 use crate::{
-    api::{Claim, Fault, Lock, Mode, Recovery, reason, text::printable},
+    api::{Claim, DoneKey, Fault, Lock, Mode, Recovery, reason, text::printable},
     cli::{
         global::Global,
         output::{between, count, since},
@@ -22,6 +22,7 @@ use crate::{
 /// A longer queue is cut. `-o json` has all of it.
 const WAITERS_SHOWN: usize = 50;
 const CHORES_SHOWN: usize = 3;
+const DONE_KEYS_SHOWN: usize = 3;
 
 pub fn render(view @ View { inspection, undone, is_operator_busy }: &View, global: &Global, width: Width) -> String {
     let remedies = remedy::render(&remedy::for_lock(global, inspection), width);
@@ -34,6 +35,7 @@ pub fn render(view @ View { inspection, undone, is_operator_busy }: &View, globa
         holders(inspection, undone, width),
         queue(inspection, width),
         history(&inspection.lock, width),
+        done(&inspection.lock, width),
         caveat + &remedies,
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
@@ -110,14 +112,15 @@ fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], widt
             format!("{state}{}", abandoned.or(revoked).unwrap_or_default()),
             share(entry.mode, entry.permits),
             cell_if(lock.spec.permits > 1, entry.slot),
-            entry.pod.as_ref().map(|pod| pod.name.clone()).unwrap_or_default(),
-            claim.filter(|_| entry.ended.is_none() && entry.pod.is_none()).map(ttl).unwrap_or_default(),
+            pod_names(entry),
+            claim.filter(|claim| entry.ended.is_none() && claim.spec.pod.is_none()).map(ttl).unwrap_or_default(),
             entry.token.to_string(),
             claim_name(lock, &entry.namespace, &entry.claim),
+            claim.and_then(|claim| claim.spec.once.clone()).unwrap_or_default(),
             claim.and_then(|claim| claim.spec.note.clone()).unwrap_or_default(),
         ]
     });
-    let headings = ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "NOTE"];
+    let headings = ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "ONCE", "NOTE"];
     cell_if(!holders.is_empty(), table(headings, rows, width))
 }
 
@@ -145,6 +148,8 @@ fn queue(Inspection { lock, queue, .. }: &Inspection, width: Width) -> String {
             reason::LOCK_UNAVAILABLE => claim.status.message(),
             other => other,
         };
+        // A Job's claim names only the first Pod that asked, which may be gone.
+        let pod = claim.spec.pod.as_ref().filter(|_| claim.spec.job.is_none());
         [
             (ahead + 1).to_string(),
             claim.holder().to_owned(),
@@ -152,12 +157,13 @@ fn queue(Inspection { lock, queue, .. }: &Inspection, width: Width) -> String {
             share(claim.spec.mode, claim.spec.permits),
             cell_if(claim.spec.priority != 0, claim.spec.priority),
             why.to_owned(),
-            claim.spec.pod.as_ref().map(|pod| pod.name.clone()).unwrap_or_default(),
+            pod.map(|pod| pod.name.clone()).unwrap_or_default(),
             claim_name(lock, &claim.meta.namespace, &claim.meta.name),
+            claim.spec.once.clone().unwrap_or_default(),
             claim.spec.note.clone().unwrap_or_default(),
         ]
     });
-    let headings = ["#", "WAITER", "WAITED", "WANTS", "PRIORITY", "WHY", "POD", "CLAIM", "NOTE"];
+    let headings = ["#", "WAITER", "WAITED", "WANTS", "PRIORITY", "WHY", "POD", "CLAIM", "ONCE", "NOTE"];
     let cut = queue.len().saturating_sub(WAITERS_SHOWN);
     let hidden =
         if lock.spec.allowed_namespaces.is_empty() { 0 } else { lock.status.waiting.saturating_sub(queue.len()) };
@@ -175,4 +181,12 @@ fn history(lock: &Lock, width: Width) -> String {
         [hold.holder.clone(), length, ended, format!("{:?}", hold.outcome), hold.token.to_string()]
     });
     cell_if(!lock.status.history.is_empty(), table(["RECENT HOLDER", "HELD-FOR", "ENDED", "HOW", "TOKEN"], rows, width))
+}
+
+fn done(lock: &Lock, width: Width) -> String {
+    let done = &lock.status.done;
+    let row = |it: &DoneKey| [it.key.clone(), it.holder.clone(), format!("{} ago", since(it.at))];
+    let newest = table(["DONE KEY", "BY", "WHEN"], done.iter().take(DONE_KEYS_SHOWN).map(row), width);
+    let cut = done.len().saturating_sub(DONE_KEYS_SHOWN);
+    cell_if(!done.is_empty(), newest) + &cell_if(cut > 0, format!("\n... and {cut} more, which -o json lists"))
 }

@@ -3,10 +3,15 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::{Condition, End, Entry, Lock, LockPhase, Span, reason},
-    cli::output::{between, since},
+    api::{Condition, End, Entry, JobHold, Lock, LockPhase, Span, reason},
+    cli::{
+        output::{between, since},
+        remedy,
+    },
     client::Inspection,
 };
+
+const PODS_NAMED: usize = 3;
 
 pub fn phase(inspection: &Inspection) -> &'static str {
     match inspection.lock.status.phase {
@@ -30,7 +35,26 @@ pub fn state(entry: &Entry) -> String {
         (None, Some(why), _) => format!("{why}, must stop"),
         (None, None, Some(why)) => format!("not started: {why}"),
         (None, None, None) if entry.reenters.is_some() => "re-entered".to_owned(),
+        (None, None, None) if let Some(job) = &entry.job => job_state(job).to_owned(),
         (None, None, None) => "holding".to_owned(),
+    }
+}
+
+fn job_state(job: &JobHold) -> &'static str {
+    match job.closed {
+        Some(_) => "ends with its Pods",
+        None if job.begun && job.pods.is_empty() => "between attempts",
+        None => "holding",
+    }
+}
+
+/// The Pods of a hold, such as `a, b, c and 2 more`.
+pub fn pod_names(entry: &Entry) -> String {
+    let pods = remedy::pods(entry);
+    let named = pods.iter().take(PODS_NAMED).map(|pod| pod.name.as_str()).collect::<Vec<_>>().join(", ");
+    match pods.len().saturating_sub(PODS_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
     }
 }
 

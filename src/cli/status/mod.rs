@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
-pub use self::facts::state;
+pub use self::facts::{pod_names, state};
 use self::lookout::{Lookout, View, tell_busy_from_absent};
 use super::{
     args::lock_name,

@@ -7,7 +7,7 @@ use crate::{api::text::printable, cli::width::Width};
 
 const GAP: usize = 2;
 /// The columns that move under their rows where there is no room, the widest first.
-const MOVABLE: [&str; 5] = ["NOTE", "CLAIM", "POD", "WHY", "STATE"];
+const MOVABLE: [&str; 6] = ["NOTE", "ONCE", "CLAIM", "POD", "WHY", "STATE"];
 /// No cell is cut shorter than this.
 const NARROWEST_CUT: usize = 10;
 

@@ -1,5 +1,7 @@
 //! `dlock break`: takes a lock from its holders.
 
+mod words;
+
 use std::{collections::HashSet, future::pending, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -28,8 +30,6 @@ const POLL: Duration = Duration::from_millis(250);
 const PARALLEL_WRITES: usize = 8;
 /// The most holders to describe one by one.
 const DESCRIBED: usize = 10;
-/// A TTL that is not worth sitting out for a holder that cannot hear.
-const LONG_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -45,7 +45,7 @@ pub struct Args {
     /// Only this claim's hold, with its re-entries
     #[arg(long, value_parser = claim_name)]
     claim: Option<String>,
-    /// Delete the Pods that hold it, with your own rights
+    /// Delete the Pods that hold it, with your own rights. A Job's new Pods queue again
     #[arg(long)]
     delete_pod: bool,
     /// Stop waiting after this long, with exit code 75. The holders stay revoked [default: no limit]
@@ -71,6 +71,8 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let mut breaker = Breaker { args: &args, global, client, holds, handled: HashSet::new(), said: HashSet::new() };
     let holders: Vec<_> = breaker.targets(&inspection).map(|target| target.entry.holder.clone()).collect();
     breaker.act(&inspection).await?;
+    let jobs = breaker.targets(&inspection).filter_map(|it| words::job_goes_on(&inspection.lock, it, args.now, global));
+    jobs.take(DESCRIBED).for_each(output::say);
     tokio::select! {
         freed = breaker.until_free() => freed?,
         () = async { match &args.wait { Some(wait) => sleep(wait.get()).await, None => pending().await } } => {
@@ -101,6 +103,8 @@ fn chosen_holds(args: &Args, inspection: &Inspection) -> Result<HashSet<String>,
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Step {
     Revoke,
+    /// A Job may have started Pods until the operator saw the revocation.
+    DeleteLastPods,
     Delete,
 }
 
@@ -111,8 +115,8 @@ struct Breaker<'a> {
     holds: HashSet<String>,
     /// The step last taken for each claim's UID.
     handled: HashSet<(String, Step)>,
-    /// The entries that have been described, and whether they had ended then.
-    said: HashSet<(String, bool)>,
+    /// The entries that have been described, whether they had ended then, and whether they had several Pods.
+    said: HashSet<(String, bool, bool)>,
 }
 
 impl Breaker<'_> {
@@ -122,7 +126,13 @@ impl Breaker<'_> {
 
     fn step(&self, entry: &Entry) -> Step {
         let unrecovered = entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery);
-        if self.args.now || unrecovered { Step::Delete } else { Step::Revoke }
+        if self.args.now || unrecovered {
+            Step::Delete
+        } else if self.args.delete_pod && entry.job.is_some() && entry.revoked.is_some() {
+            Step::DeleteLastPods
+        } else {
+            Step::Revoke
+        }
     }
 
     /// Takes the steps that are due and not yet taken. Says whether there were any.
@@ -167,12 +177,15 @@ impl Breaker<'_> {
         if entry.ended.is_none() && claim.as_ref().is_none_or(|claim| claim.spec.revoke.is_none()) {
             self.client.patch_if_present(object, &entry.uid, json!({"spec": {"revoke": self.args.reason}})).await?;
         }
-        if let Some(pod) = entry.pod.as_ref().filter(|_| self.args.delete_pod && entry.ended.is_none()) {
-            self.client.delete_if_present(Resource::Pods.object(&entry.namespace, &pod.name), &pod.uid).await?;
+        if self.args.delete_pod && entry.ended.is_none() {
+            let deletions = stream::iter(remedy::pods(entry)).map(async |pod| {
+                self.client.delete_if_present(Resource::Pods.object(&entry.namespace, &pod.name), &pod.uid).await
+            });
+            deletions.buffer_unordered(PARALLEL_WRITES).try_collect::<()>().await?;
         }
         match self.step(entry) {
             Step::Delete => self.client.delete_if_present(object, &entry.uid).await,
-            Step::Revoke => Ok(()),
+            Step::Revoke | Step::DeleteLastPods => Ok(()),
         }
     }
 
@@ -187,7 +200,7 @@ impl Breaker<'_> {
                 return Ok(());
             }
             let (unseen, seen): (Vec<_>, Vec<_>) =
-                left.into_iter().partition(|target| self.awaits_operator(&target.entry));
+                left.into_iter().partition(|target| self.awaits_operator(&inspection.lock, target));
             if self.act(&inspection).await? || unseen.is_empty() || unseen.len() < last_progress.1 {
                 last_progress = (Instant::now(), unseen.len());
             } else if last_progress.0.elapsed() > OPERATOR_PATIENCE {
@@ -200,8 +213,9 @@ impl Breaker<'_> {
                 return Err(Failure::new(Code::Unavailable, message));
             }
             for target in seen.into_iter().take(DESCRIBED) {
-                if self.said.insert((target.entry.uid.clone(), target.entry.ended.is_some())) {
-                    output::say(awaited(&inspection.lock, target, self.args.delete_pod, self.global));
+                let entry = &target.entry;
+                if self.said.insert((entry.uid.clone(), entry.ended.is_some(), remedy::pods(entry).len() > 1)) {
+                    output::say(words::awaited(&inspection.lock, target, self.args.delete_pod, self.global));
                 }
             }
             sleep(pause).await;
@@ -209,8 +223,9 @@ impl Breaker<'_> {
     }
 
     /// Whether the entry would not look like this if an operator had seen the last step.
-    fn awaits_operator(&self, entry: &Entry) -> bool {
-        self.step(entry) == Step::Delete || (entry.revoked.is_none() && entry.ended.is_none())
+    fn awaits_operator(&self, lock: &Lock, target @ Holding { entry, .. }: &Holding) -> bool {
+        let is_to_be_revoked = entry.revoked.is_none() && !remedy::cannot_be_revoked(lock, target);
+        self.step(entry) == Step::Delete || (is_to_be_revoked && entry.ended.is_none())
     }
 }
 
@@ -218,32 +233,8 @@ impl Breaker<'_> {
 fn outlives_claim(entry: &Entry) -> Option<&'static str> {
     match &entry.ended {
         None if entry.pod.is_some() => Some("a Pod's hold"),
+        None if entry.job.is_some() => Some("a Job's hold"),
         Some(end) if end.rest.is_some() => Some("a recovery delay"),
         _ => entry.min_hold.as_ref().map(|_| "a minimum hold"),
-    }
-}
-
-fn awaited(lock: &Lock, Holding { entry, claim }: &Holding, delete_pod: bool, global: &Global) -> String {
-    let holder = &entry.holder;
-    let ttl = claim.as_ref().and_then(|claim| claim.status.ttl.as_ref()).filter(|ttl| ttl.get().is_some());
-    match (&entry.ended, &entry.pod, ttl) {
-        (Some(_), ..) => format!("waiting for the permit of {holder}: {}. --now ends that", status::state(entry)),
-        (None, Some(pod), _) if delete_pod => format!(
-            "waiting for the deleted Pod {} to end. If its node is lost and surely off, use --now, or: {}",
-            pod.name,
-            remedy::force_delete(global, &entry.namespace, &pod.name)
-        ),
-        (None, Some(pod), _) => format!("waiting for the Pod {} to end. --delete-pod would delete it", pod.name),
-        (None, None, _) if lock.is_spec_holder(entry) => format!(
-            "waiting for spec.holder to be cleared{}: {holder} holds it that way, so no process hears of this break. \
-             Once you know that the work has stopped, use --now",
-            ttl.map(|ttl| format!(", or for its TTL of {ttl} to run out")).unwrap_or_default()
-        ),
-        (None, None, Some(ttl)) if ttl.get() > Some(LONG_TTL) => format!(
-            "waiting for {holder} to stop, or for its TTL of {ttl} to run out. A hold taken by `dlock acquire` or \
-             kubectl does not hear of this break: once you know that the work has stopped, use --now"
-        ),
-        (None, None, Some(ttl)) => format!("waiting for {holder} to stop, or for its TTL of {ttl} to run out"),
-        (None, None, None) => format!("waiting for {holder} to release it. It has no TTL: if it is dead, use --now"),
     }
 }
