@@ -357,6 +357,13 @@ spec:
                       description: The Job whose Pods share this hold.
                       nullable: true
                       properties:
+                        after:
+                          description: >-
+                            The UIDs of the claims on the locks that the Job takes before this one. If it
+                            must queue for one again, it gives this lock back.
+                          items:
+                            type: string
+                          type: array
                         begun:
                           description: >-
                             True once a Pod has been let through. From then on the hold lasts between
@@ -366,9 +373,6 @@ spec:
                           description: "Why no further Pod is recorded: `JobFinished`, `JobSuspended`, `JobDeleted` or `GivenBack`."
                           nullable: true
                           type: string
-                        hasLaterLocks:
-                          description: True if the Job takes further locks after this one.
-                          type: boolean
                         name:
                           description: The Job's name.
                           type: string
