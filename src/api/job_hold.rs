@@ -43,7 +43,7 @@ pub struct JobPod {
     pub name: String,
     /// How often it had given its locks back when it was recorded. If it does so again, it leaves this hold.
     #[serde(default, skip_serializing_if = "is_zero")]
-    #[schemars(with = "i32")]
+    #[schemars(with = "i64")]
     pub round: u32,
 }
 

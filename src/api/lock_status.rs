@@ -152,7 +152,7 @@ pub struct Entry {
     pub pod: Option<ObjectRef>,
     /// How often that Pod had given its locks back before this grant. If it does so again, this hold ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<i32>")]
+    #[schemars(with = "Option<i64>")]
     pub round: Option<u32>,
     /// The Job whose Pods share this hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -47,7 +47,9 @@ pub struct PodGrant {
 impl Progress {
     /// What this Pod's annotation says, less the grants that it no longer asks for.
     pub(super) fn read(annotation: Option<&String>, pod: &str, asks: &[Ask]) -> Self {
-        let stored = annotation.and_then(|json| serde_json::from_str::<Self>(json).ok()).filter(|it| it.pod == pod);
+        let stored = annotation.and_then(|json| serde_json::from_str::<Self>(json).ok());
+        // Anyone who may edit the Pod can write this, and the UIDs are copied into locks that others share.
+        let stored = stored.filter(|it| it.pod == pod && it.grants.iter().all(|grant| is_uid(&grant.uid)));
         stored.unwrap_or_else(|| Self { pod: pod.to_owned(), ..Self::default() }).within(asks)
     }
 
@@ -57,6 +59,10 @@ impl Progress {
         self.grants.truncate(answered.min(asks.len().saturating_sub(1)));
         self
     }
+}
+
+fn is_uid(text: &str) -> bool {
+    text.len() <= 36 && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }
 
 impl Pod {

@@ -24,9 +24,11 @@ pub fn fail(pod: &Pod, reason: &str, message: &str) -> Patch<Value> {
     let condition = json!({
         "type": REFUSED_CONDITION, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now,
     });
-    // kubectl shows this reason as the Pod's status.
+    // kubectl shows this reason as the Pod's status, unless PodScheduled still gives its gate as the reason.
+    let shown = format!("Lock{reason}");
+    let unscheduled = json!({"type": "PodScheduled", "status": "False", "reason": shown, "message": message});
     let status =
-        json!({"phase": "Failed", "reason": format!("Lock{reason}"), "message": message, "conditions": [condition]});
+        json!({"phase": "Failed", "reason": shown, "message": message, "conditions": [condition, unscheduled]});
     Patch::Strategic(json!({"metadata": same_version(&pod.meta), "status": status}))
 }
 

@@ -46,11 +46,13 @@ pub enum Target {
     Job(JobKey),
 }
 
-/// One Job's request for one lock, by the namespace and name of the claim that all its Pods ask for.
+/// One Job's request for one lock, by the claim that its Pods ask for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobKey {
     /// The namespace of the Job and the claim.
     pub namespace: String,
+    /// The Job's UID.
+    pub job: String,
     /// The claim's name.
     pub claim: String,
 }

@@ -3,7 +3,10 @@
 use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, queue::Standing};
 use crate::{
     api::{Claim, Fault, Lock, Mode, Origin, Recovery, reason, text},
-    rules::settings::{Why, lists},
+    rules::{
+        LockId,
+        settings::{Why, lists},
+    },
 };
 
 /// Why this queued claim must be refused, by the lock as it is known.
@@ -82,9 +85,12 @@ pub fn assert_queue_is_sorted(known: &Knowledge) {
 
 /// Whether the claim's namespace may learn nothing of the lock.
 pub fn is_outsider(known: &Knowledge, claim: &Claim) -> bool {
-    let namespace = &claim.meta.namespace;
-    *namespace != known.id.namespace
-        && !known.stored_lock().is_some_and(|lock| lists(&lock.spec.allowed_namespaces, namespace))
+    is_foreign_to(&known.id, known.stored_lock(), &claim.meta.namespace)
+}
+
+/// Whether the namespace is neither the lock's own nor one that it allows.
+pub fn is_foreign_to(id: &LockId, lock: Option<&Lock>, namespace: &str) -> bool {
+    namespace != id.namespace && !lock.is_some_and(|lock| lists(&lock.spec.allowed_namespaces, namespace))
 }
 
 // The same words for a missing and a forbidding lock, so that they tell an outsider nothing.

@@ -387,7 +387,7 @@ spec:
                                 description: >-
                                   How often it had given its locks back when it was recorded. If it does so
                                   again, it leaves this hold.
-                                format: int32
+                                format: int64
                                 type: integer
                             required:
                             - name
@@ -455,7 +455,7 @@ spec:
                       description: >-
                         How often that Pod had given its locks back before this grant. If it does so
                         again, this hold ends.
-                      format: int32
+                      format: int64
                       nullable: true
                       type: integer
                     slot:

@@ -45,16 +45,18 @@ pub(super) struct Visit<'a> {
     pub id: &'a PodId,
     pub known: &'a KnownPod,
     pub pod: &'a Arc<Pod>,
+    /// How many more Pods of Jobs the lock can record.
+    room: usize,
     pub now: Now,
 }
 
 impl Gate<'_> {
-    pub fn next_step(self, pods: &Pods, id: &PodId, now: Now) -> Option<PodStep> {
+    pub fn next_step(self, pods: &Pods, id: &PodId, room: usize, now: Now) -> Option<PodStep> {
         let known = pods.get(id).filter(|known| known.outcome().is_none())?;
         if now.has_reached(known.read_at()) {
             return Some(PodStep::Send(Request::ReadPod(id.clone())));
         }
-        Visit { gate: self, pods, id, known, pod: known.last()?, now }.next_step()
+        Visit { gate: self, pods, id, known, pod: known.last()?, room, now }.next_step()
     }
 }
 
@@ -139,19 +141,17 @@ impl Visit<'_> {
 
     /// Whether it is the one Pod that does what its Job needs done once. A Pod that holds alone always is.
     fn speaks_for_its_job(&self, turn: Turn<'_>) -> bool {
-        turn.job_key(self.pod).is_none_or(|key| self.pods.speaker_of_job(&key, self.gate.id) == Some(self.id))
+        turn.job_key(self.pod).is_none_or(|key| self.pods.speaker_of_job(&key) == Some(self.id))
     }
 
     fn take_turn(&self, turn: Turn<'_>) -> Option<PodStep> {
         let lock = text::brief(&turn.ask.spec.lock, 200);
         let tell_wait = |why: &str| self.tell(WAITING_FOR_LOCK, format!("Waiting for lock {lock}. {why}"));
         if let Some(hold) = self.open_job_hold(turn) {
-            let is_full = || job_hold::room(self.gate.lock.entries()) < job_hold::places(&self.pod.meta.name);
+            let is_full = hold.job.as_ref().is_some_and(|job| !job_hold::has_room(job, self.room, &self.pod.meta.name));
             return match self.holds().any(|entry| entry.uid == hold.uid) {
                 true => self.pass(hold),
-                false if is_full() => {
-                    tell_wait(&format!("{MAX_JOB_PODS} Pods of Jobs run under it, which is the limit."))
-                }
+                false if is_full => tell_wait(&format!("{MAX_JOB_PODS} Pods of Jobs have it, which is the limit.")),
                 false => None,
             };
         }
@@ -162,8 +162,10 @@ impl Visit<'_> {
                 .tell_refusal(format!("Claim {name} is not the one that this Pod asks for. Delete that claim."));
         }
         let (status, is_of_job) = (&claim.status, claim.spec.job.is_some());
+        let note_queueing = || self.speaks_for_its_job(turn).then(|| self.note_queueing(claim))?;
         match status.phase? {
-            ClaimPhase::Waiting => tell_wait(status.message()).or_else(|| self.note_queueing(turn, claim)),
+            ClaimPhase::Waiting => tell_wait(status.message()).or_else(note_queueing),
+            ClaimPhase::Refused => self.tell_refusal(refusal(claim)).or_else(note_queueing),
             ClaimPhase::Held | ClaimPhase::Revoked if is_of_job => {
                 self.gate.lock.entry(&claim.meta.uid)?;
                 tell_wait("Its Job's hold takes no more Pods. The Job queues again once the others have ended.")
@@ -197,10 +199,10 @@ impl Visit<'_> {
         self.tell_delay(|delay| matches!(delay, Delay::LiftFailed(_))).or(Some(step))
     }
 
-    /// Lets the Job's later locks see that it queues here.
-    fn note_queueing(&self, turn: Turn<'_>, claim: &Claim) -> Option<PodStep> {
+    /// Lets the Job's later locks see that it lacks this one.
+    pub fn note_queueing(&self, claim: &Claim) -> Option<PodStep> {
         let progress = Progress { queues_with: Some(claim.meta.uid.clone()), ..self.pod.progress.clone() };
-        let is_needed = claim.spec.job.is_some() && self.has_later_locks() && self.speaks_for_its_job(turn);
+        let is_needed = claim.spec.job.is_some() && self.has_later_locks();
         (is_needed && progress != self.pod.progress).then(|| self.note(progress))
     }
 

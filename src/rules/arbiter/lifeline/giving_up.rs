@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{Claim, ClaimPhase, Entry, PodGrant, Progress, reason, text},
-    rules::Request,
+    rules::{Request, arbiter::admission::is_foreign_to},
 };
 
 impl Visit<'_> {
@@ -19,20 +19,24 @@ impl Visit<'_> {
         let rounds = self.holds().filter_map(|hold| turn::round_in(hold, self.pod));
         let round = rounds.fold(self.pod.progress.round, u32::max).checked_add(1)?;
         let progress = Progress { pod: self.pod.meta.uid.clone(), round, ..Progress::default() };
-        self.tell_refusal(format!("{why} The Pod gives back the locks that it has.")).or(Some(self.note(progress)))
+        // The give-back itself tells nothing to the later locks that its Job holds from an earlier attempt.
+        let note_refusal = || self.note_queueing(self.refused_claim(turn?)?);
+        let tell = self.tell_refusal(format!("{why} The Pod gives back the locks that it has."));
+        tell.or_else(note_refusal).or(Some(self.note(progress)))
     }
 
     fn why_give_back(&self, turn: Option<Turn<'_>>) -> Option<String> {
         let lock = &self.gate.id.name;
-        let is_asked_for = |hold: &Entry| turn.is_some_and(|it| it.ask.claim == hold.claim && it.stage != Stage::Later);
         let must_stop = |hold: &Entry| match &hold.job {
             Some(job) => job.closed.is_some(),
             None => hold.revoked.is_some() && self.pod.asks().len() > 1,
         };
         // A hold with no round cannot be given back.
         for hold in self.holds().filter(|hold| turn::round_in(hold, self.pod).is_some()) {
-            if !is_asked_for(hold) {
+            if turn.is_none_or(|turn| turn.ask.claim != hold.claim) {
                 return Some(format!("Its request has changed since it got lock {lock}."));
+            } else if turn.is_some_and(|turn| turn.stage == Stage::Later) {
+                return Some(format!("It got lock {lock} while it lacked one that it must take first."));
             } else if must_stop(hold) {
                 return Some(format!("The hold on lock {lock} must end before the start."));
             }
@@ -41,15 +45,24 @@ impl Visit<'_> {
         match turn.stage {
             Stage::Passed(grant) => self.is_lost(grant, claim).then(|| format!("Lock {lock} was taken by force.")),
             Stage::Now if self.pod.progress.grants.is_empty() || self.wait_has_run_out(turn) => None,
-            Stage::Now => claim.filter(|claim| claim.status.phase == Some(ClaimPhase::Refused)).map(refusal),
+            Stage::Now => self.refused_claim(turn).map(refusal),
             Stage::Later => None,
         }
+    }
+
+    fn refused_claim(&self, turn: Turn<'_>) -> Option<&Claim> {
+        self.claim(turn).filter(|claim| turn.stage == Stage::Now && claim.status.phase == Some(ClaimPhase::Refused))
     }
 
     /// A lock that lacks the hold shows its loss only if it is no older than the grant.
     fn is_lost(&self, grant: &PodGrant, claim: Option<&Claim>) -> bool {
         let is_the_hold = |entry: &Entry| entry.token == grant.token && entry.claim == grant.claim;
-        let is_newer = self.gate.lock.get().is_some_and(|lock| lock.status.token >= Some(grant.token));
+        let (lock, namespace) = (self.gate.lock.get(), &self.pod.meta.namespace);
+        // Whoever may edit the Pod can make a grant up, and an outsider must learn nothing from the answer.
+        let is_newer = match is_foreign_to(self.gate.id, lock.map(Arc::as_ref), namespace) {
+            true => claim.is_some_and(|claim| claim.status.phase == Some(ClaimPhase::Refused)),
+            false => lock.is_some_and(|lock| lock.status.token >= Some(grant.token)),
+        };
         let has_ended = claim.is_some_and(|claim| claim.meta.uid == grant.uid && claim.is_final());
         (is_newer || has_ended) && !self.gate.lock.entries().iter().any(|it| is_the_hold(it) && it.ended.is_none())
     }

@@ -21,7 +21,12 @@ pub fn room(entries: &[Entry]) -> usize {
     MAX_JOB_PODS.saturating_sub(pods.map(|pod| places(&pod.name)).sum())
 }
 
-pub fn places(pod_name: &str) -> usize {
+/// A hold with no Pod always has room for one. The Pods that fill the lock may wait for another that its Job holds.
+pub fn has_room(job: &JobHold, room: usize, pod_name: &str) -> bool {
+    job.pods.is_empty() || places(pod_name) <= room
+}
+
+fn places(pod_name: &str) -> usize {
     pod_name.len().div_ceil(NAME_BYTES)
 }
 
@@ -79,6 +84,8 @@ pub fn plan(known: &Knowledge, entry: &mut Entry, is_revoked: bool, room: &mut u
         Some(JobState::Finished) => Some(Ending::JobFinished),
         Some(JobState::Suspended) => Some(Ending::JobSuspended),
         Some(JobState::Deleted) => Some(Ending::JobDeleted),
+        // That request would wait for this hold, which lasts until the Job is over.
+        _ if job.begun && known.lifelines.pods.job_has_other_request(&key) => Some(Ending::GivenBack),
         _ => (!job.begun && is_unwanted()).then_some(Ending::GivenBack),
     };
     job.closed = closed.map(|ending| ending.reason().to_owned());
@@ -137,9 +144,11 @@ fn record_pods(known: &Knowledge, key: &JobKey, claim: Option<&Claim>, job: &mut
         let is_due = (has_come || (is_first_grant && is_first(pod, claim)))
             && !job.pods.contains_key(&pod.meta.uid)
             && !(is_first_grant && now.has_reached(known_pod.wait_timers().overdue));
-        if is_due && let Some(left) = room.checked_sub(places(&pod.meta.name)) {
+        if is_due && !has_room(job, *room, &pod.meta.name) {
+            break;
+        } else if is_due {
             job.pods.insert(pod.meta.uid.clone(), JobPod { name: pod.meta.name.clone(), round: pod.progress.round });
-            (job.recorded, *room) = (job.recorded + 1, left);
+            (job.recorded, *room) = (job.recorded + 1, room.saturating_sub(places(&pod.meta.name)));
         }
     }
 }

@@ -99,10 +99,14 @@ impl Ending {
 impl Lifeline {
     pub fn of_claim(claim: &Claim) -> Self {
         let namespace = &claim.meta.namespace;
+        if let Some(job) = &claim.spec.job {
+            return Self::Job(JobKey {
+                namespace: namespace.clone(),
+                job: job.uid.clone(),
+                claim: claim.meta.name.clone(),
+            });
+        }
         match PodId::of(namespace, claim.spec.pod.as_ref()) {
-            _ if claim.spec.job.is_some() => {
-                Self::Job(JobKey { namespace: namespace.clone(), claim: claim.meta.name.clone() })
-            }
             Some(pod) => Self::Pod(pod),
             None if claim.origin == Origin::Holder => Self::Holder,
             None => Self::Renewals,
@@ -148,13 +152,15 @@ impl Lifeline {
 
 impl JobKey {
     pub(crate) fn of_entry(entry: &Entry) -> Option<Self> {
-        entry.job.as_ref().map(|_| Self { namespace: entry.namespace.clone(), claim: entry.claim.clone() })
+        let job = entry.job.as_ref()?.uid.clone();
+        Some(Self { namespace: entry.namespace.clone(), job, claim: entry.claim.clone() })
     }
 
     /// The entry under which this Job's Pods can still be let through.
     pub(crate) fn open_hold<'a>(&self, entries: &'a [Entry]) -> Option<&'a Entry> {
         entries.iter().find(|entry| {
-            let is_open = entry.ended.is_none() && entry.job.as_ref().is_some_and(|job| job.closed.is_none());
+            let is_open = entry.ended.is_none()
+                && entry.job.as_ref().is_some_and(|job| job.uid == self.job && job.closed.is_none());
             is_open && (&entry.namespace, &entry.claim) == (&self.namespace, &self.claim)
         })
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     gate::{Gate, PodStep},
+    job_hold,
     kind::{Ending, Lifeline, Pulse},
     known_pod::{Arrival, KnownPod},
     turn::{self, Stage, Turn},
@@ -28,7 +29,14 @@ pub struct Pods {
     due: BTreeSet<PodId>,
     /// Gated Pods with no claim.
     unfiled: BTreeSet<(Arrival, PodId)>,
-    gated_by_job: BTreeMap<JobKey, BTreeSet<(Arrival, PodId)>>,
+    gated_by_job: BTreeMap<JobKey, BTreeSet<(Rank, PodId)>>,
+}
+
+/// The order of a Job's gated Pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Rank {
+    lacks_earlier_lock: bool,
+    arrival: Arrival,
 }
 
 impl Pods {
@@ -40,19 +48,23 @@ impl Pods {
         self.known.get(id).map(Box::as_ref)
     }
 
-    /// The Job's gated Pods, by their arrival.
+    /// The Job's gated Pods, those that have come as far as this lock first.
     pub fn gated_of_job(&self, key: &JobKey) -> impl Iterator<Item = (&KnownPod, &Pod)> {
         let known = self.gated_by_job.get(key).into_iter().flatten().filter_map(|(_, id)| self.get(id));
         known.filter_map(|known| Some((known, known.last()?.as_ref())))
     }
 
     /// The first of them that has come as far as this lock.
-    pub fn speaker_of_job(&self, key: &JobKey, lock: &LockId) -> Option<&PodId> {
-        let has_come = |known: &KnownPod| {
-            known.is_watched()
-                && known.last().and_then(|it| Turn::of(it, lock)).is_some_and(|it| it.stage != Stage::Later)
-        };
-        self.gated_by_job.get(key)?.iter().map(|(_, id)| id).find(|id| self.get(id).is_some_and(has_come))
+    pub fn speaker_of_job(&self, key: &JobKey) -> Option<&PodId> {
+        let have_come = self.gated_by_job.get(key)?.iter().take_while(|(rank, _)| !rank.lacks_earlier_lock);
+        have_come.map(|(_, id)| id).find(|id| self.get(id).is_some_and(KnownPod::is_watched))
+    }
+
+    /// Whether a gated Pod of this Job asks for another claim, as when a person has edited one of them.
+    pub fn job_has_other_request(&self, key: &JobKey) -> bool {
+        let from_its_first =
+            self.gated_by_job.range(JobKey { claim: String::new(), ..key.clone() }..).map(|(it, _)| it);
+        from_its_first.take_while(|it| (&it.namespace, &it.job) == (&key.namespace, &key.job)).any(|it| it != key)
     }
 
     /// Gives the Jobs that the Pod waited for, or now does. Call [`Self::mark_due`] after each change.
@@ -60,21 +72,20 @@ impl Pods {
         let before = self.leave_job(id, lock);
         let known = self.known.entry(id.clone()).or_default();
         change(known);
-        let after = place_in_job(known, lock).map(|(key, arrival)| {
-            self.gated_by_job.entry(key.clone()).or_default().insert((arrival, id.clone()));
+        let after = place_in_job(known, lock).map(|(key, rank)| {
+            self.gated_by_job.entry(key.clone()).or_default().insert((rank, id.clone()));
             key
         });
         let jobs = [before, after];
-        let speakers: Vec<PodId> =
-            jobs.iter().flatten().filter_map(|key| self.speaker_of_job(key, lock).cloned()).collect();
+        let speakers: Vec<PodId> = jobs.iter().flatten().filter_map(|key| self.speaker_of_job(key).cloned()).collect();
         self.due.extend(speakers);
         jobs
     }
 
     fn leave_job(&mut self, id: &PodId, lock: &LockId) -> Option<JobKey> {
-        let (key, arrival) = place_in_job(self.get(id)?, lock)?;
+        let (key, rank) = place_in_job(self.get(id)?, lock)?;
         let others = self.gated_by_job.get_mut(&key)?;
-        others.remove(&(arrival, id.clone()));
+        others.remove(&(rank, id.clone()));
         if others.is_empty() {
             self.gated_by_job.remove(&key);
         }
@@ -129,10 +140,11 @@ impl Pods {
 
     pub fn poll(&mut self, gate: Gate<'_>, schedule: &mut Schedule, now: Now) {
         let mut busy = schedule.count_in_flight(|target| matches!(target, Target::Pod(_)));
+        let room = job_hold::room(gate.lock.entries());
         while busy < POD_REQUESTS
             && let Some(id) = self.due.pop_first()
         {
-            let (target, step) = (Target::Pod(id.clone()), gate.next_step(self, &id, now));
+            let (target, step) = (Target::Pod(id.clone()), gate.next_step(self, &id, room, now));
             let Some(pod) = self.known.get_mut(&id) else { continue };
             if let Some(arrival) = pod.arrival() {
                 match step {
@@ -169,14 +181,15 @@ impl Pods {
         let mut listed = self.due.iter().chain(self.unfiled.iter().map(|(_, id)| id));
         assert!(listed.all(|id| self.known.contains_key(id)), "a Pod is due or unfiled, and not known");
         let mut by_job: BTreeMap<JobKey, BTreeSet<_>> = BTreeMap::new();
-        for (id, (key, arrival)) in self.known.iter().filter_map(|(id, it)| Some((id, place_in_job(it, lock)?))) {
-            by_job.entry(key).or_default().insert((arrival, id.clone()));
+        for (id, (key, rank)) in self.known.iter().filter_map(|(id, it)| Some((id, place_in_job(it, lock)?))) {
+            by_job.entry(key).or_default().insert((rank, id.clone()));
         }
         assert_eq!(by_job, self.gated_by_job, "the index of Jobs is wrong");
     }
 }
 
-fn place_in_job(known: &KnownPod, lock: &LockId) -> Option<(JobKey, Arrival)> {
+fn place_in_job(known: &KnownPod, lock: &LockId) -> Option<(JobKey, Rank)> {
     let pod = known.last().filter(|pod| pod.gated && known.outcome().is_none())?;
-    Some((Turn::of(pod, lock)?.job_key(pod)?, known.arrival()?))
+    let turn = Turn::of(pod, lock)?;
+    Some((turn.job_key(pod)?, Rank { lacks_earlier_lock: turn.stage == Stage::Later, arrival: known.arrival()? }))
 }

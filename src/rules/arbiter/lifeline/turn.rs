@@ -36,8 +36,8 @@ impl<'a> Turn<'a> {
 
     /// Set if the Pod shares its claim with the others of its Job.
     pub fn job_key(&self, pod: &Pod) -> Option<JobKey> {
-        self.ask.spec.job.as_ref()?;
-        Some(JobKey { namespace: pod.meta.namespace.clone(), claim: self.ask.claim.clone() })
+        let job = self.ask.spec.job.as_ref()?.uid.clone();
+        Some(JobKey { namespace: pod.meta.namespace.clone(), job, claim: self.ask.claim.clone() })
     }
 }
 
