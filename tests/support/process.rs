@@ -6,6 +6,10 @@ use std::{
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -33,9 +37,11 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// A loopback port below the kernel's own range, so that it stays free across a restart.
+/// A loopback port below the kernel's own range, so that it stays free across a restart. None is given out twice,
+/// since its server may not be listening yet.
 pub fn free_port() -> u16 {
-    std::iter::repeat_with(|| fastrand::u16(10_000..20_000))
+    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(..10_000)));
+    std::iter::repeat_with(|| 10_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 10_000) as u16)
         .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
         .unwrap()
 }
