@@ -103,7 +103,11 @@ pub async fn run(stage: &Stage) {
     };
     let (mut dlock, mut etcdctl) = (room.namespace.dlock(&["run", "job", "--", "true"]), etcdctl_lock(stage));
     let (etcdctl, mut theirs) = (etcdctl.arg("true"), Vec::new());
+    let (mut once, mut skips) = (room.namespace.dlock(&["run", "schema", "--once", "v7", "--", "true"]), Vec::new());
+    time_of(&mut once);
     let in_turn = async || {
+        skips.push(time_of(&mut once));
+        sleep(BREATH).await;
         theirs.push(time_of(etcdctl));
         sleep(BREATH).await;
         time_of(&mut dlock)
@@ -111,6 +115,7 @@ pub async fn run(stage: &Stage) {
     let ours = stage.median(100, in_turn).await;
     let base = format!("`etcdctl lock L true` ({})", time(median(&theirs)));
     report::ratio("`dlock run L -- true`", ours, (&base, median(&theirs)), 1.5);
+    report::ratio("the same with `--once`, when it skips", median(&skips), ("the run", ours), 1.0);
 }
 
 /// The holder makes its claim and is never heard of again.

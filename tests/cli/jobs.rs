@@ -1,70 +1,14 @@
-//! `dlock status` and `dlock break` on the hold of a whole Job. The tests play its controller and the kubelet.
+//! `dlock status` and `dlock break` on the hold of a whole Job.
 
 use serde_json::{Value, json};
 
 use super::stage::{Stage, dlock, ends, in_order, sh};
 use crate::support::{
     Run,
-    objects::{Fields, Objects, User},
+    jobs::Job,
+    objects::{Fields, User},
+    pods::Pods,
 };
-
-fn pods(stage: &Stage) -> Objects {
-    stage.objects("v1", "Pod")
-}
-
-fn is_gated(pod: &Value) -> bool {
-    pod["spec"]["schedulingGates"].is_array()
-}
-
-/// A Job whose Pods share the lock `db`.
-struct Job<'a> {
-    stage: &'a Stage,
-    stored: Value,
-}
-
-impl<'a> Job<'a> {
-    async fn new(stage: &'a Stage, name: &str) -> Self {
-        let template = json!({
-            "metadata": {"labels": {"dlock.dev/lock": "db"}, "annotations": {"dlock.dev/scope": "Job"}},
-            "spec": {
-                "schedulingGates": [{"name": "dlock.dev/lock"}],
-                "restartPolicy": "Never",
-                "containers": [{"name": "main", "image": "none"}],
-            },
-        });
-        Self { stage, stored: stage.objects("batch/v1", "Job").create(name, json!({"template": template})).await }
-    }
-
-    /// The Job `reindex`, with these Pods running.
-    async fn running(stage: &'a Stage, names: &[&str]) -> Self {
-        let job = Self::new(stage, "reindex").await;
-        for name in names {
-            job.run(name).await;
-        }
-        job
-    }
-
-    async fn add_pod(&self, name: &str) {
-        let (job, mut template) = (&self.stored, self.stored["spec"]["template"].clone());
-        let owner =
-            json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.uid(), "controller": true});
-        template["metadata"]["name"] = name.into();
-        template["metadata"]["ownerReferences"] = json!([owner]);
-        pods(self.stage).try_create(template["metadata"].take(), template["spec"].take()).await.unwrap();
-    }
-
-    async fn run(&self, name: &str) {
-        let pods = pods(self.stage);
-        self.add_pod(name).await;
-        pods.until(name, "is let through", |pod| !is_gated(pod)).await;
-        pods.post(name, "binding", json!({"metadata": {"name": name}, "target": {"name": "node"}})).await;
-        pods.edit_status(name, json!({"phase": "Running"})).await;
-    }
-
-    async fn fail(&self, name: &str) {
-        pods(self.stage).edit_status(name, json!({"phase": "Failed"})).await;
-    }
-}
 
 /// The command that a status suggests under the line with `effect`.
 fn advice<'a>(status: &'a str, effect: &str) -> &'a str {
@@ -94,7 +38,7 @@ async fn status_shows_a_jobs_pods_its_gaps_and_how_to_end_it() {
     let status = stage.status_shows("db", "between attempts").await;
     assert!(!status.contains("--delete-pod") && !status.contains("pod-a"), "{status}");
     sh(&stage, advice(&status, "Suspend the Job")).succeeds().await;
-    pods(&stage).until("first-to-ask", "is let through", |pod| !is_gated(pod)).await;
+    stage.admitted("first-to-ask").await;
 }
 
 #[tokio::test]
@@ -142,8 +86,8 @@ async fn delete_pod_deletes_a_jobs_pods_and_force_is_advised_for_one_at_a_time()
     let breaker = stage.start("break db --reason test --delete-pod");
     breaker.wait_for_log("waiting for the deleted Pods healthy, lost").await;
     assert!(breaker.stderr().contains("its new Pods queue again") && !breaker.stderr().contains("--force"));
-    let deleted: Vec<_> = pods(&stage).list().await.iter().map(Value::is_deleting).collect();
-    assert_eq!((deleted, pods(&stage).get("ended").await.phase()), (vec![false, true, true], "Failed"));
+    let deleted: Vec<_> = stage.pods().list().await.iter().map(Value::is_deleting).collect();
+    assert_eq!((deleted, stage.pods().get("ended").await.phase()), (vec![false, true, true], "Failed"));
     let status = stage.ok("status db").await;
     assert!(advice(&status, "If the node of healthy").contains("delete pod healthy -n"), "{status}");
     let force = advice(&status, "If the node of lost").trim();
@@ -164,7 +108,7 @@ async fn delete_pod_also_deletes_a_pod_that_starts_before_the_revocation_lands()
     revocation.sprung().await;
     job.run("late").await;
     revocation.release().await;
-    pods(&stage).until("late", "is deleted", Value::is_deleting).await;
+    stage.pods().until("late", "is deleted", Value::is_deleting).await;
 }
 
 #[tokio::test]
@@ -182,5 +126,5 @@ async fn a_jobs_hold_that_outlived_its_claim_ends_with_the_job_or_by_an_admins_f
     ends(dlock(&stage.user().await, "break db --reason test --now"), 77, "overriding a Job's hold").await;
     stage.ok("break db --reason test --now").await;
     ends(patient, 0, "").await;
-    assert!(!pods(&stage).get("pod-a").await.is_deleting());
+    assert!(!stage.pods().get("pod-a").await.is_deleting());
 }

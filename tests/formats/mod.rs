@@ -1,5 +1,6 @@
 //! What users type, and what a release has stored and every later one must read.
 
+mod annotations;
 mod durations;
 mod key_values;
 mod names;

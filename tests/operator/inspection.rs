@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::pods::Pods;
 use crate::support::objects::{Fields, User, assert_mentions, served};
+use crate::support::pods::Pods;
 use crate::support::{Cluster, Namespace, Run};
 
 async fn table(ns: &Namespace, args: &[&str]) -> Vec<Vec<String>> {

@@ -1,7 +1,5 @@
 //! The real operator against a real API server, as a user with kubectl or raw claims meets it.
 
-mod pods;
-
 mod abandon;
 mod aging;
 mod bad_input;
@@ -12,6 +10,7 @@ mod fairness;
 mod features;
 mod holder;
 mod inspection;
+mod jobs;
 mod leader;
 mod limits;
 mod namespaces;
@@ -20,6 +19,8 @@ mod outages;
 mod pod_endings;
 mod pod_gates;
 mod races;
+mod several_locks;
 mod telemetry;
 mod ttl;
 mod unreadable;
+mod wait_timeout;

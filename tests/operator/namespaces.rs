@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::pods::Pods;
 use crate::support::objects::{Fields, User, assert_mentions, served_through_proxy};
+use crate::support::pods::Pods;
 use crate::support::{Cluster, Namespace, Operator};
 
 #[tokio::test]

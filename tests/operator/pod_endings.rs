@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use kube::api::DeleteParams;
 use serde_json::json;
 
-use super::pods::{GATE, Pods};
 use crate::support::objects::{Fields, User, assert_mentions, served};
+use crate::support::pods::{GATE, Pods};
 use crate::support::{Namespace, Operator, Run, throughout};
 
 /// The Pod `holder` runs under this policy, and the Pod `next` waits.

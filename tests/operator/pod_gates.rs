@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::pods::{GATE, Pods, annotation, gates};
 use crate::support::objects::{Fields, User, assert_mentions, served, served_through_proxy};
+use crate::support::pods::{GATE, Pods, annotation, gates};
 use crate::support::{Run, eventually};
 
 #[tokio::test]

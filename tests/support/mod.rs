@@ -34,9 +34,11 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+pub mod jobs;
 mod namespace;
 pub mod objects;
 mod operator;
+pub mod pods;
 mod process;
 mod proxy;
 mod recorded;

@@ -10,7 +10,9 @@ use serde_json::json;
 use self::{load::Load, stored::Stored};
 use crate::support::{
     Cluster, Namespace, Operator, Run, Server, eventually,
+    jobs::Job,
     objects::{User, assert_mentions},
+    pods::Pods,
     repository, tool,
 };
 
@@ -56,19 +58,23 @@ async fn from_the_first_release_under_load_and_back() {
     ns.dlock(&["acquire", "key:rollback", "--ttl", "never", "--name", "rollback"]).succeeds().await;
     let value = redis.get("key:rollback").await.unwrap();
     assert!(value.contains(&format!("/{}/", ns.name)), "the operator has not identified its cluster: {value}");
+    ns.running_pod("started-by-new").await;
     old_operator.restart().await;
     new_operator.kill();
     load.goes_on().await;
     ns.command(&old).args(["renew", "rollback"]).succeeds().await;
     ns.command(&old).args(["release", "rollback"]).succeeds().await;
     eventually("the old operator deletes the new one's key", async || redis.get("key:rollback").await.is_none()).await;
+    ns.waits("after-new-pod", json!({})).await;
+    ns.finish("started-by-new", "Succeeded").await;
+    ns.granted("after-new-pod").await;
     load.ends_with_no_fault().await;
 }
 
 async fn new_options_ask_for_an_upgrade(ns: &Namespace) {
     ns.dlock(&["acquire", "early", "--ttl", "1h", "--name", "early"]).succeeds().await;
-    for arguments in [["renew", "early", "--ttl", "2h"], ["abandon", "early", "--reason", "test"]] {
-        let refused = ns.dlock(&arguments).finishes().await;
+    for line in ["renew early --ttl 2h", "abandon early --reason test", "run schema --once v7 -- true"] {
+        let refused = ns.dlock(&line.split(' ').collect::<Vec<_>>()).finishes().await;
         assert_eq!(refused.code, Some(69), "{}", refused.stderr);
         assert_mentions(&refused.stderr, &["older than this client", "helm upgrade"]);
     }
@@ -84,4 +90,14 @@ async fn new_options_work_and_the_old_client_reads_them(ns: &Namespace, old: &st
     assert_eq!(lost.code, Some(76));
     assert_mentions(&lost.stderr, &["step 3 failed"]);
     ns.command(old).args(["run", "early", "--", "true"]).succeeds().await;
+
+    ns.dlock(&["run", "schema", "--once", "v7", "--", "true"]).succeeds().await;
+    ns.command(old).args(["run", "schema", "--", "true"]).succeeds().await;
+    ns.dlock(&["run", "schema", "--once", "v7", "--", "false"]).succeeds().await;
+    let job = Job::with(ns, "reindex", json!({"dlock.dev/lock-name": "index"})).await;
+    job.run("attempt").await;
+    assert_mentions(&ns.command(old).args(["status", "index"]).succeeds().await, &["job/reindex"]);
+    job.fail("attempt").await;
+    job.delete().await;
+    ns.command(old).args(["run", "index", "--", "true"]).succeeds().await;
 }

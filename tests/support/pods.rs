@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Namespace;
-use crate::support::objects::{Fields, Objects, User};
+use super::{
+    Namespace,
+    objects::{Fields, Objects, User},
+};
 
 pub const GATE: &str = "dlock.dev/lock";
 
