@@ -69,7 +69,7 @@ fn a_late_pod_races_the_end_of_its_job() {
 #[test]
 fn a_job_is_suspended_and_resumed() {
     check(
-        1,
+        2,
         &[apply(policy()), attempt("p"), file("b", patient()), end("p"), job_is(JobState::Suspended)],
         &[&[wait(1), job_is(JobState::Active), attempt("q"), wait(1), end("q")]],
         &[
