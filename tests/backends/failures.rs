@@ -225,6 +225,8 @@ async fn a_redis_cluster_failover_keeps_the_holder() {
     for node in &nodes {
         node.wait_for(&["CLUSTER", "REPLICAS", &id], &format!(":{}@", heir.port)).await;
     }
+    // It learns of the others from the owner alone, and cannot take over without them.
+    heir.wait_for(&["CLUSTER", "INFO"], "cluster_state:ok").await;
     let (site, value) = contended(&format!("redis+cluster://{},{}", owner.address(), nodes[0].address()), &owner).await;
 
     owner.process.kill();
