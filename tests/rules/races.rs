@@ -185,3 +185,27 @@ fn neither_another_namespaces_claims_nor_old_refusals_keep_a_waiter_from_its_ans
         assert_eq!(server.claim("waiter").unwrap().status.phase, Some(ClaimPhase::Waiting), "{namespace}");
     }
 }
+
+#[test]
+fn a_claim_that_a_stale_operator_granted_again_cannot_be_reentered() {
+    let mut server = Server::default();
+    server.create_claim("alice", LockClaimSpec::new(LOCK), Duration::ZERO);
+    let mut stale = start(&mut server);
+    start(&mut server).run(&mut server, at(0));
+    server.strip_finalizers();
+    server.delete_lock();
+    server.take_news();
+    while server.lock().is_none_or(|lock| lock.status.holders.is_empty()) {
+        for (target, request) in stale.poll(at(0)) {
+            stale.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+        }
+    }
+    let alice = Arc::clone(server.claim("alice").unwrap());
+    assert_ne!(alice.status.token, server.lock().unwrap().status.token);
+
+    let reenters = Some(alice.meta.reference());
+    server.create_claim("inner", LockClaimSpec { reenters, ..LockClaimSpec::new(LOCK) }, Duration::ZERO);
+    start(&mut server).run(&mut server, at(0));
+
+    assert_eq!(server.claim("inner").unwrap().status.reason(), "CannotReenter");
+}

@@ -64,9 +64,13 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
         }
         if entry.ended.is_none() {
             let revoked = revocations.get(entry.hold()).map(|reason| (*reason).to_owned());
+            // A Job with no Pod and no claim would otherwise lose its hold with no sign of the revocation.
+            let is_cut_short = revoked.is_some() && entry.job.as_ref().is_some_and(|job| job.closed.is_none());
             job_hold::plan(known, &mut entry, revoked.is_some(), &mut room, now);
-            let outcome =
-                fate.and_then(|fate| if broken { Some(Outcome::Broken) } else { outcome(known, &entry, fate) });
+            let outcome = fate.and_then(|fate| match broken {
+                true => Some(Outcome::Broken),
+                false => outcome(known, &entry, fate).filter(|_| !is_cut_short),
+            });
             entry.not_started = None;
             let Some(outcome) = outcome else {
                 entry.revoked = revoked;

@@ -150,7 +150,8 @@ fn reenter(known: &Knowledge, claim: &Claim, parent: &ObjectRef, lock: &Lock, en
             && held.spec.abandon.is_none()
     });
     let entry = entries.iter().find(|it| it.uid == parent.uid && it.ended.is_none() && it.revoked.is_none());
-    match held.zip(entry) {
+    // After a lock was removed by force, a stale operator may have given the parent a new entry.
+    match held.zip(entry).filter(|(held, entry)| held.status.token == Some(entry.token)) {
         None => Err(refuse("which does not hold this lock. Claim the lock without reenters.")),
         Some((held, _)) if held.spec.mode == Mode::Shared && claim.spec.mode != Mode::Shared => {
             Err(refuse("which is Shared, and this claim is not. Release that one first."))
