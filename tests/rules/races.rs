@@ -195,11 +195,7 @@ fn a_claim_that_a_stale_operator_granted_again_cannot_be_reentered() {
     server.strip_finalizers();
     server.delete_lock();
     server.take_news();
-    while server.lock().is_none_or(|lock| lock.status.holders.is_empty()) {
-        for (target, request) in stale.poll(at(0)) {
-            stale.answer(&target, server.execute(&request, Duration::ZERO), at(0));
-        }
-    }
+    stale.run(&mut server, at(0));
     let alice = Arc::clone(server.claim("alice").unwrap());
     assert_ne!(alice.status.token, server.lock().unwrap().status.token);
 
@@ -207,5 +203,5 @@ fn a_claim_that_a_stale_operator_granted_again_cannot_be_reentered() {
     server.create_claim("inner", LockClaimSpec { reenters, ..LockClaimSpec::new(LOCK) }, Duration::ZERO);
     start(&mut server).run(&mut server, at(0));
 
-    assert_eq!(server.claim("inner").unwrap().status.reason(), "CannotReenter");
+    assert_eq!(server.claim("inner").unwrap().status.reason(), crate::api::reason::CANNOT_REENTER);
 }
