@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec, Origin},
+    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec, Origin, reason},
     rules::{Answer, Now, Request, Settings, Target},
 };
 
@@ -204,4 +204,36 @@ fn a_claim_that_a_stale_operator_granted_again_cannot_be_reentered() {
     start(&mut server).run(&mut server, at(0));
 
     assert_eq!(server.claim("inner").unwrap().status.reason(), crate::api::reason::CANNOT_REENTER);
+}
+
+#[test]
+fn a_claim_that_a_stale_operator_granted_again_lifts_no_gate() {
+    let mut server = Server::default();
+    server.create_pod("worker", LockClaimSpec::new(LOCK), &[], Duration::ZERO);
+    let (mut first, mut late) = (start(&mut server), start(&mut server));
+    let mut news = Vec::new();
+    while server.claims().all(|claim| claim.status.token.is_none()) {
+        for (target, request) in first.poll(at(0)) {
+            first.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+        }
+        let latest = server.take_news();
+        first.hear(&latest);
+        while first.deliver(Resource::Claims, at(0)) {}
+        news.extend(latest);
+    }
+    server.strip_finalizers();
+    server.delete_lock();
+
+    // It sees the claim as it was filed, and grants it on a new lock.
+    late.hear(&news);
+    late.deliver(Resource::Claims, at(0));
+    while server.lock().is_none_or(|lock| lock.status.holders.is_empty()) {
+        for (target, request) in late.poll(at(0)) {
+            late.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+        }
+    }
+    late.run(&mut server, at(0));
+
+    assert!(server.pod("worker").unwrap().gated);
+    assert_eq!(server.claims().next().unwrap().status.reason(), reason::LOCK_LOST);
 }

@@ -47,7 +47,8 @@ fn next_step(case: &Case<'_>) -> Step {
             case.mark(phase, why)
         }
         (Pulse::Withdrawn, _) => case.once_lock_is_fresh(Step::Delete),
-        _ if !claim.is_queued() => holding::keep(case, entry),
+        // A stale operator may have given a claim that was granted before a second entry, which is not its hold.
+        _ if !claim.is_queued() => holding::keep(case, entry.filter(|entry| Some(entry.token) == claim.status.token)),
         (_, Some(entry)) => holding::hand_over(case, entry),
         (_, None) if case.subject.needs_live_read() => Step::Read,
         (_, None) => waiting::wait(case),

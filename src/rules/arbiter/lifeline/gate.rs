@@ -172,7 +172,9 @@ impl Visit<'_> {
             }
             ClaimPhase::Held => {
                 let hold = self.holds().find(|entry| entry.uid == claim.meta.uid && entry.revoked.is_none())?;
-                (!claim.is_over() && claim.spec.revoke.is_none()).then(|| self.pass(hold))?
+                // With another token the entry is a stale operator's, and the claim may have ended long ago.
+                let is_held = status.token == Some(hold.token) && !claim.is_over() && claim.spec.revoke.is_none();
+                is_held.then(|| self.pass(hold))?
             }
             ClaimPhase::Revoked if self.pod.asks().len() > 1 => None,
             ClaimPhase::Revoked => {
