@@ -44,6 +44,10 @@ spec:
       name: Slot
       priority: 1
       type: integer
+    - jsonPath: .status.item
+      name: Item
+      priority: 1
+      type: string
     - jsonPath: .spec.note
       name: Note
       priority: 1
@@ -91,6 +95,20 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: "holder cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
+              item:
+                description: "The item of a pool that it wants. Default: any. Refused with reason `UnknownItem` if the pool has no such item. It waits while the item is disabled."
+                maxLength: 128
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    write 1 to 128 bytes of text, with no control character and no space at either
+                    end
+                  rule: >-
+                    self != '' && bytes(self).size() <= 128 && !self.matches('\\p{Cc}') && self ==
+                    self.trim()
+                - message: "item cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               job:
                 description: "Set by the operator, beside `pod`, for a Pod with `dlock.dev/scope: Job`. All Pods of this Job share the hold, and `pod` is only the first that asked."
@@ -218,6 +236,12 @@ spec:
                 x-kubernetes-validations:
                 - message: "pod cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
+              preempt:
+                description: "With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Not while the lock is frozen or closed."
+                type: boolean
+                x-kubernetes-validations:
+                - message: "preempt cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
               priority:
                 default: 0
                 description: "Higher priorities are served first, equal ones in order of arrival. Default: 0. No holder is evicted."
@@ -282,6 +306,16 @@ spec:
                 maxLength: 1024
                 nullable: true
                 type: string
+              supersede:
+                description: "A group: any text of up to 253 bytes. Each earlier waiter of this lock with the same group and namespace is Refused with reason `Superseded`, so an older claim is never granted after a newer one. Ignored beside `reenters`."
+                maxLength: 253
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write 1 to 253 bytes of text, such as the name of what is deployed
+                  rule: self != '' && bytes(self).size() <= 253
+                - message: "supersede cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
               ttl:
                 description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter, and the longer one counts once `status.ttl` shows it."
                 maxLength: 64
@@ -337,6 +371,12 @@ spec:
               rule: has(self.job) == has(oldSelf.job)
             - message: "once cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.once) == has(oldSelf.once)
+            - message: "supersede cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.supersede) == has(oldSelf.supersede)
+            - message: "preempt cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.preempt) == has(oldSelf.preempt)
+            - message: "item cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.item) == has(oldSelf.item)
             - message: "revoke cannot be unset: delete this claim and create another"
               rule: "!has(oldSelf.revoke) || has(self.revoke)"
             - message: "abandon cannot be unset: delete this claim and create another"
@@ -347,6 +387,10 @@ spec:
               rule: "!has(self.pod) || !has(self.abandon)"
             - message: "once needs a mutex, and Shared claims hold together: remove once or mode"
               rule: "!has(self.once) || self.mode == 'Exclusive'"
+            - message: "preempt revokes the holders of the group in supersede, and this claim has none: add supersede, or remove preempt"
+              rule: "!has(self.preempt) || !self.preempt || has(self.supersede)"
+            - message: "a claim on a pool is Exclusive, takes one item and has no once: remove mode, permits and once"
+              rule: "!has(self.item) || (self.mode == 'Exclusive' && self.permits == 1 && !has(self.once))"
             - message: "done cannot be unset: use dlock forget LOCK KEY"
               rule: "!(has(oldSelf.done) && oldSelf.done) || (has(self.done) && self.done)"
             - message: "done records the key in once, and this claim has none: delete the claim to release the lock"
@@ -388,7 +432,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: "`Acquired`, `Ready`, `TTLCapped` or `AwaitingAcknowledgement`."
+                      description: "`Acquired`, `Ready`, `Frozen`, `TTLCapped` or `AwaitingAcknowledgement`."
                       type: string
                   required:
                   - lastTransitionTime
@@ -428,6 +472,15 @@ spec:
                 description: "`spec.holder`, or else the claim's name."
                 nullable: true
                 type: string
+              item:
+                description: The item of the pool that it has.
+                nullable: true
+                type: string
+              itemData:
+                additionalProperties:
+                  type: string
+                description: That item's data, as it was at the grant.
+                type: object
               phase:
                 description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. A lock keeps only its last 100 that were never granted. Empty until an operator has seen the claim."
                 enum:

@@ -134,7 +134,7 @@ up() {
   if [[ -n ${CLUSTER_OWNER:-} ]]; then detach /dev/null follow_owner; fi
 }
 
-crds_served() { admin get distributedlocks,lockclaims &>/dev/null; }
+crds_served() { admin get distributedlocks,lockclaims,lockhistories &>/dev/null; }
 
 crds() {
   admin apply --server-side --force-conflicts -f "$ROOT/crds" >/dev/null

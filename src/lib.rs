@@ -30,6 +30,7 @@
 //! ```
 //!
 //! [`Acquire::run_once`] is for work that must succeed only once, and [`lock_all`] takes several locks together.
+//! For deploys there are [`Acquire::supersede`] and [`Client::freeze`], and for a pool of named things [`Hold::item`].
 //!
 //! # What a holder can rely on
 //!
@@ -70,8 +71,9 @@ pub mod resources {
     #[doc(inline)]
     pub use crate::api::{
         BackendKey, BackendRef, BadDuration, ClaimPhase, Condition, Deadline, DistributedLock, DistributedLockSpec,
-        DistributedLockStatus, DoneKey, End, Entry, HolderClaim, JobHold, JobPod, LockClaim, LockClaimSpec,
-        LockClaimStatus, LockPhase, Mode, ObjectRef, Outcome, PastHold, Recovery, Span, Ttl, names::lock_object_name,
+        DistributedLockStatus, DoneKey, End, Entry, Freeze, FreezeRecord, HoldRecord, HolderClaim, Item, JobHold,
+        JobPod, Journal, LockClaim, LockClaimSpec, LockClaimStatus, LockPhase, Mode, ObjectRef, Outcome, PastHold,
+        Recovery, Revocation, Span, Tally, Ttl, names::lock_object_name,
     };
 }
 

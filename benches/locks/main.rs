@@ -8,6 +8,7 @@ mod support;
 
 mod bystander;
 mod contention;
+mod history;
 mod isolation;
 mod latency;
 mod peers;
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 
 use stage::Stage;
 
-const USUAL: [&str; 12] = [
+const USUAL: [&str; 13] = [
     "handoff",
     "acquire",
     "neighbour",
@@ -31,6 +32,7 @@ const USUAL: [&str; 12] = [
     "throughput",
     "queue",
     "memory",
+    "history",
     "denied",
     "burst",
     "cleanup",
@@ -64,6 +66,7 @@ async fn main() -> ExitCode {
             "throughput" => throughput::independent_locks(&stage).await,
             "queue" => scale::queue(&stage).await,
             "memory" => scale::memory(&stage).await,
+            "history" => history::one_shot_names(&stage).await,
             "denied" => isolation::denied(&stage).await,
             "burst" => isolation::burst(&stage).await,
             "cleanup" => isolation::cleanup(&stage).await,

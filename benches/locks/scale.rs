@@ -33,7 +33,7 @@ async fn settle(operator: &Operator, gauge: &str, expected: usize) {
     assert_eq!(operator.metric(gauge).await, expected as f64, "{gauge}");
 }
 
-async fn resident_mib(operator: &Operator) -> f64 {
+pub async fn resident_mib(operator: &Operator) -> f64 {
     let kib = tool("ps").args(["-o", "rss=", "-p", &operator.child.id().to_string()]).succeeds().await;
     kib.trim().parse::<f64>().unwrap() / 1024.0
 }

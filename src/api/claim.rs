@@ -7,7 +7,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Recovery, Span, Ttl, validation};
+use super::{Condition, ItemData, Recovery, Span, Ttl, validation};
 
 /// What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` can change after creation.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,6 +32,7 @@ use super::{Condition, Recovery, Span, Ttl, validation};
     printcolumn(name = "Expires", type_ = "string", json_path = ".status.deadline.at"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Slot", type_ = "integer", json_path = ".status.slot", priority = "1"),
+    printcolumn(name = "Item", type_ = "string", json_path = ".status.item", priority = "1"),
     printcolumn(name = "Note", type_ = "string", json_path = ".spec.note", priority = "1"),
     printcolumn(
         name = "Message",
@@ -52,11 +53,16 @@ use super::{Condition, Recovery, Span, Ttl, validation};
     validation = validation::neither_added_nor_removed("pod"),
     validation = validation::neither_added_nor_removed("job"),
     validation = validation::neither_added_nor_removed("once"),
+    validation = validation::neither_added_nor_removed("supersede"),
+    validation = validation::neither_added_nor_removed("preempt"),
+    validation = validation::neither_added_nor_removed("item"),
     validation = validation::stays_set("revoke"),
     validation = validation::stays_set("abandon"),
     validation = validation::pod_has_no_ttl(),
     validation = validation::pod_is_not_abandoned(),
     validation = validation::once_is_exclusive(),
+    validation = validation::preempt_has_a_group(),
+    validation = validation::item_is_taken_alone(),
     validation = validation::done_stays(),
     validation = validation::done_has_a_key(),
     validation = validation::done_stands_alone()
@@ -130,6 +136,20 @@ pub struct LockClaimSpec {
     #[schemars(length(max = 253))]
     #[x_kube(validation = validation::once_key(), validation = validation::fixed("once"))]
     pub once: Option<String>,
+    /// A group: any text of up to 253 bytes. Each earlier waiter of this lock with the same group and namespace is Refused with reason `Superseded`, so an older claim is never granted after a newer one. Ignored beside `reenters`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    #[x_kube(validation = validation::group(), validation = validation::fixed("supersede"))]
+    pub supersede: Option<String>,
+    /// With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Not while the lock is frozen or closed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[x_kube(validation = validation::fixed("preempt"))]
+    pub preempt: bool,
+    /// The item of a pool that it wants. Default: any. Refused with reason `UnknownItem` if the pool has no such item. It waits while the item is disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128))]
+    #[x_kube(validation = validation::item_name(), validation = validation::fixed("item"))]
+    pub item: Option<String>,
     /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`. dlock's clients end it with ` dlock.dev/unacknowledged` until they have seen the grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
@@ -167,6 +187,9 @@ impl LockClaimSpec {
             pod: None,
             job: None,
             once: None,
+            supersede: None,
+            preempt: false,
+            item: None,
             renew_time: None,
             revoke: None,
             abandon: None,
@@ -223,6 +246,12 @@ pub struct LockClaimStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub slot: Option<u32>,
+    /// The item of the pool that it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
+    /// That item's data, as it was at the grant.
+    #[serde(default, skip_serializing_if = "ItemData::is_empty")]
+    pub item_data: ItemData,
     /// The TTL in force. It is set when the operator first sees the claim, and grows if `spec.ttl` does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]

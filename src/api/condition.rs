@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Condition {
-    /// `Acquired`, `Ready`, `TTLCapped` or `AwaitingAcknowledgement`.
+    /// `Acquired`, `Ready`, `Frozen`, `TTLCapped` or `AwaitingAcknowledgement`.
     #[serde(rename = "type")]
     pub kind: String,
     /// `True` or `False`.
@@ -27,6 +27,8 @@ impl Condition {
     pub const ACQUIRED: &str = "Acquired";
     /// False when the lock needs a person.
     pub const READY: &str = "Ready";
+    /// On a lock with `spec.frozen`: true once no new grant can happen, until the freeze runs out.
+    pub const FROZEN: &str = "Frozen";
     /// On a claim, present while the lock's `maxHold` keeps its TTL below the one that it asks for.
     pub const TTL_CAPPED: &str = "TTLCapped";
     /// On a Held claim, present until its client has acknowledged the grant.

@@ -6,9 +6,9 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DistributedLockStatus, Span, Ttl, validation};
+use super::{DistributedLockStatus, Freeze, Item, Span, Ttl, validation};
 
-/// The lock's policy, which belongs in Git; and `holder`, which never does.
+/// The lock's policy, which belongs in Git; and `holder` and `frozen`, which do not.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[kube(
     group = "dlock.dev",
@@ -18,7 +18,7 @@ use super::{DistributedLockStatus, Span, Ttl, validation};
     status = "DistributedLockStatus",
     shortname = "dlock",
     category = "locks",
-    doc = "A mutex, semaphore or read-write lock. Take it by setting spec.holder, or queue for it with a LockClaim. Deleting it waits for the holders that have claims of their own.",
+    doc = "A mutex, semaphore, read-write lock or pool. Take it by setting spec.holder, or queue for it with a LockClaim. Deleting it waits for the holders that have claims of their own.",
     validation = validation::holder_is_not_taken(),
     validation = validation::backend_stays_while_held(),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
@@ -32,6 +32,7 @@ use super::{DistributedLockStatus, Span, Ttl, validation};
     printcolumn(name = "Lock-Name", type_ = "string", json_path = ".status.lockName", priority = "1"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message", priority = "1")
 )]
+#[x_kube(validation = validation::items_replace_permits())]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {}))]
 #[non_exhaustive]
@@ -63,6 +64,13 @@ pub struct DistributedLockSpec {
     /// A Redis or memcached key that the lock also owns while it has holders, to exclude programs that lock that key directly and dlock in other clusters. Cannot change while the lock is held.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<BackendRef>,
+    /// Makes the lock a pool of at most 200 named things, of which each claim gets one. Removing, disabling or moving an item evicts nobody. An empty list grants nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 200), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub items: Option<Vec<Item>>,
+    /// While this is set nothing new is granted, holders finish and may re-enter, and waiters keep their places. The Frozen condition turns true once no late grant can happen. `dlock freeze` sets it, and waits for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<Freeze>,
     /// Set this to your name to take the lock, then wait for the Acquired condition. Clearing it, or deleting the lock, releases it. It lasts for `ttl` and is not taken again until cleared or changed. Another name is rejected until this one is cleared or has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
@@ -83,6 +91,8 @@ impl Default for DistributedLockSpec {
             recovery_delay: Span::default(),
             allowed_namespaces: Vec::new(),
             backend: None,
+            items: None,
+            frozen: None,
             holder: None,
         }
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, JobHold, Mode, ObjectRef, Span};
+use super::{Condition, ItemData, JobHold, Journal, Mode, ObjectRef, Revocation, Span, journal::is_zero, reason};
 
 /// Who has the lock. Only the operator writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +25,9 @@ pub struct DistributedLockStatus {
     /// Everything that has a permit, oldest first, with the holds that have ended and keep theirs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Entry>,
+    /// The data of each item in `holders`, as it was at the grant.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub item_data: BTreeMap<String, ItemData>,
     /// How many claims wait. It may lag a second.
     #[serde(default)]
     #[schemars(with = "i32")]
@@ -39,6 +42,9 @@ pub struct DistributedLockStatus {
     /// The last five holds and how they ended, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastHold>,
+    /// The newest part of `dlock history`, until the operator has copied it to a LockHistory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<Box<Journal>>,
     /// The last 100 keys of `once` whose work has succeeded, newest first. `dlock forget` drops one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub done: Vec<DoneKey>,
@@ -57,7 +63,7 @@ pub struct DistributedLockStatus {
     /// The value of the backend key while a stranger has it and someone here waits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_holder: Option<String>,
-    /// `Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock.
+    /// `Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once `spec.frozen` has stopped every new grant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The `metadata.generation` that this status answers.
@@ -69,6 +75,18 @@ impl DistributedLockStatus {
     /// The `Ready` condition.
     pub fn ready(&self) -> Option<&Condition> {
         Condition::find(&self.conditions, Condition::READY)
+    }
+
+    /// The `Frozen` condition, unless it says that the freeze is over.
+    pub(crate) fn frozen(&self) -> Option<&Condition> {
+        Condition::find(&self.conditions, Condition::FROZEN).filter(|it| it.reason != reason::FREEZE_OVER)
+    }
+
+    /// The entries that a claim for this item waits for, or with `None` all. The live ones come first.
+    pub(crate) fn in_the_way_of<'a>(&'a self, item: Option<&'a str>) -> impl Iterator<Item = &'a Entry> {
+        let blocks = move |entry: &&Entry| item.zip(entry.item.as_deref()).is_none_or(|(wanted, has)| wanted == has);
+        let (live, ended) = (self.holders.iter().filter(blocks), self.holders.iter().filter(blocks));
+        live.filter(|entry| entry.ended.is_none()).chain(ended.filter(|entry| entry.ended.is_some()))
     }
 
     /// The entry of the claim with this UID.
@@ -138,11 +156,21 @@ pub struct Entry {
     /// The holder's slot.
     #[schemars(with = "i32")]
     pub slot: u32,
+    /// The item of the pool that it has. An entry with none keeps every item of a pool taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
     /// The holder's fencing token.
     #[schemars(with = "i64")]
     pub token: u64,
     /// When the hold began.
     pub acquired_at: Timestamp,
+    /// The milliseconds that it waited for that.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    #[schemars(with = "i64")]
+    pub waited_ms: u64,
+    /// The start of the claim's note, kept for the history while the lock has at most 200 holders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// On a re-entry, the UID of the claim that began the hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reenters: Option<String>,
@@ -164,9 +192,12 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub min_hold: Option<Span>,
-    /// Why the hold, with its re-entries, must stop: `Revoked`, `MaxHoldExceeded` or `BackendLost`.
+    /// Why the hold, with its re-entries, must stop: `Revoked`, `Preempted`, `MaxHoldExceeded` or `BackendLost`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revoked: Option<String>,
+    /// Who asked for that and why, kept while the lock has at most 200 holders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revocation: Option<Box<Revocation>>,
     /// Set once the hold has ended, while it still keeps its permit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<End>,

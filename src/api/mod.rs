@@ -1,10 +1,13 @@
-//! The two resources, and the names and formats that are stored with them.
+//! The resources, and the names and formats that are stored with them.
 
 mod acknowledgement;
 mod claim;
 mod condition;
+mod freeze;
+mod history;
 mod job;
 mod job_hold;
+mod journal;
 mod key_value;
 mod lock;
 mod lock_status;
@@ -13,6 +16,7 @@ mod pod;
 mod pod_annotations;
 mod pod_progress;
 mod pod_request;
+mod pool;
 pub mod reason;
 mod span;
 mod stored;
@@ -22,8 +26,13 @@ mod validation;
 pub(crate) use acknowledgement::{ACKNOWLEDGEMENT_TIME, UNACKNOWLEDGED};
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
+pub use freeze::Freeze;
+pub use history::{
+    Bookmark, DayTally, HISTORY_PARTS, HistoryPart, LockHistoryObject, LockPast, StoredHistory, history_part_name,
+};
 pub use job::{Job, JobState};
 pub use job_hold::{JobHold, JobPod};
+pub use journal::{FreezeRecord, HoldRecord, Journal, Revocation, Tally};
 pub use key_value::{KeyWriter, is_dlock_value, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{
@@ -32,12 +41,13 @@ pub use lock_status::{
 pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, REFUSED_CONDITION};
 pub use pod_progress::{GRANTS_ANNOTATION, PROGRESS_ANNOTATION, PodGrant, Progress, SLOT_ANNOTATION, TOKEN_ANNOTATION};
 pub use pod_request::{Ask, PodRequest, Scope};
+pub use pool::{Item, ItemData};
 pub use span::{BadDuration, Span, Ttl};
 pub use stored::{Claim, Fault, Lock, Meta, Origin};
 
 use std::time::Duration;
 
-/// The `apiVersion` of both resources.
+/// The `apiVersion` of the resources.
 pub const API_VERSION: &str = "dlock.dev/v1alpha1";
 /// Keeps a lock from being deleted under its holders.
 pub const FINALIZER: &str = "dlock.dev/holders";
@@ -48,6 +58,10 @@ pub const CREATED_FOR_LABEL: &str = "dlock.dev/created-for";
 /// Annotation on a lock: comma-separated claim UIDs. Once such a claim is final or gone, its entry
 /// leaves the lock at once, whatever its Pod, `minHold` or recovery would ask.
 pub const BREAK_ANNOTATION: &str = "dlock.dev/break-now";
+/// Annotation on a lock: a [`Revocation`] as JSON, for the claims in [`BREAK_ANNOTATION`].
+pub const BREAK_REASON_ANNOTATION: &str = "dlock.dev/break-reason";
+/// Annotation on a claim: who set its `spec.revoke`.
+pub const REVOKED_BY_ANNOTATION: &str = "dlock.dev/revoked-by";
 /// Annotation on a lock: comma-separated claim UIDs. The keys that these claims recorded leave `status.done`.
 pub const FORGET_ANNOTATION: &str = "dlock.dev/forget";
 
@@ -63,6 +77,16 @@ pub const MAX_LOCKS_TOGETHER: usize = 11;
 pub const MAX_DONE_KEYS: usize = 100;
 /// The longest key of `once`, in bytes.
 pub const MAX_ONCE_BYTES: usize = 253;
+/// The longest group of `supersede`, in bytes.
+pub const MAX_GROUP_BYTES: usize = 253;
+/// The most items in a pool, and the most that are held at a time.
+pub const MAX_ITEMS: usize = 200;
+/// How many holds of one lock the history lists.
+pub const MAX_LISTED_HOLDS: usize = 50;
+/// How many of its freezes.
+pub const MAX_LISTED_FREEZES: usize = 10;
+/// How far back the history reaches.
+pub const HISTORY_REACH: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The longest `holder`, in characters.
 pub const MAX_HOLDER_CHARS: usize = 253;
 /// The longest `note`, `revoke` or `abandon`, in characters.

@@ -6,6 +6,8 @@ use sha2::{Digest, Sha256};
 
 /// The longest lock name, in bytes.
 pub const MAX_LOCK_NAME_BYTES: usize = 512;
+/// The longest name of a pool's item, in bytes.
+pub const MAX_ITEM_NAME_BYTES: usize = 128;
 /// The pattern of a namespace's name, and of each part of an object's name between dots.
 pub(crate) const DNS_WORD: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
@@ -85,4 +87,15 @@ pub fn is_namespace_name(text: &str) -> bool {
 fn is_dns_word(word: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !word.is_empty() && !word.starts_with('-') && !word.ends_with('-') && word.bytes().all(allowed)
+}
+
+/// Whether a pool could have an item of this name, and if not, what to write.
+pub fn check_item_name(name: &str) -> Result<(), String> {
+    let advice =
+        format!("write 1 to {MAX_ITEM_NAME_BYTES} bytes of text, with no control character and no space at either end");
+    match name.len() {
+        0 => Err(format!("the item's name is empty, as from an unset variable: {advice}")),
+        1..=MAX_ITEM_NAME_BYTES if name.trim() == name && !name.contains(char::is_control) => Ok(()),
+        _ => Err(format!("no item can be called \"{}\": {advice}", super::text::brief(name, 64))),
+    }
 }

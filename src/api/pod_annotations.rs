@@ -9,9 +9,19 @@ use super::{
     Span, names, text,
 };
 
-const BY_USERS: [&str; 9] =
-    ["mode", "permits", "priority", "lock-namespace", "lock-name", "scope", "more-locks", "wait-timeout", "note"];
-const BY_OPERATOR: [&str; 4] = ["token", "slot", "grants", "progress"];
+const BY_USERS: [&str; 10] = [
+    "mode",
+    "permits",
+    "priority",
+    "lock-namespace",
+    "lock-name",
+    "scope",
+    "more-locks",
+    "wait-timeout",
+    "want-item",
+    "note",
+];
+const BY_OPERATOR: [&str; 5] = ["token", "slot", "grants", "progress", "item"];
 /// Room for ten of the longest locks.
 const MORE_LOCKS_BYTES: usize = 16_384;
 
@@ -49,6 +59,11 @@ const NOTE: Setting<String> = Setting {
     read: |text| (text.chars().count() <= MAX_NOTE_CHARS).then(|| text.to_owned()),
 };
 
+const ITEM: Setting<String> = Setting {
+    expected: "the name of an item of the pool, or remove the annotation for any",
+    read: |text| names::check_item_name(text).ok().map(|()| text.to_owned()),
+};
+
 impl<T> Setting<T> {
     /// `place` says where the user wrote it.
     fn parse(&self, place: &str, written: Option<&str>) -> Result<Option<T>, String> {
@@ -64,7 +79,9 @@ impl Annotations<'_> {
     /// `job` is the Job that controls the Pod.
     pub fn request(&self, pod: &Meta, label: &str, job: Option<ObjectRef>) -> Result<PodRequest, String> {
         let mut ours = self.0.keys().filter_map(|key| key.strip_prefix("dlock.dev/"));
-        if let Some(unknown) = ours.find(|name| !BY_USERS.contains(name) && !BY_OPERATOR.contains(name)) {
+        let is_known =
+            |name: &str| BY_USERS.contains(&name) || BY_OPERATOR.contains(&name) || name.starts_with("item.");
+        if let Some(unknown) = ours.find(|name| !is_known(name)) {
             return Err(format!(
                 "dlock.dev/{unknown} is not an annotation that dlock knows: use {}",
                 BY_USERS.join(", ")
@@ -79,6 +96,11 @@ impl Annotations<'_> {
             self.get("permits", &PERMITS)?,
             self.get("lock-namespace", &NAMESPACE)?,
         )];
+        specs[0].item = self.get("want-item", &ITEM)?;
+        if specs[0].item.is_some() && (specs[0].mode, specs[0].permits) != (Mode::Exclusive, 1) {
+            let advice = "remove dlock.dev/mode and dlock.dev/permits";
+            return Err(format!("dlock.dev/want-item takes one item of a pool, exclusively: {advice}"));
+        }
         let more = more_locks(self.text("more-locks").unwrap_or_default());
         specs.extend(more.map_err(|error| format!("in the annotation dlock.dev/more-locks, {error}"))?);
         let (priority, note) = (self.get("priority", &PRIORITY)?, self.get("note", &NOTE)?);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Ask, Pod};
+use super::{Ask, ItemData, Pod};
 
 /// The annotation that holds a Pod's [`Progress`].
 pub const PROGRESS_ANNOTATION: &str = "dlock.dev/progress";
@@ -15,6 +15,8 @@ pub const TOKEN_ANNOTATION: &str = "dlock.dev/token";
 pub const SLOT_ANNOTATION: &str = "dlock.dev/slot";
 /// The annotation that gets each lock's token and slot when the gate is lifted.
 pub const GRANTS_ANNOTATION: &str = "dlock.dev/grants";
+/// The annotation that gets the name of a pool's item. Each key of its data gets one more, after a dot.
+const ITEM_ANNOTATION: &str = "dlock.dev/item";
 
 /// How far a gated Pod has come. It is all that the arbiters of its locks share, and changes only by swaps of the Pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,6 +44,12 @@ pub struct PodGrant {
     pub token: u64,
     /// The slot.
     pub slot: u32,
+    /// The item, if the lock is a pool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
+    /// That item's data.
+    #[serde(default, skip_serializing_if = "ItemData::is_empty")]
+    pub data: ItemData,
 }
 
 impl Progress {
@@ -67,18 +75,29 @@ fn is_uid(text: &str) -> bool {
 
 impl Pod {
     /// The annotations that go with the lifting of its gate, once `last` completes its grants.
-    pub fn annotations_at_start(&self, last: &PodGrant) -> BTreeMap<&'static str, String> {
+    pub fn annotations_at_start(&self, last: &PodGrant) -> BTreeMap<String, String> {
         let (mut annotations, mut grants) = (BTreeMap::new(), BTreeMap::new());
-        for (ask, grant) in self.asks().iter().zip(self.progress.grants.iter().chain([last])) {
+        let all = || self.asks().iter().zip(self.progress.grants.iter().chain([last]));
+        for (ask, grant) in all() {
             let (token, is_foreign) = (grant.token.to_string(), ask.namespace != self.meta.namespace);
             let lock = if is_foreign { format!("{}/{}", ask.namespace, ask.spec.lock) } else { ask.spec.lock.clone() };
             // The token is text, since many readers of JSON would round a 64-bit number.
-            grants.insert(lock, json!({"token": token, "slot": grant.slot}));
+            let mut shown = json!({"token": token, "slot": grant.slot});
+            if let Some(item) = &grant.item {
+                (shown["item"], shown["data"]) = (json!(item), json!(grant.data));
+            }
+            grants.insert(lock, shown);
             if ask.is_labelled {
-                annotations.extend([(TOKEN_ANNOTATION, token), (SLOT_ANNOTATION, grant.slot.to_string())]);
+                annotations.insert(TOKEN_ANNOTATION.to_owned(), token);
+                annotations.insert(SLOT_ANNOTATION.to_owned(), grant.slot.to_string());
             }
         }
-        annotations.insert(GRANTS_ANNOTATION, json!(grants).to_string());
+        let items = all().filter_map(|(ask, grant)| Some((ask, grant.item.as_ref()?, &grant.data)));
+        if let Some((_, item, data)) = items.min_by_key(|(ask, ..)| !ask.is_labelled) {
+            annotations.insert(ITEM_ANNOTATION.to_owned(), item.clone());
+            annotations.extend(data.iter().map(|(key, value)| (format!("{ITEM_ANNOTATION}.{key}"), value.clone())));
+        }
+        annotations.insert(GRANTS_ANNOTATION.to_owned(), json!(grants).to_string());
         annotations
     }
 }

@@ -63,10 +63,12 @@ impl PodRequest {
 
         let (owner, mut earlier) = (job.unwrap_or_else(|| pod.reference()), String::new());
         for ask in &mut asks {
-            let LockClaimSpec { lock, lock_namespace, mode, permits, priority, .. } = &ask.spec;
+            let LockClaimSpec { lock, lock_namespace, mode, permits, priority, item, .. } = &ask.spec;
             let lock_namespace = lock_namespace.as_deref().unwrap_or_default();
+            let item = item.as_ref().map(|item| format!("\n{item}")).unwrap_or_default();
             // For the first lock this is a stored format: an upgrade must find the claims of Pods that wait.
-            let identity = format!("{earlier}{}/{lock_namespace}/{mode:?}/{permits}/{priority}/{lock}", owner.uid);
+            let identity =
+                format!("{earlier}{}/{lock_namespace}/{mode:?}/{permits}/{priority}/{lock}{item}", owner.uid);
             ask.claim = names::hashed_name(&owner.name, &identity);
             earlier = format!("{}/", ask.claim);
         }

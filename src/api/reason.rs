@@ -13,6 +13,10 @@ reasons! {
     EXCEEDS_PERMITS = "ExceedsPermits",
     /// Waiting, or on the lock: it has `permits: 0`.
     LOCK_CLOSED = "LockClosed",
+    /// Waiting, a try-lock Refused, or on the lock: it has `spec.frozen`.
+    FROZEN = "Frozen",
+    /// Waiting, a try-lock Refused, or on the lock: the item that is asked for is disabled, or the pool has no other.
+    ITEM_DISABLED = "ItemDisabled",
     /// Waiting: the lock cannot be made, read or written.
     LOCK_UNAVAILABLE = "LockUnavailable",
     /// Refused: a try-lock found the lock taken.
@@ -31,10 +35,16 @@ reasons! {
     NOT_ACKNOWLEDGED = "NotAcknowledged",
     /// Refused: the lock has the claim's key of `once` in `status.done`.
     ALREADY_DONE = "AlreadyDone",
+    /// Refused: a newer claim has the same group of `supersede`.
+    SUPERSEDED = "Superseded",
+    /// Refused: the lock has no item of that name.
+    UNKNOWN_ITEM = "UnknownItem",
     /// Refused, or on the lock: it cannot be served as written.
     INVALID = "Invalid",
     /// Revoked or Refused: someone set `spec.revoke`.
     REVOKED = "Revoked",
+    /// Revoked: a newer claim of its group has `preempt`.
+    PREEMPTED = "Preempted",
     /// Revoked: the hold is older than the lock's `maxHold`.
     MAX_HOLD_EXCEEDED = "MaxHoldExceeded",
     /// Revoked or Refused: a stranger has the backend key.
@@ -67,6 +77,10 @@ reasons! {
     NO_HOLDER = "NoHolder",
     /// On the lock: the API server keeps refusing the operator's writes to one of its claims.
     CLAIM_UNAVAILABLE = "ClaimUnavailable",
+    /// On the lock's `Frozen` condition: a grant from before the freeze has not reached its claim yet.
+    GRANT_UNDER_WAY = "GrantUnderWay",
+    /// On the lock's `Frozen` condition: the time in `until` has passed.
+    FREEZE_OVER = "FreezeOver",
     /// On the lock: it can be taken.
     FREE = "Free",
     /// On the lock: it has holders.

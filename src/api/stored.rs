@@ -8,8 +8,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    BREAK_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER,
-    FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus, ObjectRef, names, text,
+    BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec,
+    DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus, ObjectRef,
+    REVOKED_BY_ANNOTATION, Revocation, names, text,
 };
 
 /// The metadata that dlock decides by.
@@ -90,6 +91,8 @@ pub struct Claim {
     pub spec: LockClaimSpec,
     /// Its status; the default if it has none.
     pub status: LockClaimStatus,
+    /// The name in [`REVOKED_BY_ANNOTATION`].
+    pub revoked_by: Option<Box<str>>,
     /// What could not be decoded.
     pub fault: Option<Fault>,
     /// A field of its spec that this release does not know, such as `spec.colour`.
@@ -155,6 +158,8 @@ pub struct Lock {
     pub disposable: bool,
     /// The UIDs in [`BREAK_ANNOTATION`].
     pub broken: Vec<String>,
+    /// What [`BREAK_REASON_ANNOTATION`] says.
+    pub break_reason: Option<Box<Revocation>>,
     /// The UIDs in [`FORGET_ANNOTATION`].
     pub forgotten: Vec<String>,
     /// Its spec.
@@ -229,7 +234,8 @@ impl From<Raw> for Claim {
         let label = raw.metadata.labels.get(CREATED_FOR_LABEL).map(String::as_str);
         let origin = [Origin::Holder, Origin::Pod].into_iter().find(|origin| origin.label() == label);
         let meta = with_time_of_edit(raw.metadata.meta, &raw.metadata.managed_fields);
-        Self { meta, origin: origin.unwrap_or_default(), spec, status, fault, unknown_field }
+        let revoked_by = raw.metadata.annotations.get(REVOKED_BY_ANNOTATION).map(|by| text::brief(by, 256).into());
+        Self { meta, origin: origin.unwrap_or_default(), spec, status, revoked_by, fault, unknown_field }
     }
 }
 
@@ -241,14 +247,17 @@ impl From<Raw> for Lock {
         let disposable = meta.generation == 1
             && labels.len() == 1
             && labels.get(CREATED_FOR_LABEL).is_some_and(|value| value == Self::CREATED_FOR_CLAIM)
-            && annotations.keys().all(|key| key == BREAK_ANNOTATION || key == FORGET_ANNOTATION)
+            && annotations
+                .keys()
+                .all(|key| [BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, FORGET_ANNOTATION].contains(&&**key))
             && managed_fields.iter().all(|by| by.manager == FIELD_MANAGER || by.operation != "Apply");
         let [broken, forgotten] = [BREAK_ANNOTATION, FORGET_ANNOTATION].map(|annotation| {
             let uids = annotations.get(annotation).into_iter().flat_map(|uids| uids.split(','));
             uids.map(|uid| uid.trim().to_owned()).collect()
         });
         let meta = with_time_of_edit(meta, &managed_fields);
-        Self { meta, finalizers, disposable, broken, forgotten, spec, status, fault, unknown_field }
+        let break_reason = annotations.get(BREAK_REASON_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
+        Self { meta, finalizers, disposable, broken, break_reason, forgotten, spec, status, fault, unknown_field }
     }
 }
 

@@ -43,3 +43,8 @@ pub fn brief(text: &str, budget: usize) -> String {
     }
     shown
 }
+
+/// The size of this JSON as the API server writes it.
+pub fn stored_bytes(json: &str) -> usize {
+    json.len() + json.matches(['<', '>', '&']).count() * ("\\u003c".len() - 1)
+}

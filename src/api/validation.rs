@@ -140,6 +140,73 @@ pub fn once_is_exclusive() -> Rule {
     )
 }
 
+pub fn group() -> Rule {
+    rule(
+        "self != '' && bytes(self).size() <= 253",
+        "write 1 to 253 bytes of text, such as the name of what is deployed",
+    )
+}
+
+pub fn preempt_has_a_group() -> Rule {
+    rule(
+        "!has(self.preempt) || !self.preempt || has(self.supersede)",
+        "preempt revokes the holders of the group in supersede, and this claim has none: add supersede, or remove preempt",
+    )
+}
+
+pub fn item_name() -> Rule {
+    rule(
+        r"self != '' && bytes(self).size() <= 128 && !self.matches('\\p{Cc}') && self == self.trim()",
+        "write 1 to 128 bytes of text, with no control character and no space at either end",
+    )
+}
+
+pub fn item_is_taken_alone() -> Rule {
+    rule(
+        "!has(self.item) || (self.mode == 'Exclusive' && self.permits == 1 && !has(self.once))",
+        "a claim on a pool is Exclusive, takes one item and has no once: remove mode, permits and once",
+    )
+}
+
+pub fn items_replace_permits() -> Rule {
+    rule(
+        "!has(self.items) || self.permits <= 1",
+        "a pool has one permit for each item: remove permits, or set it to 0 to close the pool",
+    )
+    .field_path(".permits")
+}
+
+pub fn data_keys() -> Rule {
+    rule(
+        "self.all(key, key.matches('^[-A-Za-z0-9_.]{0,57}[A-Za-z0-9]$'))",
+        "write keys of up to 58 letters, digits, '-', '_' and '.' that end with a letter or a digit",
+    )
+}
+
+pub fn data_keys_differ_as_variables() -> Rule {
+    let [a, b] = ["a", "b"].map(|key| format!("{key}.upperAscii().replace('-', '_').replace('.', '_')"));
+    rule(
+        format!("self.all(a, self.all(b, size(a) != size(b) || a >= b || {a} != {b}))"),
+        "two keys would give the same variable DLOCK_ITEM_..., which has capitals, and '_' for '-' and '.': rename one",
+    )
+}
+
+pub fn data_values() -> Rule {
+    rule(
+        r"self.all(key, !self[key].contains('\u0000')) && self.map(key, bytes(self[key]).size()).sum() <= 2048",
+        "write at most 2048 bytes of values for one item, with no NUL character",
+    )
+}
+
+pub fn freeze_reason() -> Rule {
+    rule("self.trim() != ''", "write a few words for whoever is kept waiting")
+}
+
+/// The last days of the year 9999 cannot be decoded.
+pub fn freeze_end() -> Rule {
+    rule("self < timestamp('9000-01-01T00:00:00Z')", "that is too far away: leave until out for a freeze with no end")
+}
+
 fn is_done(spec: &str) -> String {
     format!("(has({spec}.done) && {spec}.done)")
 }

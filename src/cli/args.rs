@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     api::{BadDuration, MAX_NOTE_CHARS, Span, Ttl, names},
-    client::check_key,
+    client::{check_group, check_key},
 };
 
 const SECONDS_A_DAY: f64 = 86_400.0;
@@ -72,6 +72,15 @@ pub fn ttl(text: &str) -> Result<Ttl, String> {
 /// A key of `--once`.
 pub fn key(text: &str) -> Result<String, String> {
     check_key(text).map(|()| text.to_owned())
+}
+
+/// A group of `--supersede`.
+pub fn group(text: &str) -> Result<String, String> {
+    check_group(text).map(|()| text.to_owned())
+}
+
+pub fn item(text: &str) -> Result<String, String> {
+    names::check_item_name(text).map(|()| text.to_owned())
 }
 
 pub fn reason(text: &str) -> Result<String, String> {

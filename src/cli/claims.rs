@@ -31,7 +31,7 @@ pub struct AcquireArgs {
     /// The claim's name, so that a retry resumes the same claim [default: a random one]
     #[arg(long, value_parser = claim_name)]
     name: Option<String>,
-    /// text is the claim's name; json has claim, token, slot and ttl
+    /// text is the claim's name; json has claim, token, slot, ttl, and for a pool item and data
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 }
@@ -82,7 +82,11 @@ pub async fn acquire(args: AcquireArgs, global: &Global) -> Result<(), Failure> 
         acquire = acquire.claim_name(name);
     }
     let granted = request::wait_for(acquire, &mut Signals::fatal(), pending()).await;
-    let guard = granted.map_err(|failure| failure.if_busy(args.request.busy_exit_code))?;
+    let guard = granted.map_err(|failure| args.request.recode(failure))?;
+    if let Some(item) = guard.item().filter(|_| args.output == Format::Text) {
+        let data: String = guard.item_data().iter().map(|(key, value)| format!(", {key}={value}")).collect();
+        output::say(format!("the item is {item}{data}"));
+    }
     let printed = output::print(describe(&guard, args.output));
     match printed {
         Ok(()) => guard.detach(),
@@ -97,7 +101,11 @@ fn describe(guard: &Guard, format: Format) -> String {
     match format {
         Format::Text => guard.claim().to_owned(),
         Format::Json => {
-            output::json(&json!({"claim": guard.claim(), "token": guard.token(), "slot": guard.slot(), "ttl": ttl}))
+            let mut shown = json!({"claim": guard.claim(), "token": guard.token(), "slot": guard.slot(), "ttl": ttl});
+            if let Some(item) = guard.item() {
+                (shown["item"], shown["data"]) = (json!(item), json!(guard.item_data()));
+            }
+            output::json(&shown)
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::{api::text::root_cause, client};
 
 pub const HELP: &str = "\
 Exit codes: the command's own (128+N for signal N; 126 and 127 as in a shell), 75 busy or timed out, \
-76 lock lost, 69 cluster or operator unavailable, 77 forbidden, 80 already done (acquire --once), \
+76 lock lost, 69 cluster or operator unavailable, 77 forbidden, 79 superseded, 80 already done (acquire --once), \
 2 usage, 1 anything else.";
 
 /// dlock's own exit codes.
@@ -20,6 +20,7 @@ pub enum Code {
     Busy = 75,
     Lost = 76,
     Forbidden = 77,
+    Superseded = 79,
     AlreadyDone = 80,
     CannotExecute = 126,
     NotFound = 127,
@@ -49,11 +50,6 @@ impl Failure {
         Self { signal: Some(signal), ..Self::code(128 + signal as u8) }
     }
 
-    /// The same with `code` in place of [`Code::Busy`].
-    pub fn if_busy(self, code: u8) -> Self {
-        if self.code == Code::Busy as u8 { Self { code, ..self } } else { self }
-    }
-
     /// `what` went wrong, followed by the root cause of `error`.
     pub fn because(code: Code, what: impl AsRef<str>, error: &(dyn Error + 'static)) -> Self {
         // Only the first line: a YAML error goes on to quote its file, which may hold a key.
@@ -66,6 +62,7 @@ impl From<client::Error> for Failure {
         let code = match error {
             client::Error::Busy { .. } => Code::Busy,
             client::Error::AlreadyDone { .. } => Code::AlreadyDone,
+            client::Error::Superseded { .. } => Code::Superseded,
             client::Error::Lost { .. } => Code::Lost,
             client::Error::Unauthenticated { .. } | client::Error::Forbidden { .. } => Code::Forbidden,
             client::Error::Unavailable { .. } => Code::Unavailable,

@@ -16,7 +16,7 @@ use crate::{
 const FORCED_GRACE: Duration = Duration::from_secs(1);
 
 /// The losses after which the time already promised still stands.
-const KEEP_PERMIT: [&str; 3] = [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, Error::DEADLINE_PASSED];
+const KEEP_PERMIT: [&str; 4] = [reason::REVOKED, reason::PREEMPTED, reason::MAX_HOLD_EXCEEDED, Error::DEADLINE_PASSED];
 
 pub struct Holds {
     guards: Vec<Guard>,

@@ -5,9 +5,12 @@ mod breaking;
 mod child;
 mod claims;
 mod enclosing;
+mod environment;
 mod exit;
 mod forget;
+mod freeze;
 mod global;
+mod history;
 mod holds;
 mod install;
 #[cfg(any(feature = "http", feature = "operator"))]
@@ -28,6 +31,7 @@ mod serve;
 mod signals;
 mod status;
 mod stderr;
+mod table;
 mod terminal;
 mod usage;
 mod waiting;
@@ -68,6 +72,12 @@ enum Command {
     Abandon(claims::AbandonArgs),
     /// Show who holds a lock, who waits, why, and what would free it
     Status(status::Args),
+    /// Show who held a lock, who broke or froze it, or which locks cost the most waiting
+    History(history::Args),
+    /// Grant nothing new on a lock, and tell whoever waits why
+    Freeze(freeze::FreezeArgs),
+    /// End a freeze
+    Unfreeze(freeze::UnfreezeArgs),
     /// Take a lock from its holders, and wait until that is safe
     Break(breaking::Args),
     /// Drop a key of --once, so that its work runs again
@@ -107,6 +117,9 @@ pub fn main() -> ExitCode {
         Command::Release(args) => on_one_thread(claims::release(args, &global)),
         Command::Abandon(args) => on_one_thread(claims::abandon(args, &global)),
         Command::Status(args) => on_one_thread(status::run(args, &global)),
+        Command::History(args) => on_one_thread(history::run(args, &global)),
+        Command::Freeze(args) => on_one_thread(freeze::freeze(args, &global)),
+        Command::Unfreeze(args) => on_one_thread(freeze::unfreeze(args, &global)),
         Command::Break(args) => on_one_thread(breaking::run(args, &global)),
         Command::Forget(args) => on_one_thread(forget::run(args, &global)),
         Command::Name { text } => output::print(names::lock_object_name(&text)),

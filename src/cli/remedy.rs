@@ -76,6 +76,9 @@ pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
     let mut suggest = |effect: &str, words: &[&str]| {
         remedies.push(Remedy { effect: effect.to_owned(), command: global.command_line(words, &lock.meta.namespace) });
     };
+    if lock.freeze().is_some() {
+        suggest("End the freeze", &["dlock", "unfreeze", argument(lock.name(), &lock.meta.name)]);
+    }
     let largest = inspection.queue.iter().filter(|claim| claim.status.reason() == reason::EXCEEDS_PERMITS);
     let needed = largest.map(|claim| claim.spec.permits).max().or((lock.spec.permits == 0).then_some(1));
     if let Some(permits) = needed {
@@ -89,10 +92,13 @@ pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
     remedies
 }
 
-fn for_holders(global: &Global, Inspection { lock, holders, .. }: &Inspection) -> Vec<Remedy> {
+fn for_holders(global: &Global, Inspection { lock, holders, queue }: &Inspection) -> Vec<Remedy> {
     let entries = &lock.status.holders;
+    // The holders of a pool's other items are in nobody's way.
+    let wanted = queue.first().and_then(|claim| claim.spec.item.as_deref());
+    let of_pool = lock.status.in_the_way_of(wanted).next().filter(|entry| entry.item.is_some());
     let breaking = |effect: &str, entry: Option<&Entry>, flag: Option<&str>, why: &str| {
-        let pick = entry.filter(|_| entries.len() > 1).map(|entry| ["--claim", &entry.claim]);
+        let pick = entry.or(of_pool).filter(|_| entries.len() > 1).map(|entry| ["--claim", &entry.claim]);
         let words = ["dlock", "break", argument(lock.name(), &lock.meta.name)].into_iter();
         let words: Vec<_> = words.chain(pick.into_iter().flatten()).chain(flag).chain(["--reason", why]).collect();
         Remedy { effect: effect.to_owned(), command: global.command_line(&words, &lock.meta.namespace) }
@@ -126,13 +132,14 @@ fn for_holders(global: &Global, Inspection { lock, holders, .. }: &Inspection) -
     };
     let to_be_asked = || within_reach().filter(|entry| entry.revoked.is_none() && !lock.is_spec_holder(entry));
     let has_pods = within_reach().any(|entry| !pods(entry).is_empty());
+    let whom = of_pool.and_then(|entry| Some(format!("the holder of {}", entry.item.as_ref()?)));
+    let ask = format!("Ask {} to stop, and wait until that is safe", whom.as_deref().unwrap_or("the holders"));
     let asking = match to_be_asked().find_map(|entry| Some((entry, &entry.job.as_ref()?.name))) {
         Some((entry, job)) => {
             let effect = format!("Take it from the Job {job} once its present Pods have ended, so that new ones queue");
             Some(breaking(&effect, Some(entry), None, "stuck"))
         }
-        None => (!has_pods && to_be_asked().next().is_some())
-            .then(|| breaking("Ask the holders to stop, and wait until that is safe", None, None, "stuck")),
+        None => (!has_pods && to_be_asked().next().is_some()).then(|| breaking(&ask, None, None, "stuck")),
     };
     let deleting = has_pods.then(|| {
         breaking("Delete the holding Pods, and wait until they have ended", None, Some("--delete-pod"), "stuck")

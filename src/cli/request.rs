@@ -6,8 +6,8 @@ use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::{
-    args::{at_most, key, span},
-    exit::Failure,
+    args::{at_most, group, item, key, span},
+    exit::{Code, Failure},
     global::Global,
     output,
     signals::Signals,
@@ -45,6 +45,15 @@ pub struct Request {
     /// Skip the work if it has succeeded under this key, such as a version or a date
     #[arg(long, value_name = "KEY", value_parser = key, conflicts_with_all = ["shared", "permits"])]
     once: Option<String>,
+    /// Newest wins: put the earlier waiters of this group out of the queue, and give way to later ones
+    #[arg(long, value_name = "GROUP", value_parser = group)]
+    supersede: Option<String>,
+    /// With --supersede: also stop the group's holder
+    #[arg(long, requires = "supersede")]
+    preempt: bool,
+    /// The item of a pool to wait for [default: any]
+    #[arg(long, value_name = "NAME", value_parser = item, conflicts_with_all = ["shared", "permits", "once"])]
+    item: Option<String>,
     /// Who asks, as others see it [default: user@host, or the Pod's name]
     #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_HOLDER_CHARS }>)]
     holder: Option<String>,
@@ -53,7 +62,10 @@ pub struct Request {
     note: Option<String>,
     /// The exit code if the lock is busy or the wait times out
     #[arg(long, value_name = "CODE", default_value_t = 75)]
-    pub busy_exit_code: u8,
+    busy_exit_code: u8,
+    /// The exit code if a newer claim of the group takes its place
+    #[arg(long, value_name = "CODE", default_value_t = 79)]
+    superseded_exit_code: u8,
 }
 
 impl Request {
@@ -69,8 +81,19 @@ impl Request {
             min_hold: self.min_hold.clone(),
             priority: self.priority,
             once: self.once.clone(),
+            supersede: self.supersede.clone(),
+            preempt: self.preempt,
+            item: self.item.clone(),
             ..LockClaimSpec::new(lock)
         }
+    }
+
+    /// A failure to get the lock, with the exit code that the caller chose for it.
+    pub fn recode(&self, failure: Failure) -> Failure {
+        let chosen = [(Code::Busy, self.busy_exit_code), (Code::Superseded, self.superseded_exit_code)];
+        let code =
+            chosen.into_iter().find(|(own, _)| failure.code == *own as u8).map_or(failure.code, |(_, code)| code);
+        Failure { code, ..failure }
     }
 }
 

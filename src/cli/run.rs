@@ -5,7 +5,8 @@ use std::{collections::HashSet, ffi::OsString, io, os::unix::process::ExitStatus
 use super::{
     args::{lock_name, span, ttl},
     child::{Child, End, Finished},
-    enclosing::{self, CLAIMS_VARIABLE, Enclosing},
+    enclosing::Enclosing,
+    environment,
     exit::{Code, Failure},
     global::Global,
     holds::Holds,
@@ -23,7 +24,7 @@ const WATCHDOG_KILLED: &str = "the watchdog process was killed, and the command 
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The lock: any text. Several are taken in sorted order, and the first named keeps the key of --once
+    /// The lock: any text. Several are taken in sorted order, and --once and --item are for the first named
     #[arg(required = true, value_name = "LOCK", value_parser = lock_name)]
     locks: Vec<String>,
     /// How long the lock outlives a dlock that died: 1s to 720h, or never [default: the lock's, 30s]
@@ -52,7 +53,7 @@ pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
         let mut holds = Holds::new(args.grace.get());
         let ran = async {
             acquire_all(args, global, &client, &mut holds, &mut signals).await?;
-            let env = environment(args, &holds);
+            let env = environment::variables(&args.locks, holds.guards());
             child
                 .run(env, holds.limit(), holds.limits(), &mut signals, || holds.announce_stop())
                 .await
@@ -66,7 +67,7 @@ pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
                     failure.message.into_iter().for_each(output::say);
                     return Ok(());
                 }
-                Err(failure.if_busy(args.request.busy_exit_code))
+                Err(args.request.recode(failure))
             }
         }
     })
@@ -90,6 +91,7 @@ async fn acquire_all(
         spec.recovery = args.keep_on_failure.then_some(Recovery::Manual);
         // Other work may use the other locks, with the same keys.
         spec.once.take_if(|_| place > 0);
+        spec.item.take_if(|_| place > 0);
         client.claim(spec)
     });
     let in_order = InOrder::new(requests.collect())?;
@@ -115,18 +117,6 @@ async fn unless_interrupted<T>(
         outcome = work => outcome,
         signal = signals.interrupt() => Err(Failure::signal(signal)),
     }
-}
-
-fn environment(args: &Args, holds: &Holds) -> Vec<(String, String)> {
-    let first = lock_object_name(&args.locks[0]);
-    let first = holds.guards().iter().find(|guard| guard.stored().lock_name() == first).expect("every lock is held");
-    let mut claims = enclosing::names();
-    claims.extend(holds.guards().iter().map(|guard| guard.claim().to_owned()));
-    vec![
-        ("DLOCK_TOKEN".to_owned(), first.token().to_string()),
-        ("DLOCK_SLOT".to_owned(), first.slot().to_string()),
-        (CLAIMS_VARIABLE.to_owned(), claims.join(" ")),
-    ]
 }
 
 async fn conclude(

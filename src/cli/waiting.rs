@@ -49,7 +49,7 @@ impl WaitingLine {
             self.live = live_line();
         }
         let same_reason =
-            self.latest.as_ref().is_some_and(|old| old.claim.status.reason() == progress.claim.status.reason());
+            self.latest.as_ref().is_some_and(|old| old.claim.status.message() == progress.claim.status.message());
         let now = Instant::now();
         if self.live.is_none() && (now >= self.next_line_at || !same_reason) {
             output::say(describe(&progress));
@@ -132,7 +132,8 @@ fn announce_creation(claim: &Claim) {
 fn describe(Progress { claim, lock, note, ahead }: &Progress) -> String {
     let place = ahead.map_or_else(String::new, |ahead| format!(" (number {} in the queue)", ahead + 1));
     let status = lock.as_ref().map(|lock| &lock.status);
-    let live: Vec<_> = status.iter().flat_map(|status| &status.holders).filter(|entry| entry.ended.is_none()).collect();
+    let in_the_way = status.iter().flat_map(|status| status.in_the_way_of(claim.spec.item.as_deref()));
+    let live: Vec<_> = in_the_way.filter(|entry| entry.ended.is_none()).collect();
     let ready = status.and_then(|status| status.ready());
     let cause = match (live.split_first(), ready) {
         _ if claim.status.reason() != reason::QUEUED => claim.status.message().to_owned(),
@@ -147,5 +148,6 @@ fn describe(Progress { claim, lock, note, ahead }: &Progress) -> String {
         }
         (None, _) => claim.status.message().to_owned(),
     };
-    format!("waiting for {}{place}: {cause}", claim.spec.lock)
+    let item = claim.spec.item.as_ref().map(|item| format!("{item} of ")).unwrap_or_default();
+    format!("waiting for {item}{}{place}: {cause}", claim.spec.lock)
 }

@@ -15,6 +15,10 @@ impl Width {
         Self(stream.size_checked().map_or(usize::MAX, |(_, columns)| columns.into()))
     }
 
+    pub fn is_of_terminal(self) -> bool {
+        self.0 != usize::MAX
+    }
+
     pub fn fits(self, line: &str) -> bool {
         console::measure_text_width(line) <= self.0
     }

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     api::{
-        BadDuration, LockClaimSpec, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, Recovery, Span, Ttl, names,
+        BadDuration, LockClaimSpec, MAX_GROUP_BYTES, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, Recovery,
+        Span, Ttl, names,
     },
     rules::contender::{Naming, Terms},
 };
@@ -125,6 +126,29 @@ impl Acquire {
     /// the next in line tries, also after a crash between the work and its report.
     pub fn once(mut self, key: impl Into<String>) -> Self {
         self.spec.once = Some(key.into());
+        self
+    }
+
+    /// Newest wins. Each earlier waiter of this group, 1 to 253 bytes of text, and of this client's namespace fails
+    /// with [`Error::Superseded`], as this request does if a newer one comes while it waits.
+    ///
+    /// If its claim expires while it waits, as in an outage, it fails with [`Error::Lost`]. Other requests queue again
+    /// then, which would make this one the newest.
+    pub fn supersede(mut self, group: impl Into<String>) -> Self {
+        self.spec.supersede = Some(group.into());
+        self
+    }
+
+    /// With [`supersede`](Self::supersede): also revokes the group's holders that arrived earlier, and waits until
+    /// they have stopped.
+    pub fn preempt(mut self) -> Self {
+        self.spec.preempt = true;
+        self
+    }
+
+    /// Asks a pool for this item. Default: any that is free, which [`Hold::item`] then names.
+    pub fn item(mut self, name: impl Into<String>) -> Self {
+        self.spec.item = Some(name.into());
         self
     }
 
@@ -251,6 +275,19 @@ impl Acquire {
                 return Err(Error::invalid("once needs a mutex: ask for one exclusive permit, or leave once out"));
             }
         }
+        spec.supersede
+            .iter()
+            .try_for_each(|it| check_group(it))
+            .map_err(|it| Error::invalid(format!("supersede: {it}")))?;
+        if spec.preempt && spec.supersede.is_none() {
+            return Err(Error::invalid("preempt revokes the holders of a group: name one with supersede"));
+        }
+        if let Some(item) = &spec.item {
+            names::check_item_name(item).map_err(Error::invalid)?;
+            if spec.mode == Mode::Shared || spec.permits > 1 || spec.once.is_some() {
+                return Err(Error::invalid("a claim takes one item, exclusively: leave shared, permits and once out"));
+            }
+        }
         for (field, text, most) in [("holder", &spec.holder, MAX_HOLDER_CHARS), ("note", &spec.note, MAX_NOTE_CHARS)] {
             let length = text.as_ref().map_or(0, |text| text.chars().count());
             if length > most {
@@ -267,6 +304,16 @@ impl IntoFuture for Acquire {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move { self.start().granted().await })
+    }
+}
+
+/// What is wrong with a group of `supersede`, if anything.
+pub(crate) fn check_group(group: &str) -> Result<(), String> {
+    let advice = format!("write 1 to {MAX_GROUP_BYTES} bytes of text, such as the name of what is deployed");
+    match group.len() {
+        0 => Err(format!("the group is empty, as from an unset variable: {advice}")),
+        1..=MAX_GROUP_BYTES => Ok(()),
+        length => Err(format!("the group has {length} bytes: {advice}")),
     }
 }
 

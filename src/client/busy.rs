@@ -14,8 +14,8 @@ pub(super) async fn with_holder(mut error: Error, client: &Client, spec: &LockCl
     if let Error::Busy { holder, .. } = &mut error
         && let Ok(Some(lock)) = requests.lock(&names::lock_object_name(&spec.lock)).await
     {
-        let oldest = lock.status.holders.into_iter().min_by_key(|entry| entry.ended.is_some());
-        *holder = oldest.map(|entry| entry.holder).or(lock.status.external_holder);
+        let oldest = lock.status.in_the_way_of(spec.item.as_deref()).next().map(|entry| entry.holder.clone());
+        *holder = oldest.or(lock.status.external_holder);
     }
     error
 }

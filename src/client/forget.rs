@@ -88,14 +88,7 @@ async fn ask_to_forget(requests: &Requests, object: &str, uid: &str) -> Result<(
     metadata["annotations"] = json!({FORGET_ANNOTATION: uids.join(",")});
     let (object, swap) = (Resource::Locks.stored(&lock.meta), json!({"metadata": metadata}));
     let swapped = requests.rest.patch_by_uid::<IgnoredAny>(object, &lock.meta.uid, swap).await;
-    swapped.map(drop).map_err(|cause| {
-        let mut failure = requests.failure(Resource::Locks, &cause);
-        // The usual advice is dlock-user, which cannot change a lock.
-        if let Error::Forbidden { message } = &mut failure.error {
-            *message = message.replace("ClusterRole dlock-user", "ClusterRole dlock-admin");
-        }
-        failure
-    })
+    swapped.map(drop).map_err(|cause| requests.failure_to_change_lock(&cause))
 }
 
 fn has_record(lock: &Lock, uid: &str) -> bool {

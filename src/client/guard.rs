@@ -47,6 +47,16 @@ impl Guard {
         self.hold.slot()
     }
 
+    /// The name of its item, if the lock is a pool.
+    pub fn item(&self) -> Option<&str> {
+        self.hold.item()
+    }
+
+    /// That item's data, as it was at the grant.
+    pub fn item_data(&self) -> &std::collections::BTreeMap<String, String> {
+        self.hold.item_data()
+    }
+
     /// The name of the LockClaim, as `kubectl get lc` shows it.
     pub fn claim(&self) -> &str {
         &self.stored().meta.name

@@ -1,6 +1,6 @@
 //! What work can know of the hold that it runs under.
 
-use std::{fmt, panic::RefUnwindSafe, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, panic::RefUnwindSafe, sync::Arc, time::Duration};
 
 use tokio::sync::{mpsc, watch};
 
@@ -65,6 +65,16 @@ impl Hold {
     /// The lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
     pub fn slot(&self) -> u32 {
         self.claim.status.slot.unwrap_or_default()
+    }
+
+    /// The name of its item, if the lock is a pool.
+    pub fn item(&self) -> Option<&str> {
+        self.claim.status.item.as_deref()
+    }
+
+    /// That item's data, as it was at the grant.
+    pub fn item_data(&self) -> &BTreeMap<String, String> {
+        &self.claim.status.item_data
     }
 
     /// Whether the lock is still held: not lost, released or abandoned.

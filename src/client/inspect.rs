@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use kube::api::ListParams;
 
-use super::{Client, Error, report::LockReport};
+use super::{Client, Error, report::LockReport, requests::Requests};
 use crate::{
-    api::{Claim, Entry, Lock, names},
+    api::{Claim, Condition, Entry, Freeze, Lock, names, reason},
     rest::Resource,
     rules::{Place, contender::Failure},
 };
@@ -43,6 +43,14 @@ impl Lock {
     /// The text that claims name it by.
     pub(crate) fn name(&self) -> &str {
         self.status.lock_name.as_deref().unwrap_or(&self.meta.name)
+    }
+
+    /// Its freeze, unless an operator has found that to be over.
+    pub(crate) fn freeze(&self) -> Option<&Freeze> {
+        let is_seen = self.status.observed_generation == Some(self.meta.generation);
+        let is_over = Condition::find(&self.status.conditions, Condition::FROZEN)
+            .is_some_and(|it| it.reason == reason::FREEZE_OVER);
+        self.spec.frozen.as_ref().filter(|_| !(is_seen && is_over))
     }
 
     /// Whether the entry is the hold of `spec.holder`, which no process watches.
@@ -150,6 +158,18 @@ impl Client {
         }
         all.sort_by(|a, b| (&a.lock.meta.namespace, a.name()).cmp(&(&b.lock.meta.namespace, b.name())));
         Ok(all)
+    }
+
+    /// Up to `limit` of this namespace's locks by object name, from where an earlier page ended, and where this one ends.
+    pub(crate) async fn page_of_locks(
+        &self,
+        limit: u32,
+        from: Option<&str>,
+    ) -> Result<(Vec<Lock>, Option<String>), Error> {
+        let params = &ListParams { continue_token: from.map(str::to_owned), ..ListParams::default().limit(limit) };
+        let read = |requests: Requests| async move { requests.page(Resource::Locks, false, params).await };
+        let page = self.requests.repeat(read).await?;
+        Ok((page.items, page.metadata.continue_.filter(|token| !token.is_empty())))
     }
 
     /// Each read is made once, and one that fails finds nothing.

@@ -109,12 +109,16 @@ async fn survey(client: &Client, claim: Arc<Claim>) -> Progress {
         && let Ok(claims) = client.claims_of(lock, &claim.spec.lock, true).await
     {
         let place = Place::of(&claim);
-        let is_ahead =
-            |other: &&Claim| other.is_queued() && other.meta.uid != claim.meta.uid && Place::of(other) < place;
+        let is_rival =
+            |other: &Claim| claim.spec.item.as_ref().zip(other.spec.item.as_ref()).is_none_or(|(a, b)| a == b);
+        let is_ahead = |other: &&Claim| {
+            other.is_queued() && other.meta.uid != claim.meta.uid && Place::of(other) < place && is_rival(other)
+        };
         ahead = Some(claims.iter().filter(is_ahead).count());
         listed = claims;
     }
-    let note = match lock.iter().flat_map(|lock| &lock.status.holders).find(|entry| entry.ended.is_none()) {
+    let oldest = lock.as_ref().and_then(|lock| lock.status.in_the_way_of(claim.spec.item.as_deref()).next());
+    let note = match oldest.filter(|entry| entry.ended.is_none()) {
         Some(oldest) => note_of(&client, oldest, listed).await,
         None => None,
     };

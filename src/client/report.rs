@@ -1,10 +1,14 @@
-//! What [`Client::inspect`](crate::Client::inspect) tells of a lock. As JSON, it is what the HTTP API answers.
+//! What [`Client::inspect`](crate::Client::inspect) and [`Client::history`](crate::Client::history) tell of a lock.
+//! As JSON, it is what the HTTP API answers.
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use super::history::History;
 use super::{Holding, Inspection};
-use crate::api::{Claim, DoneKey, JobHold, LockPhase, Mode};
+use crate::api::{Claim, DoneKey, Freeze, JobHold, Lock, LockPhase, Mode};
 
 /// Who holds a lock, and who waits for it.
 #[derive(Clone, Debug, Serialize)]
@@ -29,12 +33,31 @@ pub struct LockReport {
     token_text: Option<String>,
     /// The value of the backend key, while a stranger has it.
     pub external_holder: Option<String>,
+    /// Why nothing new is granted, while the lock is frozen.
+    pub frozen: Option<Freeze>,
+    /// The items of a pool, in the order of its list.
+    pub items: Vec<PoolItem>,
     /// Oldest first.
     pub holders: Vec<Holder>,
     /// The first is served first. Waiters in namespaces that the caller cannot read are left out.
     pub queue: Vec<Waiter>,
     /// The last 100 keys of `once` whose work has succeeded, newest first.
     pub done: Vec<DoneWork>,
+}
+
+/// One thing in a pool.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct PoolItem {
+    /// Its name.
+    pub name: String,
+    /// What its next holder is given.
+    pub data: BTreeMap<String, String>,
+    /// Why it is not handed out, if it is not.
+    pub disabled: Option<String>,
+    /// Who has it, or had it last while it rests.
+    pub holder: Option<String>,
 }
 
 /// A claim that has a permit.
@@ -126,6 +149,10 @@ pub struct Claimant {
     pub permits: u32,
     /// The key of its work, if that must succeed only once.
     pub once: Option<String>,
+    /// Its group, in which the newest wins.
+    pub supersede: Option<String>,
+    /// The item of a pool that it has or asks for.
+    pub item: Option<String>,
 }
 
 impl LockReport {
@@ -140,11 +167,24 @@ impl LockReport {
             token: status.token,
             token_text: status.token.map(|token| token.to_string()),
             external_holder: status.external_holder.clone(),
+            frozen: inspection.lock.freeze().cloned(),
+            items: items(&inspection.lock),
             holders: inspection.holders.iter().map(holder).collect(),
             queue: inspection.queue.iter().map(waiter).collect(),
             done: status.done.iter().map(done_work).collect(),
         }
     }
+}
+
+fn items(lock: &Lock) -> Vec<PoolItem> {
+    let holder_of = |name: &str| lock.status.in_the_way_of(Some(name)).next().map(|entry| entry.holder.clone());
+    let items = lock.spec.items.iter().flatten().map(|item| PoolItem {
+        name: item.name.clone(),
+        data: item.data.clone().unwrap_or_default(),
+        disabled: item.why_disabled().map(str::to_owned),
+        holder: holder_of(&item.name),
+    });
+    items.collect()
 }
 
 fn holder(Holding { entry, claim }: &Holding) -> Holder {
@@ -157,6 +197,8 @@ fn holder(Holding { entry, claim }: &Holding) -> Holder {
             mode: entry.mode,
             permits: entry.permits,
             once: claim.as_ref().and_then(|claim| claim.spec.once.clone()),
+            supersede: claim.as_ref().and_then(|claim| claim.spec.supersede.clone()),
+            item: entry.item.clone(),
         },
         token: entry.token,
         token_text: entry.token.to_string(),
@@ -188,6 +230,8 @@ fn waiter(claim: &Claim) -> Waiter {
             mode: claim.spec.mode,
             permits: claim.spec.permits,
             once: claim.spec.once.clone(),
+            supersede: claim.spec.supersede.clone(),
+            item: claim.spec.item.clone(),
         },
         priority: claim.spec.priority,
         since: claim.meta.created,

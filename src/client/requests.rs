@@ -10,8 +10,8 @@ use uuid::Uuid;
 
 use super::{clock, failure};
 use crate::{
-    api::{Claim, Lock, LockClaimSpec, UNACKNOWLEDGED, names},
-    rest::{self, Object, Resource, Rest, same_version},
+    api::{Claim, Lock, LockClaimSpec, StoredHistory, UNACKNOWLEDGED, names},
+    rest::{self, Object, Page, Resource, Rest, same_version},
     rules::contender::{ATTEMPT, Call, Error, Failure, FailureKind, PATIENCE, Reply, Retry},
 };
 
@@ -83,6 +83,10 @@ impl Requests {
         self.get(Resource::Locks.object(self.checked_namespace()?, object_name)).await
     }
 
+    pub async fn history_part(&self, name: &str) -> Result<Option<StoredHistory>, Failure> {
+        self.get(Resource::Histories.object(self.checked_namespace()?, name)).await
+    }
+
     async fn get<T: DeserializeOwned>(&self, object: Object<'_>) -> Result<Option<T>, Failure> {
         self.rest.get(object).await.map_err(|cause| self.failure(object.resource, &cause))
     }
@@ -93,9 +97,18 @@ impl Requests {
         all_namespaces: bool,
         params: &ListParams,
     ) -> Result<Vec<T>, Failure> {
+        Ok(self.page(resource, all_namespaces, params).await?.items)
+    }
+
+    pub async fn page<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        all_namespaces: bool,
+        params: &ListParams,
+    ) -> Result<Page<T>, Failure> {
         let namespace = if all_namespaces { None } else { Some(self.checked_namespace()?) };
         let page = self.rest.within(PATIENCE).list(resource, namespace, params).await;
-        page.map(|page| page.items).map_err(|cause| self.failure(resource, &cause))
+        page.map_err(|cause| self.failure(resource, &cause))
     }
 
     /// The matching claims as the server's cache has them, then each change. It needs no list before it.
@@ -157,6 +170,15 @@ impl Requests {
             is_first_contact: !self.rest.has_met_server(),
             retry_after: cause.retry_after().unwrap_or_default(),
         }
+    }
+
+    /// The usual advice is dlock-user, which cannot change a lock.
+    pub fn failure_to_change_lock(&self, cause: &rest::Error) -> Failure {
+        let mut failure = self.failure(Resource::Locks, cause);
+        if let Error::Forbidden { message } = &mut failure.error {
+            *message = message.replace("ClusterRole dlock-user", "ClusterRole dlock-admin");
+        }
+        failure
     }
 
     fn checked_namespace(&self) -> Result<&str, Error> {

@@ -54,6 +54,13 @@ pub(super) struct ClaimRequest {
     /// A key for work that must succeed only once: any text of up to 253 bytes as UTF-8. If that work is done, the answer is 412. It needs a mutex, and one exclusive permit.
     #[schema(example = "v7")]
     once: Option<String>,
+    /// A group in which the newest wins: any text of up to 253 bytes as UTF-8. Its earlier waiters get 409 with the reason `Superseded`.
+    #[schema(example = "web")]
+    supersede: Option<String>,
+    /// With `supersede`: also revokes the group's earlier holders. Give it a `waitTimeout` in which they can stop. Default: false.
+    preempt: Option<bool>,
+    /// The item of a pool to wait for: up to 128 bytes as UTF-8. Default: any.
+    item: Option<String>,
 }
 
 /// One object, and no later one of the same name.
@@ -82,6 +89,9 @@ impl ClaimRequest {
             recovery: self.recovery,
             pod: self.pod.map(object),
             once: self.once,
+            supersede: self.supersede,
+            preempt: self.preempt.unwrap_or_default(),
+            item: self.item,
             ..defaults
         }
     }
@@ -102,6 +112,26 @@ pub(super) struct AbandonRequest {
     /// For whoever finds the lock.
     #[schema(min_length = 1, max_length = 1024, example = "step 3 failed")]
     pub reason: String,
+}
+
+/// Why a lock is frozen, and for how long.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = r#"an object, such as {"reason": "incident 4711"}"#)]
+pub(super) struct FreezeRequest {
+    /// For everybody who is kept waiting.
+    #[schema(min_length = 1, max_length = 1024, example = "incident 4711")]
+    pub reason: String,
+    /// How long it lasts on the cluster's clock: `1s` to `720h`. Default: until it is ended.
+    #[schema(value_type = Option<String>, example = "2h")]
+    pub r#for: Option<Span>,
+}
+
+impl<S: Send + Sync> FromRequest<S> for FreezeRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        parse(&read(request).await?, r#"{"reason": "incident 4711"}"#)
+    }
 }
 
 impl<S: Send + Sync> FromRequest<S> for ClaimRequest {
@@ -155,7 +185,7 @@ fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Problem> 
         let (field, cause) = (error.path().to_string(), error.inner().to_string());
         let detail = match field.as_str() {
             "." => cause,
-            "ttl" | "waitTimeout" | "minHold" if cause.starts_with("invalid type") => {
+            "ttl" | "waitTimeout" | "minHold" | "for" if cause.starts_with("invalid type") => {
                 format!(r#"{field}: write a duration as text with its unit, such as "30s""#)
             }
             _ => format!("{field}: {cause}"),

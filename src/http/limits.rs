@@ -8,6 +8,9 @@ pub(super) const MAX_KEY_BYTES: usize = 255;
 pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a request's head, and so also for an idle connection.
 pub(super) const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// Locks in one answer.
+pub(super) const DEFAULT_PAGE: u32 = 100;
+pub(super) const LONGEST_PAGE: u32 = 500;
 /// Locks that are read at once. The longest queue takes tens of megabytes while it is read.
 pub(super) const READS: usize = 8;
 pub(super) const READS_PER_CALLER: usize = 2;

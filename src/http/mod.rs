@@ -4,13 +4,14 @@
 
 mod body;
 mod caller;
+mod claims;
 mod constraints;
 mod gateway;
 mod limits;
+mod locks;
 mod openapi;
 mod problem;
 mod router;
-mod routes;
 mod server;
 mod tls;
 mod waiting_room;

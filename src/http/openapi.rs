@@ -35,7 +35,7 @@ pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     components.add_security_scheme("kubernetesToken", bearer);
     constraints::add_to_bodies(components);
     let paths = document.paths.paths.values_mut();
-    for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.delete]).flatten() {
+    for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]).flatten() {
         for parameter in operation.parameters.iter_mut().flatten() {
             if let RefOr::T(parameter) = parameter {
                 constraints::add_to_parameter(parameter);

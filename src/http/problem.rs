@@ -2,7 +2,7 @@
 
 use axum::{
     Json,
-    extract::rejection::{BytesRejection, PathRejection},
+    extract::rejection::{BytesRejection, PathRejection, QueryRejection},
     response::{IntoResponse, Response},
 };
 use http::{
@@ -14,7 +14,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::limits::MAX_BODY_BYTES;
-use crate::{Error, api::reason};
+use crate::{
+    Error,
+    api::{reason, text},
+};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -27,7 +30,7 @@ pub(super) struct Problem {
     status: u16,
     /// The cause and the next step, for people.
     detail: String,
-    /// With 409, 410 and 412: one word for programs, such as `Busy`, `TimedOut`, `Revoked`, `TTLExpired`, `Gone` or `AlreadyDone`.
+    /// With 409, 410 and 412: one word for programs, such as `Busy`, `TimedOut`, `Frozen`, `Superseded`, `Revoked`, `TTLExpired`, `Gone` or `AlreadyDone`.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     /// With 409: who has held the lock longest, if it is still held and the caller may read it. With 412: who did the work.
@@ -58,6 +61,9 @@ impl From<Error> for Problem {
                 reason: Some(reason::ALREADY_DONE.to_owned()),
                 ..Self::new(StatusCode::PRECONDITION_FAILED, message)
             },
+            Error::Superseded { message } => {
+                Self { reason: Some(reason::SUPERSEDED.to_owned()), ..Self::new(StatusCode::CONFLICT, message) }
+            }
             Error::Lost { reason, message } => Self { reason: Some(reason), ..Self::new(StatusCode::GONE, message) },
             Error::Unauthenticated { message } => Self::new(StatusCode::UNAUTHORIZED, message),
             Error::Forbidden { message } => Self::new(StatusCode::FORBIDDEN, message),
@@ -70,6 +76,12 @@ impl From<Error> for Problem {
 impl From<PathRejection> for Problem {
     fn from(rejection: PathRejection) -> Self {
         Self::new(StatusCode::BAD_REQUEST, format!("{}: percent-encode the name's UTF-8", rejection.body_text()))
+    }
+}
+
+impl From<QueryRejection> for Problem {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, text::brief(&rejection.body_text(), 1000))
     }
 }
 

@@ -12,11 +12,11 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
+    claims,
     gateway::Gateway,
-    limits,
+    limits, locks,
     openapi::{Frame, complete},
     problem::Problem,
-    routes,
 };
 
 /// The OpenAPI document, as JSON.
@@ -27,12 +27,16 @@ pub fn openapi() -> String {
 
 fn api() -> OpenApiRouter<Arc<Gateway>> {
     OpenApiRouter::with_openapi(Frame::openapi())
-        .routes(routes!(routes::acquire))
-        .routes(routes!(routes::renew))
-        .routes(routes!(routes::release))
-        .routes(routes!(routes::abandon))
-        .routes(routes!(routes::done))
-        .routes(routes!(routes::inspect))
+        .routes(routes!(claims::acquire))
+        .routes(routes!(claims::renew))
+        .routes(routes!(claims::release))
+        .routes(routes!(claims::abandon))
+        .routes(routes!(claims::done))
+        .routes(routes!(locks::list))
+        .routes(routes!(locks::inspect))
+        .routes(routes!(locks::freeze, locks::unfreeze))
+        .routes(routes!(locks::history))
+        .routes(routes!(locks::ranking))
 }
 
 pub(super) fn router(gateway: Arc<Gateway>) -> Router {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 
 use super::{
+    archivist::Archivist,
     execute::{Executed, Executor, object_of},
     input::{Change, Contact, Input, Rewind},
     metrics::Metrics,
@@ -34,6 +35,7 @@ pub struct Parts {
     pub sight: Sight,
     pub executor: Arc<Executor>,
     pub reporter: Arc<Reporter>,
+    pub archivist: Arc<Archivist>,
     pub metrics: Arc<Metrics>,
     pub history: Arc<History>,
     /// The namespace for an Event that is about no lock.
@@ -87,8 +89,10 @@ impl Engine {
 
     fn decide(&mut self) {
         let (now, is_active) = (self.now(), self.leading && self.parts.sight.is_complete());
-        let (queue, mut backend_calls) = (&mut self.queue, Vec::new());
+        let (queue, archivist, mut backend_calls) = (&mut self.queue, &self.parts.archivist, Vec::new());
+        archivist.set_active(is_active);
         let poll = |id: &LockId, arbiter: &mut Arbiter| {
+            archivist.note(id, arbiter.lock().map(Arc::as_ref));
             let requests = arbiter.poll(now);
             queue.rank(id, |target| arbiter.urgency(target, now), now.mono);
             for (target, request) in requests {
@@ -158,7 +162,8 @@ impl Engine {
                 self.parts.seats.tell(LockId::of_lock(&lock), Fact::Lock(lock), now);
             }
             Input::Lock(Change::Deleted(lock)) => {
-                seats.tell(LockId::of_lock(&lock), Fact::LockAbsent(lock.meta.version), now)
+                seats.tell(LockId::of_lock(&lock), Fact::LockAbsent(lock.meta.version), now);
+                self.parts.archivist.note_deletion(&lock);
             }
             Input::Claim(Change::Applied(claim)) => {
                 self.report_unreadable("LockClaim", &claim.meta, &claim.fault);
@@ -185,6 +190,7 @@ impl Engine {
             Input::Count(done) => {
                 let Parts { seats, metrics, .. } = &self.parts;
                 metrics.count(self.leading, seats.all().map(|arbiter| arbiter.census(now)));
+                metrics.by_lock.count(seats.all(), now);
                 Urgency::ALL.into_iter().for_each(|urgency| metrics.count_queued(urgency, self.queue.waiting(urgency)));
                 let _ = done.send(());
             }

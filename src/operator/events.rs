@@ -27,6 +27,10 @@ impl Event {
         Self::warning_on("DistributedLock", &lock.meta, reason, note)
     }
 
+    pub fn news_on_lock(lock: &Lock, reason: &str, note: String) -> Self {
+        Self { warning: false, ..Self::warning_on_lock(lock, reason, note) }
+    }
+
     pub fn warning_on_namespace(name: &str, reason: &str, note: String) -> Self {
         let regarding = json!({"apiVersion": "v1", "kind": "Namespace", "namespace": name, "name": name});
         Self { namespace: name.to_owned(), regarding, warning: true, reason: reason.to_owned(), note }

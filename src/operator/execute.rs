@@ -122,7 +122,7 @@ impl Executor {
                 Ok(Answer::Refused("the CRDs are older than the operator: upgrade them".to_owned()))
             }
             Ok(Some(answer)) => {
-                if let Some(event) = report::written(&self.metrics, id, known, request) {
+                for event in report::written(&self.metrics, id, known, request) {
                     self.reporter.record_later(event);
                 }
                 Ok(answer)

@@ -1,4 +1,4 @@
-//! Prometheus metrics. No label holds a lock's name, so their number is bounded.
+//! Prometheus metrics. Those that name a lock are in `lock_metrics`.
 
 use std::{
     collections::HashMap,
@@ -15,9 +15,10 @@ use prometheus_client::{
         gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
-    registry::{Metric, Registry},
+    registry::Registry,
 };
 
+use super::lock_metrics::{LockMetrics, add};
 use crate::{
     api::reason,
     rules::{Census, Urgency},
@@ -32,6 +33,8 @@ pub struct Metrics {
     pub api_errors: Counter,
     pub conflicts: Counter,
     pub rewinds: Counter,
+    pub history_errors: Counter,
+    pub by_lock: LockMetrics,
     grants: Counter,
     expiries: Labelled,
     revocations: Labelled,
@@ -52,11 +55,6 @@ pub struct Metrics {
     watch_staleness: Labelled<Seconds>,
     /// When each resource's watch last showed that it works.
     watch_worked_at: Mutex<HashMap<&'static str, Instant>>,
-}
-
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-    registry.register(name, help, metric.clone());
-    metric
 }
 
 fn series<M: Clone + Default>(family: &Labelled<M>, label: &'static str, value: &str) -> M {
@@ -94,6 +92,8 @@ impl Default for Metrics {
                 Gauge::default(),
             ),
             rewinds: add(r, "etcd_rewinds", "Times that etcd was seen to go back in time", Counter::default()),
+            history_errors: add(r, "history_errors", "Failures to keep the history", Counter::default()),
+            by_lock: LockMetrics::new(r),
             // From 2.5 ms to 20 s.
             write: add(
                 r,
@@ -115,7 +115,9 @@ impl Default for Metrics {
         for reason in [reason::TTL_EXPIRED, reason::ABANDONED, reason::WAITER_EXPIRED, reason::POD_VANISHED] {
             series(&metrics.expiries, "reason", reason);
         }
-        for reason in [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, reason::BACKEND_LOST, reason::LOCK_LOST] {
+        for reason in
+            [reason::REVOKED, reason::PREEMPTED, reason::MAX_HOLD_EXCEEDED, reason::BACKEND_LOST, reason::LOCK_LOST]
+        {
             series(&metrics.revocations, "reason", reason);
         }
         series(&metrics.refusals, "reason", reason::QUEUE_FULL);

@@ -1,5 +1,6 @@
 //! The operator: a thin shell of watches, requests and timers around [`crate::rules`].
 
+mod archivist;
 mod complaints;
 mod engine;
 mod events;
@@ -8,6 +9,7 @@ mod health;
 mod identity;
 mod input;
 mod leader;
+mod lock_metrics;
 mod metrics;
 mod pod_patches;
 mod queue;
@@ -27,6 +29,7 @@ use tokio::{
 };
 
 use self::{
+    archivist::Archivist,
     engine::{Engine, Parts},
     execute::Executor,
     input::{Contact, Input},
@@ -98,7 +101,10 @@ pub async fn run(rest: Rest, options: Options, stop: impl Future<Output = ()>) -
     let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect(), cluster: None };
     let reporter = Arc::new(Reporter::new(rest.clone(), host));
     config.warnings.iter().for_each(|warning| reporter.config_is_doubtful(warning, &home));
+    let archivist = Arc::new(Archivist::new(rest.clone(), Arc::clone(&reporter), Arc::clone(&metrics)));
+    tasks.spawn(Arc::clone(&archivist).run(watch_namespace.clone()));
     let parts = Parts {
+        archivist,
         seats: Seats::new(Arc::new(settings)),
         sight: Sight::new(!config.backends.is_empty(), published),
         executor: Arc::new(Executor::new(&rest, &config, Arc::clone(&reporter), Arc::clone(&metrics))),

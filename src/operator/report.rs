@@ -8,25 +8,27 @@ use crate::{
     rules::{LockId, Request},
 };
 
-pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &Request) -> Option<Event> {
+pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &Request) -> Vec<Event> {
     // In JSON, the name of the span would overwrite a field called `name`.
     let _span = tracing::info_span!("lock", namespace = id.namespace, lock = id.name).entered();
     match request {
         Request::WriteClaim { claim, status, age } if status.phase != claim.status.phase => {
-            let (reason, note) = claim_moved(metrics, claim, status, *age)?;
-            Some(Event::warning_on_lock(known?, reason, note))
+            let event = claim_moved(metrics, known, claim, status, *age).zip(known);
+            event.map(|((reason, note), lock)| Event::warning_on_lock(lock, reason, note)).into_iter().collect()
         }
-        Request::WriteLock { lock, status } => holds_ended(metrics, lock, status),
+        Request::WriteLock { lock, status } => {
+            holds_ended(metrics, lock, status).into_iter().chain(freeze_changed(lock, status)).collect()
+        }
         Request::LiftGate { pod, grant } => {
             tracing::info!(pod = pod.meta.name, token = grant.token, slot = grant.slot, "lifted the gate");
-            None
+            Vec::new()
         }
         Request::FailPod { pod, reason, message } => {
             metrics.refused(reason);
             tracing::info!(pod = pod.meta.name, reason, detail = message, "ended a Pod that may wait no longer");
-            Some(Event::on_pod(&pod.id(), true, &format!("Lock{reason}"), message))
+            vec![Event::on_pod(&pod.id(), true, &format!("Lock{reason}"), message)]
         }
-        _ => None,
+        _ => Vec::new(),
     }
 }
 
@@ -40,6 +42,7 @@ pub fn unreadable(kind: &str, meta: &Meta, error: &str) -> Event {
 /// Gives the reason and note of an Event, for a hold that ended or must end against its holder's will.
 fn claim_moved(
     metrics: &Metrics,
+    lock: Option<&Lock>,
     old: &Claim,
     status: &LockClaimStatus,
     age: Duration,
@@ -50,6 +53,7 @@ fn claim_moved(
     match status.phase? {
         ClaimPhase::Held => {
             metrics.granted(age);
+            metrics.by_lock.granted(lock, age);
             let reason = match (&old.spec.reenters, old.status.phase) {
                 (Some(_), _) => "it re-enters a held claim",
                 (None, None) => "its permits were free and nobody waited",
@@ -60,6 +64,7 @@ fn claim_moved(
                 holder,
                 token,
                 slot = status.slot,
+                item = status.item.as_deref().map(text::printable),
                 waited_seconds = age.as_secs_f64(),
                 reason,
                 "granted"
@@ -68,6 +73,7 @@ fn claim_moved(
         }
         ClaimPhase::Expired => {
             metrics.expired(reason);
+            metrics.by_lock.expired(lock.filter(|_| token.is_some()));
             tracing::warn!(claim, holder, token, reason, detail, "expired");
             token.map(|_| ("Expired", note()))
         }
@@ -101,4 +107,16 @@ fn holds_ended(metrics: &Metrics, old: &Lock, status: &DistributedLockStatus) ->
     let mut new = status.history.iter().filter(|hold| !old.status.history.contains(hold));
     let broken = new.find(|hold| hold.outcome == Outcome::Broken)?;
     Some(Event::warning_on_lock(old, "Broken", format!("The hold of {} was ended by force.", broken.holder)))
+}
+
+fn freeze_changed(old: &Lock, status: &DistributedLockStatus) -> Option<Event> {
+    let (reason, note) = match (old.status.frozen(), status.frozen()) {
+        (before, Some(now)) if now.holds() && before.is_none_or(|it| it.message != now.message) => {
+            ("Frozen", now.message.clone())
+        }
+        (Some(before), None) => ("Unfrozen", format!("Open to grants again. It was: {}", before.message)),
+        _ => return None,
+    };
+    tracing::info!(detail = note, "{}", reason.to_lowercase());
+    Some(Event::news_on_lock(old, reason, note))
 }

@@ -69,6 +69,13 @@ impl Reporter {
         }
     }
 
+    pub fn history_failed(&self, namespace: Option<&str>, error: &Error) {
+        if let Some(left_out) = self.complaints.admit(format!("history/{:?}", error.code())) {
+            let advice = "check that the CRD of lockhistories is installed, and the operator's rights";
+            tracing::warn!(namespace, %error, left_out, "cannot keep the history, which no lock depends on; {advice}");
+        }
+    }
+
     pub fn backend_failed(&self, backend: &str, error: &str) {
         if let Some(left_out) = self.complaints.admit(format!("backend/{backend}/{error}")) {
             tracing::warn!(backend, error, left_out, "a backend call failed; trying again");

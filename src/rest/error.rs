@@ -4,7 +4,7 @@ use std::{iter::successors, time::Duration};
 
 use kube::core::Status;
 
-use super::resource::Object;
+use super::resource::{Object, Resource};
 use crate::{api::text, login};
 
 /// The longest pause that an API server can ask for.
@@ -64,6 +64,14 @@ impl Error {
         let in_body = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
         let seconds = retry_after.unwrap_or(in_body).max((status.code == 429).into());
         (seconds > 0).then(|| Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER))
+    }
+
+    /// Whether a create was refused because its namespace is gone, or being deleted.
+    pub fn says_namespace_ends(&self) -> bool {
+        self.status().and_then(|status| status.details.as_ref()).is_some_and(|about| {
+            about.kind == Resource::Namespaces.plural()
+                || about.causes.iter().any(|it| it.reason == "NamespaceTerminating")
+        })
     }
 
     /// Whether the API server says that this very object does not exist. A 404 from a proxy, for an unknown route

@@ -159,6 +159,13 @@ impl Rest {
         self.send(object.requests().create(&as_dlock(), body(object, content)).and_then(strictly)).await
     }
 
+    /// The name that the API server gives the caller.
+    pub async fn user_name(&self) -> Result<Option<String>, Error> {
+        let object = Object { resource: Resource::SelfReviews, namespace: None, name: "" };
+        let review: Value = self.create(object, json!({})).await?;
+        Ok(review["status"]["userInfo"]["username"].as_str().map(str::to_owned))
+    }
+
     /// Replaces the object. With a `resourceVersion` in `content`, that is a compare-and-swap.
     pub async fn replace<T: DeserializeOwned>(&self, object: Object<'_>, content: Value) -> Result<Option<T>, Error> {
         self.send_about(object, object.requests().replace(object.name, &as_dlock(), body(object, content))).await

@@ -9,11 +9,13 @@ use crate::api::Meta;
 pub enum Resource {
     Locks,
     Claims,
+    Histories,
     Pods,
     Jobs,
     Events,
     Leases,
     Namespaces,
+    SelfReviews,
 }
 
 /// Names one object.
@@ -42,11 +44,13 @@ impl Resource {
         match self {
             Self::Locks => (crate::api::API_VERSION, "DistributedLock", "distributedlocks"),
             Self::Claims => (crate::api::API_VERSION, "LockClaim", "lockclaims"),
+            Self::Histories => (crate::api::API_VERSION, "LockHistory", "lockhistories"),
             Self::Pods => ("v1", "Pod", "pods"),
             Self::Jobs => ("batch/v1", "Job", "jobs"),
             Self::Events => ("events.k8s.io/v1", "Event", "events"),
             Self::Leases => ("coordination.k8s.io/v1", "Lease", "leases"),
             Self::Namespaces => ("v1", "Namespace", "namespaces"),
+            Self::SelfReviews => ("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews"),
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod arbiter;
 pub mod contender;
+pub mod history;
 mod place;
 mod protocol;
 mod settings;

@@ -16,7 +16,21 @@ pub struct Place {
     pub(super) uid: String,
 }
 
+/// When a claim reached the API server, whatever its priority. The least came first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Arrival(Timestamp, u64, String);
+
+impl Arrival {
+    pub fn uid(&self) -> &str {
+        &self.2
+    }
+}
+
 impl Place {
+    pub(super) fn arrival(&self) -> Arrival {
+        Arrival(self.created, self.arrival, self.uid.clone())
+    }
+
     /// The place of a claim as it is stored.
     pub fn of(claim: &Claim) -> Self {
         Self {

@@ -119,6 +119,8 @@ pub async fn warns_of_likely_mistakes(ns: &Namespace) {
         ("CronJob", gated, cron_job, "annotations", "mode", "Shared", "does nothing here"),
         ("Job", gated, job, "annotations", "lock-name", "db-a,db-b", "list the others in dlock.dev/more-locks"),
         ("Pod", gated, "", "annotations", "lock-name", "[a b]", "looks like a list"),
+        ("Pod", gated, "", "annotations", "item", "blue", "write dlock.dev/want-item"),
+        ("Pod", gated, "", "annotations", "item.url", "copied", ""),
         ("Pod", gated, "", "annotations", "lock-name", "order:42", ""),
         ("Job", gated, job, "annotations", "mode", "Shared", ""),
     ] {

@@ -73,3 +73,37 @@ tests:
           - {labels: '{alertname="DlockLockNotReady"}', value: 1}
           - {labels: '{alertname="DlockLongWait"}', value: 1}
           - {labels: '{alertname="DlockHoldersExpiring"}', value: 1}
+
+  - name: an alert names a lock that has series, and still fires for one that has none
+    interval: 1m
+    input_series:
+      - {series: 'dlock_leader{namespace="dlock"}', values: 1x60}
+      - {series: 'dlock_locks_not_ready{namespace="dlock"}', values: 1x20 2x40}
+      - {series: 'dlock_lock_not_ready{namespace="dlock",lock_namespace="shop",lock="prod"}', values: 1x60}
+      - {series: 'dlock_lock_not_ready{namespace="dlock",lock_namespace="shop",lock="well"}', values: 0x60}
+      - {series: 'dlock_longest_wait_seconds{namespace="dlock"}', values: 4000+60x60}
+      - {series: 'dlock_lock_longest_wait_seconds{namespace="dlock",lock_namespace="shop",lock="prod"}', values: 4000+60x20 0x40}
+      - {series: 'dlock_expiries_total{namespace="dlock",reason="TTLExpired"}', values: 0+1x60}
+      - {series: 'dlock_lock_expiries_total{namespace="dlock",lock_namespace="shop",lock="prod"}', values: 0+1x20 20x40}
+    alert_rule_test:
+      - alertname: DlockLockNotReady
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: dlock, lock_namespace: shop, lock: prod}
+            exp_annotations:
+              summary: The lock shop/prod needs a person.
+              description: Run `dlock status -n shop prod` to see what frees it.
+    promql_expr_test:
+      - expr: sum by (alertname, lock) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="DlockLockNotReady",lock="prod"}', value: 1}
+          - {labels: '{alertname="DlockLongWait",lock="prod"}', value: 1}
+          - {labels: '{alertname="DlockHoldersExpiring",lock="prod"}', value: 1}
+      - expr: sum by (alertname, lock) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="DlockLockNotReady",lock="prod"}', value: 1}
+          - {labels: '{alertname="DlockLockNotReady"}', value: 1}
+          - {labels: '{alertname="DlockLongWait"}', value: 1}
+          - {labels: '{alertname="DlockHoldersExpiring"}', value: 1}

@@ -64,6 +64,7 @@ pub async fn rejects_what_would_keep_the_gate_shut(ns: &Namespace) {
         ("priority", texts(&["-2147483648", "+007"]), texts(&["2147483648", "high", "1e30"]), "a whole number"),
         ("lock-namespace", texts(&["a", &"a".repeat(63)]), texts(&["Shop", "a.b", &"a".repeat(64)]), "a namespace"),
         ("wait-timeout", texts(&["0", "0s", " 1h30m ", "1.5s", "720h"]), texts(&timeouts), "such as 90s"),
+        ("want-item", texts(&["blue", " iPhone 15\n"]), texts(&["", "a\tb", &"ü".repeat(65)]), "cannot name an item"),
         ("note", texts(&["", &"売".repeat(1024)]), texts(&[&"x".repeat(1025)]), "at most 1024 characters"),
         (
             "more-locks",

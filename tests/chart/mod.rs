@@ -54,7 +54,7 @@ async fn the_default_install_works_and_guards() {
         the_notes_work_as_typed(&home, &notes),
         values::everything_is_valid_and_restricted(&cluster),
     );
-    monitoring::queries_name_real_metrics(&operator).await;
+    monitoring::queries_name_real_metrics(&ns, &operator).await;
     uninstall::says_what_it_waits_for_and_finishes(&home, &ns).await;
 }
 

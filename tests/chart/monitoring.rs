@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Operator, Run, tool};
+use crate::support::{Namespace, Operator, Run, objects::User, tool};
 
 const ALERTS: &str = include_str!("../../charts/dlock/files/alerts.yaml");
 const DASHBOARD: &str = include_str!("../../charts/dlock/files/dashboard.json");
@@ -19,7 +19,10 @@ fn metrics_in(text: &str) -> BTreeSet<&str> {
         .collect()
 }
 
-pub async fn queries_name_real_metrics(operator: &Operator) {
+pub async fn queries_name_real_metrics(ns: &Namespace, operator: &Operator) {
+    // Only an applied lock has series of its own.
+    ns.locks().create("measured", json!({})).await;
+    ns.holds("measured", json!({"lock": "measured"})).await;
     let served = operator.fetch("/metrics").await.unwrap();
     let mut served = metrics_in(&served);
     // These appear with their first fault.
@@ -27,6 +30,7 @@ pub async fn queries_name_real_metrics(operator: &Operator) {
     assert_eq!(metrics_in(DASHBOARD), served);
     assert_eq!(metrics_in(MANUAL), served);
     assert!(metrics_in(ALERTS).is_subset(&served));
+    ns.release("measured").await;
 }
 
 #[tokio::test]

@@ -34,6 +34,9 @@ pub async fn operator_can_do_its_work(ns: &Namespace, operator: &Operator) {
     eventually("the gate is lifted", async || ns.get("pod/worker").await["spec"]["schedulingGates"].is_null()).await;
     ns.kubectl(&["delete", "pod/worker", "dlock/db-migration"]).succeeds().await;
     ns.dlock(&["run", "made-by-a-claim", "--", "true"]).succeeds().await;
+    ns.locks().delete("made-by-a-claim").await;
+    eventually("it keeps a history", async || ns.get("lockhistories").await.to_string().contains("made-by-a-claim"))
+        .await;
     a_job_holds_and_a_pod_gives_up(ns).await;
     assert!(!operator.logs().contains("is forbidden"), "{}", operator.logs());
 }
@@ -98,16 +101,18 @@ pub async fn user_roles_allow_only_their_part(ns: &Namespace) {
     let requests = [
         "watch distributedlocks.dlock.dev",
         "list lockclaims.dlock.dev",
+        "list lockhistories.dlock.dev",
         "create lockclaims.dlock.dev",
         "patch lockclaims.dlock.dev",
         "delete lockclaims.dlock.dev",
         "create distributedlocks.dlock.dev",
         "patch distributedlocks.dlock.dev",
         "delete distributedlocks.dlock.dev",
+        "update lockhistories.dlock.dev",
         "update lockclaims.dlock.dev/status",
         "patch distributedlocks.dlock.dev/status",
     ];
-    for (role, joins, allowed) in [("dlock-viewer", "view", 2), ("dlock-user", "edit", 5), ("dlock-admin", "admin", 8)]
+    for (role, joins, allowed) in [("dlock-viewer", "view", 3), ("dlock-user", "edit", 6), ("dlock-admin", "admin", 9)]
     {
         let user = ns.as_service_account(role).await;
         let account = format!("--serviceaccount={}:{role}", ns.name);

@@ -9,6 +9,7 @@ mod holds;
 mod locking;
 mod losing;
 mod once;
+mod pipelines;
 mod several;
 mod unfinished;
 

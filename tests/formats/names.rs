@@ -67,3 +67,8 @@ proptest! {
         prop_assert!(json.len() <= budget + "\"…\"".len());
     }
 }
+
+#[test]
+fn the_part_of_the_history_for_a_lock_never_changes() {
+    assert_eq!(["db", "prod"].map(dlock::api::history_part_name), ["part-59", "part-39"]);
+}

@@ -39,7 +39,7 @@ async fn agree(ns: &Namespace, schema: Value, values: &[Value], send: impl Async
     for (value, is_allowed) in values.iter().zip(allowed) {
         let answer = send(value).await;
         assert!(answer.status < 500, "{value}: {answer:?}");
-        // A well-formed `reenters` must also name a claim that is held.
+        // A well-formed `reenters` must also name a claim that is held, and an `item` one of a pool.
         let is_refused =
             matches!(answer.status, 400 | 422) && !answer.json.to_string().contains("did not get the lock");
         if is_refused == is_allowed {
@@ -114,6 +114,9 @@ async fn on_the_body_of_a_claim() {
         "reenters": references(),
         "pod": references(),
         "once": ["v7", " ", "a\n\0/ü", x(253), x(254), "", 7, null],
+        "supersede": ["web", " ", "a\n\0/ü", x(253), x(254), "", 7, null],
+        "preempt": [true, false, "true", null],
+        "item": ["blue", "a b", "ü", x(128), x(129), "", " a", "a ", "a\tb", "a\u{a0}", 7, null],
     });
     let fields = samples.as_object().unwrap();
     assert!(
@@ -129,6 +132,14 @@ async fn on_the_body_of_a_claim() {
     for (once, mode, permits) in [(json!("v7"), "Shared", 1), (json!("v7"), "Exclusive", 2), (json!(null), "Shared", 2)]
     {
         bodies.push(json!({"lock": "d", "once": once, "mode": mode, "permits": permits}));
+    }
+    for (field, value) in
+        [("once", json!("v7")), ("mode", json!("Shared")), ("permits", json!(2)), ("once", json!(null))]
+    {
+        bodies.push(json!({"lock": "f", "item": "blue", field: value}));
+    }
+    for group in [json!("web"), json!(null)] {
+        bodies.push(json!({"lock": "g", "supersede": group, "preempt": true}));
     }
     bodies.push(json!({"lock": "e", "once": "v7", "mode": null, "permits": null}));
     for (field, values) in fields {

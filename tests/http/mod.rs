@@ -8,6 +8,7 @@ mod limits;
 mod listening;
 mod manual;
 mod once;
+mod pipelines;
 mod serving;
 
 use crate::support::{
@@ -79,6 +80,15 @@ impl Gateway {
         self.ns.apply(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).await;
         let caller = self.bearer(&self.ns.token(name).await);
         eventually("the role is in force", async || caller.call("GET", "locks/none", "").await.status == 404).await;
+        caller
+    }
+
+    /// A ServiceAccount with every right in the namespace.
+    async fn admin(&self) -> Caller {
+        let account = format!("--serviceaccount={}:admin", self.ns.name);
+        self.ns.kubectl(&["create", "rolebinding", "admin", "--clusterrole=cluster-admin", &account]).succeeds().await;
+        let caller = self.bearer(&self.ns.token("admin").await);
+        eventually("the role is in force", async || caller.call("GET", "locks", "").await.status == 200).await;
         caller
     }
 

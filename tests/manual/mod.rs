@@ -2,6 +2,7 @@
 
 mod dockerfile;
 mod helm;
+mod recipes;
 
 use std::{fs, path::PathBuf};
 
@@ -43,7 +44,10 @@ async fn the_examples_of_each_page_run_in_order() {
         assert_eq!(done.code, Some(0), "{}:\n{}", path.display(), done.stderr);
         run.push(path.file_name().unwrap().to_str().unwrap().to_owned());
     }
-    assert!(["README.md", "locks.md", "cli.md"].iter().all(|page| run.iter().any(|it| it == page)), "only {run:?} ran");
+    assert!(
+        ["README.md", "locks.md", "cli.md", "recipes.md"].iter().all(|page| run.iter().any(|it| it == page)),
+        "only {run:?} ran"
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::objects::{Fields, Objects, User, assert_mentions, claim_yaml, lock_yaml, served};
 use crate::support::{Cluster, Run};
 
-async fn rejection(objects: &Objects, spec: Value) -> String {
+pub async fn rejection(objects: &Objects, spec: Value) -> String {
     match objects.try_create(json!({"generateName": "bad-"}), spec.clone()).await {
         Err(kube::Error::Api(status)) if status.code == 422 => status.message,
         other => panic!("{spec} was not rejected as invalid: {other:?}"),

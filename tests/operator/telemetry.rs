@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::objects::{Fields, User, assert_mentions, served};
+use crate::support::objects::{Fields, User, assert_mentions, for_each_of, served};
 use crate::support::{Cluster, Namespace, Run, eventually, tool};
 
 /// Three grants, a release, a refusal, an expiry and a revocation. One claim holds and one waits.
@@ -19,7 +19,7 @@ async fn one_of_each(ns: &Namespace) {
 }
 
 #[tokio::test]
-async fn metrics_count_what_happened_and_name_no_lock() {
+async fn metrics_count_what_happened_and_name_no_lock_that_a_claim_made() {
     let (ns, operator) = served().await;
     one_of_each(&ns).await;
     for (series, expected) in [
@@ -63,4 +63,39 @@ async fn json_logs_give_the_reason_for_each_grant_and_expiry() {
     assert_eq!(expired["token"], ns.claims().get("dead").await.token());
     assert_mentions(&expired.to_string(), &[&ns.name, "\"db\""]);
     assert_mentions(line("revoked", "revoked").text("/detail"), &["maintenance"]);
+}
+
+#[tokio::test]
+async fn applied_locks_have_series_of_their_own_up_to_the_limit() {
+    let (ns, operator) = served().await;
+    ns.locks().create("db", json!({"items": [{"name": "red \"one\""}]})).await;
+    ns.claim("dead", json!({"ttl": "1s"})).await;
+    ns.claims().in_phase("dead", "Expired").await;
+    ns.claim("alice", json!({"holder": "a\"} 1\nb\\"})).await;
+    ns.granted("alice").await;
+    ns.locks().edit("db", json!({"frozen": {"reason": "incident"}})).await;
+    ns.waits("bob", json!({})).await;
+    let labels = format!(r#"lock_namespace="{}",lock="db""#, ns.name);
+    let holder = format!(r#"dlock_lock_holder{{{labels},holder="a\"}} 1\\nb\\",item="red \"one\""}}"#);
+    for (name, expected) in [
+        ("grants_total", 2.0),
+        ("expiries_total", 1.0),
+        ("holders", 1.0),
+        ("waiters", 1.0),
+        ("frozen", 1.0),
+        ("not_ready", 0.0),
+    ] {
+        let series = format!("dlock_lock_{name}{{{labels}}}");
+        eventually(&format!("{series} is {expected}"), async || operator.metric(&series).await == expected).await;
+    }
+    let metrics = operator.fetch("/metrics").await.unwrap();
+    assert_mentions(&metrics, &[&holder]);
+    tool("promtool").args(["check", "metrics"]).input(&metrics).succeeds().await;
+
+    ns.release("alice").await;
+    for_each_of(202, async |number| _ = ns.locks().create(&format!("a{number}"), json!({})).await).await;
+    eventually("three are left out", async || operator.metric("dlock_locks_left_out").await == 3.0).await;
+    eventually("the holder's series ends", async || !operator.fetch("/metrics").await.unwrap().contains(&holder)).await;
+    let metrics = operator.fetch("/metrics").await.unwrap();
+    assert!(metrics.matches("dlock_lock_holders{").count() == 200 && metrics.contains(&labels));
 }

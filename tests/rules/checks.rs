@@ -34,6 +34,11 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
             let acquired = Condition::find(&status.conditions, Condition::ACQUIRED);
             equal(acquired.map_or("none".to_owned(), |it| format!("{}/{}", it.status, it.reason)), wanted)
         }
+        ["lock", "frozen", wanted] => {
+            let frozen = Condition::find(&status.conditions, Condition::FROZEN);
+            equal(frozen.map_or("none".to_owned(), |it| format!("{}/{}", it.status, it.reason)), wanted)
+        }
+        ["lock", path, "is"] => field(json!(status), path, text),
         ["lock", path, "=", wanted] => field(json!(status), path, wanted),
         ["lock", wanted] => state(json!(status.phase), status.ready().map_or("", |ready| &ready.reason), wanted),
         ["key", "is", value] => equal(world.server.key(world.time).map(|key| &*key.value), Some(value)),

@@ -5,6 +5,7 @@
 
 mod checks;
 mod contender;
+mod history;
 mod races;
 mod steps;
 mod work;
@@ -49,11 +50,15 @@ scenarios!(
     backend,
     cost,
     expiry,
+    freeze,
     holder,
     jobs,
+    journal,
     lifecycle,
+    newest,
     once,
     pods,
+    pools,
     queue,
     recovery,
     reentry,

@@ -18,6 +18,12 @@ pub fn step(world: &mut World, line: &str) {
     match words[..] {
         ["wait", length] => world.wait(length.parse::<Span>().unwrap().get()),
         ["lock"] => _ = world.server.apply_lock(from_value(fields).unwrap(), now).expect(line),
+        ["freeze"] => world.server.freeze(None, now),
+        ["freeze", "until", time] => world.server.freeze(Some(time.parse::<Span>().unwrap().get()), now),
+        ["unfreeze"] => world.server.unfreeze(now),
+        ["older", "operator", "drops", "items"] => {
+            world.server.change_lock(|lock| lock.status.holders.iter_mut().for_each(|entry| entry.item = None));
+        }
         ["delete", "lock"] => world.server.delete_lock(),
         ["strip", "finalizer"] => world.server.strip_finalizers(),
         ["break", holder] => {

@@ -44,6 +44,11 @@ fn a_poll_costs_the_holders_whatever_becomes_of_the_waiters() {
         (&["lock {}"], NAMESPACE, "{revoke: no longer}"),
         (&["lock {}"], NAMESPACE, "{abandon: no longer}"),
         (&["lock {maxHold: 1h}"], NAMESPACE, "{recovery: Manual}"),
+        (&["lock {}", "freeze"], NAMESPACE, "{}"),
+        (&["lock {}"], NAMESPACE, "{supersede: web}"),
+        (&["claim alice {ttl: never, supersede: web}", "freeze"], NAMESPACE, "{supersede: web, preempt: true}"),
+        (&["lock {items: [{name: red}, {name: blue}]}", held[0]], NAMESPACE, "{item: red}"),
+        (&["lock {items: [{name: red, disabled: repair}, {name: blue}]}"], NAMESPACE, "{item: red}"),
     ] {
         let [short, long] = [100, 2_000].map(|waiters| cost(setting, namespace, spec, waiters));
         assert!(long == short && long < 50, "{setting:?} with {spec}: {short} look-ups, then {long}");

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    deploys,
     history::{Event, Grant, History, Request, SECOND, StoredClaim, Time, Write},
     order, tally,
 };
@@ -14,10 +15,13 @@ pub const PROGRESS: Time = 75 * SECOND;
 pub enum Kind {
     Overlap,
     SharedSlot,
+    SharedItem,
     StrangerOverlap,
     FallingToken,
     BadReentry,
     Passed,
+    StaleDeploy,
+    GrantedWhileFrozen,
     RenewedAfterRevocation,
     Stuck,
     Leak,
@@ -85,6 +89,9 @@ pub fn check(history: &History) -> Violations {
         }
     }
     found.extend(order::judge(history).passed.into_iter().map(|what| (Kind::Passed, what)));
+    let deploys::Verdict { overtaken, granted_while_frozen, .. } = deploys::judge(history);
+    found.extend(overtaken.into_iter().map(|what| (Kind::StaleDeploy, what)));
+    found.extend(granted_while_frozen.into_iter().map(|what| (Kind::GrantedWhileFrozen, what)));
     found
 }
 
@@ -97,11 +104,14 @@ fn exclusion(holds: &[Hold], found: &mut Violations) {
         let wants = || families.values().map(|hold| &hold.request.want);
         let taken: u32 = wants().filter(|want| !want.shared).map(|want| want.permits).sum();
         let slots: BTreeSet<u32> = families.values().map(|hold| hold.grant.slot).collect();
+        let items: Vec<&String> = families.values().filter_map(|hold| hold.request.item.as_ref()).collect();
         let all = || acting.iter().map(|hold| hold.describe()).collect::<Vec<_>>().join(" and ");
         if taken > hold.request.want.capacity || (taken > 0 && wants().any(|want| want.shared)) {
             found.push((Kind::Overlap, all()));
         } else if slots.len() < families.len() {
             found.push((Kind::SharedSlot, all()));
+        } else if items.iter().collect::<BTreeSet<_>>().len() < items.len() {
+            found.push((Kind::SharedItem, all()));
         }
     }
 }

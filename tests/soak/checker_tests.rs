@@ -4,7 +4,7 @@ use std::io::Write as _;
 
 use super::{
     checker::{Kind, PROGRESS, check},
-    history::{Event, History, Journal, StoredClaim, Time, Want, Write},
+    history::{Event, History, Journal, StoredClaim, StoredLock, Time, Want, Write},
 };
 
 fn mutex() -> Want {
@@ -152,4 +152,51 @@ fn a_line_counts_once_it_is_whole() {
         history.read(folder.path());
         assert_eq!(history.killed.len(), lines);
     }
+}
+
+#[test]
+fn an_item_has_one_holder() {
+    let with = |id: &str, slot, item: &str| {
+        [held(id, of_three(1), (1, 9), 1, slot), vec![(1, Event::GotItem { id: id.into(), item: item.into() })]]
+            .concat()
+    };
+    assert_eq!(verdict(&[with("a", 0, "red"), with("b", 1, "blue")]), []);
+    assert_eq!(verdict(&[with("a", 0, "red"), with("b", 1, "red")]), [Kind::SharedItem]);
+}
+
+fn deploy(uid: &str, phase: &str) -> Write {
+    let (name, group) = (uid.to_owned(), Some("web".to_owned()));
+    Write::Claim(StoredClaim {
+        uid: name.clone(),
+        name,
+        lock: "l".into(),
+        phase: phase.into(),
+        group,
+        ..Default::default()
+    })
+}
+
+fn verdict_on_writes(writes: Vec<Write>) -> Vec<Kind> {
+    verdict(&[writes
+        .into_iter()
+        .zip(1..)
+        .map(|(write, revision)| (revision, Event::Stored { revision, write }))
+        .collect()])
+}
+
+#[test]
+fn an_older_deploy_is_never_held_after_a_newer_one() {
+    let held_in_order = |first, second| {
+        verdict_on_writes(vec![deploy("old", ""), deploy("new", ""), deploy(first, "Held"), deploy(second, "Held")])
+    };
+    assert_eq!(held_in_order("old", "new"), []);
+    assert_eq!(held_in_order("new", "old"), [Kind::StaleDeploy]);
+}
+
+#[test]
+fn nothing_becomes_held_once_a_freeze_is_confirmed() {
+    let lock = |is_surely_frozen| Write::Lock(StoredLock { name: "l".into(), is_surely_frozen, ..Default::default() });
+    assert_eq!(verdict_on_writes(vec![deploy("a", "Held"), lock(true), deploy("a", "Held")]), []);
+    assert_eq!(verdict_on_writes(vec![lock(true), lock(false), deploy("a", "Held")]), []);
+    assert_eq!(verdict_on_writes(vec![lock(true), deploy("a", "Held")]), [Kind::GrantedWhileFrozen]);
 }

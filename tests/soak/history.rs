@@ -62,6 +62,10 @@ pub struct StoredClaim {
     /// Empty until an operator has answered.
     pub phase: String,
     pub reenters: bool,
+    /// Its `supersede`.
+    pub group: Option<String>,
+    /// The item that it asks for.
+    pub item: Option<String>,
     pub revoke: Option<String>,
     /// It is abandoned, or being deleted.
     pub given_up: bool,
@@ -77,6 +81,11 @@ pub enum Origin {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StoredLock {
+    pub name: String,
+    /// Whether `dlock freeze` returns on seeing this version.
+    pub is_surely_frozen: bool,
+    /// The item of each holder that has one, by its claim's UID.
+    pub items: BTreeMap<String, String>,
     /// The UIDs of their claims.
     pub holders: Vec<String>,
     /// The requests that the writer took for the first waiters.
@@ -97,6 +106,11 @@ pub enum Event {
         token: u64,
         slot: u32,
         claim: String,
+    },
+    /// Follows a grant from a pool.
+    GotItem {
+        id: String,
+        item: String,
     },
     /// The client believes that it may act until then, even if it is never heard of again.
     Promised {
@@ -179,6 +193,7 @@ pub struct Request {
     pub want: Want,
     pub asked: Time,
     pub grant: Option<Grant>,
+    pub item: Option<String>,
     pub promised: Time,
     pub end: Option<(Time, String)>,
 }
@@ -222,12 +237,15 @@ impl History {
     pub fn add(&mut self, at: Time, event: Event) {
         match event {
             Event::Asked { id, by, want } => {
-                self.requests
-                    .insert(id.clone(), Request { id, by, want, asked: at, grant: None, promised: 0, end: None });
+                self.requests.insert(
+                    id.clone(),
+                    Request { id, by, want, asked: at, grant: None, item: None, promised: 0, end: None },
+                );
             }
             Event::Granted { id, token, slot, claim } => {
                 self.request(&id).grant = Some(Grant { at, token, slot, claim })
             }
+            Event::GotItem { id, item } => self.request(&id).item = Some(item),
             Event::Promised { id, until } => self.request(&id).promised = until,
             Event::Ended { id, how } => self.request(&id).end = Some((at, how)),
             Event::Killed { process } => _ = self.killed.insert(process, at),

@@ -83,7 +83,7 @@ impl Ledger {
         let write = match (key[PREFIX.len()..].split('/').collect::<Vec<_>>().as_slice(), object) {
             (["lockclaims", _, _], Some(object)) => Some(Write::Claim(claim(&object))),
             (["lockclaims", _, name], None) => Some(Write::ClaimDeleted((*name).to_owned())),
-            (["distributedlocks", _, _], Some(object)) => Some(Write::Lock(lock(&object["status"]))),
+            (["distributedlocks", _, _], Some(object)) => Some(Write::Lock(lock(&object))),
             _ => None,
         };
         write.into_iter().for_each(|write| self.journal.record(Event::Stored { revision, write }));
@@ -107,14 +107,20 @@ fn claim(object: &Value) -> StoredClaim {
         created: object.text("/metadata/creationTimestamp").parse::<jiff::Timestamp>().unwrap().as_second(),
         phase: object.phase().to_owned(),
         reenters: spec["reenters"].is_object(),
+        group: spec["supersede"].as_str().map(str::to_owned),
+        item: spec["item"].as_str().map(str::to_owned),
         revoke: spec["revoke"].as_str().map(str::to_owned),
         given_up: spec["abandon"].is_string() || object.is_deleting(),
     }
 }
 
-fn lock(status: &Value) -> StoredLock {
-    let text = |value: &Value| value.as_str().map(str::to_owned);
+fn lock(object: &Value) -> StoredLock {
+    let (status, text) = (&object["status"], |value: &Value| value.as_str().map(str::to_owned));
+    let is_seen = status["observedGeneration"] == object["metadata"]["generation"];
     StoredLock {
+        name: object.name().to_owned(),
+        is_surely_frozen: is_seen && object.condition("Frozen")["status"] == "True",
+        items: items(&status["holders"]).filter_map(|entry| text(&entry["uid"]).zip(text(&entry["item"]))).collect(),
         holders: items(&status["holders"]).filter_map(|entry| text(&entry["uid"])).collect(),
         next: items(&status["next"]).filter_map(text).collect(),
         holder_claim: text(&status["holderClaim"]["uid"]),

@@ -17,6 +17,7 @@ mod admin;
 mod admission;
 mod checker;
 mod checker_tests;
+mod deploys;
 mod history;
 mod kubelet;
 mod leaks;
@@ -77,6 +78,8 @@ fn judge(folder: &Path, grants: usize) {
     let violations = checker::check(&history);
     violations.iter().take(20).for_each(|(kind, what)| println!("{kind:?}: {what}"));
     assert!(violations.is_empty(), "{} violations; see {}", violations.len(), folder.display());
-    println!("no overlap, no falling token, no waiter passed, no stuck waiter, nothing leaked");
+    println!(
+        "no overlap, no falling token, no waiter passed, no stale deploy, no grant in a freeze, no stuck waiter, nothing leaked"
+    );
     assert!(history.grants() >= grants, "fewer than {grants} grants");
 }

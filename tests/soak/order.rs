@@ -90,6 +90,9 @@ impl<'a> Replay<'a> {
         for granted in grants {
             let waiters: Vec<Claim> = (self.waiting.values().map(|uid| self.claims[uid]))
                 .filter(|waiter| waiter.stored.lock == granted.stored.lock && is_wanted(waiter.stored))
+                .filter(|waiter| {
+                    waiter.stored.item.is_none() || waiter.stored.item.as_ref() == lock.items.get(&granted.stored.uid)
+                })
                 .filter(|waiter| waiter.arrived <= watched_until.max(granted.arrived))
                 .collect();
             if let Some(waiter) = waiters.iter().find(|waiter| waiter.is_ahead_of(&granted)) {

@@ -16,7 +16,7 @@ fn plain(id: &str) -> Write {
 
 fn lock(holders: &[&str], next: &[&str]) -> StoredLock {
     let owned = |ids: &[&str]| ids.iter().map(|id| (*id).to_owned()).collect();
-    StoredLock { holders: owned(holders), next: owned(next), holder_claim: None }
+    StoredLock { holders: owned(holders), next: owned(next), ..StoredLock::default() }
 }
 
 fn grant(holders: &[&str]) -> Write {

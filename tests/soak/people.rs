@@ -1,4 +1,4 @@
-//! What people do by hand: take a lock with `spec.holder`, and revoke holds.
+//! What people do by hand: take a lock with `spec.holder`, revoke holds, freeze a lock and edit a pool.
 
 use std::{cell::Cell, path::Path, time::Duration};
 
@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     admin::{Admin, POLL, items},
     history::{Event, Journal, Time, Want, now, span},
-    workload::{STAGING, STAGING_TTL, want},
+    workload::{ENVS, ITEMS, PROD, STAGING, STAGING_TTL, want},
 };
 use crate::support::objects::Fields;
 
@@ -80,14 +80,45 @@ pub async fn revoker(admin: &Admin, journal: &Journal, dlock: &Path) {
                     let _ = admin.send("PATCH", &format!("{}/{claim}", admin.claims()), &revoke).await;
                     continue;
                 }
-                let mut command = tokio::process::Command::from(admin.0.command(dlock));
-                command.args(["break", lock.name(), "--claim", claim, "--reason", BY_BREAK, "--wait", "500ms"]);
-                let ended = command.kill_on_drop(true).output().await.unwrap();
-                // Under faults it may fail in any way that it has a code for.
-                if !matches!(ended.status.code(), Some(0..=2 | 69 | 75..=77)) {
-                    journal.record(Event::Crashed { process: format!("dlock break ({ended:?})") });
-                }
+                let breaking = ["break", lock.name(), "--claim", claim, "--reason", BY_BREAK, "--wait", "500ms"];
+                try_command(admin, journal, dlock, &breaking).await;
             }
         }
+    }
+}
+
+/// Each freeze ends by itself, since one may land after its `unfreeze`. Never returns.
+pub async fn freezer(admin: &Admin, journal: &Journal, dlock: &Path, mut rng: Rng) {
+    loop {
+        sleep(Duration::from_millis(rng.u64(3_000..9_000))).await;
+        try_command(admin, journal, dlock, &["freeze", PROD, "--reason", "an incident", "--for", "2s"]).await;
+        if rng.bool() {
+            sleep(Duration::from_millis(rng.u64(..1_500))).await;
+            try_command(admin, journal, dlock, &["unfreeze", PROD]).await;
+        }
+    }
+}
+
+/// Reorders the pool's items, and removes or disables one. Never returns.
+pub async fn keeper_of_the_pool(admin: &Admin, mut rng: Rng) {
+    loop {
+        sleep(Duration::from_millis(rng.u64(500..3_000))).await;
+        let mut items = ITEMS.map(|name| json!({"name": name})).to_vec();
+        rng.shuffle(&mut items);
+        match rng.u8(..3) {
+            0 => _ = items.pop(),
+            1 => items[0]["disabled"] = json!("repair"),
+            _ => {}
+        }
+        admin.edit(&format!("{}/{ENVS}", admin.locks()), json!({"spec": {"items": items}})).await;
+    }
+}
+
+/// Under faults a command may fail in any way that it has a code for.
+async fn try_command(admin: &Admin, journal: &Journal, dlock: &Path, arguments: &[&str]) {
+    let mut command = tokio::process::Command::from(admin.0.command(dlock));
+    let ended = command.args(arguments).kill_on_drop(true).output().await.unwrap();
+    if !matches!(ended.status.code(), Some(0..=2 | 69 | 75..=77)) {
+        journal.record(Event::Crashed { process: format!("dlock {} ({ended:?})", arguments[0]) });
     }
 }

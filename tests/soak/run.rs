@@ -20,7 +20,7 @@ use super::{
     people,
     servers::{Backend, ControlPlane, stranger},
     tally,
-    workload::{BACKENDS, BUSY_LOCKS, CALM, CLIENTS, MADE_LOCKS, STAGING_TTL},
+    workload::{BACKENDS, BUSY_LOCKS, CALM, CLIENTS, ENVS, ITEMS, MADE_LOCKS, STAGING_TTL},
 };
 use crate::support::{Cluster, Namespace, Run as _, within};
 
@@ -74,6 +74,8 @@ pub async fn soak(folder: &Path, seed: u64, length: Duration, grants: usize) {
         _ = kubelets => {}
         () = people::holder(&admin, &journal, seeds.fork(), &stopping) => {}
         () = people::revoker(&admin, &journal, &programs[0]) => {}
+        () = people::freezer(&admin, &journal, &programs[0], seeds.fork()) => {}
+        () = people::keeper_of_the_pool(&admin, seeds.fork()) => {}
         () = storms_and_wind_down => {}
     }
     drop(run);
@@ -91,7 +93,10 @@ impl<'a> Run<'a> {
         fs::copy(namespace.kubeconfig(), folder.join("kubeconfig")).unwrap();
         let admin = Admin(namespace.clone());
         for (name, permits) in MADE_LOCKS {
-            let spec = json!({"permits": permits, "ttl": format!("{}s", STAGING_TTL.as_secs())});
+            let spec = match name {
+                ENVS => json!({"items": ITEMS.map(|name| json!({"name": name}))}),
+                _ => json!({"permits": permits, "ttl": format!("{}s", STAGING_TTL.as_secs())}),
+            };
             let lock = json!({"apiVersion": "dlock.dev/v1alpha1", "kind": "DistributedLock", "metadata": {"name": name}, "spec": spec});
             within("a lock is made", admin.insist("POST", &admin.locks(), lock)).await;
         }

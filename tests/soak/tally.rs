@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    deploys,
     history::{Event, History, SECOND, Write},
     order,
     people::{BY_BREAK, BY_PATCH},
 };
+
+const FREEZES: &str = "freezes confirmed";
 
 /// The figures that are above zero in every run.
 pub fn work() -> Vec<String> {
@@ -18,6 +21,10 @@ pub fn work() -> Vec<String> {
         "grants in order of: arrival",
         "grants in order of: priority",
         "holds ended: lost (Revoked)",
+        "holds ended: lost (Preempted)",
+        "not granted: superseded",
+        "grants that were: of an item",
+        FREEZES,
     ];
     plain.map(str::to_owned).into_iter().chain([BY_BREAK, BY_PATCH].map(revoked_by)).collect()
 }
@@ -49,6 +56,7 @@ fn counts(history: &History) -> BTreeMap<String, usize> {
     let order = order::judge(history);
     let by = [("arrival", order.by_arrival), ("priority", order.by_priority)];
     let mut counts = BTreeMap::from(by.map(|(what, count)| (format!("grants in order of: {what}"), count)));
+    counts.insert(FREEZES.to_owned(), deploys::judge(history).freezes);
     let mut count = |what: String| *counts.entry(what).or_default() += 1;
     for request in history.requests.values() {
         let (want, how) =
@@ -57,7 +65,11 @@ fn counts(history: &History) -> BTreeMap<String, usize> {
         if request.grant.is_some() {
             count(format!("grants on: {}", want.lock.split(':').next().unwrap()));
             count(format!("grants to: {}", kind_of(&request.by)));
-            let kinds = [("Shared", want.shared), ("re-entry", want.reenters.is_some())];
+            let kinds = [
+                ("Shared", want.shared),
+                ("re-entry", want.reenters.is_some()),
+                ("of an item", request.item.is_some()),
+            ];
             kinds.iter().filter(|(_, is)| *is).for_each(|(kind, _)| count(format!("grants that were: {kind}")));
         }
     }

@@ -21,6 +21,8 @@ const CROWD_TTL: Duration = Duration::from_secs(12);
 /// Each client sends several to one mutex at once this often, so that order has something to decide.
 const LINE_PACE: Duration = Duration::from_secs(7);
 const LINE: usize = 4;
+/// Each client starts two deploys and two test runs this often.
+const PIPELINE_PACE: Duration = Duration::from_secs(7);
 /// How often a holder looks at its guard.
 const GLANCE: Duration = Duration::from_millis(250);
 /// Deletions go on in the background, so a client that has finished stays until it is killed, or this long.
@@ -31,7 +33,12 @@ pub const CALM: &str = "calm";
 
 pub const BACKENDS: [&str; 2] = ["redis", "memcached"];
 /// The locks that the test makes, with their permits. Any other is made by its first claim.
-pub const MADE_LOCKS: [(&str, u32); 3] = [("pool", 3), ("seats", 20), (STAGING, 1)];
+pub const MADE_LOCKS: [(&str, u32); 5] = [("pool", 3), ("seats", 20), (STAGING, 1), (PROD, 1), (ENVS, 3)];
+/// The lock on which the newest deploy wins, and which a person freezes.
+pub const PROD: &str = "prod";
+/// The pool, whose list a person edits.
+pub const ENVS: &str = "envs";
+pub const ITEMS: [&str; 3] = ["red", "green", "blue"];
 /// The lock that a person also takes with `spec.holder`.
 pub const STAGING: &str = "staging";
 pub const STAGING_TTL: Duration = Duration::from_secs(3);
@@ -83,9 +90,10 @@ pub async fn run(folder: &Path, name: &str, seed: u64, tasks: u64, crowd: u64) {
     let mut rng = Rng::with_seed(seed);
     let tasks = join_all((0..tasks).map(|_| worker.repeat(PACE, rng.fork(), Worker::turn)));
     let lines = worker.repeat(LINE_PACE, rng.fork(), Worker::line);
+    let pipelines = worker.repeat(PIPELINE_PACE, rng.fork(), Worker::pipelines);
     let crowds = worker.repeat(CROWD_PACE, rng, async |worker, rng| worker.crowd(crowd, rng).await);
     tokio::select! {
-        _ = async { tokio::join!(tasks, lines, crowds, std::future::pending::<()>()) } => {}
+        _ = async { tokio::join!(tasks, lines, pipelines, crowds, std::future::pending::<()>()) } => {}
         () = async {
             tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await.unwrap();
             worker.stopping.set(true);
@@ -117,8 +125,18 @@ impl Worker<'_> {
 
     /// Waits for a plain hold of this length.
     async fn visit(&self, client: &Client, want: Want, priority: i32, length: Duration) {
+        self.visit_with(client, want, |request| request.priority(priority), length).await;
+    }
+
+    async fn visit_with(
+        &self,
+        client: &Client,
+        want: Want,
+        options: impl FnOnce(Acquire) -> Acquire,
+        length: Duration,
+    ) {
         let (id, want) = (self.new_id(), Want { ttl: Some(span(CROWD_TTL)), ..want });
-        if let Some(guard) = self.ask(&id, &want, self.request(client, &want).priority(priority), Duration::MAX).await {
+        if let Some(guard) = self.ask(&id, &want, options(self.request(client, &want)), Duration::MAX).await {
             self.hold(id, guard, length, false).await;
         }
     }
@@ -126,6 +144,25 @@ impl Worker<'_> {
     async fn line(&self, rng: &mut Rng) {
         let length = Duration::from_millis(rng.u64(..60));
         join_all((0..LINE).map(|_| self.visit(&self.proxied, want("line", false), rng.i32(0..2), length))).await;
+    }
+
+    async fn pipelines(&self, rng: &mut Rng) {
+        let deploy = async |delay, preempts: bool, priority| {
+            sleep(Duration::from_millis(delay)).await;
+            let options = |request: Acquire| match request.supersede("web").priority(priority) {
+                request if preempts => request.preempt(),
+                request => request,
+            };
+            self.visit_with(&self.proxied, want(PROD, false), options, Duration::from_millis(1500)).await;
+        };
+        let length = Duration::from_millis(rng.u64(..1500));
+        let item = ITEMS[rng.usize(..ITEMS.len())];
+        tokio::join!(
+            deploy(0, false, priority(rng)),
+            deploy(rng.u64(..1000), rng.bool(), priority(rng)),
+            self.visit_with(&self.proxied, want(ENVS, false), |request| request.item(item), length),
+            self.visit(&self.proxied, want(ENVS, false), priority(rng), length),
+        );
     }
 
     async fn crowd(&self, size: u64, rng: &mut Rng) {
@@ -179,6 +216,9 @@ impl Worker<'_> {
             Ok(Ok(guard)) => {
                 let (token, slot, claim) = (guard.token(), guard.slot(), guard.claim().to_owned());
                 self.journal.record(Event::Granted { id: id.clone(), token, slot, claim });
+                if let Some(item) = guard.item() {
+                    self.journal.record(Event::GotItem { id: id.clone(), item: item.to_owned() });
+                }
                 self.glance(&id, &guard);
                 return Some(guard);
             }
@@ -223,6 +263,7 @@ fn describe(error: &Error) -> String {
     match error {
         Error::Busy { reason, .. } => format!("busy ({reason})"),
         Error::Lost { reason, .. } => format!("lost ({reason})"),
+        Error::Superseded { .. } => "superseded".to_owned(),
         Error::Unavailable { message, .. } => format!("unavailable: {message}"),
         other => format!("refused: {other}"),
     }

@@ -33,6 +33,11 @@ impl<'a> Job<'a> {
         Self { ns, stored: jobs(ns).create(name, json!({"template": template})).await }
     }
 
+    /// Waits until there is one of this name.
+    pub async fn made_by_another(ns: &'a Namespace, name: &str) -> Self {
+        Self { ns, stored: jobs(ns).until(name, "exists", Value::is_object).await }
+    }
+
     /// The Job `reindex`, with these Pods running.
     pub async fn running(ns: &'a Namespace, pods: &[&str]) -> Self {
         let job = Self::new(ns, "reindex").await;
@@ -65,6 +70,13 @@ impl<'a> Job<'a> {
     pub async fn give_up(&self) {
         let conditions = ["FailureTarget", "Failed"].map(|kind| json!({"type": kind, "status": "True"}));
         let status = json!({"startTime": self.stored["metadata"]["creationTimestamp"], "conditions": conditions});
+        jobs(self.ns).edit_status(self.stored.name(), status).await;
+    }
+
+    pub async fn complete(&self) {
+        let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+        let time = &self.stored["metadata"]["creationTimestamp"];
+        let status = json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions});
         jobs(self.ns).edit_status(self.stored.name(), status).await;
     }
 

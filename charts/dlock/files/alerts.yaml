@@ -1,5 +1,6 @@
 # Prometheus alert rules. docs/operations.md says what to do about each.
 # `namespace` is the operator's own, which Prometheus adds to what it scrapes.
+# The alerts about one lock name it if it has series of its own. Their second part covers all other locks.
 groups:
   - name: dlock
     rules:
@@ -63,22 +64,30 @@ groups:
           summary: A dlock backend keeps failing.
           description: "Locks on {{ $labels.backend }} are neither granted nor renewed. Their Ready condition says why."
       - alert: DlockLockNotReady
-        expr: max by (namespace) (dlock_locks_not_ready) > 0
+        expr: >-
+          max by (namespace, lock_namespace, lock) (dlock_lock_not_ready) > 0
+          or max by (namespace) (dlock_locks_not_ready
+          unless dlock_locks_not_ready <= sum without (lock_namespace, lock) (dlock_lock_not_ready)) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A lock needs a person.
-          description: Run `dlock status -A` to see which one, and what frees it.
+          summary: "{{ if $labels.lock }}The lock {{ $labels.lock_namespace }}/{{ $labels.lock }}{{ else }}A lock{{ end }} needs a person."
+          description: "Run `dlock status {{ if $labels.lock }}-n {{ $labels.lock_namespace }} {{ $labels.lock }}{{ else }}-A{{ end }}` to see what frees it."
       - alert: DlockLongWait
-        expr: max by (namespace) (dlock_longest_wait_seconds) > 3600
+        expr: >-
+          max by (namespace, lock_namespace, lock) (dlock_lock_longest_wait_seconds) > 3600
+          or max by (namespace) (dlock_longest_wait_seconds
+          unless dlock_longest_wait_seconds <= max without (lock_namespace, lock) (dlock_lock_longest_wait_seconds)) > 3600
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A claim has waited for more than an hour.
-          description: Run `dlock status -A` to see whom it waits for.
+          summary: "A claim has waited more than an hour{{ if $labels.lock }} for {{ $labels.lock_namespace }}/{{ $labels.lock }}{{ end }}."
+          description: "Run `dlock status {{ if $labels.lock }}-n {{ $labels.lock_namespace }} {{ $labels.lock }}{{ else }}-A{{ end }}` to see whom it waits for."
       - alert: DlockHoldersExpiring
-        expr: sum by (namespace) (increase(dlock_expiries_total{reason!="WaiterExpired"}[30m])) > 3
+        expr: >-
+          sum by (namespace, lock_namespace, lock) (increase(dlock_lock_expiries_total[30m])) > 3
+          or on (namespace) sum by (namespace) (increase(dlock_expiries_total{reason!="WaiterExpired"}[30m])) > 3
         labels: {severity: warning}
         annotations:
-          summary: Holders keep losing their locks without releasing them.
-          description: They crash, or their TTL is too short. The Events of the locks name them.
+          summary: "Holders keep losing {{ if $labels.lock }}{{ $labels.lock_namespace }}/{{ $labels.lock }}{{ else }}their locks{{ end }} without a release."
+          description: They crash, or their TTL is too short. `dlock history` and the Events of the locks name them.

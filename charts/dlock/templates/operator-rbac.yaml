@@ -34,6 +34,9 @@ rules:
   - apiGroups: [dlock.dev]
     resources: [lockclaims/status]
     verbs: [update, patch]
+  - apiGroups: [dlock.dev]
+    resources: [lockhistories]
+    verbs: [get, list, create, update, delete]
   # Patching a Pod lifts its gate. The operator never deletes one.
   - apiGroups: [""]
     resources: [pods]

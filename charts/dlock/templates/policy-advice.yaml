@@ -45,6 +45,9 @@
       message: >-
         dlock.dev/lock-name looks like a list, but it is the name of one lock, which excludes none of those
         in the list: name a single lock, and list the others in dlock.dev/more-locks
+    - expression: "!variables.gated || !('dlock.dev/item' in variables.annotations)"
+      message: >-
+        the operator overwrites dlock.dev/item with the item that it grants: to ask for one, write dlock.dev/want-item
     - expression: >-
         !variables.timesOut || !(request.kind.kind in ['Job', 'CronJob']) ||
         variables.job.?backoffLimit.orValue(1) == 0 || variables.job.?backoffLimitPerIndex.orValue(1) == 0 ||

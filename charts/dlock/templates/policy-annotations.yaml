@@ -6,8 +6,8 @@
       message: {{ printf "the annotation %s %s" $key (last .) | quote }}
 {{- end }}
 
-{{- $usersWrite := list "mode" "permits" "priority" "lock-namespace" "lock-name" "scope" "more-locks" "wait-timeout" "note" }}
-{{- $operatorWrites := list "token" "slot" "grants" "progress" }}
+{{- $usersWrite := list "mode" "permits" "priority" "lock-namespace" "lock-name" "scope" "more-locks" "wait-timeout" "want-item" "note" }}
+{{- $operatorWrites := list "token" "slot" "grants" "progress" "item" }}
 {{- if .Values.admissionPolicies.enabled }}
 {{- include "dlock.policy" (list . "annotations" "Deny") }}
 {{- include "dlock.oldVariables" . }}
@@ -20,7 +20,8 @@
         !variables.wasGated || variables.old.?metadata.?annotations[?key] != variables.annotations[?key])
     - name: unknown
       expression: >-
-        variables.edited.filter(key, !(key.split('/')[1] in {{ concat $usersWrite $operatorWrites | toJson }}))
+        variables.edited.filter(key, !key.startsWith('dlock.dev/item.') &&
+        !(key.split('/')[1] in {{ concat $usersWrite $operatorWrites | toJson }}))
     - name: isOfJob
       expression: >-
         request.kind.kind in ['Job', 'CronJob'] || request.kind.kind == 'Pod' &&
@@ -56,6 +57,9 @@
 {{- include "dlock.checkAnnotation" (list "wait-timeout"
   (printf `value.matches(r'%s') && !value.matches('%s') && duration(value) <= duration('720h')` $duration $huge)
   "is no duration from 0s to 720h: write a number and a unit (ms, s, m or h), such as 90s or 1h30m, or 0s for a try") }}
+{{- include "dlock.checkAnnotation" (list "want-item"
+  `value != '' && size(bytes(value)) <= 128 && !value.matches(r'\p{Cc}')`
+  "cannot name an item: write the name of one in the pool, or remove the annotation for any") }}
 {{- include "dlock.checkAnnotation" (list "note"
   `size(value) <= 1024`
   "is too long: shorten it to at most 1024 characters") }}

@@ -1,5 +1,5 @@
 {{- include "dlock.fillValues" . }}
-{{- /* None may write a status: that is where grants are recorded. */}}
+{{- /* None may write a status, where grants are recorded, or the history. */}}
 {{- if .Values.userRoles.create }}
 {{- range list
   (dict "name" "viewer" "joins" "view" "writes" list)
@@ -17,7 +17,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [dlock.dev]
-    resources: [distributedlocks, lockclaims]
+    resources: [distributedlocks, lockclaims, lockhistories]
     verbs: [get, list, watch]
   {{- with .writes }}
   - apiGroups: [dlock.dev]

@@ -17,7 +17,7 @@ use super::{
     remedy, status,
 };
 use crate::{
-    api::{self, Entry, Lock, Span, text::printable},
+    api::{self, Entry, Lock, Revocation, Span, text::printable},
     client::{Client, Error, Holding, Inspection},
     rest::Resource,
 };
@@ -68,7 +68,8 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
         }
         return output::print(printable(&format!("nothing to break: {} has no holder", args.lock)));
     }
-    let mut breaker = Breaker { args: &args, global, client, holds, handled: HashSet::new(), said: HashSet::new() };
+    let by = client.user_name().await;
+    let mut breaker = Breaker { args: &args, global, client, by, holds, handled: HashSet::new(), said: HashSet::new() };
     let holders: Vec<_> = breaker.targets(&inspection).map(|target| target.entry.holder.clone()).collect();
     breaker.act(&inspection).await?;
     let jobs = breaker.targets(&inspection).filter_map(|it| words::job_goes_on(&inspection.lock, it, args.now, global));
@@ -112,6 +113,8 @@ struct Breaker<'a> {
     args: &'a Args,
     global: &'a Global,
     client: Client,
+    /// Who breaks it, for the history.
+    by: Option<String>,
     holds: HashSet<String>,
     /// The step last taken for each claim's UID.
     handled: HashSet<(String, Step)>,
@@ -157,7 +160,9 @@ impl Breaker<'_> {
             earlier.chain(self.targets(inspection).map(|target| &target.entry.uid)).cloned().collect();
         uids.sort();
         uids.dedup();
-        let patch = json!({"metadata": {"annotations": {api::BREAK_ANNOTATION: uids.join(",")}}});
+        let why = json!(Revocation { by: self.by.clone(), reason: self.args.reason.clone() }).to_string();
+        let annotations = json!({api::BREAK_ANNOTATION: uids.join(","), api::BREAK_REASON_ANNOTATION: why});
+        let patch = json!({"metadata": {"annotations": annotations}});
         let marked = self.client.patch_if_present(Resource::Locks.stored(&lock.meta), &lock.meta.uid, patch).await;
         match (marked, self.targets(inspection).find_map(|target| outlives_claim(&target.entry))) {
             (Err(Error::Forbidden { .. }), None) => Ok(()),
@@ -175,7 +180,9 @@ impl Breaker<'_> {
     async fn end(&self, Holding { entry, claim }: &Holding) -> Result<(), Error> {
         let object = Resource::Claims.object(&entry.namespace, &entry.claim);
         if entry.ended.is_none() && claim.as_ref().is_none_or(|claim| claim.spec.revoke.is_none()) {
-            self.client.patch_if_present(object, &entry.uid, json!({"spec": {"revoke": self.args.reason}})).await?;
+            let metadata = json!({"annotations": {api::REVOKED_BY_ANNOTATION: self.by}});
+            let patch = json!({"metadata": metadata, "spec": {"revoke": self.args.reason}});
+            self.client.patch_if_present(object, &entry.uid, patch).await?;
         }
         if self.args.delete_pod && entry.ended.is_none() {
             let deletions = stream::iter(remedy::pods(entry)).map(async |pod| {

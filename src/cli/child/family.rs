@@ -37,7 +37,7 @@ impl Family {
     /// Starts the command in `group`, with the signal mask that dlock was given.
     pub fn start(
         argv: &[OsString],
-        env: Vec<(String, String)>,
+        env: Vec<(String, Option<String>)>,
         mask: Mask,
         group: Group,
         foreground: Option<Terminal>,
@@ -45,7 +45,13 @@ impl Family {
         let (id, tripwires) = (group.id, [platform::Tripwire::new()?, platform::Tripwire::new()?]);
         let [arm_first, arm_own] = [tripwires[0].arming(), tripwires[1].arming()];
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).envs(env).process_group(id);
+        command.args(&argv[1..]).process_group(id);
+        for (name, value) in env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         let prepare = move || {
             arm_first(id);
             arm_own(rustix::process::getpid().as_raw_pid());

@@ -15,7 +15,7 @@ use super::limit::Limit;
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Start {
-        env: Vec<(String, String)>,
+        env: Vec<(String, Option<String>)>,
         limit: Limit,
         foreground: bool,
     },

@@ -82,7 +82,7 @@ impl Child {
     /// Runs the command within `limit` and then each of `limits`, and returns when nothing of it is left.
     pub async fn run(
         &self,
-        env: Vec<(String, String)>,
+        env: Vec<(String, Option<String>)>,
         mut limit: Limit,
         limits: impl Stream<Item = Limit>,
         signals: &mut Signals,

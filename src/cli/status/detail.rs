@@ -6,14 +6,14 @@ use super::{
     chores::Chore,
     facts::{obstacle, phase, pod_names, state, taken},
     lookout::View,
-    table::{cell_if, table},
 };
 use crate::{
-    api::{Claim, DoneKey, Fault, Lock, Mode, Recovery, reason, text::printable},
+    api::{Claim, DoneKey, Fault, Item, Lock, Mode, Recovery, reason, text::printable},
     cli::{
         global::Global,
         output::{between, count, since},
         remedy,
+        table::{cell_if, table},
         width::Width,
     },
     client::{Holding, Inspection},
@@ -32,6 +32,7 @@ pub fn render(view @ View { inspection, undone, is_operator_busy }: &View, globa
     );
     let sections = [
         summary(view, width),
+        items(&inspection.lock, width),
         holders(inspection, undone, width),
         queue(inspection, width),
         history(&inspection.lock, width),
@@ -54,6 +55,12 @@ fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
     ];
     if let Some(ready) = obstacle(lock) {
         lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
+    }
+    // No operator may have seen it yet.
+    if let Some(freeze) = lock.freeze().filter(|_| lock.status.frozen().is_none()) {
+        lines.push(("Why", format!("Frozen {}.", freeze.describe())));
+    } else if let Some(over) = lock.spec.frozen.as_ref().filter(|_| lock.freeze().is_none()) {
+        lines.push(("Earlier", format!("Frozen {}. That time has passed.", over.describe())));
     }
     if let Some(stranger) = &lock.status.external_holder {
         let way_out = "Only its owner, or the key's expiry, frees that.";
@@ -86,6 +93,7 @@ fn left_undone(View { undone, is_operator_busy, .. }: &View) -> String {
 /// What differs from a plain mutex.
 fn policy(Lock { spec, .. }: &Lock) -> String {
     let parts = [
+        spec.items.as_ref().map(|items| format!("a pool of {}", count(items.len(), "item"))),
         (spec.permits != 1).then(|| count(spec.permits as usize, "permit")),
         spec.max_hold.as_ref().map(|limit| format!("maxHold {limit}")),
         (spec.recovery == Recovery::Manual).then(|| "Manual recovery".to_owned()),
@@ -96,11 +104,29 @@ fn policy(Lock { spec, .. }: &Lock) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
+fn items(lock: &Lock, width: Width) -> String {
+    let row = |item: &Item| {
+        let entry = lock.status.in_the_way_of(Some(&item.name)).next();
+        let state = match (item.why_disabled(), entry) {
+            (Some(why), _) => format!("disabled: {why}"),
+            (None, Some(entry)) if entry.item.is_none() => "kept by a hold with no item".to_owned(),
+            (None, Some(entry)) if entry.ended.is_some() => state(entry),
+            (None, Some(_)) => "held".to_owned(),
+            (None, None) => "free".to_owned(),
+        };
+        let data: Vec<_> = item.data.iter().flatten().map(|(key, value)| format!("{key}={value}")).collect();
+        [item.name.clone(), entry.map(|entry| entry.holder.clone()).unwrap_or_default(), state, data.join(" ")]
+    };
+    let items = lock.spec.items.as_deref().unwrap_or_default();
+    cell_if(!items.is_empty(), table(["ITEM", "HOLDER", "STATE", "DATA"], items.iter().map(row), width))
+}
+
 fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], width: Width) -> String {
     let rows = holders.iter().map(|Holding { entry, claim }| {
         let claim = claim.as_ref();
         let abandoned = claim.and_then(|claim| claim.spec.abandon.as_ref()).map(|why| format!(" (abandoned: {why})"));
         let revoked = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
+        let revoked = revoked.or_else(|| Some(format!(" (by {})", entry.revocation.as_ref()?.by.as_ref()?)));
         let state = match undone.iter().find(|chore| chore.uid == entry.uid).and_then(|chore| chore.state) {
             Some(state) => state.to_owned(),
             None if claim.as_ref().is_some_and(|claim| claim.awaits_acknowledgement()) => "not taken up yet".to_owned(),
@@ -110,17 +136,19 @@ fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], widt
             claim.map_or(entry.holder.as_str(), Claim::holder).to_owned(),
             between(entry.acquired_at, entry.ended.as_ref().map_or_else(Timestamp::now, |end| end.at)),
             format!("{state}{}", abandoned.or(revoked).unwrap_or_default()),
-            share(entry.mode, entry.permits),
+            entry.item.clone().unwrap_or_else(|| share(entry.mode, entry.permits)),
             cell_if(lock.spec.permits > 1, entry.slot),
             pod_names(entry),
             claim.filter(|claim| entry.ended.is_none() && claim.spec.pod.is_none()).map(ttl).unwrap_or_default(),
             entry.token.to_string(),
             claim_name(lock, &entry.namespace, &entry.claim),
             claim.and_then(|claim| claim.spec.once.clone()).unwrap_or_default(),
+            claim.and_then(|claim| claim.spec.supersede.clone()).unwrap_or_default(),
             claim.and_then(|claim| claim.spec.note.clone()).unwrap_or_default(),
         ]
     });
-    let headings = ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "ONCE", "NOTE"];
+    let headings =
+        ["HOLDER", "HELD-FOR", "STATE", "TAKES", "SLOT", "POD", "TTL", "TOKEN", "CLAIM", "ONCE", "GROUP", "NOTE"];
     cell_if(!holders.is_empty(), table(headings, rows, width))
 }
 
@@ -154,16 +182,17 @@ fn queue(Inspection { lock, queue, .. }: &Inspection, width: Width) -> String {
             (ahead + 1).to_string(),
             claim.holder().to_owned(),
             since(claim.meta.created),
-            share(claim.spec.mode, claim.spec.permits),
+            claim.spec.item.clone().unwrap_or_else(|| share(claim.spec.mode, claim.spec.permits)),
             cell_if(claim.spec.priority != 0, claim.spec.priority),
             why.to_owned(),
             pod.map(|pod| pod.name.clone()).unwrap_or_default(),
             claim_name(lock, &claim.meta.namespace, &claim.meta.name),
             claim.spec.once.clone().unwrap_or_default(),
+            claim.spec.supersede.clone().unwrap_or_default(),
             claim.spec.note.clone().unwrap_or_default(),
         ]
     });
-    let headings = ["#", "WAITER", "WAITED", "WANTS", "PRIORITY", "WHY", "POD", "CLAIM", "ONCE", "NOTE"];
+    let headings = ["#", "WAITER", "WAITED", "WANTS", "PRIORITY", "WHY", "POD", "CLAIM", "ONCE", "GROUP", "NOTE"];
     let cut = queue.len().saturating_sub(WAITERS_SHOWN);
     let hidden =
         if lock.spec.allowed_namespaces.is_empty() { 0 } else { lock.status.waiting.saturating_sub(queue.len()) };

@@ -77,7 +77,7 @@ pub fn rest_end(entry: &Entry) -> Option<(Timestamp, &'static str)> {
 
 /// How many permits are taken, unless the phase says it all.
 pub fn taken(lock: &Lock) -> String {
-    Some(lock.status.describe_taken(lock.spec.permits))
+    Some(lock.status.describe_taken(lock.spec.capacity()))
         .filter(|taken| !["0/0", "0/1", "1/1"].contains(&taken.as_str()))
         .unwrap_or_default()
 }

@@ -5,7 +5,6 @@ mod detail;
 mod facts;
 mod lookout;
 mod overview;
-mod table;
 
 use std::{
     io::{self, IsTerminal},

@@ -3,11 +3,14 @@
 use super::{
     facts::{phase, taken},
     lookout::View,
-    table::{cell_if, table},
 };
 use crate::{
     api::text::brief,
-    cli::{output::since, width::Width},
+    cli::{
+        output::since,
+        table::{cell_if, table},
+        width::Width,
+    },
 };
 
 const NOTE_BYTES: usize = 60;

@@ -1,6 +1,6 @@
 //! Which claims may queue at all, and which could ever be granted.
 
-use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, queue::Standing};
+use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, pool, queue::Standing};
 use crate::{
     api::{Claim, Fault, Lock, Mode, Origin, Recovery, reason, text},
     rules::{
@@ -26,7 +26,7 @@ pub fn objection(known: &Knowledge, claim: &Claim) -> Option<Why> {
         return Some(Why::new(reason::REVOKED, format!("Revoked before the grant: {}", text::brief(why, 1024))));
     }
     let lock = known.stored_lock()?;
-    if let Some(why) = once::objection(claim, lock) {
+    if let Some(why) = pool::objection(claim, lock).or_else(|| once::objection(claim, lock)) {
         return Some(why);
     }
     if lock.meta.deleting {
@@ -71,6 +71,7 @@ fn standing(known: &Knowledge, claim: &Claim) -> Standing {
     match needs_permits.and_then(|lock| never_fits(claim, lock)) {
         _ if !is_candidate(known, claim) => Standing::Leaving,
         Some(_) => Standing::NeverFits,
+        None if needs_permits.is_some() && claim.spec.item.is_some() => Standing::ForItem,
         None => Standing::InLine,
     }
 }
@@ -116,6 +117,6 @@ pub fn never_fits(claim: &Claim, lock: &Lock) -> Option<Why> {
         );
         Some(Why::new(reason::EXCEEDS_PERMITS, message))
     } else {
-        None
+        pool::never_fits(claim, lock)
     }
 }

@@ -218,6 +218,9 @@ impl Inputs<'_> {
             self.known.lock.note_claim_since_failure(&uid);
             self.schedule.try_afresh(&Target::Lock, self.now.mono);
         }
+        if let Some(earlier) = self.known.claims.get(&uid).and_then(|it| self.known.claims.groups().just_before(it)) {
+            self.due.add(self.known, earlier);
+        }
         if let Some(surplus) = surplus {
             self.known.claims.change(&surplus, KnownClaim::set_surplus);
             self.due.add(self.known, &surplus);
@@ -227,7 +230,7 @@ impl Inputs<'_> {
     }
 
     /// `fate` is `None` if the claim is only missing from a list. `last` is the state in which it was deleted.
-    fn drop_claim(&mut self, uid: &str, fate: Option<Fate>, last: Option<&Claim>) {
+    fn drop_claim(&mut self, uid: &str, fate: Option<Fate>, last: Option<&Arc<Claim>>) {
         let dropped = self.known.claims.remove(uid);
         if let Some(dropped) = &dropped {
             self.due.remove(dropped);
@@ -241,7 +244,7 @@ impl Inputs<'_> {
         // A write under way may be about to name it.
         let may_be_named = self.known.lock.names(uid) || self.schedule.is_in_flight(&Target::Lock);
         if let Some(fate) = fate.filter(|_| may_be_named) {
-            self.known.claims.mark_gone(uid, fate, last.or(dropped.as_ref().map(|it| it.claim().as_ref())));
+            self.known.claims.mark_gone(uid, fate, last.or(dropped.as_ref().map(|it| it.claim())));
         }
     }
 
@@ -261,7 +264,7 @@ impl Inputs<'_> {
         self.known.lifelines.holder.note_lock(old, new);
 
         fn policy(lock: Option<&Lock>) -> Option<impl PartialEq> {
-            lock.map(|lock| (&lock.meta.uid, lock.meta.generation, &lock.fault))
+            lock.map(|lock| (&lock.meta.uid, lock.meta.generation, &lock.fault, lock.status.frozen().is_some()))
         }
         if policy(old) != policy(new) || was_failing != self.known.lock.failure().is_some() {
             self.known.claims.note_policy_change();

@@ -132,7 +132,7 @@ impl KnownClaim {
         if !old.is_final() && (renewed || granted || answered || claim.is_final()) {
             self.since_renewal = Stopwatch::start(now);
         }
-        if old.status.phase.is_some() && claim.is_queued() && claim.status.reason() != old.status.reason() {
+        if old.status.phase.is_some() && claim.is_queued() && claim.status.message() != old.status.message() {
             self.reworded_at = Some(now.mono);
         }
         if claim.status.arrival.is_some() {

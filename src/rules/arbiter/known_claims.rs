@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    groups::Groups,
     known_claim::KnownClaim,
     lifeline::kind::{Ending, Lifeline},
     queue::{Queue, Standing},
@@ -47,19 +48,21 @@ impl Fate {
 /// - No claim is both present and gone.
 /// - `queue` has the place of each queued claim and no other, and `admitted` counts the admitted ones among them.
 /// - `by_lifeline` has each claim under all that bears on its pulse, and nothing else.
-/// - `by_once` has each queued claim with a key, and no other.
+/// - `by_once`, `by_item` and `groups` have each queued claim with a key, an item or a group, and no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KnownClaims {
     // Boxed, because a map's first node has room for eleven, and most locks have one claim.
     present: BTreeMap<String, Box<KnownClaim>>,
     /// Kept while the lock may name them.
     gone: BTreeMap<String, Fate>,
-    /// The keys of those that were deleted after they had reported their work as done.
-    keys_of_gone: BTreeMap<String, String>,
+    /// The last versions of those that were done, revoked or abandoned when they were deleted.
+    last_of_gone: BTreeMap<String, Arc<Claim>>,
     queue: Queue,
     admitted: usize,
     by_lifeline: BTreeSet<(Lifeline, String)>,
     by_once: BTreeSet<(String, String)>,
+    by_item: BTreeMap<String, BTreeSet<Place>>,
+    groups: Groups,
 }
 
 impl KnownClaims {
@@ -84,6 +87,15 @@ impl KnownClaims {
     /// The part of the queue that is granted when its turn comes.
     pub fn in_line(&self) -> impl Iterator<Item = &KnownClaim> {
         self.at(self.queue.in_line())
+    }
+
+    /// The part of the queue that asks for this item by name.
+    pub fn wanting_item(&self, item: &str) -> impl Iterator<Item = &KnownClaim> + use<'_> {
+        self.by_item.get(item).into_iter().flat_map(|places| self.at(places))
+    }
+
+    pub fn groups(&self) -> &Groups {
+        &self.groups
     }
 
     /// The first of the queue that still wants the lock, and may have it.
@@ -154,8 +166,12 @@ impl KnownClaims {
 
     /// The key whose work this claim has reported as done, even if it was deleted since.
     pub fn key_to_record(&self, uid: &str) -> Option<&str> {
-        let reported = self.present.get(uid).and_then(|it| it.claim().key_to_record());
-        reported.or_else(|| self.keys_of_gone.get(uid).map(String::as_str))
+        self.last_version(uid)?.key_to_record()
+    }
+
+    /// The claim as it is, or as it was deleted if it had something to say then.
+    pub fn last_version(&self, uid: &str) -> Option<&Claim> {
+        self.present.get(uid).map(|it| it.claim()).or_else(|| self.last_of_gone.get(uid)).map(Arc::as_ref)
     }
 
     pub fn is_deleted(&self, uid: &str) -> bool {
@@ -185,9 +201,10 @@ impl KnownClaims {
     }
 
     /// The deletion's own event may come after a 404, and tell more.
-    pub fn mark_gone(&mut self, uid: &str, fate: Fate, last: Option<&Claim>) {
+    pub fn mark_gone(&mut self, uid: &str, fate: Fate, last: Option<&Arc<Claim>>) {
         self.remove(uid);
-        self.keys_of_gone.extend(last.and_then(Claim::key_to_record).map(|key| (uid.to_owned(), key.to_owned())));
+        let last = last.filter(|claim| claim.spec.done || claim.spec.revoke.is_some() || claim.spec.abandon.is_some());
+        self.last_of_gone.extend(last.map(|claim| (uid.to_owned(), Arc::clone(claim))));
         let known = self.gone.entry(uid.to_owned()).or_insert(fate);
         if *known == Fate::Deleted {
             *known = fate;
@@ -196,7 +213,7 @@ impl KnownClaims {
 
     pub fn retain_gone(&mut self, keep: impl Fn(&str) -> bool) {
         self.gone.retain(|uid, _| keep(uid));
-        self.keys_of_gone.retain(|uid, _| keep(uid));
+        self.last_of_gone.retain(|uid, _| keep(uid));
     }
 
     pub fn remove(&mut self, uid: &str) -> Option<Box<KnownClaim>> {
@@ -208,6 +225,12 @@ impl KnownClaims {
         if let Some(key) = once_key(&known) {
             self.by_once.remove(&key);
         }
+        if let Some(item) = wanted_item(&known)
+            && self.by_item.get_mut(item).is_some_and(|places| places.remove(known.place()) && places.is_empty())
+        {
+            self.by_item.remove(item);
+        }
+        self.groups.remove(&known);
         Some(known)
     }
 
@@ -218,6 +241,10 @@ impl KnownClaims {
         }
         self.by_lifeline.extend(lifeline_keys(&known));
         self.by_once.extend(once_key(&known));
+        if let Some(item) = wanted_item(&known) {
+            self.by_item.entry(item.to_owned()).or_default().insert(known.place().clone());
+        }
+        self.groups.insert(&known);
         self.present.insert(known.uid().to_owned(), known);
     }
 
@@ -232,6 +259,12 @@ impl KnownClaims {
         let indexed: BTreeSet<_> = self.all().flat_map(lifeline_keys).collect();
         assert_eq!(indexed, self.by_lifeline, "the index of lifelines is wrong");
         assert!(self.all().filter_map(once_key).collect::<BTreeSet<_>>() == self.by_once, "the index of keys is wrong");
+        let by_item = self.by_item.iter().flat_map(|(item, places)| places.iter().map(move |place| (&**item, place)));
+        let wanted: BTreeSet<_> = self.all().filter_map(|it| Some((wanted_item(it)?, it.place()))).collect();
+        assert!(by_item.eq(wanted), "the index of items is wrong");
+        let mut groups = Groups::default();
+        self.all().for_each(|known| groups.insert(known));
+        assert!(groups == self.groups, "the index of groups is wrong");
     }
 }
 
@@ -242,4 +275,9 @@ fn lifeline_keys(known: &KnownClaim) -> impl Iterator<Item = (Lifeline, String)>
 fn once_key(known: &KnownClaim) -> Option<(String, String)> {
     let key = known.claim().spec.once.as_ref().filter(|_| known.is_queued())?;
     Some((key.clone(), known.uid().to_owned()))
+}
+
+fn wanted_item(known: &KnownClaim) -> Option<&str> {
+    let spec = &known.claim().spec;
+    spec.item.as_deref().filter(|_| known.is_queued() && spec.reenters.is_none())
 }

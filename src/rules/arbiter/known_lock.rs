@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    api::{Entry, Lock},
+    api::{Entry, ItemData, Lock},
     rules::{Now, time::Stopwatch},
 };
 
@@ -64,6 +64,12 @@ impl KnownLock {
 
     pub fn entry(&self, uid: &str) -> Option<&Entry> {
         self.lock.as_ref()?.status.entry(uid)
+    }
+
+    /// The data of the entry's item.
+    pub fn data_of(&self, entry: &Entry) -> ItemData {
+        let data = self.lock.as_ref().zip(entry.item.as_ref()).and_then(|(lock, item)| lock.status.item_data.get(item));
+        data.cloned().unwrap_or_default()
     }
 
     /// Whether the lock's status cannot be read, so that it may have any entries.

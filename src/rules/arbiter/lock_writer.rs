@@ -95,7 +95,9 @@ fn set_finalizer(lock: Arc<Lock>, wanted: bool) -> Request {
 fn same_but_for_counts(old: &DistributedLockStatus, new: &DistributedLockStatus) -> bool {
     fn core(status: &DistributedLockStatus) -> impl PartialEq {
         let acquired = Condition::find(&status.conditions, Condition::ACQUIRED).map(Condition::holds);
-        (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, &status.done, acquired)
+        let frozen = Condition::find(&status.conditions, Condition::FROZEN).map(|it| &it.reason);
+        let conditions = (acquired, frozen);
+        (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, &status.done, conditions)
     }
     fn entry(entry: &Entry) -> impl PartialEq {
         // A Pod that leaves a Job's hold delays nobody until the hold is closed.

@@ -34,6 +34,14 @@ pub enum Error {
         /// The same for people.
         message: String,
     },
+    /// The lock was not granted, because a newer claim has the same group of `supersede`. Go on without doing the
+    /// work, and do not ask again: that would make this request the newest.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Superseded {
+        /// Which claim took its place, for people.
+        message: String,
+    },
     /// The hold has ended, or must end. Stop using what the lock protects.
     #[error("{message}")]
     #[non_exhaustive]
@@ -149,10 +157,13 @@ impl Error {
         let message = busy.to_string();
         match claim.status.reason() {
             reason::ALREADY_DONE => Self::already_done(claim),
+            reason::SUPERSEDED => Self::Superseded { message },
             reason::FORBIDDEN => Self::Forbidden { message },
-            reason::INVALID | reason::CANNOT_REENTER | reason::BACKEND_KEY_INVALID | reason::BACKEND_UNKNOWN => {
-                Self::Invalid { message }
-            }
+            reason::INVALID
+            | reason::UNKNOWN_ITEM
+            | reason::CANNOT_REENTER
+            | reason::BACKEND_KEY_INVALID
+            | reason::BACKEND_UNKNOWN => Self::Invalid { message },
             reason::BACKEND_UNAVAILABLE | reason::LOCK_UNAVAILABLE => Self::Unavailable { message },
             _ => busy,
         }

@@ -106,6 +106,9 @@ fn difference(existing: &Claim, spec: &LockClaimSpec) -> Option<Error> {
         ("reenters", existing.spec.reenters != spec.reenters),
         ("pod", existing.spec.pod != spec.pod),
         ("once", existing.spec.once != spec.once),
+        ("supersede", existing.spec.supersede != spec.supersede),
+        ("preempt", existing.spec.preempt != spec.preempt),
+        ("item", existing.spec.item != spec.item),
     ];
     let (field, _) = differs.into_iter().find(|(_, differs)| *differs)?;
     Some(Error::invalid(format!(

@@ -10,8 +10,15 @@ use crate::{
 
 /// The losses that a person or the lock's policy chose. After any other, nobody has decided that the lock may
 /// pass on with the work half done.
-const DELIBERATE: [&str; 6] =
-    [reason::REVOKED, reason::MAX_HOLD_EXCEEDED, reason::LOCK_LOST, reason::RELEASED, reason::DONE, Error::GONE];
+const DELIBERATE: [&str; 7] = [
+    reason::REVOKED,
+    reason::PREEMPTED,
+    reason::MAX_HOLD_EXCEEDED,
+    reason::LOCK_LOST,
+    reason::RELEASED,
+    reason::DONE,
+    Error::GONE,
+];
 
 /// A hold, as far as its client knows. A loss is for good.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

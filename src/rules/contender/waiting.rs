@@ -100,7 +100,14 @@ impl Waiting {
 
     pub fn poll(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
         self.follow_acknowledgement(tracker);
-        self.judge_claim(terms, tracker, now).or_else(|| self.judge_time(terms, tracker, now).map(Verdict::Failed))
+        match self.judge_claim(terms, tracker, now) {
+            // A new claim for work that is done is refused, and takes nobody's place.
+            Some(Verdict::FileAgain) if would_pass_newer(terms) && !is_recorded(tracker.claim()) => {
+                Some(Verdict::Failed(place_lost(tracker.claim())))
+            }
+            None => self.judge_time(terms, tracker, now).map(Verdict::Failed),
+            verdict => verdict,
+        }
     }
 
     /// Whether a failure now could leave a hold that does not free itself.
@@ -247,6 +254,24 @@ impl Waiting {
     }
 }
 
+/// Whether a second claim for this request would count as the newest of a group.
+fn would_pass_newer(terms: &Terms) -> bool {
+    terms.spec.supersede.is_some() && terms.spec.reenters.is_none()
+}
+
+fn place_lost(claim: &Claim) -> Error {
+    let (reason, end) = match claim.is_final() {
+        true => (claim.status.reason(), format!("has ended ({})", claim.status.reason())),
+        false => (Error::GONE, "was deleted".to_owned()),
+    };
+    let why = format!(
+        "its claim {} {end} before the work began. A new one would pass newer claims of its group, so none is filed: \
+         run this again only if it is still the newest",
+        claim.meta.name
+    );
+    Error::lost(claim, reason, &why)
+}
+
 /// Why another claim would fare no better than the one whose grant was taken back, or would come too late.
 fn lapse_for_good(terms: &Terms, tracker: &Tracker, now: Duration) -> Option<Error> {
     let failure = tracker.outage().map(|outage| &outage.last);
@@ -269,8 +294,10 @@ pub fn stranded(claim: &Claim, cause: &Error) -> Error {
     ))
 }
 
-/// Whether a claim that was found under a chosen name was turned away before. This attempt deserves its own answer.
+/// Whether a claim that was found under a chosen name was turned away before. This attempt deserves its own answer,
+/// unless a newer claim has taken its place.
 pub fn is_stale_refusal(terms: &Terms, claim: &Claim) -> bool {
     let was_turned_away = matches!(claim.status.phase, Some(ClaimPhase::Refused | ClaimPhase::Released));
-    terms.naming == Naming::Chosen && was_turned_away && !claim.meta.deleting
+    let is_superseded = claim.status.reason() == reason::SUPERSEDED;
+    terms.naming == Naming::Chosen && was_turned_away && !is_superseded && !claim.meta.deleting
 }

@@ -101,6 +101,7 @@ mod tests {
     /// A claim with a TTL of 30 s.
     fn claim(generation: i64, phase: Option<ClaimPhase>, confirmed_generation: Option<i64>) -> Claim {
         Claim {
+            revoked_by: None,
             meta: Meta { generation, ..Meta::default() },
             origin: Default::default(),
             spec: LockClaimSpec::new("db"),

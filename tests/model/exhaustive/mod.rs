@@ -4,10 +4,12 @@
 
 mod checker;
 mod claims;
+mod deploys;
 mod jobs;
 mod keys;
 mod lifelines;
 mod once;
+mod pools;
 mod programs;
 mod script;
 

@@ -35,7 +35,14 @@ impl Server {
             OtherLock::Queues(serial) => progress.queues_with = Some(format!("other-{serial}")),
             OtherLock::Grants(serial) => {
                 let claim = pod.asks()[progress.grants.len()].claim.clone();
-                let grant = PodGrant { claim, uid: format!("other-{serial}"), token: 0, slot: 0 };
+                let grant = PodGrant {
+                    claim,
+                    uid: format!("other-{serial}"),
+                    token: 0,
+                    slot: 0,
+                    item: None,
+                    data: Default::default(),
+                };
                 if progress.grants.len() + 1 == pod.asks().len() {
                     return self.lift_gate(&pod, &grant);
                 }

@@ -132,7 +132,8 @@ impl Server {
             let mut meta = new_meta(namespace, name, self.last_claim_created / STRIDE, now);
             meta.version = self.last_claim_created;
             let status = LockClaimStatus::default();
-            let claim = Arc::new(Claim { meta, origin, spec, status, fault: None, unknown_field: None });
+            let claim =
+                Arc::new(Claim { meta, origin, spec, status, revoked_by: None, fault: None, unknown_field: None });
             self.claims.insert(name.to_owned(), Arc::clone(&claim));
             self.news.push(Fact::Claim(claim));
         }

@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::api::{BackendKey, Claim, DistributedLockSpec, Lock, LockClaimSpec, Meta, Origin, Ttl, key_value};
+use crate::api::{BackendKey, Claim, DistributedLockSpec, Freeze, Lock, LockClaimSpec, Meta, Origin, Ttl, key_value};
 
-use super::{BACKEND, CLUSTER, Key, LOCK, NAMESPACE, Server};
+use super::{BACKEND, CLUSTER, Key, LOCK, NAMESPACE, Server, clocks};
 
 impl Server {
     /// Creates the lock, or replaces its spec unless the CRD's validation rejects that.
@@ -33,6 +33,19 @@ impl Server {
         let mut spec = self.lock.as_ref().map(|lock| lock.spec.clone()).unwrap_or_default();
         edit(&mut spec);
         self.apply_lock(spec, now)
+    }
+
+    /// Creates a missing lock.
+    pub fn freeze(&mut self, until: Option<Duration>, now: Duration) {
+        let until = until.map(|until| clocks(until).wall);
+        let freeze = Freeze { by: Some("olga".to_owned()), until, ..Freeze::new("an incident") };
+        self.edit_lock(now, |spec| spec.frozen = Some(freeze)).expect("any lock can be frozen");
+    }
+
+    pub fn unfreeze(&mut self, now: Duration) {
+        if self.lock.as_ref().is_some_and(|lock| lock.spec.frozen.is_some()) {
+            self.edit_lock(now, |spec| spec.frozen = None).expect("any freeze can be ended");
+        }
     }
 
     pub fn delete_lock(&mut self) {

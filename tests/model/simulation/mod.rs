@@ -17,7 +17,7 @@ const SEEDS: u64 = 40;
 const LOCKS: u64 = 8;
 
 /// The runs together must meet all of these, or they test less than they seem to.
-const EXPECTED: [&str; 19] = [
+const EXPECTED: [&str; 24] = [
     reason::GRANTED,
     reason::BUSY,
     reason::TIMED_OUT,
@@ -37,6 +37,11 @@ const EXPECTED: [&str; 19] = [
     reason::ALREADY_DONE,
     reason::JOB_FINISHED,
     reason::GIVEN_BACK,
+    reason::SUPERSEDED,
+    reason::PREEMPTED,
+    reason::FROZEN,
+    reason::ITEM_DISABLED,
+    reason::UNKNOWN_ITEM,
 ];
 
 fn number(variable: &str) -> Option<u64> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::world::Deed;
 use crate::{
-    api::{BackendRef, DistributedLockSpec, LockClaimSpec, Mode, Recovery, Span, Ttl},
+    api::{BackendRef, DistributedLockSpec, Item, LockClaimSpec, Mode, Recovery, Span, Ttl},
     modelled::{BACKEND, LOCK},
 };
 use fastrand::Rng;
@@ -12,6 +12,7 @@ use fastrand::Rng;
 use super::run::{Run, Task};
 
 const GUEST: &str = "guest";
+const ITEMS: [&str; 3] = ["red", "green", "blue"];
 
 /// One lock's policy and traffic. Each lock leaves some features out, so that the others get further.
 pub struct Mix {
@@ -28,6 +29,8 @@ pub struct Mix {
     pub jobs: u8,
     pub several_locks: u8,
     once: u8,
+    deploys: u8,
+    freezes: u8,
     programs: u8,
     short_way: u8,
     pub failing_calls: u8,
@@ -39,28 +42,33 @@ pub fn pick<T>(rng: &mut Rng, options: impl IntoIterator<Item = T, IntoIter: Exa
 
 impl Mix {
     pub fn choose(rng: &mut Rng) -> Self {
+        let is_pool = rng.u8(..5) == 0;
         let policy = DistributedLockSpec {
-            permits: pick(rng, [1, 1, 2, 4]),
+            permits: if is_pool { 1 } else { pick(rng, [1, 1, 2, 4]) },
             ttl: "10s".parse().expect("a TTL"),
             max_hold: pick(rng, ["", "", "8s", "90s"]).parse().ok(),
             recovery: pick(rng, [Recovery::Automatic, Recovery::Automatic, Recovery::Automatic, Recovery::Manual]),
             recovery_delay: pick(rng, ["0s", "0s", "0s", "4s", "4s", "65s"]).parse().expect("a duration"),
             allowed_namespaces: Vec::from_iter(rng.bool().then(|| GUEST.to_owned())),
             backend: (rng.u8(..3) == 0).then(|| BackendRef::new(BACKEND)),
+            items: is_pool.then(|| ITEMS.map(Item::new).into()),
+            frozen: None,
             holder: None,
         };
         let ttls = ["3s", "10s", "10s", pick(rng, ["10s", "10s", "70s", "never"])];
         Self {
             policy,
-            implicit: rng.u8(..5) == 0,
+            implicit: !is_pool && rng.u8(..5) == 0,
             ttls: ttls.into_iter().filter_map(|ttl| ttl.parse().ok()).collect(),
             min_hold: pick(rng, ["", "", "5s", "5s", "5s", "65s"]).parse().ok(),
             pace: pick(rng, [3_000, 6_000, 6_000, 12_000, 140_000]),
-            shared: pick(rng, [0, 20, 70]),
+            shared: if is_pool { 0 } else { pick(rng, [0, 20, 70]) },
             pods: pick(rng, [0, 0, 20, 70]),
             jobs: pick(rng, [0, 50]),
             several_locks: pick(rng, [0, 40]),
-            once: pick(rng, [0, 0, 50]),
+            once: if is_pool { 2 } else { pick(rng, [0, 0, 50]) },
+            deploys: pick(rng, [0, 0, 30, 80]),
+            freezes: pick(rng, [0, 0, 12]),
             programs: pick(rng, [0, 30, 80]),
             short_way: pick(rng, [0, 0, 25]),
             failing_calls: pick(rng, [0, 1, 5]),
@@ -85,11 +93,19 @@ impl Mix {
 impl Run<'_> {
     pub fn apply_policy(&mut self, permits: Option<u32>) {
         if !self.mix.implicit {
-            let policy = self.mix.policy.clone();
-            self.perform(Deed::Apply(
-                DistributedLockSpec { permits: permits.unwrap_or(policy.permits), ..policy }.into(),
-            ));
+            let mut policy = self.mix.policy.clone();
+            policy.permits = permits.unwrap_or(policy.permits);
+            policy.items.take_if(|_| policy.permits > 1);
+            self.perform(Deed::Apply(policy.into()));
         }
+    }
+
+    /// Reorders the pool, and removes or disables some of its items.
+    fn edit_items(&mut self) {
+        let mut items: Vec<Item> = ITEMS.into_iter().filter(|_| self.rng.u8(..4) > 0).map(Item::new).collect();
+        self.rng.shuffle(&mut items);
+        items.iter_mut().for_each(|item| item.disabled = (self.rng.u8(..4) == 0).then(|| "repair".to_owned()));
+        self.perform(Deed::Apply(DistributedLockSpec { items: Some(items), ..self.mix.policy.clone() }.into()));
     }
 
     pub fn arrive(&mut self) {
@@ -97,11 +113,16 @@ impl Run<'_> {
         let mode = if self.chance(self.mix.shared) { Mode::Shared } else { Mode::Exclusive };
         let request =
             LockClaimSpec { mode, priority: pick(&mut self.rng, [0, 0, 0, 1, -1]), ..LockClaimSpec::new(LOCK) };
+        let wants_item = self.mix.policy.items.is_some() && self.chance(40);
+        let request = LockClaimSpec { item: wants_item.then(|| pick(&mut self.rng, ITEMS).to_owned()), ..request };
         let name = self.new_name();
         if self.chance(self.mix.pods) {
             return self.start_workload(name, request);
         }
+        let supersede = self.chance(self.mix.deploys).then(|| pick(&mut self.rng, ["web", "web", "api"]).to_owned());
         let spec = LockClaimSpec {
+            preempt: supersede.is_some() && self.chance(25),
+            supersede,
             permits: pick(&mut self.rng, [1, 1, 1, 1, 1, 2]),
             ttl: self.rng.choice(&self.mix.ttls).cloned(),
             wait_timeout: pick(&mut self.rng, ["", "", "", "", "0s", "7s"]).parse().ok(),
@@ -188,6 +209,12 @@ impl Run<'_> {
             let holder = pick(&mut self.rng, [None, None, Some("alice"), Some("alice"), Some("bob")]);
             return self.perform(Deed::SetHolder(holder.map(str::to_owned)));
         }
+        if self.chance(self.mix.freezes) {
+            let length = self.span(1..6_000);
+            let deed =
+                pick(&mut self.rng, [Deed::Freeze(None), Deed::Freeze(Some(length)), Deed::Unfreeze, Deed::Unfreeze]);
+            return self.perform(deed);
+        }
         match self.rng.u8(..100) {
             0..3 => self.perform(Deed::DeleteLock),
             3..4 => [Deed::StripFinalizers, Deed::DeleteLock].into_iter().for_each(|it| self.perform(it)),
@@ -198,6 +225,7 @@ impl Run<'_> {
                 self.apply_policy(Some(permits));
             }
             14..20 if self.mix.once > 0 => self.perform(Deed::Forget(self.present_key())),
+            20..30 if self.mix.policy.items.is_some() => self.edit_items(),
             14..40 => self.apply_policy(None),
             40..55 if has_backend => {
                 if self.rng.bool() {

@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use super::{Deed, Promise, Role, Work, World};
+use super::{Deed, Promise, Role, Work, World, judge::may_have};
 use crate::{
-    api::{BackendRef, Claim, ClaimPhase, Condition, JobState, LockClaimSpec, Mode, Ttl},
+    api::{BackendRef, Claim, ClaimPhase, Condition, JobState, LockClaimSpec, Mode, Ttl, reason},
     modelled::{BACKEND, LOCK, NAMESPACE, OtherLock, PodLife, Resource},
 };
 
@@ -83,8 +83,16 @@ impl Calm {
 fn next_deed(world: &World) -> Option<Deed> {
     let lock = world.server.lock();
     let permits = lock.map_or(1, |lock| lock.spec.permits);
-    let never_fits =
-        |claim: &Claim| permits == 0 || (claim.spec.mode == Mode::Exclusive && claim.spec.permits > permits);
+    if lock.is_some_and(|lock| lock.spec.frozen.as_ref().is_some_and(|freeze| freeze.until.is_none())) {
+        return Some(Deed::Unfreeze);
+    }
+    let lacks_item = |claim: &Claim| {
+        let items = lock.and_then(|lock| Some((lock, lock.spec.items.as_ref()?)));
+        items.is_some_and(|(lock, items)| !items.iter().any(|item| may_have(claim, Some(&item.name), lock)))
+    };
+    let never_fits = |claim: &Claim| {
+        permits == 0 || (claim.spec.mode == Mode::Exclusive && claim.spec.permits > permits) || lacks_item(claim)
+    };
     let mut programs = world.programs.callers();
     let program = programs.find(|(_, it)| it.work() == Work::Running || it.queued_claim().is_some_and(never_fits));
     let client = world.clients.iter().find(|(name, client)| {
@@ -99,7 +107,13 @@ fn next_deed(world: &World) -> Option<Deed> {
         let is_revoked = claim.is_some_and(|it| it.status.phase == Some(ClaimPhase::Revoked) && it.spec.job.is_none());
         let is_left_over = world.server.job_of(&pod.meta.name).is_some_and(|job| !world.server.is_job_active(job));
         let has_ended = !world.server.pod_may_run(&pod.meta.name);
-        !pod.gated || pod.asks().is_empty() || has_ended || is_left_over || (is_revoked && pod.asks().len() == 1)
+        let names_unknown_item = claim.is_some_and(|claim| claim.status.reason() == reason::UNKNOWN_ITEM);
+        names_unknown_item
+            || !pod.gated
+            || pod.asks().is_empty()
+            || has_ended
+            || is_left_over
+            || (is_revoked && pod.asks().len() == 1)
     });
     let mut pod_names = world.server.pods().map(|pod| pod.meta.name.clone());
     // A lock that was given back is asked for again only after the time for which a refusal stands.

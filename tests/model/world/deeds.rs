@@ -56,9 +56,12 @@ pub enum Deed {
     DeleteClaim(String),
     /// `break --now` of the oldest holder.
     Break,
-    /// Creates the lock or changes its policy, and leaves `spec.holder` as it is.
+    /// Creates the lock or changes its policy, and leaves `spec.holder` and a freeze as they are.
     Apply(Box<DistributedLockSpec>),
     SetHolder(Option<String>),
+    /// For this long on a true clock, or with no end.
+    Freeze(Option<Duration>),
+    Unfreeze,
     DeleteLock,
     /// Force, if the lock is then deleted.
     StripFinalizers,
@@ -155,10 +158,14 @@ impl World {
             Deed::DeleteClaim(name) => self.server.delete_claim(name),
             Deed::Break => self.break_oldest(),
             Deed::Apply(policy) => {
-                let holder = self.server.lock().and_then(|lock| lock.spec.holder.clone());
+                let DistributedLockSpec { holder, frozen, .. } =
+                    self.server.lock().map(|lock| lock.spec.clone()).unwrap_or_default();
                 self.note_stricter_recovery(policy);
-                _ = self.server.apply_lock(DistributedLockSpec { holder, ..DistributedLockSpec::clone(policy) }, now);
+                let spec = DistributedLockSpec { holder, frozen, ..DistributedLockSpec::clone(policy) };
+                _ = self.server.apply_lock(spec, now);
             }
+            Deed::Freeze(length) => self.server.freeze(length.map(|length| now + length), now),
+            Deed::Unfreeze => self.server.unfreeze(now),
             Deed::SetHolder(holder) => self.set_holder(holder),
             Deed::DeleteLock => {
                 self.judge.let_go(|grant| grant.origin == Origin::Holder);

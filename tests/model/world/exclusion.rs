@@ -1,6 +1,9 @@
 //! Who may be using the lock at this moment, by their own lights, and whether they all fit.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{Promise, World, judge::Grant};
 use crate::api::{Mode, Origin, Pod};
@@ -74,6 +77,7 @@ impl World {
         if let Some((promise, detail)) = breach.or_else(|| Some((Promise::Key, self.uncovered()?))) {
             self.judge.breach(promise, detail);
         }
+        self.judge_runs();
         if !self.judge.grants.iter().all(|grant| self.matters(grant)) {
             self.judge.grants = self.judge.grants.iter().filter(|grant| self.matters(grant)).cloned().collect();
         }
@@ -83,7 +87,10 @@ impl World {
         let holds: BTreeMap<&str, &Grant> = self.grants_in_use().map(|(grant, _)| (&*grant.hold, grant)).collect();
         let exclusive = || holds.values().filter(|grant| grant.mode == Mode::Exclusive);
         // Shrinking evicts nobody, so the limit is that of the grant that came last.
-        let limit = holds.values().max_by_key(|grant| grant.token).map_or(0, |grant| grant.limit);
+        let last = holds.values().max_by_key(|grant| grant.token);
+        let items: BTreeSet<_> = holds.values().filter_map(|grant| grant.item.as_ref()).collect();
+        // In a pool there is room for as many as have items of their own.
+        let limit = last.map_or(0, |grant| if grant.item.is_some() { items.len() as u32 } else { grant.limit });
         let mixed = (1..holds.len()).contains(&exclusive().count());
         let same_slot = holds.values().any(|a| holds.values().any(|b| a.hold != b.hold && a.slot == b.slot));
         if mixed || same_slot || exclusive().map(|grant| grant.permits).sum::<u32>() > limit {

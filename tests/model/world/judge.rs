@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::SignedDuration;
 
-use super::{World, deeds::STRANGERS, jobs::JobPromise, once::Successes};
+use super::{World, deeds::STRANGERS, deploys::Deploys, jobs::JobPromise, once::Successes};
 use crate::{
     api::{
         Claim, ClaimPhase, Condition, DistributedLockSpec, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl,
@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Promise {
-    /// Those who may act never exceed the lock, and each has an entry and its own slot.
+    /// Those who may act never exceed the lock, and each has an entry and its own slot and item.
     Exclusion,
     /// With a backend, the key outlives their time, and a key that someone else uses is never deleted.
     Key,
@@ -26,6 +26,10 @@ pub enum Promise {
     Order,
     /// Work with a key does not run again once it has succeeded, and is not skipped before.
     Once,
+    /// No older claim of a group is granted after a newer one.
+    Newest,
+    /// Nothing new is granted on a frozen lock, and once that is confirmed no earlier grant arrives.
+    Freeze,
     /// No claim is ended without cause.
     Cause,
     /// No program deletes a claim whose work was cut short by time, or that ended uncleanly.
@@ -54,6 +58,7 @@ pub struct Judge {
     /// Whether a person has ever deleted the lock.
     pub(crate) lock_was_deleted: bool,
     pub(crate) successes: Successes,
+    pub(crate) deploys: Deploys,
     /// The claim names of the programs that ended before they took up a grant.
     pub(crate) given_up: BTreeSet<String>,
     /// The UIDs of the holds whose recovery a person made stricter, when it was too late to ask for an acknowledgement.
@@ -78,6 +83,7 @@ pub(crate) struct Grant {
     pub limit: u32,
     pub token: u64,
     pub slot: u32,
+    pub item: Option<String>,
     pub at: Duration,
     pub min_hold: Duration,
     /// How long the permit rests after an expiry. `None` is until the claim is deleted.
@@ -130,11 +136,15 @@ impl World {
                 self.judge
                     .breach(Promise::Fencing, format!("{} got token {} after {last_token}", entry.uid, entry.token));
             }
+            self.judge_new_entry(before, entry, skew);
             self.judge.last_token = self.judge.last_token.max(entry.token);
             // A stale cache may grant a claim that has ended. Nobody can act on that.
             if let Some(claim) = self.server.claim(&entry.claim).filter(|it| it.meta.uid == entry.uid && it.is_queued())
             {
                 let grant = self.new_grant(claim, entry, &lock, skew);
+                if entry.reenters.is_none() && !may_have(claim, entry.item.as_deref(), &lock) {
+                    self.judge.breach(Promise::Exclusion, format!("{} is granted {:?}", entry.uid, entry.item));
+                }
                 self.judge.grants.retain(|old| old.uid != grant.uid || old.forced);
                 self.judge.grants.push(grant);
             }
@@ -158,6 +168,7 @@ impl World {
             limit: lock.spec.permits,
             token: entry.token,
             slot: entry.slot,
+            item: entry.item.clone(),
             at: (entry.acquired_at - skew).duration_since(at(0).wall).unsigned_abs().min(self.now),
             min_hold: spec.min_hold.as_ref().map_or(Duration::ZERO, Span::get).min(most),
             recovery: (!manual).then(|| lock.spec.recovery_delay.get()),
@@ -171,8 +182,8 @@ impl World {
             Some(parent) => old.uid == parent.uid,
             None => old.hold == own.hold && old.token == own.token,
         });
-        let Some(Grant { hold, mode, permits, limit, token, slot, at, .. }) = parent.cloned() else { return own };
-        Grant { hold, mode, permits, limit, token, slot, at, ..own }
+        let Some(Grant { hold, mode, permits, limit, token, slot, item, at, .. }) = parent.cloned() else { return own };
+        Grant { hold, mode, permits, limit, token, slot, item, at, ..own }
     }
 
     /// No operator can tell whether a client acted on a grant that needed no acknowledgement, so the new policy binds it.
@@ -200,6 +211,7 @@ impl World {
 
     pub(crate) fn judge_change(&mut self, fact: &Fact) {
         self.judge_once(fact);
+        self.judge_deploys(fact);
         self.follow_jobs(fact);
         match fact {
             Fact::Claim(claim) => self.judge_claim(claim),
@@ -229,14 +241,19 @@ impl World {
         let forced = self.judge.grants.iter().any(|grant| grant.uid == *uid && grant.forced);
         if status.phase == Some(ClaimPhase::Held) && !forced {
             match self.judge.grant(uid) {
-                Some(grant) if (status.token, status.slot) == (Some(grant.token), Some(grant.slot)) => {
+                Some(grant)
+                    if (status.token, status.slot, &status.item)
+                        == (Some(grant.token), Some(grant.slot), &grant.item) =>
+                {
                     if !claim.awaits_acknowledgement() {
                         grant.ttl.clone_from(&status.ttl);
                     }
                     let is_script = claim.origin == Origin::User && claim.spec.renew_time.is_none();
                     grant.relied_on |= is_script && claim.spec.abandon.is_none() && !claim.spec.done;
                 }
-                _ => self.judge.breach(Promise::Fencing, format!("{uid} is Held with a token that it was not granted")),
+                _ => self
+                    .judge
+                    .breach(Promise::Fencing, format!("{uid} is Held with a token or an item that it was not granted")),
             }
         }
         if (status.phase == Some(ClaimPhase::Expired) || claim.spec.abandon.is_some())
@@ -261,4 +278,13 @@ impl World {
             self.judge.breach(Promise::Cause, format!("{uid} got {} without cause", status.reason()));
         }
     }
+}
+
+/// Whether the lock may give this claim that item, or with `None` a plain permit.
+pub(crate) fn may_have(claim: &Claim, item: Option<&str>, lock: &Lock) -> bool {
+    let spec = &claim.spec;
+    let Some(items) = &lock.spec.items else { return item.is_none() && spec.item.is_none() };
+    let is_offered = items.iter().any(|it| Some(&*it.name) == item && it.disabled.is_none());
+    let takes_one = spec.mode == Mode::Exclusive && spec.permits == 1 && spec.once.is_none();
+    is_offered && takes_one && spec.item.as_deref().is_none_or(|wanted| Some(wanted) == item)
 }

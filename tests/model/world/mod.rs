@@ -4,6 +4,7 @@
 mod cached;
 mod calm;
 mod deeds;
+mod deploys;
 mod exclusion;
 mod jobs;
 mod judge;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Promise, World};
+use super::{Promise, World, judge::may_have};
 use crate::{
     api::{Claim, DistributedLockStatus, Lock, Mode, Origin, Recovery},
     modelled::NAMESPACE,
@@ -20,7 +20,8 @@ impl World {
         let seen = |claim: &Claim| self.seats[operator].operator.arbiter().claim_uids().any(|it| it == claim.meta.uid);
         let rank = |claim: &Claim| (Reverse(claim.spec.priority), serial(claim));
         let passed = granted.find_map(|granted| {
-            let mut ahead = self.server.claims().filter(|waiter| rank(waiter) < rank(granted));
+            let item = status.entry(&granted.meta.uid)?.item.as_deref();
+            let mut ahead = self.server.claims().filter(|it| rank(it) < rank(granted) && may_have(it, item, lock));
             let waiter = ahead.find(|it| (serial(it) < serial(granted) || seen(it)) && self.waits(it, lock, status))?;
             Some(format!("{} passes {}", granted.meta.uid, waiter.meta.uid))
         });
@@ -58,6 +59,6 @@ impl World {
 }
 
 /// The order of creation, with which the modelled server ends each UID.
-fn serial(claim: &Claim) -> u64 {
+pub fn serial(claim: &Claim) -> u64 {
     claim.meta.uid.rsplit('-').next().and_then(|serial| serial.parse().ok()).expect("a modelled UID")
 }

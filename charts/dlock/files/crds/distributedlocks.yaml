@@ -53,13 +53,15 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A mutex, semaphore or read-write lock. Take it by setting spec.holder, or queue
-          for it with a LockClaim. Deleting it waits for the holders that have claims of
-          their own.
+          A mutex, semaphore, read-write lock or pool. Take it by setting spec.holder, or
+          queue for it with a LockClaim. Deleting it waits for the holders that have
+          claims of their own.
         properties:
           spec:
             default: {}
-            description: The lock's policy, which belongs in Git; and `holder`, which never does.
+            description: >-
+              The lock's policy, which belongs in Git; and `holder` and `frozen`, which do
+              not.
             properties:
               allowedNamespaces:
                 default: []
@@ -93,6 +95,38 @@ spec:
                 required:
                 - name
                 type: object
+              frozen:
+                description: >-
+                  While this is set nothing new is granted, holders finish and may re-enter, and
+                  waiters keep their places. The Frozen condition turns true once no late grant can
+                  happen. `dlock freeze` sets it, and waits for that.
+                nullable: true
+                properties:
+                  by:
+                    description: >-
+                      Who froze it, as that client reports it. The cluster's audit log is the
+                      authority.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                  reason:
+                    description: What everybody who is kept waiting is told.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a few words for whoever is kept waiting
+                      rule: self.trim() != ''
+                  until:
+                    description: "When it ends by itself, on the operator's clock, such as `2027-01-04T08:00:00Z`. Default: never."
+                    format: date-time
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "that is too far away: leave until out for a freeze with no end"
+                      rule: self < timestamp('9000-01-01T00:00:00Z')
+                required:
+                - reason
+                type: object
               holder:
                 description: >-
                   Set this to your name to take the lock, then wait for the Acquired condition.
@@ -102,6 +136,61 @@ spec:
                 maxLength: 253
                 nullable: true
                 type: string
+              items:
+                description: >-
+                  Makes the lock a pool of at most 200 named things, of which each claim gets
+                  one. Removing, disabling or moving an item evicts nobody. An empty list grants
+                  nothing.
+                items:
+                  description: One thing in a pool, such as a test environment.
+                  properties:
+                    data:
+                      additionalProperties:
+                        maxLength: 2048
+                        type: string
+                      description: "What its holder is given, such as a `url`: up to 16 keys and 2,048 bytes. Whoever may read the lock or a claim sees it, so it is no place for secrets."
+                      maxProperties: 16
+                      nullable: true
+                      type: object
+                      x-kubernetes-validations:
+                      - message: >-
+                          write keys of up to 58 letters, digits, '-', '_' and '.' that end with a letter
+                          or a digit
+                        rule: self.all(key, key.matches('^[-A-Za-z0-9_.]{0,57}[A-Za-z0-9]$'))
+                      - message: "two keys would give the same variable DLOCK_ITEM_..., which has capitals, and '_' for '-' and '.': rename one"
+                        rule: >-
+                          self.all(a, self.all(b, size(a) != size(b) || a >= b ||
+                          a.upperAscii().replace('-', '_').replace('.', '_') != b.upperAscii().replace('-', '_').replace('.',
+                          '_')))
+                      - message: write at most 2048 bytes of values for one item, with no NUL character
+                        rule: >-
+                          self.all(key, !self[key].contains('\u0000')) && self.map(key,
+                          bytes(self[key]).size()).sum() <= 2048
+                    disabled:
+                      description: Set this to a reason to hand the item out no more. Its holder keeps it.
+                      maxLength: 256
+                      nullable: true
+                      type: string
+                    name:
+                      description: "Its name: up to 128 bytes of text. An item has one holder at most, by this name."
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write 1 to 128 bytes of text, with no control character and no space at either
+                          end
+                        rule: >-
+                          self != '' && bytes(self).size() <= 128 && !self.matches('\\p{Cc}') && self ==
+                          self.trim()
+                  required:
+                  - name
+                  type: object
+                maxItems: 200
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               maxHold:
                 description: "A hold this old is revoked, such as `2h`. It also caps a claim's `ttl` and `minHold`. Default: no limit."
                 maxLength: 64
@@ -152,6 +241,10 @@ spec:
                     (self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$') &&
                     !self.matches('^[1-9][0-9]{7,}[hms]$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')))
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .permits
+              message: "a pool has one permit for each item: remove permits, or set it to 0 to close the pool"
+              rule: "!has(self.items) || self.permits <= 1"
           status:
             description: Who has the lock. Only the operator writes it.
             nullable: true
@@ -182,7 +275,7 @@ spec:
                 - value
                 type: object
               conditions:
-                description: "`Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock."
+                description: "`Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once `spec.frozen` has stopped every new grant."
                 items:
                   description: One fact about the object, with its reason.
                   properties:
@@ -200,7 +293,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: "`Acquired`, `Ready`, `TTLCapped` or `AwaitingAcknowledgement`."
+                      description: "`Acquired`, `Ready`, `Frozen`, `TTLCapped` or `AwaitingAcknowledgement`."
                       type: string
                   required:
                   - lastTransitionTime
@@ -353,6 +446,12 @@ spec:
                     holder:
                       description: The claim's holder, cut if very long.
                       type: string
+                    item:
+                      description: >-
+                        The item of the pool that it has. An entry with none keeps every item of a pool
+                        taken.
+                      nullable: true
+                      type: string
                     job:
                       description: The Job whose Pods share this hold.
                       nullable: true
@@ -433,6 +532,12 @@ spec:
                         condition says more.
                       nullable: true
                       type: string
+                    note:
+                      description: >-
+                        The start of the claim's note, kept for the history while the lock has at most
+                        200 holders.
+                      nullable: true
+                      type: string
                     permits:
                       description: The permits taken. Re-entries share those of the hold that they entered.
                       format: int32
@@ -447,8 +552,22 @@ spec:
                       description: On a re-entry, the UID of the claim that began the hold.
                       nullable: true
                       type: string
+                    revocation:
+                      description: Who asked for that and why, kept while the lock has at most 200 holders.
+                      nullable: true
+                      properties:
+                        by:
+                          description: Who, as that client reports it.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why.
+                          type: string
+                      required:
+                      - reason
+                      type: object
                     revoked:
-                      description: "Why the hold, with its re-entries, must stop: `Revoked`, `MaxHoldExceeded` or `BackendLost`."
+                      description: "Why the hold, with its re-entries, must stop: `Revoked`, `Preempted`, `MaxHoldExceeded` or `BackendLost`."
                       nullable: true
                       type: string
                     round:
@@ -469,6 +588,10 @@ spec:
                     uid:
                       description: The claim's UID.
                       type: string
+                    waitedMs:
+                      description: The milliseconds that it waited for that.
+                      format: int64
+                      type: integer
                   required:
                   - acquiredAt
                   - claim
@@ -481,6 +604,141 @@ spec:
                   - uid
                   type: object
                 type: array
+              itemData:
+                additionalProperties:
+                  additionalProperties:
+                    type: string
+                  type: object
+                description: The data of each item in `holders`, as it was at the grant.
+                type: object
+              journal:
+                description: >-
+                  The newest part of `dlock history`, until the operator has copied it to a
+                  LockHistory.
+                nullable: true
+                properties:
+                  began:
+                    description: >-
+                      The lock's resourceVersion when this journal began. A new one begins after five
+                      quiet minutes.
+                    format: int64
+                    type: integer
+                  changedAt:
+                    description: When it last changed.
+                    format: date-time
+                    type: string
+                  freezes:
+                    description: The last freezes, oldest first.
+                    items:
+                      description: One freeze. Long texts are cut.
+                      properties:
+                        by:
+                          description: Who froze the lock.
+                          nullable: true
+                          type: string
+                        endedAt:
+                          description: When it ended, if it has.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        frozenAt:
+                          description: When an operator saw it.
+                          format: date-time
+                          type: string
+                        reason:
+                          description: Why.
+                          type: string
+                        until:
+                          description: When it was to end by itself.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - frozenAt
+                      - reason
+                      type: object
+                    type: array
+                  holds:
+                    description: The last holds that lasted a second or ended unusually, oldest first.
+                    items:
+                      description: One hold that has ended. Long texts are cut.
+                      properties:
+                        acquiredAt:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                        by:
+                          description: Who broke or preempted it.
+                          nullable: true
+                          type: string
+                        endedAt:
+                          description: When an operator saw its end.
+                          format: date-time
+                          type: string
+                        holder:
+                          description: The claim's holder.
+                          type: string
+                        item:
+                          description: The item of the pool that it had.
+                          nullable: true
+                          type: string
+                        note:
+                          description: The claim's note.
+                          nullable: true
+                          type: string
+                        outcome:
+                          description: "How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost` or `Broken`."
+                          type: string
+                        reason:
+                          description: Why it was broken, preempted or abandoned.
+                          nullable: true
+                          type: string
+                        token:
+                          description: Its fencing token.
+                          format: int64
+                          type: integer
+                        waitedMs:
+                          description: The milliseconds from its arrival to its grant.
+                          format: int64
+                          type: integer
+                      required:
+                      - acquiredAt
+                      - endedAt
+                      - holder
+                      - outcome
+                      - token
+                      - waitedMs
+                      type: object
+                    type: array
+                  listed:
+                    description: How many of those have been in `holds`.
+                    format: int64
+                    type: integer
+                  totals:
+                    description: All holds that have ended since it began.
+                    properties:
+                      heldMs:
+                        description: The milliseconds that they held.
+                        format: int64
+                        type: integer
+                      holds:
+                        description: How many.
+                        format: int64
+                        type: integer
+                      waitedMs:
+                        description: The milliseconds that they waited.
+                        format: int64
+                        type: integer
+                    required:
+                    - heldMs
+                    - holds
+                    - waitedMs
+                    type: object
+                required:
+                - began
+                - changedAt
+                - totals
+                type: object
               lockName:
                 description: The text that claims name this lock by, if that is not the object's name.
                 nullable: true

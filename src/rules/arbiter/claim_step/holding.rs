@@ -27,6 +27,10 @@ pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
     {
         return case.mark(ClaimPhase::Refused, why);
     }
+    if claim.spec.item.is_some() && claim.spec.item != entry.item {
+        let message = "An older operator, which knows no pools, dropped its item. Claim it again after the upgrade.";
+        return case.mark(ClaimPhase::Refused, Why::new(reason::INVALID, message));
+    }
     let confirmed = case.subject.generation_covered_for(&case.ttl_wanted());
     if has_backend(case) && confirmed.is_none() {
         return waiting::wait_for_key(case);
@@ -35,6 +39,8 @@ pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
     let mut status = LockClaimStatus {
         token: Some(entry.token),
         slot: Some(entry.slot),
+        item: entry.item.clone(),
+        item_data: case.known.lock.data_of(entry),
         acquired_at: Some(entry.acquired_at),
         confirmed_generation: confirmed.filter(|_| has_backend(case)),
         ..case.status(ClaimPhase::Held, why)
@@ -130,6 +136,10 @@ fn revocation(case: &Case<'_>, entry: Option<&Entry>) -> Option<Why> {
         (None, None) => (reason::LOCK_LOST, "The lock was removed by force.".to_owned()),
         (None, Some(Some(reason::MAX_HOLD_EXCEEDED))) => {
             (reason::MAX_HOLD_EXCEEDED, "Held for longer than the lock's maxHold.".to_owned())
+        }
+        (None, Some(Some(reason::PREEMPTED))) => {
+            let newer = entry.and_then(|entry| entry.revocation.as_ref()?.by.as_deref()).unwrap_or("a claim");
+            (reason::PREEMPTED, format!("Preempted by {newer}, which came later in its group."))
         }
         (None, Some(Some(reason::BACKEND_LOST))) => {
             (reason::BACKEND_LOST, "The backend key vanished, and someone else took it.".to_owned())

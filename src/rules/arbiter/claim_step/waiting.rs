@@ -6,7 +6,9 @@ use crate::{
     rules::{
         arbiter::{
             admission::{never_fits, objection},
-            terms,
+            freeze,
+            lock_plan::holder_of_item,
+            newest, terms,
         },
         settings::Why,
     },
@@ -16,7 +18,13 @@ use crate::{
 pub fn wait(case: &Case<'_>) -> Step {
     let (Case { known, plan, subject, timers, .. }, claim) = (case, case.claim());
     let refuse = |why: Why| case.mark(ClaimPhase::Refused, why);
-    if let Some(why) = objection(known, claim).or_else(|| plan.refused.get(subject.uid()).cloned()) {
+    let is_preempting = plan.preempting.contains(subject.uid()) && known.lock.failure().is_none();
+    let superseded = || newest::superseded(known, subject);
+    if let Some(why) = objection(known, claim).or_else(|| plan.refused.get(subject.uid()).cloned()).or_else(superseded)
+    {
+        if is_preempting {
+            return Step::Postpone;
+        }
         return case.once_lock_is_fresh(refuse(why));
     }
     if case.has_run_out(timers.expiry) {
@@ -32,10 +40,15 @@ pub fn wait(case: &Case<'_>) -> Step {
     }
 
     let why = hindrance(case);
+    // Even a claim that will not wait has its effect on its group first.
+    let is_superseding = || {
+        newest::earlier_waiter(known, subject)
+            .is_some_and(|it| !it.is_failing() && known.lock.entry(it.uid()).is_none())
+    };
     if case.has_run_out(timers.wait_timeout) {
         match refuse(timed_out(case, why)) {
             refusal if lock_fails => refusal,
-            _ if plan.undecided => Step::Postpone,
+            _ if plan.undecided || is_preempting || is_superseding() => Step::Postpone,
             refusal => case.once_lock_is_fresh(refusal),
         }
     } else if !subject.is_admitted() && known.claims.admitted() >= MAX_WAITERS {
@@ -62,7 +75,8 @@ pub fn wait_for_key(case: &Case<'_>) -> Step {
 
 fn tell_why(case: &Case<'_>, why: Why) -> Step {
     let status = &case.claim().status;
-    if status.reason() == why.reason {
+    let is_edited = matches!(why.reason, reason::FROZEN | reason::ITEM_DISABLED) && status.message() != why.message;
+    if status.reason() == why.reason && !is_edited {
         // The message stays. Rewriting every waiter at each hand-off would cost the queue's length in writes.
         let mut status = status.clone();
         case.show_wanted_ttl(&mut status);
@@ -95,10 +109,18 @@ fn hindrance(case: &Case<'_>) -> Why {
         (_, Some(lock)) if lock.fault.is_some() || lock.unknown_field.is_some() => {
             Why::new(reason::LOCK_UNAVAILABLE, state)
         }
-        _ => lock.and_then(|lock| never_fits(case.claim(), lock)).unwrap_or_else(|| {
-            let is_free = ready.is_some_and(|ready| ready.reason == reason::FREE);
-            Why::new(reason::QUEUED, if is_free { "Free, until the first in line is checked." } else { state })
-        }),
+        (_, Some(lock))
+            if let Some(why) = freeze::hindrance(lock, case.now).or_else(|| never_fits(case.claim(), lock)) =>
+        {
+            why
+        }
+        _ if ready.is_some_and(|ready| ready.reason == reason::FREE) => {
+            Why::new(reason::QUEUED, "Free, until the first in line is checked.")
+        }
+        _ => {
+            let item = case.claim().spec.item.as_ref().and_then(|item| holder_of_item(case.known, case.plan, item));
+            Why::new(reason::QUEUED, item.as_deref().unwrap_or(state))
+        }
     }
 }
 

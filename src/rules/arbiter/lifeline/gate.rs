@@ -189,8 +189,8 @@ impl Visit<'_> {
 
     /// Lifts the gate, or sends the Pod on to its next lock.
     fn pass(&self, hold: &Entry) -> Option<PodStep> {
-        let Entry { claim, uid, token, slot, .. } = hold;
-        let grant = PodGrant { claim: claim.clone(), uid: uid.clone(), token: *token, slot: *slot };
+        let Entry { claim, uid, token, slot, item, .. } = hold.clone();
+        let grant = PodGrant { claim, uid, token, slot, item, data: self.gate.lock.data_of(hold) };
         let step = if self.has_later_locks() {
             let mut progress = Progress { queues_with: None, ..self.pod.progress.clone() };
             progress.grants.push(grant);

@@ -79,7 +79,9 @@ impl Lifelines {
     pub fn replaces(claim: &Claim, entry: &Entry) -> bool {
         let is_of_pod = claim.origin == Origin::Pod && claim.spec.job.is_none() && entry.job.is_none();
         // A hold with no round cannot be given back, so it also serves a request that was edited and still fits.
-        let still_fits = entry.round.is_none() && (claim.spec.mode, claim.spec.permits) == (entry.mode, entry.permits);
+        let still_fits = entry.round.is_none()
+            && (claim.spec.mode, claim.spec.permits) == (entry.mode, entry.permits)
+            && (claim.spec.item.is_none() || claim.spec.item == entry.item);
         is_of_pod && (claim.meta.name == entry.claim || still_fits)
     }
 

@@ -2,15 +2,20 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
+use super::{
+    journal::{self, DETAILED_ENTRIES, short_revocation},
+    plan::Plan,
+};
 use crate::{
-    api::{DistributedLockStatus, End, Entry, Lock, Outcome, PastHold, reason},
+    api::{End, Entry, Lock, Outcome, PastHold, Revocation, reason, text},
     rules::{
         Now,
         arbiter::{
             knowledge::Knowledge,
+            known_claim::KnownClaim,
             known_claims::Fate,
             lifeline::{delay::Delay, job_hold, known_pod::KnownPod},
-            terms,
+            newest, terms,
         },
         time::next_timer,
     },
@@ -53,8 +58,9 @@ impl EntryTimers {
     }
 }
 
-pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, now: Now) {
-    let revocations = revocations(known, lock, now);
+pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
+    let revocations = revocations(known, lock, plan, now);
+    let status = &mut plan.status;
     let mut room = job_hold::room(&lock.status.holders);
     for mut entry in mem::take(&mut status.holders) {
         let fate = known.claims.fate(&entry.uid);
@@ -63,7 +69,7 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
             continue;
         }
         if entry.ended.is_none() {
-            let revoked = revocations.get(entry.hold()).map(|reason| (*reason).to_owned());
+            let revoked = revocations.get(entry.hold());
             // A Job with no Pod and no claim would otherwise lose its hold with no sign of the revocation.
             let is_cut_short = revoked.is_some() && entry.job.as_ref().is_some_and(|job| job.closed.is_none());
             job_hold::plan(known, &mut entry, revoked.is_some(), &mut room, now);
@@ -73,7 +79,11 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
             });
             entry.not_started = None;
             let Some(outcome) = outcome else {
-                entry.revoked = revoked;
+                if let Some((reason, revocation)) = revoked.filter(|_| entry.revoked.is_none()) {
+                    let has_room = status.holders.len() < DETAILED_ENTRIES;
+                    entry.revoked = Some((*reason).to_owned());
+                    entry.revocation = revocation.clone().filter(|_| has_room).map(Box::new);
+                }
                 if now.has_reached(EntryTimers::of(known, lock, &entry, now).late_start) {
                     let pod = known.lifelines.pod_yet_to_start(&entry);
                     entry.not_started = pod.and_then(KnownPod::why_not_started).map(Delay::in_brief);
@@ -83,6 +93,7 @@ pub fn plan(known: &Knowledge, lock: &Lock, status: &mut DistributedLockStatus, 
             };
             status.history.insert(0, past_hold(&entry, outcome, now));
             status.history.truncate(HISTORY);
+            journal::note_end(known, lock, status, (&entry, outcome), now);
             let rest = Some(lock.spec.recovery_delay.clone()).filter(|it| outcome.is_unclean() && !it.get().is_zero());
             entry.ended = Some(End { outcome, at: now.wall, rest, awaiting_recovery: outcome.is_unclean() });
         }
@@ -110,19 +121,37 @@ fn keeps_permit(known: &Knowledge, lock: &Lock, entry: &mut Entry, now: Now) -> 
     end.awaiting_recovery || next_timer(now.mono, [timers.min_hold, timers.rest]).is_some()
 }
 
-/// The holds that must stop, with the reason. A hold and its re-entries are revoked together.
-fn revocations<'a>(known: &Knowledge, lock: &'a Lock, now: Now) -> BTreeMap<&'a str, &'a str> {
+/// The holds that must stop, with the reason and whoever asked. A hold and its re-entries are revoked together.
+fn revocations<'a>(
+    known: &Knowledge,
+    lock: &'a Lock,
+    plan: &mut Plan,
+    now: Now,
+) -> BTreeMap<&'a str, (&'a str, Option<Revocation>)> {
     let mut revocations = BTreeMap::new();
     for entry in &lock.status.holders {
-        let asked = known.claims.get(&entry.uid).is_some_and(|it| it.claim().spec.revoke.is_some());
-        let reason = match &entry.revoked {
-            Some(reason) => reason,
-            None if asked => reason::REVOKED,
-            None if known.key.is_lost(lock) => reason::BACKEND_LOST,
-            None if now.has_reached(EntryTimers::of(known, lock, entry, now).max_hold) => reason::MAX_HOLD_EXCEEDED,
+        let holder = known.claims.get(&entry.uid);
+        let asked = holder
+            .map(|it| it.claim())
+            .and_then(|claim| Some(short_revocation(claim.revoked_by.as_deref(), claim.spec.revoke.as_ref()?)));
+        let is_at_work = |holder: &&KnownClaim| entry.ended.is_none() && !holder.claim().is_over();
+        let preempting = || newest::preempting(known, lock, holder.filter(is_at_work)?, now);
+        let why = match &entry.revoked {
+            Some(reason) => (reason.as_str(), entry.revocation.as_deref().cloned()),
+            None if asked.is_some() => (reason::REVOKED, asked),
+            None if known.key.is_lost(lock) => (reason::BACKEND_LOST, None),
+            None if now.has_reached(EntryTimers::of(known, lock, entry, now).max_hold) => {
+                (reason::MAX_HOLD_EXCEEDED, None)
+            }
+            None if let Some(newer) = preempting().map(KnownClaim::claim) => {
+                plan.preempting.insert(newer.meta.uid.clone());
+                let group = text::printable(newer.spec.supersede.as_deref().unwrap_or_default());
+                let why = format!("it came later in the group \"{group}\"");
+                (reason::PREEMPTED, Some(short_revocation(Some(newer.holder()), &why)))
+            }
             None => continue,
         };
-        revocations.entry(entry.hold()).or_insert(reason);
+        revocations.entry(entry.hold()).or_insert(why);
     }
     revocations
 }

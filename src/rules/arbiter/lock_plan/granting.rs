@@ -1,10 +1,14 @@
 //! Who gets the free permits: the head of the queue, as far as it fits, and every re-entry.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter,
+};
 
 use jiff::Timestamp;
 
 use super::{
+    journal::{self, DETAILED_ENTRIES},
     key_record,
     plan::{HOLDER_BYTES, Plan},
 };
@@ -14,13 +18,16 @@ use crate::{
         Now,
         arbiter::{
             admission::{is_candidate, never_fits},
+            freeze,
             knowledge::Knowledge,
             known_claim::KnownClaim,
             lifeline::{
                 Lifelines,
                 kind::{Lifeline, Pulse},
             },
-            once, terms,
+            newest, once,
+            pool::FreeItems,
+            terms,
         },
         settings::Why,
     },
@@ -71,7 +78,9 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     // A field that this operator does not know may forbid any grant.
     let mut grants = if lock.unknown_field.is_none() { choose(known, lock, plan, now) } else { Vec::new() };
     if plan.status.lock_name.is_none() {
-        let mut texts = grants.iter().filter_map(|entry| Some(&known.claims.get(&entry.uid)?.claim().spec.lock));
+        let creator = known.claims.first_candidate().filter(|it| known.lock.was_created_for(it.uid()));
+        let namers = grants.iter().filter_map(|entry| known.claims.get(&entry.uid)).chain(creator);
+        let mut texts = namers.map(|it| &it.claim().spec.lock);
         plan.status.lock_name = texts.find(|text| **text != lock.meta.name).cloned();
     }
     if !key_record::plan(known, lock, plan, grants.first(), now) {
@@ -88,39 +97,65 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
 
 /// The entries to add, in order.
 fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entry> {
-    let entries = &plan.status.holders;
+    let Plan { status, refused, undecided, .. } = plan;
+    let entries = &status.holders;
     let mut grants = replacements(known, lock, entries);
     let placed: BTreeSet<String> = entries.iter().chain(&grants).map(|entry| entry.uid.clone()).collect();
     let token = lock.meta.version.max(lock.status.token.map_or(0, |last| last.saturating_add(1)));
-    let mut usage = Usage::of(entries);
+    let (mut usage, mut pool) = (Usage::of(entries), FreeItems::of(lock, entries));
+    let is_frozen = freeze::in_force(lock, now).is_some();
+    // Those in line have passed the checks of admission. No grant rests on that alone.
+    let is_due = |waiter: &&KnownClaim| {
+        let claim = waiter.claim();
+        !placed.contains(waiter.uid())
+            && !waiter.needs_live_read()
+            && is_candidate(known, claim)
+            && once::already_done(claim, status).is_none()
+            && Lifelines::is_recorded(claim, status)
+            && (claim.spec.reenters.is_some() || never_fits(claim, lock).is_none())
+    };
+    let free_items = pool.iter().flat_map(FreeItems::names);
+    let for_items = free_items.filter_map(|item| known.claims.wanting_item(item).find(is_due)).collect();
 
-    for waiter in known.claims.in_line() {
+    for waiter in in_order(known.claims.in_line().filter(is_due), for_items) {
         let (claim, uid) = (waiter.claim(), waiter.uid());
-        // Those in line have passed the checks of admission. No grant rests on that alone.
-        let passed_over = placed.contains(uid)
-            || waiter.needs_live_read()
-            || !is_candidate(known, claim)
-            || once::already_done(claim, &plan.status).is_some()
-            || !Lifelines::is_recorded(claim, &plan.status)
-            || (claim.spec.reenters.is_none() && never_fits(claim, lock).is_some());
-        if passed_over {
-            continue;
-        }
+        let has_room = pool.as_ref().map_or_else(|| usage.fits(claim, lock), |pool| !pool.is_empty());
         let entry = match &claim.spec.reenters {
             Some(parent) => reenter(known, claim, parent, lock, entries),
-            None if !usage.fits(claim, lock) => break,
+            None if is_frozen || !has_room => break,
             // A waiter that may be dead is not granted, and keeps its place until that is known.
             None if may_be_dead(known, waiter, now) => {
-                plan.undecided = true;
+                *undecided = true;
                 break;
             }
-            None => Ok(known.lifelines.bind(claim, new_entry(claim, lock, token, usage.lowest_free_slot(), now.wall))),
+            // The line stands still for the one write that settles which of a group is left.
+            None if let Some(rival) = unsettled_in_group(known, waiter) => {
+                let has_entry = placed.contains(rival.uid());
+                let why = newest::superseded(known, rival).filter(|_| !has_entry);
+                refused.extend(why.map(|why| (rival.uid().to_owned(), why)));
+                // One that has its entry may wait for a backend that is down, and no time-out must wait with it.
+                *undecided |= !(rival.is_failing() || (has_entry && lock.spec.backend.is_some()));
+                break;
+            }
+            None => {
+                let item = pool.as_mut().map(|pool| pool.take(claim.spec.item.as_deref(), &known.claims));
+                if item == Some(None) {
+                    continue;
+                }
+                let entry = Entry {
+                    item: item.flatten().map(str::to_owned),
+                    waited_ms: journal::waited_ms(waiter, now),
+                    note: journal::short_note(claim).filter(|_| entries.len() + grants.len() < DETAILED_ENTRIES),
+                    ..new_entry(claim, lock, token, usage.lowest_free_slot(), now.wall)
+                };
+                Ok(known.lifelines.bind(claim, entry))
+            }
         };
         match entry {
             Ok(_) if entries.len() + grants.len() >= MAX_HOLDERS => {
                 let message = format!("The lock has {MAX_HOLDERS} holders, which is the limit. Try again later.");
-                plan.refused.insert(uid.to_owned(), Why::new(reason::QUEUE_FULL, message));
-                if plan.refused.len() >= REFUSALS_PLANNED {
+                refused.insert(uid.to_owned(), Why::new(reason::QUEUE_FULL, message));
+                if refused.len() >= REFUSALS_PLANNED {
                     break;
                 }
             }
@@ -130,10 +165,27 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
                 }
                 grants.push(entry);
             }
-            Err(why) => _ = plan.refused.insert(uid.to_owned(), why),
+            Err(why) => _ = refused.insert(uid.to_owned(), why),
         }
     }
     grants
+}
+
+/// The line, with a few more waiters at their places in it.
+fn in_order<'a>(
+    line: impl Iterator<Item = &'a KnownClaim>,
+    mut more: Vec<&'a KnownClaim>,
+) -> impl Iterator<Item = &'a KnownClaim> {
+    more.sort_by(|a, b| b.place().cmp(a.place()));
+    let mut line = line.peekable();
+    iter::from_fn(move || {
+        more.pop_if(|extra| line.peek().is_none_or(|next| extra.place() < next.place())).or_else(|| line.next())
+    })
+}
+
+/// The claim that must leave the queue before this one's turn is clear: itself if it is superseded, or an earlier one.
+fn unsettled_in_group<'a>(known: &'a Knowledge, waiter: &'a KnownClaim) -> Option<&'a KnownClaim> {
+    newest::superseded(known, waiter).map(|_| waiter).or_else(|| newest::earlier_waiter(known, waiter))
 }
 
 fn may_be_dead(known: &Knowledge, waiter: &KnownClaim, now: Now) -> bool {
@@ -155,6 +207,9 @@ fn reenter(known: &Knowledge, claim: &Claim, parent: &ObjectRef, lock: &Lock, en
         None => Err(refuse("which does not hold this lock. Claim the lock without reenters.")),
         Some((held, _)) if held.spec.mode == Mode::Shared && claim.spec.mode != Mode::Shared => {
             Err(refuse("which is Shared, and this claim is not. Release that one first."))
+        }
+        Some((_, entry)) if claim.spec.item.is_some() && claim.spec.item != entry.item => {
+            Err(refuse("which does not have the item that this claim asks for. Leave the item out."))
         }
         Some((_, entry)) => Ok(reentry(claim, lock, entry)),
     }
@@ -189,8 +244,11 @@ fn new_entry(claim: &Claim, lock: &Lock, token: u64, slot: u32, acquired_at: Tim
         mode: claim.spec.mode,
         permits: claim.spec.permits,
         slot,
+        item: None,
         token,
         acquired_at,
+        waited_ms: 0,
+        note: None,
         reenters: None,
         pod: None,
         round: None,
@@ -198,6 +256,7 @@ fn new_entry(claim: &Claim, lock: &Lock, token: u64, slot: u32, acquired_at: Tim
         not_started: None,
         min_hold: claim.spec.min_hold.as_ref().and(min_hold.min_by_key(|span| span.get())).cloned(),
         revoked: None,
+        revocation: None,
         ended: None,
     }
 }
@@ -206,6 +265,7 @@ fn reentry(claim: &Claim, lock: &Lock, parent: &Entry) -> Entry {
     Entry {
         mode: parent.mode,
         permits: parent.permits,
+        item: parent.item.clone(),
         reenters: Some(parent.hold().to_owned()),
         pod: claim.spec.pod.clone(),
         round: parent.round.filter(|_| Lifelines::replaces(claim, parent)),

@@ -2,6 +2,7 @@
 
 mod ending;
 mod granting;
+mod journal;
 mod key_record;
 mod plan;
 mod readiness;
@@ -9,8 +10,8 @@ mod summary;
 
 use std::time::Duration;
 
-pub use self::plan::Plan;
-use super::{knowledge::Knowledge, once, schedule::Schedule};
+pub use self::{plan::Plan, readiness::holder_of_item};
+use super::{freeze, knowledge::Knowledge, once, pool, schedule::Schedule};
 use crate::{
     api::{Fault, Lock, reason},
     rules::{Now, Target, settings::Why, time::next_timer},
@@ -23,9 +24,11 @@ pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
     if lock.fault.is_none() {
         plan.undecided = known.unknown_claims().any(|claim| !schedule.is_paused(&Target::Claim(claim.uid.to_owned())));
         once::plan(known, lock, &mut plan.status, now);
-        ending::plan(known, lock, &mut plan.status, now);
+        ending::plan(known, lock, &mut plan, now);
         known.lifelines.holder.plan(lock, &known.claims, &mut plan.status);
         granting::plan(known, lock, &mut plan, now);
+        pool::record_data(lock, &mut plan.status);
+        journal::note_freeze(lock, &mut plan.status, now);
         plan.status.observed_generation = Some(lock.meta.generation);
     }
     plan.obstacle = not_understood(lock).or(plan.obstacle);
@@ -37,7 +40,7 @@ pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
 pub fn next_change(known: &Knowledge, now: Now) -> Option<Duration> {
     let lock = known.stored_lock()?;
     let entries = lock.status.holders.iter().map(|entry| ending::EntryTimers::of(known, lock, entry, now).next(now));
-    next_timer(now.mono, entries.chain([known.key.left_to_another_until(lock)]))
+    next_timer(now.mono, entries.chain([known.key.left_to_another_until(lock), freeze::next_change(lock, now)]))
 }
 
 fn not_understood(lock: &Lock) -> Option<Why> {

@@ -15,6 +15,8 @@ pub struct Plan {
     pub granting: BTreeSet<String>,
     /// The claims whose turn has come and that cannot be granted.
     pub refused: BTreeMap<String, Why>,
+    /// The waiters for whose sake it revokes a hold.
+    pub preempting: BTreeSet<String>,
     /// Whether an answer that is on its way could free the lock. Until then nobody is told that it is busy.
     pub undecided: bool,
     /// Why nothing can be granted, whatever the holders.

@@ -5,7 +5,12 @@ use std::time::Duration;
 use super::plan::Plan;
 use crate::{
     api::{Entry, Lock, Span, reason, text},
-    rules::{arbiter::knowledge::Knowledge, settings::Why, time::wall_after},
+    rules::{
+        Now,
+        arbiter::{freeze, knowledge::Knowledge, pool},
+        settings::Why,
+        time::wall_after,
+    },
 };
 
 /// Each waiter's status gets a copy.
@@ -15,8 +20,28 @@ pub fn live(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries.iter().filter(|entry| entry.ended.is_none())
 }
 
-/// Whether the lock gets on without a person, and the most pressing thing to say of it.
-pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
+/// Whether the lock gets on without a person, and what to say of it. A freeze is told beside everything else.
+pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan, now: Now) -> (bool, Why) {
+    let (ready, why) = most_pressing(known, lock, plan);
+    let why = match (freeze::hindrance(lock, now), freeze::past(lock, now)) {
+        (Some(frozen), _) if why.reason == reason::FREE => frozen,
+        (Some(frozen), _) => {
+            Why::new(if ready { frozen.reason } else { why.reason }, format!("{} {}", frozen.message, why.message))
+        }
+        (None, Some(over)) if why.reason == reason::FREE => Why::new(why.reason, format!("Free. {}", over.message)),
+        _ => why,
+    };
+    (ready, why)
+}
+
+/// Who has this item of a pool, if anybody has.
+pub fn holder_of_item(known: &Knowledge, plan: &Plan, item: &str) -> Option<String> {
+    let entries: Vec<Entry> = plan.status.in_the_way_of(Some(item)).take(1).cloned().collect();
+    let stopped = || Some(entries.iter().find_map(|it| awaiting_recovery(known, it).or_else(|| resting(it)))?.message);
+    Some(format!("The item {} is taken. {}", text::printable(item), held_by(known, &entries).or_else(stopped)?))
+}
+
+fn most_pressing(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
     let entries = &plan.status.holders;
     let held = held_by(known, entries);
     let with_holders =
@@ -50,6 +75,9 @@ pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
     }
     if lock.spec.permits == 0 {
         return (true, with_holders(&Why::new(reason::LOCK_CLOSED, "Closed to new grants by permits: 0.")));
+    }
+    if let Some(why) = pool::lacks_items(lock) {
+        return (true, with_holders(&why));
     }
     let held = held.map(|message| Why::new(reason::HELD, message));
     (true, held.or_else(|| entries.iter().find_map(resting)).unwrap_or_else(|| Why::new(reason::FREE, "Free.")))

@@ -8,24 +8,31 @@ use super::{
 };
 use crate::{
     api::{Condition, Lock, LockPhase, reason, text},
-    rules::{Now, arbiter::knowledge::Knowledge},
+    rules::{
+        Now,
+        arbiter::{freeze, knowledge::Knowledge},
+    },
 };
 
 const NEXT_SHOWN: usize = 5;
+/// How far down the queue they are looked for. Claims that have no answer yet are not shown, and may be thousands.
+const NEXT_SEARCHED: usize = 20;
 
 pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     let claims = &known.claims;
-    let (ready, why) = readiness(known, lock, plan);
+    let (ready, why) = readiness(known, lock, plan, now);
     let conditions = [
         Some(Condition::new(Condition::READY, ready, why.reason, why.message, &lock.status.conditions, now.wall)),
         known.lifelines.holder.condition(lock, claims, &plan.status, now),
+        freeze::condition(known, lock, &plan.status, now),
     ];
+    let is_open = lock.spec.capacity() > 0 && freeze::in_force(lock, now).is_none();
     let status = &mut plan.status;
     status.conditions = conditions.into_iter().flatten().collect();
     status.phase = Some(match why.reason {
         _ if live(&status.holders).next().is_some() => LockPhase::Held,
         reason::FREE => LockPhase::Free,
-        reason::CLAIM_UNAVAILABLE if status.holders.is_empty() && lock.spec.permits > 0 => LockPhase::Free,
+        reason::CLAIM_UNAVAILABLE if status.holders.is_empty() && is_open => LockPhase::Free,
         _ => LockPhase::Blocked,
     });
     status.holder = live(&status.holders).next().map(|first| match live(&status.holders).count() - 1 {
@@ -34,13 +41,14 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     });
     // It is never the only cause of a write, which a CRD that lacks the field would drop for ever.
     if status.holders != lock.status.holders || status.observed_generation != lock.status.observed_generation {
-        status.taken = Some(status.describe_taken(lock.spec.permits));
+        status.taken = Some(status.describe_taken(lock.spec.capacity()));
     }
 
     let placed: BTreeSet<&str> = status.holders.iter().map(|entry| entry.uid.as_str()).collect();
     let unmarked = placed.iter().filter_map(|uid| claims.get(uid)).filter(|it| it.is_admitted() && it.is_queued());
     status.waiting = claims.admitted().saturating_sub(unmarked.count());
-    let waiters = claims.queue().filter(|waiter| waiter.is_admitted() && !placed.contains(waiter.uid()));
+    let head = claims.queue().take(placed.len() + NEXT_SEARCHED);
+    let waiters = head.filter(|waiter| waiter.is_admitted() && !placed.contains(waiter.uid()));
     let shown = waiters.take(NEXT_SHOWN.min(status.waiting));
     status.next = shown.map(|waiter| text::brief(waiter.claim().holder(), HOLDER_BYTES)).collect();
 }

@@ -3,11 +3,12 @@
 use comfy_table::{Table, presets::NOTHING};
 use console::{measure_text_width, truncate_str};
 
-use crate::{api::text::printable, cli::width::Width};
+use super::width::Width;
+use crate::api::text::printable;
 
 const GAP: usize = 2;
 /// The columns that move under their rows where there is no room, the widest first.
-const MOVABLE: [&str; 6] = ["NOTE", "ONCE", "CLAIM", "POD", "WHY", "STATE"];
+const MOVABLE: [&str; 8] = ["NOTE", "ONCE", "GROUP", "DATA", "CLAIM", "POD", "WHY", "STATE"];
 /// No cell is cut shorter than this.
 const NARROWEST_CUT: usize = 10;
 

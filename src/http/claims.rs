@@ -1,15 +1,13 @@
-//! The routes. Their doc comments become the OpenAPI document.
+//! The routes of claims. Their doc comments become the OpenAPI document.
+
+use std::collections::BTreeMap;
 
 use axum::{
     Json,
-    body::Bytes,
     extract::{Path, rejection::PathRejection},
     response::IntoResponse,
 };
-use http::{
-    HeaderMap, StatusCode,
-    header::{CONTENT_TYPE, LOCATION},
-};
+use http::{HeaderMap, StatusCode, header::LOCATION};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -22,7 +20,7 @@ use super::{
 use crate::{
     Acquire, Error, Receipt,
     api::{Ttl, names},
-    client::{Attached, report::LockReport},
+    client::Attached,
 };
 
 type Named = Result<Path<(String, String)>, PathRejection>;
@@ -41,6 +39,12 @@ pub(super) struct Granted {
     token_text: String,
     /// The lowest number from 0 that no other holder had at the grant.
     slot: u32,
+    /// The name of the item, if the lock is a pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<String>,
+    /// That item's data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<BTreeMap<String, String>>,
     /// The caller may act this long, counted from when it sent the request. Null if the hold does not expire.
     #[schema(required)]
     valid_for_ms: Option<u64>,
@@ -71,8 +75,8 @@ pub(super) struct Renewed {
     request_body = ClaimRequest,
     responses(
         (status = 201, description = "The lock is held.", body = Granted),
-        (status = 409, description = "The lock is taken, or the wait timed out."),
-        (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked."),
+        (status = 409, description = "The lock is taken or frozen, or the wait timed out. With the reason `Superseded` a newer claim took its place: do not ask again."),
+        (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked, or one with `supersede` expired while it waited."),
         (status = 412, description = "The work of `once` is done already. Go on without doing it."),
         (status = 429, description = "Too many requests are under way."),
     )
@@ -113,6 +117,8 @@ async fn wait_for_grant(caller: &Caller, acquire: Acquire) -> Result<Granted, Pr
         token: guard.token(),
         token_text: guard.token().to_string(),
         slot: guard.slot(),
+        item: guard.item().map(str::to_owned),
+        data: guard.item().map(|_| guard.item_data().clone()),
         valid_for_ms: caller.valid_for_ms(guard.hold().state().deadline()),
     };
     guard.detach();
@@ -190,41 +196,6 @@ pub(super) async fn done(caller: Caller, path: Named) -> Result<StatusCode, Prob
         Receipt::Recorded => StatusCode::NO_CONTENT,
         Receipt::Stored => StatusCode::ACCEPTED,
     })
-}
-
-/// Show a lock's holders and queue
-#[utoipa::path(
-    get,
-    path = "/v1/namespaces/{namespace}/locks/{lock}",
-    params(("namespace" = String, Path), ("lock" = String, Path, description = "The lock's name, percent-encoded: up to 512 bytes as UTF-8.")),
-    responses(
-        (status = 200, description = "The lock.", body = LockReport),
-        (status = 404, description = "There is no such lock, so nobody holds it."),
-        (status = 429, description = "Too many requests are under way."),
-    )
-)]
-pub(super) async fn inspect(caller: Caller, path: Named) -> Result<impl IntoResponse, Problem> {
-    let Path((namespace, lock)) = path?;
-    let seat = caller.seat()?;
-    let _turn = seat.read_turn().await?;
-    let report = caller.client(&namespace, None).inspect(&lock).await?.ok_or_else(|| {
-        let detail = format!("there is no lock {lock} in namespace {namespace}, so nobody holds it");
-        Problem::new(StatusCode::NOT_FOUND, detail)
-    })?;
-    let json = serde_json::to_vec(&report).expect("the report is plain data");
-    Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(SeatedBody { json, _seat: seat })))
-}
-
-/// An answer that may be large, and so keeps its seat until it has been sent.
-struct SeatedBody {
-    json: Vec<u8>,
-    _seat: Seat,
-}
-
-impl AsRef<[u8]> for SeatedBody {
-    fn as_ref(&self) -> &[u8] {
-        &self.json
-    }
 }
 
 /// Ends a claim, which goes on if the caller hangs up.

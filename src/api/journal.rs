@@ -1,0 +1,150 @@
+//! What a lock's status tells of its last minutes, until the operator has copied that to the namespace's history.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The newest part of `dlock history`. It changes only in writes that are made anyway.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Journal {
+    /// The lock's resourceVersion when this journal began. A new one begins after five quiet minutes.
+    #[schemars(with = "i64")]
+    pub began: u64,
+    /// When it last changed.
+    pub changed_at: Timestamp,
+    /// All holds that have ended since it began.
+    pub totals: Tally,
+    /// How many of those have been in `holds`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    #[schemars(with = "i64")]
+    pub listed: u64,
+    /// The last holds that lasted a second or ended unusually, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<HoldRecord>,
+    /// The last freezes, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freezes: Vec<FreezeRecord>,
+}
+
+/// A number of holds, and their times in all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Tally {
+    /// How many.
+    #[schemars(with = "i64")]
+    pub holds: u64,
+    /// The milliseconds that they waited.
+    #[schemars(with = "i64")]
+    pub waited_ms: u64,
+    /// The milliseconds that they held.
+    #[schemars(with = "i64")]
+    pub held_ms: u64,
+}
+
+impl Tally {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+
+    pub(crate) fn minus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, how: fn(u64, u64) -> u64) -> Self {
+        Self {
+            holds: how(self.holds, other.holds),
+            waited_ms: how(self.waited_ms, other.waited_ms),
+            held_ms: how(self.held_ms, other.held_ms),
+        }
+    }
+}
+
+/// One hold that has ended. Long texts are cut.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HoldRecord {
+    /// The claim's holder.
+    pub holder: String,
+    /// The claim's note.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The item of the pool that it had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
+    /// Its fencing token.
+    #[schemars(with = "i64")]
+    pub token: u64,
+    /// The milliseconds from its arrival to its grant.
+    #[schemars(with = "i64")]
+    pub waited_ms: u64,
+    /// When it began.
+    #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
+    pub acquired_at: Timestamp,
+    /// When an operator saw its end.
+    #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
+    pub ended_at: Timestamp,
+    /// How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost` or `Broken`.
+    pub outcome: String,
+    /// Who broke or preempted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why it was broken, preempted or abandoned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl HoldRecord {
+    pub(crate) fn tally(&self) -> Tally {
+        let held_ms = self.ended_at.duration_since(self.acquired_at).as_millis().try_into().unwrap_or_default();
+        Tally { holds: 1, waited_ms: self.waited_ms, held_ms }
+    }
+
+    pub(crate) fn is_unusual(&self) -> bool {
+        self.outcome != super::reason::RELEASED
+    }
+}
+
+/// One freeze. Long texts are cut.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FreezeRecord {
+    /// Why.
+    pub reason: String,
+    /// Who froze the lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// When it was to end by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "http", schema(value_type = Option<String>, format = DateTime))]
+    pub until: Option<Timestamp>,
+    /// When an operator saw it.
+    #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
+    pub frozen_at: Timestamp,
+    /// When it ended, if it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "http", schema(value_type = Option<String>, format = DateTime))]
+    pub ended_at: Option<Timestamp>,
+}
+
+/// Who asked a hold to stop, and why.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Revocation {
+    /// Who, as that client reports it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// Why.
+    pub reason: String,
+}
+
+pub(super) fn is_zero(number: &u64) -> bool {
+    *number == 0
+}

@@ -1,0 +1,61 @@
+//! The named things that a pool hands out.
+
+use std::collections::BTreeMap;
+
+use kube::KubeSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DistributedLockSpec, validation};
+
+/// An item's data, by key.
+pub type ItemData = BTreeMap<String, String>;
+
+/// One thing in a pool, such as a test environment.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Item {
+    /// Its name: up to 128 bytes of text. An item has one holder at most, by this name.
+    #[schemars(length(max = 128))]
+    #[x_kube(validation = validation::item_name())]
+    pub name: String,
+    /// What its holder is given, such as a `url`: up to 16 keys and 2,048 bytes. Whoever may read the lock or a claim sees it, so it is no place for secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("maxProperties" = 16, "additionalProperties" = {"type": "string", "maxLength": 2048}))]
+    #[x_kube(
+        validation = validation::data_keys(),
+        validation = validation::data_keys_differ_as_variables(),
+        validation = validation::data_values()
+    )]
+    pub data: Option<ItemData>,
+    /// Set this to a reason to hand the item out no more. Its holder keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub disabled: Option<String>,
+}
+
+impl Item {
+    /// An item with no data.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), data: None, disabled: None }
+    }
+
+    /// A template that has no reason to give writes an empty one.
+    pub(crate) fn why_disabled(&self) -> Option<&str> {
+        self.disabled.as_deref().filter(|why| !why.is_empty())
+    }
+}
+
+impl DistributedLockSpec {
+    pub(crate) fn item(&self, name: &str) -> Option<&Item> {
+        self.items.iter().flatten().find(|item| item.name == name)
+    }
+
+    pub(crate) fn enabled_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().flatten().filter(|item| item.why_disabled().is_none())
+    }
+
+    /// How many exclusive holders it has room for.
+    pub(crate) fn capacity(&self) -> u32 {
+        if self.items.is_some() && self.permits > 0 { self.enabled_items().count() as u32 } else { self.permits }
+    }
+}

@@ -1,0 +1,172 @@
+//! Copies the locks' journals to their namespace's history, one request at a time. No lock ever waits for it.
+
+mod backlog;
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use kube::api::ListParams;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until},
+};
+
+use self::backlog::{Backlog, Batch, PartId};
+use super::{metrics::Metrics, reporter::Reporter};
+use crate::{
+    api::{HistoryPart, Lock, StoredHistory},
+    rest::{Error, Resource, Rest, same_version},
+    rules::LockId,
+};
+
+/// Each write stays in etcd until its next compaction.
+const BYTES_A_SECOND: f64 = 256.0 * 1024.0;
+const LEAST_PAUSE: Duration = Duration::from_millis(20);
+/// How often the parts that get no new holds are searched for old ones.
+const BETWEEN_SWEEPS: Duration = Duration::from_secs(6 * 3600);
+const PARTS_IN_A_PAGE: u32 = 16;
+/// Only another operator can win a swap of a part.
+const SWAPS: usize = 3;
+
+pub struct Archivist {
+    rest: Rest,
+    reporter: Arc<Reporter>,
+    metrics: Arc<Metrics>,
+    backlog: Mutex<Backlog>,
+    news: Notify,
+    is_active: watch::Sender<bool>,
+}
+
+impl Archivist {
+    pub fn new(rest: Rest, reporter: Arc<Reporter>, metrics: Arc<Metrics>) -> Self {
+        Self {
+            rest,
+            reporter,
+            metrics,
+            backlog: Mutex::default(),
+            news: Notify::new(),
+            is_active: watch::Sender::new(false),
+        }
+    }
+
+    /// Whether this operator decides. Only then is it told of locks.
+    pub fn set_active(&self, is_active: bool) {
+        self.is_active.send_if_modified(|was| std::mem::replace(was, is_active) != is_active);
+    }
+
+    pub fn note(&self, id: &LockId, lock: Option<&Lock>) {
+        if self.backlog().note(id, lock, Instant::now()) {
+            self.news.notify_one();
+        }
+    }
+
+    pub fn note_deletion(&self, lock: &Lock) {
+        if *self.is_active.borrow() {
+            self.backlog().note_deletion(lock, Instant::now());
+            self.news.notify_one();
+        }
+    }
+
+    /// `namespace` is `None` for all. It never ends.
+    pub async fn run(self: Arc<Self>, namespace: Option<String>) {
+        tokio::join!(self.keep_writing(), self.keep_sweeping(namespace.as_deref()));
+    }
+
+    fn backlog(&self) -> MutexGuard<'_, Backlog> {
+        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn keep_writing(&self) {
+        loop {
+            let due = self.backlog().take_due(Instant::now());
+            let Some((part, batch)) = due else {
+                let next = self.backlog().next_due();
+                tokio::select! {
+                    () = self.news.notified() => sleep(LEAST_PAUSE).await,
+                    () = sleep_until(next.unwrap_or_else(|| Instant::now() + BETWEEN_SWEEPS)) => {}
+                }
+                continue;
+            };
+            match self.write(&part, &batch).await {
+                Ok(bytes) => sleep(Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND).max(LEAST_PAUSE)).await,
+                Err(error) if error.says_namespace_ends() => {}
+                Err(error) => {
+                    self.complain(Some(&part.namespace), &error);
+                    self.backlog().try_later(part, batch, Instant::now());
+                }
+            }
+        }
+    }
+
+    /// Gives the bytes that it wrote.
+    async fn write(&self, part: &PartId, batch: &Batch) -> Result<usize, Error> {
+        let mut written = self.swap(part, batch).await;
+        for _ in 1..SWAPS {
+            if written.as_ref().is_err_and(|error| error.code() == Some(409)) {
+                written = self.swap(part, batch).await;
+            }
+        }
+        written
+    }
+
+    async fn swap(&self, part: &PartId, batch: &Batch) -> Result<usize, Error> {
+        let object = Resource::Histories.object(&part.namespace, &part.name);
+        let stored = self.rest.get::<StoredHistory>(object).await?;
+        let mut content = stored.as_ref().map(|stored| stored.spec.clone()).unwrap_or_default();
+        batch.excerpts().for_each(|excerpt| content.copy(excerpt));
+        content.tidy(Timestamp::now());
+        let spec = json!(content);
+        match stored {
+            None if content == HistoryPart::default() => return Ok(0),
+            Some(stored) if content == stored.spec => return Ok(0),
+            None => _ = self.rest.create::<IgnoredAny>(object, json!({"spec": spec})).await?,
+            Some(stored) if content == HistoryPart::default() => {
+                self.rest.delete_version(Resource::Histories, &stored.metadata).await?;
+            }
+            Some(stored) => {
+                let swap = json!({"metadata": same_version(&stored.metadata), "spec": spec});
+                self.rest.replace::<IgnoredAny>(object, swap).await?;
+            }
+        }
+        Ok(spec.to_string().len())
+    }
+
+    async fn keep_sweeping(&self, namespace: Option<&str>) {
+        loop {
+            let _ = self.is_active.subscribe().wait_for(|is_active| *is_active).await;
+            if let Err(error) = self.sweep(namespace).await {
+                self.complain(namespace, &error);
+            }
+            sleep(BETWEEN_SWEEPS).await;
+        }
+    }
+
+    /// Makes each part due that has something too old.
+    async fn sweep(&self, namespace: Option<&str>) -> Result<(), Error> {
+        let mut params = ListParams::default().limit(PARTS_IN_A_PAGE);
+        loop {
+            let page = self.rest.list::<StoredHistory>(Resource::Histories, namespace, &params).await?;
+            for StoredHistory { metadata, spec } in page.items {
+                let mut tidied = spec.clone();
+                tidied.tidy(Timestamp::now());
+                if tidied != spec {
+                    self.backlog().batch(PartId { namespace: metadata.namespace, name: metadata.name }, Instant::now());
+                    self.news.notify_one();
+                }
+            }
+            let Some(token) = page.metadata.continue_.filter(|token| !token.is_empty()) else { return Ok(()) };
+            params = params.continue_token(&token);
+            sleep(LEAST_PAUSE).await;
+        }
+    }
+
+    fn complain(&self, namespace: Option<&str>, error: &Error) {
+        self.metrics.history_errors.inc();
+        self.reporter.history_failed(namespace, error);
+    }
+}

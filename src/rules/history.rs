@@ -1,0 +1,189 @@
+//! The history of a namespace: how a lock's journal is copied into it, and what leaves it for age or for room.
+
+use std::{cmp::Reverse, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::api::{
+    Bookmark, DayTally, HISTORY_REACH, HistoryPart, HoldRecord, Journal, Lock, LockPast, MAX_LISTED_FREEZES,
+    MAX_LISTED_HOLDS, Tally, text,
+};
+
+/// The most JSON that the locks of one part may come to.
+pub const PART_BYTES: usize = 64 * 1024;
+/// To make room, a lock's holds are cut down to this many before any lock like it is dropped.
+const HOLDS_SPARED: usize = 10;
+const SECONDS_A_DAY: i64 = 86_400;
+
+/// One version of a lock's journal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    /// The lock's object name.
+    pub name: String,
+    lock_name: Option<String>,
+    /// Whether a person applied or edited the lock.
+    pub applied: bool,
+    journal: Journal,
+}
+
+impl Excerpt {
+    /// `None` if the lock has noted nothing.
+    pub fn of(lock: &Lock) -> Option<Self> {
+        let (name, journal) = (lock.meta.name.clone(), Journal::clone(lock.status.journal.as_ref()?));
+        Some(Self { name, lock_name: lock.status.lock_name.clone(), applied: !lock.disposable, journal })
+    }
+
+    /// The same for a lock that was deleted at this time, which ended its freeze.
+    pub fn of_deleted(lock: &Lock, at: Timestamp) -> Option<Self> {
+        let mut excerpt = Self::of(lock)?;
+        excerpt.journal.freezes.iter_mut().for_each(|freeze| _ = freeze.ended_at.get_or_insert(at));
+        Some(excerpt)
+    }
+
+    /// Takes a later version of the same journal, and keeps the holds that this has dropped. Any other is given back.
+    pub fn follow(&mut self, mut later: Self) -> Option<Self> {
+        if later.journal.began != self.journal.began {
+            return Some(later);
+        }
+        let new = usize::try_from(later.journal.listed.checked_sub(self.journal.listed)?).ok()?;
+        if let Some(known) = later.journal.holds.len().checked_sub(new) {
+            self.journal.holds.extend(later.journal.holds.drain(known..));
+            keep_last(&mut self.journal.holds, MAX_LISTED_HOLDS);
+            later.journal.holds = std::mem::take(&mut self.journal.holds);
+        }
+        *self = later;
+        None
+    }
+}
+
+impl HistoryPart {
+    /// Adds what it lacks of the journal. Copying one twice, or an older version, changes nothing.
+    pub fn copy(&mut self, excerpt: &Excerpt) {
+        let place = self.locks.iter().position(|past| past.name == excerpt.name).unwrap_or_else(|| {
+            self.locks.push(LockPast { name: excerpt.name.clone(), ..LockPast::default() });
+            self.locks.len() - 1
+        });
+        self.locks[place].copy(excerpt);
+    }
+
+    /// Drops what ended before this time.
+    pub fn keep_since(&mut self, start: Timestamp) {
+        for past in &mut self.locks {
+            past.holds.retain(|hold| hold.ended_at >= start);
+            past.counted.retain(|day| day.last >= start);
+            past.freezes.retain(|freeze| freeze.ended_at.is_none_or(|end| end >= start));
+        }
+        self.locks.retain(|past| !(past.holds.is_empty() && past.counted.is_empty() && past.freezes.is_empty()));
+        self.dropped_until.take_if(|until| *until < start);
+    }
+
+    /// Drops what is too old, and then what matters least until the rest fits in [`PART_BYTES`].
+    pub fn tidy(&mut self, now: Timestamp) {
+        self.keep_since(before(now, HISTORY_REACH));
+        let mut size: usize = self.locks.iter().map(LockPast::bytes).sum();
+        while size > PART_BYTES {
+            let least = self.locks.iter().map(LockPast::weight).min();
+            let lightest = || self.locks.iter().enumerate().filter(|(_, past)| Some(past.weight()) == least);
+            let longest = lightest().filter(|(_, past)| past.holds.len() > HOLDS_SPARED);
+            let longest = longest.max_by_key(|(place, past)| (past.holds.len(), Reverse(*place)));
+            let oldest = || lightest().min_by_key(|(_, past)| past.copied.changed_at);
+            let Some((place, _)) = longest.or_else(oldest) else { break };
+            let past = &mut self.locks[place];
+            size -= past.bytes();
+            let until = if past.holds.len() > HOLDS_SPARED {
+                let until = past.holds[0].ended_at;
+                past.list_at_most(past.holds.len() - 1);
+                size += past.bytes();
+                until
+            } else {
+                self.locks.remove(place).copied.changed_at
+            };
+            self.dropped_until = self.dropped_until.max(Some(until));
+        }
+    }
+}
+
+impl LockPast {
+    /// The holds that are only counted.
+    pub fn unlisted(&self) -> Tally {
+        self.counted.iter().fold(Tally::default(), |sum, day| sum.plus(day.tally))
+    }
+
+    /// All its holds.
+    pub fn totals(&self) -> Tally {
+        self.unlisted().plus(sum_of(&self.holds))
+    }
+
+    fn copy(&mut self, Excerpt { lock_name, applied, journal, .. }: &Excerpt) {
+        let is_same = journal.began == self.copied.began;
+        let copied = if is_same { self.copied.clone() } else { Bookmark::default() };
+        // After a move to another cluster, a newer journal may have begun at a lower version.
+        let is_earlier = journal.began < self.copied.began && journal.changed_at <= self.copied.changed_at;
+        if is_earlier || journal.totals.holds < copied.totals.holds {
+            return;
+        }
+        let new = usize::try_from(journal.listed.saturating_sub(copied.listed)).unwrap_or(usize::MAX);
+        let new = &journal.holds[journal.holds.len().saturating_sub(new)..];
+        self.count(journal.totals.minus(copied.totals).minus(sum_of(new)), journal.changed_at);
+        self.holds.extend_from_slice(new);
+        self.list_at_most(MAX_LISTED_HOLDS);
+        self.copy_freezes(journal, is_same);
+        (self.lock_name, self.applied) = (lock_name.clone().or(self.lock_name.take()), *applied);
+        let changed_at = journal.changed_at.max(copied.changed_at);
+        self.copied = Bookmark { began: journal.began, changed_at, listed: journal.listed, totals: journal.totals };
+    }
+
+    fn copy_freezes(&mut self, journal: &Journal, is_same_journal: bool) {
+        for freeze in &journal.freezes {
+            match self.freezes.iter_mut().find(|old| (old.frozen_at, &old.reason) == (freeze.frozen_at, &freeze.reason))
+            {
+                Some(old) => old.ended_at = old.ended_at.or(freeze.ended_at),
+                None => self.freezes.push(freeze.clone()),
+            }
+        }
+        // Its lock was deleted, or its status overwritten, while no operator looked.
+        let is_lost = |frozen_at| !is_same_journal && journal.freezes.iter().all(|it| it.frozen_at != frozen_at);
+        for lost in self.freezes.iter_mut().filter(|freeze| is_lost(freeze.frozen_at)) {
+            lost.ended_at.get_or_insert(journal.changed_at);
+        }
+        self.freezes.sort_by_key(|freeze| freeze.frozen_at);
+        keep_last(&mut self.freezes, MAX_LISTED_FREEZES);
+    }
+
+    fn list_at_most(&mut self, most: usize) {
+        keep_last(&mut self.holds, most).iter().for_each(|hold| self.count(hold.tally(), hold.ended_at));
+    }
+
+    fn count(&mut self, tally: Tally, at: Timestamp) {
+        let day_of = |time: Timestamp| time.as_second().div_euclid(SECONDS_A_DAY);
+        match self.counted.iter_mut().find(|day| day_of(day.last) == day_of(at)) {
+            _ if tally.holds == 0 => {}
+            Some(day) => *day = DayTally { last: day.last.max(at), tally: day.tally.plus(tally) },
+            None => self.counted.push(DayTally { last: at, tally }),
+        }
+    }
+
+    /// The lightest is dropped first. So names that are used once cannot push out a lock that people rely on.
+    fn weight(&self) -> (bool, bool, bool) {
+        let is_reused = self.holds.len() as u64 + self.unlisted().holds > 1;
+        (self.applied, is_reused, self.holds.iter().any(HoldRecord::is_unusual))
+    }
+
+    fn bytes(&self) -> usize {
+        text::stored_bytes(&serde_json::to_string(self).expect("it is plain data")) + ",".len()
+    }
+}
+
+/// `length` before `time`.
+pub fn before(time: Timestamp, length: Duration) -> Timestamp {
+    time.saturating_sub(length).unwrap_or(time)
+}
+
+fn sum_of(holds: &[HoldRecord]) -> Tally {
+    holds.iter().map(HoldRecord::tally).fold(Tally::default(), Tally::plus)
+}
+
+/// Gives the ones that it removed.
+fn keep_last<T>(all: &mut Vec<T>, most: usize) -> Vec<T> {
+    all.drain(..all.len().saturating_sub(most)).collect()
+}
