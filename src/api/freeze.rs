@@ -25,6 +25,7 @@ pub struct Freeze {
     pub by: Option<String>,
     /// When it ends by itself, on the operator's clock, such as `2027-01-04T08:00:00Z`. Default: never.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("pattern" = r"^[^.]*([.][0-9]{1,9}[^0-9].*)?$"))]
     #[x_kube(validation = validation::freeze_end())]
     #[cfg_attr(feature = "http", schema(value_type = Option<String>, format = DateTime))]
     pub until: Option<Timestamp>,

@@ -4,6 +4,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Entry, MAX_LISTED_HOLDS};
+
+/// A shorter hold that ends as usual is only counted.
+const SHORTEST_LISTED_MS: u64 = 1_000;
+
 /// The newest part of `dlock history`. It changes only in writes that are made anyway.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +31,22 @@ pub struct Journal {
     /// The last freezes, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub freezes: Vec<FreezeRecord>,
+}
+
+impl Journal {
+    pub(crate) fn new(began: u64, now: Timestamp) -> Self {
+        Self { began, changed_at: now, totals: Tally::default(), listed: 0, holds: Vec::new(), freezes: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, hold: HoldRecord) {
+        self.totals = self.totals.plus(hold.tally());
+        self.changed_at = hold.ended_at;
+        if hold.is_unusual() || hold.tally().held_ms >= SHORTEST_LISTED_MS {
+            self.listed += 1;
+            self.holds.push(hold);
+            self.holds.drain(..self.holds.len().saturating_sub(MAX_LISTED_HOLDS));
+        }
+    }
 }
 
 /// A number of holds, and their times in all.
@@ -89,7 +110,7 @@ pub struct HoldRecord {
     /// When an operator saw its end.
     #[cfg_attr(feature = "http", schema(value_type = String, format = DateTime))]
     pub ended_at: Timestamp,
-    /// How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost` or `Broken`.
+    /// How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost`, `Broken` or `LockLost`.
     pub outcome: String,
     /// Who broke or preempted it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,6 +121,13 @@ pub struct HoldRecord {
 }
 
 impl HoldRecord {
+    /// With as much as the entry tells.
+    pub(crate) fn of(entry: &Entry, outcome: &str, ended_at: Timestamp) -> Self {
+        let Entry { holder, note, item, token, waited_ms, acquired_at, revocation, .. } = entry.clone();
+        let (by, reason) = revocation.map_or((None, None), |it| (it.by, Some(it.reason)));
+        Self { holder, note, item, token, waited_ms, acquired_at, ended_at, outcome: outcome.to_owned(), by, reason }
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         let held_ms = self.ended_at.duration_since(self.acquired_at).as_millis().try_into().unwrap_or_default();
         Tally { holds: 1, waited_ms: self.waited_ms, held_ms }

@@ -89,6 +89,11 @@ impl DistributedLockStatus {
         live.filter(|entry| entry.ended.is_none()).chain(ended.filter(|entry| entry.ended.is_some()))
     }
 
+    /// The first entry of each hold that has not ended.
+    pub(crate) fn running(&self) -> impl Iterator<Item = &Entry> {
+        self.holders.iter().filter(|entry| entry.ended.is_none() && entry.reenters.is_none())
+    }
+
     /// The entry of the claim with this UID.
     pub fn entry(&self, uid: &str) -> Option<&Entry> {
         self.holders.iter().find(|entry| entry.uid == uid)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::pod_progress::is_of_item;
 use super::{
     Ask, Meta, ObjectRef, PROGRESS_ANNOTATION, PodRequest, Progress, Scope, pod_annotations::Annotations, text,
 };
@@ -76,6 +77,8 @@ pub struct Pod {
     pub request: Option<Result<PodRequest, String>>,
     /// Which of its locks it has.
     pub progress: Progress,
+    /// The annotations of an item that it has at its gate, as a copy of an earlier Pod does.
+    pub stale_item_annotations: Vec<String>,
 }
 
 impl Pod {
@@ -177,10 +180,12 @@ impl From<RawPod> for Pod {
         let request =
             labels.get(POD_LOCK).map(|label| Annotations(annotations).request(meta, label, raw.metadata.job()));
         let asks = if let Some(Ok(request)) = &request { &request.asks[..] } else { &[] };
+        let gated = raw.spec.scheduling_gates.iter().any(|gate| gate.name == POD_LOCK);
         Self {
+            stale_item_annotations: annotations.keys().filter(|key| gated && is_of_item(key)).cloned().collect(),
             progress: Progress::read(annotations.get(PROGRESS_ANNOTATION), &meta.uid, asks),
             report: raw.report(),
-            gated: raw.spec.scheduling_gates.iter().any(|gate| gate.name == POD_LOCK),
+            gated,
             request,
             meta: raw.metadata.meta,
         }

@@ -69,6 +69,11 @@ impl Progress {
     }
 }
 
+/// Whether this annotation is for an item's name or its data.
+pub(super) fn is_of_item(annotation: &str) -> bool {
+    annotation.strip_prefix(ITEM_ANNOTATION).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 fn is_uid(text: &str) -> bool {
     text.len() <= 36 && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec,
     DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus, ObjectRef,
-    REVOKED_BY_ANNOTATION, Revocation, names, text,
+    REVOKED_BY_ANNOTATION, Revocation, names, reason, text,
 };
 
 /// The metadata that dlock decides by.
@@ -123,6 +123,12 @@ impl Claim {
     /// Whether it has ended uncleanly, or will as soon as an operator sees it. Only a person may delete it.
     pub fn has_ended_uncleanly(&self) -> bool {
         self.status.phase == Some(ClaimPhase::Expired) || (self.spec.abandon.is_some() && !self.is_final())
+    }
+
+    /// Whether a newer claim of its group took its place before its work could begin.
+    pub fn is_superseded(&self) -> bool {
+        self.status.phase == Some(ClaimPhase::Refused)
+            && matches!(self.status.reason(), reason::SUPERSEDED | reason::PREEMPTED)
     }
 
     /// The key whose work it reports as done, while that counts: it was granted, and no operator has ended it.

@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::{Client, Error, requests::Requests};
 use crate::{
     api::{
-        Entry, FreezeRecord, HISTORY_REACH, HistoryPart, HoldRecord, Lock, LockPast, StoredHistory, Tally,
-        history_part_name, names,
+        FreezeRecord, HISTORY_REACH, HistoryPart, HoldRecord, Lock, LockPast, StoredHistory, Tally, history_part_name,
+        names, reason,
     },
     rest::Resource,
     rules::history::{Excerpt, before},
@@ -109,34 +109,19 @@ impl Period<'_> {
     }
 
     fn history(&self, past: LockPast, lock: Option<&Lock>, dropped_until: Option<Timestamp>) -> History {
-        let entries = lock.iter().flat_map(|lock| &lock.status.holders);
-        let running = entries.filter(|entry| entry.ended.is_none() && entry.reenters.is_none());
+        let running = lock.iter().flat_map(|lock| lock.status.running());
         History {
             namespace: self.namespace.to_owned(),
             since: self.since,
             totals: past.totals(),
             unlisted: past.unlisted(),
-            running: running.map(|entry| self.so_far(entry)).collect(),
+            running: running
+                .map(|entry| HoldRecord::of(entry, reason::HELD, self.now.max(entry.acquired_at)))
+                .collect(),
             holds: past.holds.into_iter().rev().collect(),
             freezes: past.freezes.into_iter().rev().collect(),
             lock: past.lock_name.or(lock.map(|lock| lock.name().to_owned())).unwrap_or(past.name),
             dropped_until: dropped_until.filter(|until| *until >= self.since),
-        }
-    }
-
-    fn so_far(&self, entry: &Entry) -> HoldRecord {
-        let revocation = entry.revocation.as_deref().cloned();
-        HoldRecord {
-            holder: entry.holder.clone(),
-            note: entry.note.clone(),
-            item: entry.item.clone(),
-            token: entry.token,
-            waited_ms: entry.waited_ms,
-            acquired_at: entry.acquired_at,
-            ended_at: self.now.max(entry.acquired_at),
-            outcome: crate::reason::HELD.to_owned(),
-            by: revocation.as_ref().and_then(|it| it.by.clone()),
-            reason: revocation.map(|it| it.reason),
         }
     }
 }

@@ -11,7 +11,9 @@ use crate::{
 
 pub fn lift_gate(pod: &Pod, grant: &PodGrant) -> Patch<Value> {
     let spec = json!({"schedulingGates": [{"$patch": "delete", "name": POD_LOCK}]});
-    Patch::Strategic(json!({"metadata": annotated(pod, json!(pod.annotations_at_start(grant))), "spec": spec}))
+    let removed = pod.stale_item_annotations.iter().map(|key| (key.clone(), Value::Null));
+    let written = pod.annotations_at_start(grant).into_iter().map(|(key, value)| (key, Value::String(value)));
+    Patch::Strategic(json!({"metadata": annotated(pod, removed.chain(written).collect()), "spec": spec}))
 }
 
 pub fn note_progress(pod: &Pod, progress: &Progress) -> Patch<Value> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::api::{
     Bookmark, DayTally, HISTORY_REACH, HistoryPart, HoldRecord, Journal, Lock, LockPast, MAX_LISTED_FREEZES,
-    MAX_LISTED_HOLDS, Tally, text,
+    MAX_LISTED_HOLDS, Tally, reason, text,
 };
 
 /// The most JSON that the locks of one part may come to.
@@ -29,15 +29,26 @@ pub struct Excerpt {
 impl Excerpt {
     /// `None` if the lock has noted nothing.
     pub fn of(lock: &Lock) -> Option<Self> {
-        let (name, journal) = (lock.meta.name.clone(), Journal::clone(lock.status.journal.as_ref()?));
-        Some(Self { name, lock_name: lock.status.lock_name.clone(), applied: !lock.disposable, journal })
+        Some(Self::with(lock, Journal::clone(lock.status.journal.as_ref()?)))
     }
 
-    /// The same for a lock that was deleted at this time, which ended its freeze.
-    pub fn of_deleted(lock: &Lock, at: Timestamp) -> Option<Self> {
-        let mut excerpt = Self::of(lock)?;
-        excerpt.journal.freezes.iter_mut().for_each(|freeze| _ = freeze.ended_at.get_or_insert(at));
-        Some(excerpt)
+    /// For a lock that was deleted at this time. That ended its freeze and, if it was by force, its holds.
+    pub fn of_deleted(lock: &Lock, at: Timestamp) -> Self {
+        let noted = lock.status.journal.as_deref().cloned();
+        let mut journal = noted.unwrap_or_else(|| Journal::new(lock.meta.version, at));
+        journal.freezes.iter_mut().for_each(|freeze| _ = freeze.ended_at.get_or_insert(at));
+        lock.status.running().for_each(|entry| journal.add(HoldRecord::of(entry, reason::LOCK_LOST, at)));
+        Self::with(lock, journal)
+    }
+
+    /// For a lock that was found gone at this time, and whose deletion nobody saw. It ends a freeze.
+    pub fn of_vanished(past: &LockPast, at: Timestamp) -> Self {
+        Self { name: past.name.clone(), lock_name: None, applied: past.applied, journal: Journal::new(0, at) }
+    }
+
+    fn with(lock: &Lock, journal: Journal) -> Self {
+        let (name, lock_name) = (lock.meta.name.clone(), lock.status.lock_name.clone());
+        Self { name, lock_name, applied: !lock.disposable, journal }
     }
 
     /// Takes a later version of the same journal, and keeps the holds that this has dropped. Any other is given back.

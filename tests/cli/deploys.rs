@@ -54,6 +54,25 @@ async fn a_deploy_that_expired_while_it_waited_fails_and_does_not_queue_again() 
 }
 
 #[tokio::test]
+async fn neither_a_retry_nor_a_second_lock_makes_an_old_deploy_the_newest() {
+    let stage = Stage::new().await;
+    stage.holds("backup", serde_json::json!({})).await;
+    let named = "acquire db --ttl 1m --name old --supersede web";
+    let old = stage.start(named);
+    old.wait_for_log("waiting for").await;
+    let both = stage.queued("prod db --supersede web --preempt -- true").await;
+    ends(old, 79, "Superseded").await;
+    ends(stage.start(named), 79, "Superseded").await;
+
+    let newer = stage.running(&format!("prod --supersede web -- {UNTIL_GATE}")).await;
+    stage.release("backup").await;
+    both.wait_for_log("waiting for prod").await;
+    stage.open_gate();
+    ends(newer, 0, "").await;
+    ends(both, 0, "").await;
+}
+
+#[tokio::test]
 async fn a_freeze_tells_everybody_who_is_kept_waiting() {
     let stage = Stage::new().await;
     let holder = stage.running(&format!("prod --holder alice -- {UNTIL_GATE}")).await;

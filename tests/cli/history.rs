@@ -124,6 +124,23 @@ async fn what_is_a_week_old_is_not_shown_and_an_operator_removes_it() {
 }
 
 #[tokio::test]
+async fn a_lock_that_goes_by_force_or_unseen_ends_its_hold_and_its_freeze() {
+    let ns = Cluster::shared().namespace().await;
+    let mut frozen = part(&[]);
+    frozen["spec"]["locks"][0]["freezes"] = json!([{"reason": "incident", "frozenAt": jiff::Timestamp::now()}]);
+    ns.apply(&frozen.to_string()).await;
+    let _operator = ns.operator().await;
+    let shown = async |lock| ns.dlock(&["history", lock]).succeeds().await;
+    eventually("the freeze has ended", async || !shown("prod").await.contains("still")).await;
+    assert_mentions(&shown("prod").await, &["incident"]);
+
+    ns.holds("alice", json!({})).await;
+    ns.locks().delete("db").await;
+    ns.locks().patch("db", json!({"metadata": {"finalizers": null}})).await;
+    eventually("the hold is recorded", async || shown("db").await.contains("LockLost")).await;
+}
+
+#[tokio::test]
 async fn locks_work_while_the_history_cannot_be_written() {
     let ns = Cluster::shared().namespace().await;
     let proxy = ns.proxy().await;

@@ -10,7 +10,7 @@ use crate::{
         Interval, RELEASE, apply_unscheduled, await_pods, await_waiters, example, gated, job, most_at_once, namespace,
         pods, ran, set_policy, start_run,
     },
-    support::Run,
+    support::{Run, repository},
 };
 
 fn numbers(text: &str) -> Vec<i64> {
@@ -128,4 +128,31 @@ async fn two_jobs_name_two_locks_in_opposite_orders() {
     }
     let seen: Value = serde_json::from_str(&ns.kubectl(&["logs", "job/archive-orders"]).succeeds().await).unwrap();
     assert!(seen.as_object().unwrap().keys().eq(["archive-table", "orders-table", "schema"]), "{seen}");
+}
+
+#[tokio::test]
+async fn a_helm_hook_waits_for_the_end_of_a_freeze() {
+    let _release = RELEASE.read().await;
+    let ns = namespace().await;
+    ns.dlock(&["freeze", "prod", "--reason", "incident"]).succeeds().await;
+    let mut helm = ns.helm(&["install", "shop"]).arg(repository("examples/helm-hook")).start();
+    await_waiters(&ns, "prod", 1).await;
+    assert!(helm.is_running());
+    ns.dlock(&["unfreeze", "prod"]).succeeds().await;
+    assert_eq!(helm.wait().await.code, Some(0));
+    assert!(ns.dlock(&["history", "prod"]).succeeds().await.contains("incident"));
+}
+
+#[tokio::test]
+async fn a_container_reads_its_item_of_a_pool() {
+    let _release = RELEASE.read().await;
+    let ns = namespace().await;
+    ns.apply(&example("test-envs.yaml")).await;
+    let mut pod = gated("tests", "test-envs", "echo $URL");
+    pod["metadata"]["annotations"] = json!({"dlock.dev/want-item": "blue"});
+    let url = json!({"fieldRef": {"fieldPath": "metadata.annotations['dlock.dev/item.url']"}});
+    pod["spec"]["containers"][0]["env"] = json!([{"name": "URL", "valueFrom": url}]);
+    ns.apply(&pod.to_string()).await;
+    await_pods(&ns, "app=tests", "Succeeded", 1).await;
+    assert_eq!(ns.kubectl(&["logs", "tests"]).succeeds().await, "https://blue.test");
 }

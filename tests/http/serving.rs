@@ -24,7 +24,7 @@ async fn health_and_the_document_need_no_token_and_readiness_follows_the_api_ser
     let anyone = gateway.anonymous();
     anyone.call("GET", "/readyz", "").await.is(200);
     let document = anyone.call("GET", "/openapi.json", "").await.is(200);
-    assert_eq!(document["paths"].as_object().unwrap().len(), 6);
+    assert_eq!(document["paths"].as_object().unwrap().len(), 10);
 
     relay.refuse();
     anyone.call("GET", "/readyz", "").await.is_problem(503, "cannot reach");

@@ -53,6 +53,7 @@ async fn a_bad_freeze_or_group_is_rejected_with_what_to_write() {
         (json!({}), "reason: Required"),
         (json!({"reason": " "}), "a few words"),
         (json!({"reason": "why", "until": "tomorrow"}), "date-time"),
+        (json!({"reason": "why", "until": "2099-01-01T00:00:00.1234567891Z"}), "until"),
         (json!({"reason": "why", "until": "9999-12-31T23:59:59Z"}), "leave until out"),
     ] {
         assert_mentions(&rejection(&ns.locks(), json!({"frozen": frozen})).await, &[advice]);

@@ -17,8 +17,9 @@ async fn a_pod_is_annotated_with_its_item_even_if_another_lock_lifts_its_gate() 
     ns.holds("dana", json!({"item": "blue"})).await;
     let wants = json!({"dlock.dev/want-item": "blue", "dlock.dev/more-locks": "[later]"});
     assert_mentions(&ns.waiting_pod("picky", wants).await, &["The item blue is taken", "dana"]);
-    ns.pod("any", json!({})).await;
-    assert_eq!(ns.admitted("any").await["metadata"]["annotations"]["dlock.dev/item"], "red");
+    ns.pod("any", json!({"dlock.dev/item": "blue", "dlock.dev/item.url": "copied from an earlier Pod"})).await;
+    let annotations = &ns.admitted("any").await["metadata"]["annotations"];
+    assert!(annotations["dlock.dev/item"] == "red" && annotations["dlock.dev/item.url"].is_null(), "{annotations}");
 
     ns.release("dana").await;
     let annotations = &ns.admitted("picky").await["metadata"]["annotations"];

@@ -73,7 +73,7 @@ fn a_hold_is_kept_for_seven_days_and_a_freeze_for_as_long_as_it_lasts() {
     part.tidy(end + Duration::from_secs(1));
     assert_eq!((part.locks[0].totals().holds, part.locks[0].freezes.len()), (0, 1));
 
-    part.copy(&Excerpt::of_deleted(&lock, end).unwrap());
+    part.copy(&Excerpt::of_deleted(&lock, end));
     part.tidy(end + HISTORY_REACH + Duration::from_secs(1));
     assert_eq!(part, HistoryPart::default());
 }

@@ -44,6 +44,7 @@ fn a_poll_costs_the_holders_whatever_becomes_of_the_waiters() {
         (&["lock {}"], NAMESPACE, "{revoke: no longer}"),
         (&["lock {}"], NAMESPACE, "{abandon: no longer}"),
         (&["lock {maxHold: 1h}"], NAMESPACE, "{recovery: Manual}"),
+        (&["lock {items: [{name: red}], permits: 0}"], NAMESPACE, "{item: red}"),
         (&["lock {}", "freeze"], NAMESPACE, "{}"),
         (&["lock {}"], NAMESPACE, "{supersede: web}"),
         (&["claim alice {ttl: never, supersede: web}", "freeze"], NAMESPACE, "{supersede: web, preempt: true}"),

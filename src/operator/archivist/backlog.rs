@@ -23,8 +23,8 @@ const GATHERING: Duration = Duration::from_secs(20);
 const AFTER_FAILURE: Duration = Duration::from_secs(60);
 /// So that a history which cannot be written does not fill the memory.
 const MOST_IN_A_PART: usize = 500;
-/// Then a batch is dropped.
-const TRIES: u8 = 10;
+/// A batch is dropped once its namespace has failed for this long.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PartId {
@@ -34,21 +34,21 @@ pub struct PartId {
 
 pub struct Batch {
     due: Instant,
-    failures: u8,
+    failing_since: Option<Instant>,
     /// By the lock's name, and then in their order.
     excerpts: BTreeMap<(String, u64), Excerpt>,
 }
 
 impl Batch {
     fn new(due: Instant) -> Self {
-        Self { due, failures: 0, excerpts: BTreeMap::new() }
+        Self { due, failing_since: None, excerpts: BTreeMap::new() }
     }
 
     pub fn excerpts(&self) -> impl Iterator<Item = &Excerpt> {
         self.excerpts.values()
     }
 
-    fn add(&mut self, excerpt: Excerpt) {
+    pub fn add(&mut self, excerpt: Excerpt) {
         let of_lock = (excerpt.name.clone(), 0)..=(excerpt.name.clone(), u64::MAX);
         let (number, unmerged) = match self.excerpts.range_mut(of_lock).next_back() {
             Some(((_, number), last)) => (number + 1, last.follow(excerpt)),
@@ -91,21 +91,24 @@ impl Backlog {
 
     /// What waits of this lock is due at once, since nobody can read its journal any more.
     pub fn note_deletion(&mut self, lock: &Lock, now: Instant) {
-        let (id, Some(journal)) = (LockId::of_lock(lock), &lock.status.journal) else { return };
-        let batch = self.batches.get(&part_of(&id));
+        let (id, wall) = (LockId::of_lock(lock), Timestamp::now());
         self.taken.remove(&id);
-        let needs_write = journal.changed_at >= before(Timestamp::now(), GATHERING)
-            || journal.freezes.iter().any(|freeze| freeze.ended_at.is_none())
+        let has_news = |journal: &Journal| {
+            journal.changed_at >= before(wall, GATHERING) || journal.freezes.iter().any(|it| it.ended_at.is_none())
+        };
+        let batch = self.batches.get(&part_of(&id));
+        let needs_write = lock.status.journal.as_deref().is_some_and(has_news)
+            || lock.status.running().next().is_some()
             || batch.is_some_and(|batch| batch.excerpts.contains_key(&(id.name.clone(), 0)));
-        if let Some(excerpt) = Excerpt::of_deleted(lock, Timestamp::now()).filter(|_| needs_write) {
-            self.batch(part_of(&id), now).add(excerpt);
+        if needs_write {
+            self.batch(part_of(&id), now).add(Excerpt::of_deleted(lock, wall));
         }
     }
 
     /// The part's batch, which is then due no later than this unless it has failed.
     pub fn batch(&mut self, part: PartId, due: Instant) -> &mut Batch {
         let batch = self.batches.entry(part).or_insert_with(|| Batch::new(due));
-        if batch.failures == 0 {
+        if batch.failing_since.is_none() {
             batch.due = batch.due.min(due);
         }
         batch
@@ -128,9 +131,9 @@ impl Backlog {
         for (other, batch) in self.batches.iter_mut().filter(|(other, _)| other.namespace == part.namespace) {
             // The failed one goes last, in case the fault is its own.
             let pause = if *other == part { AFTER_FAILURE + GATHERING } else { AFTER_FAILURE };
-            (batch.due, batch.failures) = (now + pause, batch.failures + 1);
+            (batch.due, batch.failing_since) = (now + pause, batch.failing_since.or(Some(now)));
         }
-        self.batches.retain(|_, batch| batch.failures <= TRIES);
+        self.batches.retain(|_, batch| batch.failing_since.is_none_or(|since| now < since + PATIENCE));
     }
 }
 
@@ -179,7 +182,7 @@ mod tests {
         note(&mut backlog, &lock("shop", "bad", 1, Timestamp::now()), now);
         note(&mut backlog, &lock("other", "db", 1, Timestamp::now()), now + Duration::from_secs(2));
         note(&mut backlog, &lock("shop", "db", 1, Timestamp::now()), now + Duration::from_secs(1));
-        let mut turns = Vec::new();
+        let (start, mut turns) = (now, Vec::new());
         while let Some(due) = backlog.next_due() {
             now = due;
             let (part, batch) = backlog.take_due(now).unwrap();
@@ -189,6 +192,6 @@ mod tests {
             }
         }
         assert_eq!(turns[..3], ["shop/bad", "other/db", "shop/db"]);
-        assert_eq!(turns.len(), 3 + usize::from(TRIES));
+        assert!((PATIENCE..PATIENCE + AFTER_FAILURE * 2).contains(&(now - start)));
     }
 }

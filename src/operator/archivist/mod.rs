@@ -21,7 +21,7 @@ use super::{metrics::Metrics, reporter::Reporter};
 use crate::{
     api::{HistoryPart, Lock, StoredHistory},
     rest::{Error, Resource, Rest, same_version},
-    rules::LockId,
+    rules::{LockId, history::Excerpt},
 };
 
 /// Each write stays in etcd until its next compaction.
@@ -146,23 +146,36 @@ impl Archivist {
         }
     }
 
-    /// Makes each part due that has something too old.
     async fn sweep(&self, namespace: Option<&str>) -> Result<(), Error> {
         let mut params = ListParams::default().limit(PARTS_IN_A_PAGE);
         loop {
             let page = self.rest.list::<StoredHistory>(Resource::Histories, namespace, &params).await?;
-            for StoredHistory { metadata, spec } in page.items {
-                let mut tidied = spec.clone();
-                tidied.tidy(Timestamp::now());
-                if tidied != spec {
-                    self.backlog().batch(PartId { namespace: metadata.namespace, name: metadata.name }, Instant::now());
-                    self.news.notify_one();
-                }
+            for stored in page.items {
+                self.look_over(stored).await?;
             }
             let Some(token) = page.metadata.continue_.filter(|token| !token.is_empty()) else { return Ok(()) };
             params = params.continue_token(&token);
             sleep(LEAST_PAUSE).await;
         }
+    }
+
+    /// Makes the part due if it has something too old, or a freeze whose lock is gone.
+    async fn look_over(&self, StoredHistory { metadata, spec }: StoredHistory) -> Result<(), Error> {
+        let mut vanished = Vec::new();
+        for past in spec.locks.iter().filter(|past| past.freezes.iter().any(|freeze| freeze.ended_at.is_none())) {
+            if self.rest.get::<IgnoredAny>(Resource::Locks.object(&metadata.namespace, &past.name)).await?.is_none() {
+                vanished.push(Excerpt::of_vanished(past, Timestamp::now()));
+            }
+        }
+        let mut tidied = spec.clone();
+        tidied.tidy(Timestamp::now());
+        if tidied != spec || !vanished.is_empty() {
+            let mut backlog = self.backlog();
+            let batch = backlog.batch(PartId { namespace: metadata.namespace, name: metadata.name }, Instant::now());
+            vanished.into_iter().for_each(|excerpt| batch.add(excerpt));
+            self.news.notify_one();
+        }
+        Ok(())
     }
 
     fn complain(&self, namespace: Option<&str>, error: &Error) {

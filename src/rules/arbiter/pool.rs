@@ -63,7 +63,7 @@ impl<'a> FreeItems<'a> {
         lock.spec.items.as_ref()?;
         // A hold from before the lock was a pool, or whose item an older operator has dropped, may be using any.
         let taken: Option<BTreeSet<&str>> = entries.iter().map(|entry| entry.item.as_deref()).collect();
-        let Some(mut taken) = taken else { return Some(Self(Vec::new())) };
+        let Some(mut taken) = taken.filter(|_| lock.spec.permits > 0) else { return Some(Self(Vec::new())) };
         let room = MAX_ITEMS.saturating_sub(taken.len());
         Some(Self(lock.spec.enabled_items().filter(|item| taken.insert(&item.name)).take(room).collect()))
     }

@@ -157,7 +157,7 @@ impl Error {
         let message = busy.to_string();
         match claim.status.reason() {
             reason::ALREADY_DONE => Self::already_done(claim),
-            reason::SUPERSEDED => Self::Superseded { message },
+            _ if claim.is_superseded() => Self::Superseded { message },
             reason::FORBIDDEN => Self::Forbidden { message },
             reason::INVALID
             | reason::UNKNOWN_ITEM

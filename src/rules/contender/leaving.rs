@@ -143,6 +143,8 @@ impl Leaving {
             Goal::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),
             Goal::Abandon(_) if claim.is_over() || has_report => self.end(Ok(Error::loss_of(claim))),
             Goal::Withdraw if is_taken_up => self.end(Ok(None)),
+            // A retry under its name must find this answer. A new claim would be the newest.
+            Goal::Withdraw if terms.naming == Naming::Chosen && claim.is_superseded() => self.end(Ok(None)),
             // Deleting it would defeat manual recovery.
             _ if claim.has_ended_uncleanly() => self.end(Ok(Error::loss_of(claim))),
             _ => {}

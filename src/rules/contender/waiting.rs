@@ -298,6 +298,5 @@ pub fn stranded(claim: &Claim, cause: &Error) -> Error {
 /// unless a newer claim has taken its place.
 pub fn is_stale_refusal(terms: &Terms, claim: &Claim) -> bool {
     let was_turned_away = matches!(claim.status.phase, Some(ClaimPhase::Refused | ClaimPhase::Released));
-    let is_superseded = claim.status.reason() == reason::SUPERSEDED;
-    terms.naming == Naming::Chosen && was_turned_away && !is_superseded && !claim.meta.deleting
+    terms.naming == Naming::Chosen && was_turned_away && !claim.is_superseded() && !claim.meta.deleting
 }

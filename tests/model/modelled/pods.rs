@@ -54,7 +54,10 @@ impl Server {
         let request = Some(request.map(|request| PodRequest { wait_timeout, ..request }));
         let progress = Progress { pod: meta.uid.clone(), ..Progress::default() };
         let report = PodLife::Pending("SchedulingGated").report();
-        self.store_pod(name, Some(Pod { meta, report, gated: true, request, progress }));
+        self.store_pod(
+            name,
+            Some(Pod { meta, report, gated: true, request, progress, stale_item_annotations: Vec::new() }),
+        );
     }
 
     /// Edits what the Pod asks for. The first spec is that of the label's lock.

@@ -120,6 +120,7 @@ spec:
                     description: "When it ends by itself, on the operator's clock, such as `2027-01-04T08:00:00Z`. Default: never."
                     format: date-time
                     nullable: true
+                    pattern: ^[^.]*([.][0-9]{1,9}[^0-9].*)?$
                     type: string
                     x-kubernetes-validations:
                     - message: "that is too far away: leave until out for a freeze with no end"
@@ -687,7 +688,7 @@ spec:
                           nullable: true
                           type: string
                         outcome:
-                          description: "How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost` or `Broken`."
+                          description: "How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost`, `Broken` or `LockLost`."
                           type: string
                         reason:
                           description: Why it was broken, preempted or abandoned.

@@ -167,7 +167,7 @@ spec:
                             nullable: true
                             type: string
                           outcome:
-                            description: "How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost` or `Broken`."
+                            description: "How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost`, `Broken` or `LockLost`."
                             type: string
                           reason:
                             description: Why it was broken, preempted or abandoned.

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use crate::{
     api::{
-        Claim, DistributedLockStatus, Entry, FreezeRecord, HoldRecord, Journal, Lock, MAX_LISTED_FREEZES,
-        MAX_LISTED_HOLDS, Outcome, Revocation, Tally, reason, text,
+        Claim, DistributedLockStatus, Entry, FreezeRecord, HoldRecord, Journal, Lock, MAX_LISTED_FREEZES, Outcome,
+        Revocation, reason, text,
     },
     rules::{
         Now,
@@ -20,8 +20,6 @@ pub const DETAILED_ENTRIES: usize = 200;
 /// 50 records with the longest texts must fit in one part of the history.
 const TEXT_BYTES: usize = 200;
 const BY_BYTES: usize = 100;
-/// A shorter hold that ends as usual is only counted.
-const SHORTEST_LISTED_MS: u64 = 1_000;
 /// The operator has long copied what is older.
 const RECORDS_KEPT: Duration = Duration::from_secs(60);
 /// After this long with no change the journal begins anew, so that its totals are never from another week.
@@ -49,15 +47,8 @@ pub fn note_end(
     (entry, outcome): (&Entry, Outcome),
     now: Now,
 ) {
-    if entry.reenters.is_some() {
-        return;
-    }
-    let (record, journal) = (record(known, lock, entry, outcome, now), open(lock, status, now));
-    journal.totals = journal.totals.plus(record.tally());
-    if record.is_unusual() || record.tally().held_ms >= SHORTEST_LISTED_MS {
-        journal.listed += 1;
-        journal.holds.push(record);
-        journal.holds.drain(..journal.holds.len().saturating_sub(MAX_LISTED_HOLDS));
+    if entry.reenters.is_none() {
+        open(lock, status, now).add(record(known, lock, entry, outcome, now));
     }
 }
 
@@ -85,15 +76,7 @@ fn open<'a>(lock: &Lock, status: &'a mut DistributedLockStatus, now: Now) -> &'a
     let quiet = status.journal.take_if(|journal| age(journal.changed_at, now) > QUIET);
     let journal = status.journal.get_or_insert_with(|| {
         let running = quiet.into_iter().flat_map(|old| old.freezes).filter(|freeze| freeze.ended_at.is_none());
-        let (began, totals) = (lock.meta.version, Tally::default());
-        Box::new(Journal {
-            began,
-            changed_at: now.wall,
-            totals,
-            listed: 0,
-            holds: Vec::new(),
-            freezes: running.collect(),
-        })
+        Box::new(Journal { freezes: running.collect(), ..Journal::new(lock.meta.version, now.wall) })
     });
     journal.changed_at = now.wall;
     let old = journal.holds.iter().take_while(|hold| age(hold.ended_at, now) > RECORDS_KEPT).count();
@@ -117,16 +100,10 @@ fn record(known: &Knowledge, lock: &Lock, entry: &Entry, outcome: Outcome, now: 
     let forced = forced.map(|it| short_revocation(it.by.as_deref(), &it.reason));
     let cause = forced.or(entry.revocation.as_deref().cloned()).or(revoked).or(abandoned);
     HoldRecord {
-        holder: entry.holder.clone(),
         note: entry.note.clone().or_else(|| short_note(last?)),
-        item: entry.item.clone(),
-        token: entry.token,
-        waited_ms: entry.waited_ms,
-        acquired_at: entry.acquired_at,
-        ended_at: now.wall,
-        outcome: how,
         by: cause.as_ref().and_then(|cause| cause.by.clone()),
         reason: cause.map(|cause| cause.reason),
+        ..HoldRecord::of(entry, &how, now.wall)
     }
 }
 
