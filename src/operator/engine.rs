@@ -3,7 +3,11 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::{sync::mpsc, task::JoinSet, time::Instant};
+use tokio::{
+    sync::mpsc,
+    task::{JoinSet, yield_now},
+    time::Instant,
+};
 
 use super::{
     archivist::Archivist,
@@ -72,6 +76,7 @@ impl Engine {
                 Some(call) = self.calls.join_next() => finished = Some(call),
                 () = tokio::time::sleep_until(wake) => {}
             }
+            gather(&mut inbox, &mut inputs).await;
             while let Some(call) = finished.take().or_else(|| self.calls.try_join_next()) {
                 let (id, target, slot, executed) = call.expect("a request neither panics nor is cancelled");
                 self.take_answer(id, &target, slot, executed);
@@ -231,6 +236,38 @@ impl Engine {
             && self.unreadable.insert(meta.uid.clone())
         {
             self.parts.reporter.record_later(report::unreadable(kind, meta, error));
+        }
+    }
+}
+
+/// Lets the watches hand over all that has already arrived. They read one event at a time, and a decision after each
+/// would keep them ever further behind on a lock with many holders.
+async fn gather<T>(inbox: &mut mpsc::Receiver<T>, inputs: &mut Vec<T>) {
+    while inputs.len() < BATCH {
+        yield_now().await;
+        if inbox.is_empty() {
+            return;
+        }
+        inbox.recv_many(inputs, BATCH - inputs.len()).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn events_that_are_read_one_at_a_time_are_gathered_up_to_a_batch() {
+        let (sender, mut inbox) = mpsc::channel(1);
+        tokio::spawn(async move {
+            for event in 0..BATCH + 10 {
+                sender.send(event).await.unwrap();
+            }
+        });
+        for expected in [0..BATCH, BATCH..BATCH + 10, 0..0] {
+            let mut inputs = Vec::new();
+            gather(&mut inbox, &mut inputs).await;
+            assert_eq!(inputs, Vec::from_iter(expected));
         }
     }
 }
