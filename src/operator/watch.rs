@@ -143,8 +143,9 @@ impl<T: Stored> Watch<T> {
         };
         let rest = self.shared.rest.clone();
         let is_short = self.resource == Resource::Claims || self.has_stalled;
-        // Nothing is seen between two watches, which on a slow link is long.
-        let length = if is_short { SHORT_LENGTH + rest.slack() * 2 } else { LENGTH };
+        // Nothing is seen between two watches, which on a slow link is long. A server that is only busy must not
+        // lengthen them, or a stall would be found after the clients have given up.
+        let length = if is_short { SHORT_LENGTH.max(rest.slack() * 2) } else { LENGTH };
         let params = WatchParams { label_selector: self.labels(), ..WatchParams::default() };
         let params = params.timeout(length.as_secs() as u32);
         let began = Instant::now();

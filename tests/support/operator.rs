@@ -65,13 +65,16 @@ impl Operator {
 
     /// The body of a successful GET.
     pub async fn fetch(&self, path: &str) -> Option<String> {
-        let request = http::Request::get(path).body(Vec::new()).unwrap();
-        self.http.request_text(request).await.ok()
+        self.get(path).await.ok()
+    }
+
+    async fn get(&self, path: &str) -> kube::Result<String> {
+        self.http.request_text(http::Request::get(path).body(Vec::new()).unwrap()).await
     }
 
     /// The sum of the series that start with `prefix`: a name, perhaps with its first labels.
     pub async fn metric(&self, prefix: &str) -> f64 {
-        let text = self.fetch("/metrics").await.expect("metrics are served");
+        let text = self.get("/metrics").await.expect("metrics are served");
         text.lines()
             .filter_map(|line| line.strip_prefix(prefix))
             .filter(|rest| !rest.starts_with('_'))
