@@ -284,19 +284,8 @@ impl Model for Story {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        fn keeps(state: &State, promise: Promise) -> bool {
-            state.world.judge.first_breach.as_ref().is_none_or(|breach| breach.promise != promise)
-        }
         let mut properties = vec![
-            Property::always("users never exceed the lock", |_, state| keeps(state, Promise::Exclusion)),
-            Property::always("the key outlives its users", |_, state| keeps(state, Promise::Key)),
-            Property::always("tokens rise", |_, state| keeps(state, Promise::Fencing)),
-            Property::always("order holds", |_, state| keeps(state, Promise::Order)),
-            Property::always("no claim ends without cause", |_, state| keeps(state, Promise::Cause)),
-            Property::always("unfinished work is never called finished", |_, state| keeps(state, Promise::Unfinished)),
-            Property::always("a grant that nobody took up ends", |_, state| keeps(state, Promise::Stranded)),
-            Property::always("every live waiter is served", |_, state| keeps(state, Promise::Progress)),
-            Property::always("all goes quiet and nothing is left", |_, state| keeps(state, Promise::Quiet)),
+            Property::always("every promise is kept", |_, state: &State| state.world.judge.first_breach.is_none()),
             Property::sometimes("the story ends", |_, state: &State| state.act == Act::Over),
             Property::sometimes("the operators know different locks", |_, state: &State| {
                 let [one, other] = state.world.seats.each_ref().map(|seat| seat.operator.arbiter().lock());
