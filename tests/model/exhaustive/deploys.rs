@@ -16,7 +16,7 @@ fn deploy(spec: LockClaimSpec) -> LockClaimSpec {
 fn an_urgent_deploy_is_done_and_gone_before_an_older_one_is_looked_at() {
     let urgent = LockClaimSpec { priority: 1, ..deploy(patient()) };
     check(
-        1,
+        2,
         &[apply(policy()), file("holder", claim()), file("old", deploy(patient()))],
         &[&[file("new", urgent), release("new")], &[release("holder")]],
         &[
@@ -62,7 +62,7 @@ fn preemption_races_the_grant_of_the_older_deploy() {
 #[test]
 fn a_freeze_races_a_hand_off() {
     check(
-        1,
+        2,
         &[apply(policy()), file("a", claim()), file("b", patient())],
         &[&[release("a")], &[Deed::Freeze(None)]],
         &[

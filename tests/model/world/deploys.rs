@@ -89,7 +89,9 @@ impl World {
         let deploys = &mut self.judge.deploys;
         deploys.queued.insert(claim.meta.uid.clone());
         let Some(group) = group_of(claim) else { return };
-        deploys.yet_to_run.entry(claim.meta.name.clone()).or_insert((group.clone(), serial(claim)));
+        // A program that files again does so under its name with a `+`.
+        let first = deploys.yet_to_run.get(claim.meta.name.trim_end_matches('+')).cloned();
+        deploys.yet_to_run.insert(claim.meta.name.clone(), first.unwrap_or((group.clone(), serial(claim))));
         let newest = deploys.groups.entry(group).or_default();
         newest.arrived = newest.arrived.max(serial(claim));
         newest.arrived_to_preempt = newest.arrived_to_preempt.max(serial(claim) * u64::from(claim.spec.preempt));
