@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 
-use super::{Promise, World, order::serial};
+use super::{Promise, World, order::serial, programs::caller_of};
 use crate::{
     api::{Claim, ClaimPhase, Condition, Entry, Lock, Mode, reason},
     modelled::clocks,
@@ -89,8 +89,7 @@ impl World {
         let deploys = &mut self.judge.deploys;
         deploys.queued.insert(claim.meta.uid.clone());
         let Some(group) = group_of(claim) else { return };
-        // A program that files again does so under its name with a `+`.
-        let first = deploys.yet_to_run.get(claim.meta.name.trim_end_matches('+')).cloned();
+        let first = deploys.yet_to_run.get(caller_of(&claim.meta.name)).cloned();
         deploys.yet_to_run.insert(claim.meta.name.clone(), first.unwrap_or((group.clone(), serial(claim))));
         let newest = deploys.groups.entry(group).or_default();
         newest.arrived = newest.arrived.max(serial(claim));

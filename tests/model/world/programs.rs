@@ -70,6 +70,11 @@ pub enum ProgramEvent {
     Land(usize),
 }
 
+/// The name that a program was started with, from that of any claim that it filed.
+pub(super) fn caller_of(claim_name: &str) -> &str {
+    claim_name.trim_end_matches('+')
+}
+
 impl Program {
     pub fn work(&self) -> Work {
         self.work
@@ -80,7 +85,7 @@ impl Program {
     }
 
     fn caller(&self) -> &str {
-        self.name.trim_end_matches('+')
+        caller_of(&self.name)
     }
 
     fn part(&mut self, work: Work, parting: Parting) {
@@ -156,7 +161,7 @@ impl Programs {
     pub fn caller_of(&self, event: ProgramEvent) -> &str {
         match event {
             ProgramEvent::Show(program) => self.running[program].caller(),
-            ProgramEvent::Reply(call) | ProgramEvent::Land(call) => self.calls[call].name.trim_end_matches('+'),
+            ProgramEvent::Reply(call) | ProgramEvent::Land(call) => caller_of(&self.calls[call].name),
         }
     }
 
@@ -200,7 +205,7 @@ impl Programs {
 
     /// All that was held back for this caller goes on.
     pub fn reconnect(&mut self, caller: &str) {
-        self.reconnect_where(|name| name.trim_end_matches('+') == caller);
+        self.reconnect_where(|name| caller_of(name) == caller);
     }
 
     pub fn reconnect_all(&mut self) {
