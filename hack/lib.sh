@@ -62,6 +62,17 @@ image_builder() {
   fi
 }
 
+# Its downloads stay among the tools. Its runs are too short to gain from the optimizing compiler.
+maven() {
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" \
+    mvn --batch-mode --strict-checksums -Dmaven.repo.local="$TOOLS/maven" "$@"
+}
+
+# Prints the first block of code in this language from a Markdown file.
+first_code_block() { # LANGUAGE FILE
+  awk -v start="\`\`\`$1" '$0 == "```" && inside { exit } inside { print } $0 == start { inside = 1 }' "$2"
+}
+
 package_version() { sed -n 's/^version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml"; }
 
 # Where cargo puts the binary of a profile.

@@ -5,6 +5,9 @@
 #   cluster    etcd, kube-apiserver, kubectl, helm
 #   backends   Redis, Valkey, memcached (a system package), and for the examples a JDK, curl and jq
 #   libraries  other lock libraries, from Maven Central and PyPI, and a JDK, Maven and Python for them
+#   python     what the Python client's tests need, from PyPI
+#   java       a JDK, Maven and Checkstyle
+#   go         Go; its race detector also needs a C compiler
 #   helm3      the previous major release of Helm, as helm3
 #   lint       shellcheck, actionlint, ruff, mypy, Checkstyle, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
@@ -105,12 +108,6 @@ install_from_list() { # DIR LIST CMD...
   cp "$list" "$dir/.list"
 }
 
-# Its downloads stay among the tools. Its runs are too short to gain from the optimizing compiler.
-maven() {
-  MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" \
-    mvn --batch-mode --strict-checksums -Dmaven.repo.local="$TOOLS/maven" "$@"
-}
-
 java_packages() { # NAME POM: its dependencies, as jars in java/NAME
   need_maven
   install_from_list "$TOOLS/java/$1" "$ROOT/$2" maven --quiet --file "$ROOT/$2" \
@@ -191,6 +188,15 @@ group_libraries() {
   java_packages libraries tests/backends/libraries/pom.xml
   python_packages libraries tests/backends/libraries/requirements.txt
 }
+
+group_python() { python_packages client clients/python/requirements-dev.txt; }
+
+group_java() {
+  need_maven
+  install_checkstyle
+}
+
+group_go() { has go || conda_package go-nocgo 1.26 go gofmt; }
 
 group_helm3() {
   local version=3.19.0
