@@ -1,0 +1,60 @@
+package dlock
+
+import (
+	"k8s.io/client-go/rest"
+
+	"dlock.dev/client/internal/engine"
+	"dlock.dev/client/internal/kube"
+)
+
+// Client is a way to the locks of one cluster, with its claims in one namespace. It needs the ClusterRole dlock-user
+// there. Make one and share it: all its claims wait on one watch.
+type Client struct {
+	namespace string
+	engine    *engine.Engine
+}
+
+// New finds the cluster and the namespace as kubectl does, in KUBECONFIG or ~/.kube/config, or else uses the Pod's
+// ServiceAccount. It runs the user's login plugin, if there is one, and makes no request to the cluster.
+func New() (*Client, error) {
+	config, namespace, failure := kube.FindConfig()
+	if failure != nil {
+		return nil, exported(failure)
+	}
+	return NewForConfig(config, namespace)
+}
+
+// NewInNamespace is [New] with the given namespace.
+func NewInNamespace(namespace string) (*Client, error) {
+	config, _, failure := kube.FindConfig()
+	if failure != nil {
+		return nil, exported(failure)
+	}
+	return NewForConfig(config, namespace)
+}
+
+// NewForConfig uses the given cluster and credentials. It ignores the config's rate limit and time-out, since a
+// delayed renewal loses a lock.
+func NewForConfig(config *rest.Config, namespace string) (*Client, error) {
+	if config == nil {
+		return nil, invalid("the config is nil: pass one, or call New")
+	}
+	cluster, failure := kube.Connect(config, namespace)
+	if failure != nil {
+		return nil, exported(failure)
+	}
+	return &Client{namespace, engine.New(cluster)}, nil
+}
+
+// Namespace is that of the client's claims and, unless a request names another, of its locks.
+func (c *Client) Namespace() string { return c.namespace }
+
+// Close ends the client's work in the background. Its waiters fail with [ErrClosed], and it waits about 5 s at most
+// for their claims to be deleted.
+//
+// Open holds turn invalid and are no longer renewed. They are not released, since their work may still run: each
+// ends by its TTL, or by a call that ends it, which still works. The error is always nil.
+func (c *Client) Close() error {
+	c.engine.Close()
+	return nil
+}

@@ -1,0 +1,154 @@
+package dlock
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"dlock.dev/client/internal/api"
+	"dlock.dev/client/internal/clock"
+	"dlock.dev/client/internal/contender"
+	"dlock.dev/client/internal/engine"
+)
+
+// A holder that was cut off is probably still cut off, so its caller waits only this long.
+const patienceAfterLoss = 3 * time.Second
+
+// guard is one or more locks that are valid together and end together.
+type guard struct {
+	members []member
+	// ctx has the first loss as its cause.
+	ctx  context.Context
+	lose context.CancelCauseFunc
+
+	endOnce sync.Once
+	ending  ending
+}
+
+type member struct {
+	*engine.Acquisition
+	// claim is as it was granted.
+	claim *api.Claim
+}
+
+func (m member) hasKey() bool { return m.claim.Spec.Once != "" }
+
+// ending is how the first call to end a guard went.
+type ending struct {
+	word contender.Word
+	// loss is what had ended the hold before.
+	loss error
+	// failure is the first bad answer to the word.
+	failure *contender.Error
+}
+
+func newGuard() *guard {
+	ctx, lose := context.WithCancelCause(context.Background())
+	return &guard{ctx: ctx, lose: lose}
+}
+
+func (g *guard) err() error {
+	for _, m := range g.members {
+		m.Check()
+	}
+	return context.Cause(g.ctx)
+}
+
+func (g *guard) validFor() (left time.Duration, expires bool) {
+	deadline := api.Never
+	for _, m := range g.members {
+		deadline = min(deadline, m.Check().Deadline)
+	}
+	switch {
+	case g.ctx.Err() != nil:
+		return 0, true
+	case deadline == api.Never:
+		return api.Never, false
+	}
+	return max(deadline-clock.Now(), 0), true
+}
+
+func (g *guard) hasKey() bool { return slices.ContainsFunc(g.members, member.hasKey) }
+
+func (g *guard) release() error {
+	ended := g.end(contender.Release, "")
+	return cmp.Or(ended.loss, exported(ended.failure))
+}
+
+func (g *guard) abandon(reason string) error {
+	// Rejecting an empty reason would leave the lock to a deferred release.
+	return g.outcomeOf(contender.Abandon, cmp.Or(reason, "no reason was given"))
+}
+
+func (g *guard) markDone() error {
+	if g.hasKey() {
+		return g.outcomeOf(contender.Done, "")
+	}
+	loss := g.end(contender.Release, "").loss
+	return cmp.Or(loss, exported(contender.NoKey(g.members[0].claim, "it was released instead")))
+}
+
+// outcomeOf reports a hold that an earlier call ended in another way as lost.
+func (g *guard) outcomeOf(word contender.Word, reason string) error {
+	ended := g.end(word, reason)
+	if ended.word != word {
+		return g.err()
+	}
+	return cmp.Or(ended.loss, exported(ended.failure))
+}
+
+// end counts only the first time. Work that has ended by now was in time, however late the cluster hears of it.
+func (g *guard) end(word contender.Word, reason string) ending {
+	g.endOnce.Do(func() {
+		g.ending = ending{word: word, loss: g.err()}
+		parting := contender.Parting{Word: word, Reason: reason, Patience: contender.Patience}
+		if g.ending.loss != nil {
+			if word != contender.Abandon {
+				parting = g.partingAfterLoss()
+			}
+			parting.Patience = patienceAfterLoss
+		}
+		g.ending.failure = g.part(parting)
+	})
+	return g.ending
+}
+
+// partingAfterLoss records no key, since work that was told to stop may claim success with a part left undone.
+func (g *guard) partingAfterLoss() contender.Parting {
+	for _, m := range g.members {
+		if hold := m.Check(); hold.IsCutShort {
+			return contender.Parting{Word: contender.Abandon, Reason: hold.Lost.Message}
+		}
+	}
+	return contender.Parting{Word: contender.Release}
+}
+
+// giveBack is for before the work begins, so even a hold whose time has run out is released and not abandoned.
+func (g *guard) giveBack() {
+	g.part(contender.Parting{Word: contender.Release, Patience: contender.Patience})
+}
+
+// part tells all members at once, and gives the first failure. With the word Done, those with no key are released.
+func (g *guard) part(parting contender.Parting) (failure *contender.Error) {
+	isBystander := func(m member) bool { return parting.Word == contender.Done && !m.hasKey() }
+	answers := make([]*engine.Answer, len(g.members))
+	for i, m := range g.members {
+		own := parting
+		if isBystander(m) {
+			own.Word = contender.Release
+		}
+		answers[i] = m.Part(own)
+	}
+	for i, answer := range answers {
+		<-answer.Ready
+		if !isBystander(g.members[i]) {
+			failure = cmp.Or(failure, answer.Error)
+		} else if answer.Error != nil {
+			slog.Warn("dlock: the work ended in time, but a release failed", "error", answer.Error.Message)
+		}
+	}
+	return failure
+}

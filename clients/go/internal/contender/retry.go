@@ -1,0 +1,86 @@
+package contender
+
+import "time"
+
+const (
+	firstPause      = 20 * time.Millisecond
+	shortestTimeout = 500 * time.Millisecond
+	longestTimeout  = 30 * time.Second
+	// firstContactPatience is for a server that has never answered and takes no connection.
+	firstContactPatience = time.Second
+)
+
+// Backoff gives pauses that double.
+type Backoff struct {
+	Jitter uint8
+	count  int
+}
+
+func (b *Backoff) Next(longest time.Duration) time.Duration {
+	pause := min(firstPause<<b.count, longest/2)
+	b.count = min(b.count+1, 16)
+	return pause + pause*time.Duration(b.Jitter)/256
+}
+
+func (b *Backoff) Reset() { b.count = 0 }
+
+// retry plans attempts at a request, one at a time and for a limited time.
+type retry struct {
+	began          Moment
+	patience       time.Duration
+	denialPatience time.Duration
+	isFirstContact bool
+	backoff        Backoff
+	// nextAt is never while an attempt is under way.
+	nextAt Moment
+}
+
+// newRetry takes a denial as final.
+func newRetry(now Moment, patience time.Duration, jitter uint8) retry {
+	return retry{began: now, patience: patience, backoff: Backoff{Jitter: jitter}, nextAt: now}
+}
+
+// retryThroughDenials is for the end of a claim: a restarting API server denies everything for a while.
+func retryThroughDenials(now Moment, patience time.Duration, jitter uint8) retry {
+	r := newRetry(now, patience, jitter)
+	r.denialPatience = patience
+	return r
+}
+
+// begin starts an attempt if one is due. Time-outs grow, in case the server is only slow.
+func (r *retry) begin(now Moment) (timeout time.Duration, isDue bool) {
+	if r.nextAt > now {
+		return 0, false
+	}
+	r.nextAt = never
+	return clamp(r.end()-now, shortestTimeout, min(Attempt+now-r.began, longestTimeout)), true
+}
+
+// goOn has the next attempt follow at once from the answer to the last.
+func (r *retry) goOn(now Moment) { r.nextAt = now }
+
+// afterFailure plans another attempt after a pause, or reports that there is to be none.
+func (r *retry) afterFailure(failure *Failure, now Moment) bool {
+	r.isFirstContact = failure.IsFirstContact
+	end := r.end()
+	switch {
+	case failure.Kind == Rejected:
+		return false
+	case failure.Kind == Denied:
+		end = r.began + r.denialPatience
+	case failure.Kind == Unserved && failure.IsFirstContact:
+		end = r.began + firstContactPatience
+	}
+	r.nextAt = now + failure.RetryAfter + r.backoff.Next(min(r.patience, 2*Patience)/8)
+	if r.nextAt >= end {
+		r.nextAt = never
+	}
+	return r.nextAt != never
+}
+
+func (r *retry) end() Moment {
+	if r.isFirstContact {
+		return r.began + min(r.patience, Patience)
+	}
+	return r.began + r.patience
+}

@@ -1,0 +1,107 @@
+package kube
+
+import (
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// A new connection and one request on it take this many round trips.
+	roundTrips = 3
+	mostSlack  = 12 * time.Second
+	// New connections are costly, above all to a server that is slow because it is busy.
+	poolLife = 5 * time.Second
+	// Each call under way has a connection, and many holds renew together.
+	idleConnections = 256
+)
+
+// link lies beneath client-go's credentials. It learns whether the way leads to the API server, and how slow it is.
+type link struct {
+	base http.RoundTripper
+	// pool is the same as base, unless the user's config brought a transport.
+	pool *http.Transport
+
+	mu            sync.Mutex
+	hasMetServer  bool
+	roundTrip     time.Duration
+	poolDroppedAt time.Time
+}
+
+// progress is how far one request got. It travels in the request's context.
+type progress struct {
+	hasCredentials, wantsConnection, hasConnection atomic.Bool
+}
+
+type progressKey struct{}
+
+func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
+	got, isOurs := request.Context().Value(progressKey{}).(*progress)
+	if !isOurs {
+		return l.base.RoundTrip(request)
+	}
+	got.hasCredentials.Store(true)
+	sent := time.Now()
+	trace := &httptrace.ClientTrace{
+		GetConn: func(string) { got.wantsConnection.Store(true) },
+		ConnectDone: func(_, _ string, err error) {
+			if err == nil {
+				l.noteHandshake(time.Since(sent), false)
+			}
+		},
+		GotConn: func(connection httptrace.GotConnInfo) {
+			got.hasConnection.Store(true)
+			if !connection.Reused {
+				l.noteHandshake(time.Since(sent), request.URL.Scheme == "https")
+			}
+		},
+	}
+	response, err := l.base.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.hasMetServer, l.roundTrip = true, time.Since(sent)
+	}
+	return response, err
+}
+
+// A quick handshake proves no fast link, since it may end at a proxy nearby.
+func (l *link) noteHandshake(took time.Duration, provesIdentity bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hasMetServer, l.roundTrip = l.hasMetServer || provesIdentity, max(l.roundTrip, took)
+}
+
+func (l *link) isFirstContact() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.hasMetServer
+}
+
+// Slack is what to add to a time-out that was chosen for a fast link.
+func (l *link) Slack() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return min(l.roundTrip*roundTrips, mostSlack)
+}
+
+// SuspectPool is for when one connection has gone silent. Idle ones may lead to the same frozen server.
+func (l *link) SuspectPool() {
+	l.mu.Lock()
+	isTime := time.Since(l.poolDroppedAt) >= poolLife
+	if isTime {
+		l.poolDroppedAt = time.Now()
+	}
+	l.mu.Unlock()
+	if isTime {
+		l.closeIdleConnections()
+	}
+}
+
+func (l *link) closeIdleConnections() {
+	if l.pool != nil {
+		l.pool.CloseIdleConnections()
+	}
+}

@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# The steps of hack/clients.sh for the Go client, and for the other Go programs in this repository.
+
+MODULE=dlock.dev/client
+EXAMPLE=$ROOT/examples/migrating/run-once
+JUDGE=$ROOT/tests/conformance/judge
+
+# All steps compile with the same flags, so that they share one build of the dependencies.
+export GOCACHE=$TOOLS/go/build GOMODCACHE=$TOOLS/go/modules GOWORK=off GOFLAGS="-modcacherw -buildvcs=false"
+[[ -n ${DLOCK_BENCH:-} ]] || export GOFLAGS="$GOFLAGS -race" CGO_ENABLED=1
+
+step_lint() {
+  local module unformatted
+  for module in "$PWD" "$EXAMPLE" "$JUDGE"; do
+    unformatted=$(gofmt -l "$module")
+    [[ -z $unformatted ]] || die "run \`gofmt -w\` on: $unformatted"
+    go -C "$module" vet ./...
+  done
+  # Only the clock differs between systems.
+  GOFLAGS=-modcacherw CGO_ENABLED=0 GOOS=darwin go vet ./internal/clock
+  GOFLAGS=-modcacherw CGO_ENABLED=0 GOOS=windows go vet ./internal/clock
+}
+
+step_build() {
+  go build -o "$DRIVERS/go" ./internal/driver
+  go -C "$EXAMPLE" build -o "$DRIVERS/run-once" .
+  go -C "$JUDGE" build -o "$DRIVERS/judge" .
+}
+
+step_test() {
+  # The tests mostly wait, so more can run at once than there are cores.
+  go test -count=1 -parallel=8 ./...
+  go -C "$JUDGE" test -count=1 ./...
+}
+
+archive_name() { echo "dlock-client-go-$(package_version)"; }
+
+step_package() {
+  local name
+  name=$(archive_name)
+  cp -R . "$WORK/$name"
+  # The tests and the driver need the checkout.
+  rm -r "$WORK/$name/internal/driver"
+  find "$WORK/$name" -name '*_test.go' -delete
+  mkdir -p "$DIST"
+  tar -czf "$DIST/$name.tar.gz" -C "$WORK" "$name"
+}
+
+# Makes a module with the README's example, gets the client into it by INSTALL, and runs it.
+try_example() { # NAME INSTALL
+  mkdir "$WORK/$1"
+  first_code_block go README.md >"$WORK/$1/main.go"
+  (
+    cd "$WORK/$1"
+    go mod init example.com/app
+    "$2"
+    go mod tidy
+    go run . | grep 'token [0-9]'
+  )
+}
+
+install_from_package() {
+  tar -xzf "$WORK/dist/$(archive_name).tar.gz"
+  go mod edit -replace "$MODULE=./$(archive_name)"
+}
+
+install_from_git() {
+  git clone --quiet --depth 1 "file://$ROOT" ../dlock
+  go mod edit -replace "$MODULE=../dlock/clients/go"
+}
+
+step_try() {
+  DIST=$WORK/dist step_package
+  # This fetches all that the client needs, so that no server is asked about its own name below.
+  go mod tidy -diff
+  export GOPROXY=file://$GOMODCACHE/cache/download GOSUMDB=off
+  try_example from-package install_from_package
+  try_example from-git install_from_git
+}
