@@ -9,6 +9,7 @@ mod backends;
 mod chart;
 mod cli;
 mod client;
+mod conformance;
 mod formats;
 mod generated;
 mod harness;

@@ -59,7 +59,7 @@ impl Guard {
 
     /// The name of the LockClaim, as `kubectl get lc` shows it.
     pub fn claim(&self) -> &str {
-        &self.stored().meta.name
+        self.hold.claim()
     }
 
     /// A handle for other tasks and threads. It turns invalid before the lock is released.

@@ -77,6 +77,11 @@ impl Hold {
         &self.claim.status.item_data
     }
 
+    /// The name of the LockClaim, as `kubectl get lc` shows it.
+    pub fn claim(&self) -> &str {
+        &self.stored().meta.name
+    }
+
     /// Whether the lock is still held: not lost, released or abandoned.
     pub fn is_valid(&self) -> bool {
         self.loss().is_none()
