@@ -124,8 +124,8 @@ impl Driver {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    pub fn stderr(&self) -> String {
-        std::fs::read_to_string(self.stderr.path()).unwrap()
+    pub fn has_ended(&self) -> bool {
+        self.inbox.borrow().is_closed
     }
 }
 
@@ -133,7 +133,7 @@ impl Drop for Driver {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
         if std::thread::panicking() {
-            eprintln!("--- the {} driver\n{}", self.language, self.stderr());
+            eprintln!("--- the {} driver\n{}", self.language, std::fs::read_to_string(self.stderr.path()).unwrap());
         }
     }
 }

@@ -1,9 +1,10 @@
 //! One suite for the clients in all languages. README.md has the protocol of their drivers.
 
-pub mod driver;
+mod driver;
 mod faults;
 mod features;
 mod losses;
+mod mixed_soak;
 mod rust_driver;
 mod scene;
 mod traces;

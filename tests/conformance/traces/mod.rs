@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Language, words::without_nulls};
 use crate::support::Run;
 
-const SEEDS: u64 = 2000;
+const SEEDS: u64 = 4000;
 
 /// An input, and what the Rust contender makes of it.
 struct Step {

@@ -50,8 +50,8 @@ struct Story {
     outage: Option<FailureKind>,
     has_operator: bool,
     has_met_server: bool,
-    /// Rare timers run out only where little else happens.
-    is_calm: bool,
+    /// Long timers run out only where little else happens. Until this step, nobody acts but the contender.
+    lull_ends: usize,
     steps: Vec<Step>,
 }
 
@@ -94,7 +94,7 @@ impl Story {
             outage: rng.choice(FAILURES).filter(|_| rng.u8(..6) == 0),
             has_operator: rng.u8(..8) > 0,
             has_met_server: rng.bool(),
-            is_calm: rng.bool(),
+            lull_ends: 0,
             steps: Vec::new(),
             rng,
         };
@@ -124,7 +124,7 @@ impl Story {
     fn next_input(&mut self) -> Option<Value> {
         self.now += Duration::from_micros(self.rng.u64(..3000));
         match self.rng.u8(..100) {
-            60..66 | 84..89 if self.is_calm && self.rng.u8(..4) > 0 => {}
+            60..66 | 70..89 if self.steps.len() < self.lull_ends => {}
             0..30 => return self.answer(),
             30..48 => return self.observe(),
             48..60 if self.calls.is_empty() || self.rng.u8(..4) == 0 => return Some(self.wait()),
@@ -132,12 +132,15 @@ impl Story {
             66..70 => return Some(self.hint()),
             70..84 if self.has_operator => {
                 self.stored.serve(&mut self.rng);
-                self.has_operator = self.rng.u8(..10) > 0;
+                self.may_begin_lull(8);
             }
-            70..84 if self.seed.is_multiple_of(3) => return Some(self.sign_of_operator()),
+            70..84 if self.seed.is_multiple_of(2) => return Some(self.sign_of_operator()),
             84..86 => self.stored.upset(&mut self.rng),
-            86 => self.has_operator = true,
-            87..89 => self.outage = self.rng.choice(FAILURES).filter(|_| self.outage.is_none()),
+            86 => self.has_operator |= self.rng.u8(..3) == 0,
+            87..89 => {
+                self.outage = self.rng.choice(FAILURES).filter(|_| self.outage.is_none());
+                self.may_begin_lull(3);
+            }
             89 => _ = self.stored.perform(&self.strays.pop()?),
             90..96 if self.outage.is_none() => {
                 let call = self.calls.iter_mut().find(|call| call.found.is_none())?;
@@ -146,6 +149,12 @@ impl Story {
             _ => {}
         }
         None
+    }
+
+    fn may_begin_lull(&mut self, one_in: u8) {
+        if self.rng.u8(..one_in) == 0 {
+            self.lull_ends = self.steps.len() + self.rng.usize(..50);
+        }
     }
 
     fn wait(&mut self) -> Value {
@@ -214,6 +223,7 @@ impl Story {
             _ => {
                 let ttl = self.rng.choice(["2s", "30s", "2h"]).unwrap();
                 self.contender.extend_ttl(ttl.parse().unwrap(), self.now);
+                self.may_begin_lull(2);
                 return Some(json!({"do": "extend", "ttl": ttl}));
             }
         };
