@@ -1,0 +1,85 @@
+package dev.dlock;
+
+import static dev.dlock.Time.NEVER;
+
+import io.fabric8.kubernetes.client.Config;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+
+/**
+ * A way to the locks of one namespace. Make one and share it between threads: all its claims use one watch and a few
+ * daemon threads. It needs the ClusterRole {@code dlock-user} in its namespace.
+ *
+ * <pre>{@code
+ * try (Hold hold = client.lock("order:42").ttl(ofSeconds(30)).acquire()) {
+ *     save(order, hold.token());
+ * }
+ * }</pre>
+ */
+public final class DlockClient implements AutoCloseable {
+    private final Session session;
+
+    private DlockClient(Config config, String namespace) {
+        session = new Session(config, Checks.namespace("namespace", namespace));
+    }
+
+    /**
+     * Finds the cluster and the namespace in {@code KUBECONFIG}, {@code ~/.kube/config} or the Pod's ServiceAccount. It
+     * runs the user's login plugin, if there is one, and makes no request to the cluster.
+     *
+     * @throws UnavailableException if it finds no usable settings
+     */
+    public static DlockClient connect() {
+        return connect(Settings.find());
+    }
+
+    /** As {@link #connect()}, in this namespace. */
+    public static DlockClient connect(String namespace) {
+        return new DlockClient(Settings.find(), namespace);
+    }
+
+    /** Uses the cluster, credentials, proxy and namespace of a fabric8 configuration. */
+    public static DlockClient connect(Config config) {
+        return new DlockClient(config, Objects.requireNonNullElse(config.getNamespace(), "default"));
+    }
+
+    /** The namespace of this client's claims and, unless a request names another, of its locks. */
+    public String namespace() {
+        return session.requests.namespace;
+    }
+
+    /**
+     * Begins a request. Nothing is sent yet.
+     *
+     * @param name any text of up to 512 bytes without control characters, such as {@code db} or {@code /data/a.csv}
+     */
+    public LockRequest lock(String name) {
+        return new LockRequest(session, new Spec(Json.object().put("lock", Checks.lockName(name))), true);
+    }
+
+    /**
+     * Takes several locks, each with its own options. They are taken one by one in the order that all dlock clients
+     * use, so such calls cannot deadlock. Any exception gives back what was taken.
+     *
+     * @throws LockLostException if one is lost during the wait for a later one
+     * @throws InvalidException if the list is empty, or names a lock twice
+     */
+    public Holds acquireAll(List<LockRequest> requests) throws InterruptedException {
+        return new Holds(InOrder.acquire(session, List.copyOf(requests), NEVER));
+    }
+
+    /** The same with one time-out for all. A request's own counts from the same moment, and the shorter applies. */
+    public Holds acquireAll(List<LockRequest> requests, Duration timeout) throws InterruptedException {
+        return new Holds(InOrder.acquire(session, List.copyOf(requests), Span.of("timeout", timeout).nanos()));
+    }
+
+    /**
+     * Fails each waiting request, and waits briefly for its claim to go. Open holds turn invalid and are no longer
+     * renewed, but are not released, since their work may still run: each ends when it is closed, or by its TTL.
+     */
+    @Override
+    public void close() {
+        session.close();
+    }
+}

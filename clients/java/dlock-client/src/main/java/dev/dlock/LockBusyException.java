@@ -1,0 +1,27 @@
+package dev.dlock;
+
+import java.util.Optional;
+
+/** The lock was not granted: it is taken or frozen, the wait timed out, or the claim was put out of the queue. */
+public final class LockBusyException extends DlockException {
+    private static final long serialVersionUID = 1;
+
+    private final String reason;
+    private final String holder;
+
+    LockBusyException(String message, String reason, String holder) {
+        super(message);
+        this.reason = reason;
+        this.holder = holder;
+    }
+
+    /** One word for programs, such as {@code Busy}, {@code TimedOut} or {@code Frozen}. */
+    public String reason() {
+        return reason;
+    }
+
+    /** Who has held it longest, if it is still held and the caller may read the lock. */
+    public Optional<String> holder() {
+        return Optional.ofNullable(holder);
+    }
+}

@@ -1,0 +1,117 @@
+package dev.dlock;
+
+import static dev.dlock.Time.SECOND;
+
+import io.fabric8.kubernetes.client.Config;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.net.InetAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** What all the claims of one client share, and how they begin and are called off. */
+final class Session {
+    /** How long a caller that gives up waits for its claim to be deleted. */
+    private static final long LEAVING = 5 * SECOND;
+    private static final Parting WITHDRAWAL = new Parting(Parting.Kind.WITHDRAW, null, LEAVING);
+    private static final Problem CLOSED = Problem.invalid("the client is closed: make a new one");
+
+    final Loop loop = new Loop();
+    final Turns turns = new Turns(loop);
+    final ThreadHolds threadHolds = new ThreadHolds();
+    final Requests requests;
+    final Feed feed;
+    private final String defaultHolder = defaultHolder();
+    private boolean isClosed;
+
+    Session(Config config, String namespace) {
+        requests = new Requests(Settings.orExplain(() -> new Link(loop, config)), namespace);
+        feed = new Feed(requests);
+    }
+
+    /** On the loop. */
+    boolean isClosed() {
+        return isClosed;
+    }
+
+    /** Files a claim in the background. */
+    Caller ask(Spec spec, boolean isRenewed) {
+        Spec named = spec.has("holder") ? spec : spec.with(json -> json.put("holder", defaultHolder));
+        var terms = new Terms(named, isRenewed, Loop.now(), false, Loop.jitter(), requests.link.settings.server);
+        var caller = new Caller(this);
+        loop.execute(() -> {
+            if (isClosed) {
+                caller.tellFailure(CLOSED);
+                caller.tellFarewell(new Caller.Farewell(null, null));
+            } else {
+                new Task(this, terms, caller);
+            }
+        });
+        return caller;
+    }
+
+    /** Leaves the queue, or gives back a grant on which no work has begun, and waits briefly for the claims to go. */
+    void withdraw(List<Caller> callers) {
+        callers.forEach(caller -> caller.part(WITHDRAWAL));
+        awaitFarewells(callers);
+    }
+
+    void close() {
+        awaitFarewells(CompletableFuture.supplyAsync(this::callAllOff, loop::execute).join());
+        loop.execute(requests.link::dropPool);
+    }
+
+    /** Gives the callers that are on their way out. */
+    private List<Caller> callAllOff() {
+        isClosed = true;
+        feed.stop();
+        List<Caller> leaving = new ArrayList<>();
+        for (Task task : feed.subscribers()) {
+            Caller caller = task.caller();
+            if (caller == null) continue;
+            if (caller.claim() == null) {
+                caller.tellFailure(CLOSED);
+                task.part(WITHDRAWAL);
+            } else {
+                task.callOff(claim -> Problem.lost(claim, Problem.GONE, "its client was closed"));
+            }
+            if (caller.claim() == null || caller.hasLetGo()) leaving.add(caller);
+        }
+        return leaving;
+    }
+
+    /** An interrupt does not end this wait, and is kept. */
+    private void awaitFarewells(List<Caller> callers) {
+        var farewells = callers.stream().map(caller -> caller.farewell).toArray(CompletableFuture<?>[]::new);
+        CompletableFuture<Void> over = CompletableFuture.allOf(farewells);
+        Loop.Timer limit = loop.timer();
+        loop.execute(() -> limit.set(Loop.now() + LEAVING + requests.link.slack(), () -> over.complete(null)));
+        over.join();
+        loop.execute(limit::cancel);
+        for (Caller caller : callers) {
+            Problem problem = caller.farewell.isDone()
+                    ? caller.farewell.join().problem() : Problem.noAnswer(requests.link.settings.server);
+            if (problem != null) Loop.LOG.log(Level.WARNING, "a claim may not have gone yet: " + problem.message());
+        }
+    }
+
+    private static String defaultHolder() {
+        // A Pod's host name is its own name.
+        String user = System.getenv("KUBERNETES_SERVICE_HOST") == null ? System.getProperty("user.name") + "@" : "";
+        return Text.first(user + hostName(), Checks.MAX_HOLDER_CHARACTERS);
+    }
+
+    private static String hostName() {
+        // The JDK's way asks DNS, which can take long.
+        Path onLinux = Path.of("/proc/sys/kernel/hostname");
+        try {
+            if (Files.exists(onLinux)) return Files.readAllLines(onLinux).get(0);
+            return InetAddress.getLocalHost().getHostName();
+        } catch (IOException unknown) {
+            return "unknown-host";
+        }
+    }
+}

@@ -1,0 +1,70 @@
+package dev.dlock;
+
+import static dev.dlock.Time.NEVER;
+import static dev.dlock.Time.NONE;
+import static dev.dlock.Time.PATIENCE;
+
+/** Passes on what the watch shows of one claim, and notices when that watch has fallen behind. */
+final class Watching {
+    private final Feed feed;
+    private final Contender contender;
+    /** The newest version of the contender's claim that the watch has shown. */
+    private long shown = NONE;
+    /** When a reply showed a version that the watch still has not. */
+    private long lagSince = NONE;
+    private long lagCheckAt;
+
+    Watching(Feed feed, Contender contender) {
+        this.feed = feed;
+        this.contender = contender;
+    }
+
+    void show(Claim claim, boolean isDeleted) {
+        Claim own = contender.claim();
+        if (own != null && own.uid.equals(claim.uid)) shown = claim.version;
+        contender.observe(claim, isDeleted);
+    }
+
+    /** The watch began again. A claim that it does not show soon may have been deleted meanwhile. */
+    void noteGap() {
+        shown = Math.min(shown, 0);
+    }
+
+    void noteDenial(Problem denial) {
+        if (shown == NONE) contender.noteWatchDenial(denial);
+    }
+
+    /** Says when to check again. */
+    long check(long now) {
+        return Math.min(checkOperator(now), checkLag(now));
+    }
+
+    /** Passes on signs of an operator, and looks for one while the contender is in doubt. */
+    private long checkOperator(long now) {
+        contender.noteOperatorAtWork(feed.signs.operatorSeenAt());
+        long doubtFrom = contender.doubtsOperatorFrom();
+        if (now < doubtFrom) return doubtFrom;
+        feed.signs.look(contender.claim(), now);
+        return now + Feed.SILENCE;
+    }
+
+    /** Has the contender read its claim if the watch seems stalled. */
+    private long checkLag(long now) {
+        Claim own = contender.claim();
+        if (own == null || shown >= own.version) {
+            lagSince = NONE;
+            return NEVER;
+        }
+        if (lagSince == NONE) {
+            lagSince = now;
+            lagCheckAt = now + Feed.SILENCE;
+        }
+        if (now >= lagCheckAt) {
+            // A watch that is only slow is left to catch up: reads by all its claims would slow it further.
+            boolean isStalled = feed.replaceIfSilent(now) || now >= lagSince + PATIENCE;
+            if (isStalled && feed.mayRead(now)) contender.distrustWatch();
+            lagCheckAt = now + Time.clamp(now - lagSince, Feed.SILENCE, PATIENCE);
+        }
+        return lagCheckAt;
+    }
+}

@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# The steps of hack/clients.sh for the Java client.
+
+MODULES=(dlock-client dlock-spring dlock-shedlock)
+VERSION=$(package_version)
+
+step_lint() {
+  checkstyle -c "$ROOT/hack/checkstyle/rules.xml" --exclude-regexp /target/ .
+}
+
+# The driver is compiled apart from Maven, so that building it fetches neither JUnit nor Spring.
+step_build() {
+  local jars=$DRIVERS/java-jars driver=$DRIVERS/java-driver sources
+  sources=$(find pom.xml dlock-client/pom.xml dlock-client/src conformance "$ROOT/hack/clients/java.sh" -type f \
+    -exec cksum {} + | sort; java -version 2>&1; echo "$DRIVERS")
+  if [[ -x $DRIVERS/java && -d $jars && $(cat "$driver/sources" 2>/dev/null) == "$sources" ]]; then return; fi
+  rm -rf "$jars" "$driver"
+  mkdir "$driver"
+  maven --quiet --projects dlock-client compile jar:jar dependency:copy-dependencies -DoutputDirectory="$jars"
+  cp "dlock-client/target/dlock-client-$VERSION.jar" "$jars"
+  find conformance -name '*.java' -exec javac -J-XX:TieredStopAtLevel=1 --release 17 -Xlint:all -Werror -proc:none \
+    -cp "$jars/*" -d "$WORK/classes" {} +
+  java -m jdk.jartool/sun.tools.jar.Main --create --file "$driver/driver.jar" -C "$WORK/classes" .
+  cp conformance/driver.sh "$DRIVERS/java"
+  echo "$sources" >"$driver/sources"
+}
+
+step_test() {
+  # One test blocks the common pool, which a machine with two cores would not use.
+  MAVEN_OPTS="-XX:+UseSerialGC -Djava.util.concurrent.ForkJoinPool.common.parallelism=2 ${MAVEN_OPTS:-}" \
+    maven --quiet --activate-profiles tests test
+}
+
+# The archive is laid out as a Maven repository.
+step_package() {
+  local repository=$WORK/package/dev/dlock module
+  maven --quiet compile jar:jar source:jar-no-fork
+  mkdir -p "$DIST" "$repository/dlock-parent/$VERSION"
+  cp pom.xml "$repository/dlock-parent/$VERSION/dlock-parent-$VERSION.pom"
+  for module in "${MODULES[@]}"; do
+    mkdir -p "$repository/$module/$VERSION"
+    cp "$module/target/$module-$VERSION"{,-sources}.jar "$repository/$module/$VERSION"
+    cp "$module/pom.xml" "$repository/$module/$VERSION/$module-$VERSION.pom"
+  done
+  tar -czf "$DIST/dlock-java-$VERSION.tar.gz" -C "$WORK/package" dev
+}
+
+step_try() {
+  DIST=$WORK/dist step_package
+  local_repository_without_dlock "$WORK/from-package"
+  tar -xzf "$WORK/dist/dlock-java-$VERSION.tar.gz" -C "$WORK/from-package/maven"
+  run_readme_example "$WORK/from-package"
+
+  local_repository_without_dlock "$WORK/from-git"
+  git clone --quiet --depth 1 "file://$ROOT" "$WORK/dlock"
+  TOOLS=$WORK/from-git maven --quiet --file "$WORK/dlock/clients/java" install
+  run_readme_example "$WORK/from-git"
+}
+
+# Makes DIR/maven, which shares the downloads of other groups.
+local_repository_without_dlock() { # DIR
+  mkdir -p "$1/maven"
+  find "$TOOLS/maven" -mindepth 1 -maxdepth 1 ! -name dev -exec ln -s {} "$1/maven" \;
+}
+
+# Builds and runs a new project that depends on all three artifacts, as DIR/maven has them.
+run_readme_example() { # DIR
+  local project=$1/example module
+  mkdir -p "$project/src/main/java"
+  first_code_block java README.md >"$project/src/main/java/Example.java"
+  {
+    echo "<project><modelVersion>4.0.0</modelVersion>"
+    echo "<groupId>example</groupId><artifactId>example</artifactId><version>1</version>"
+    echo "<properties><maven.compiler.release>17</maven.compiler.release></properties>"
+    sed -n '/<build>/,/<\/build>/p' pom.xml
+    echo "<dependencies>"
+    for module in "${MODULES[@]}"; do
+      first_code_block xml README.md | sed "s/dlock-client/$module/"
+    done
+    echo "</dependencies></project>"
+  } >"$project/pom.xml"
+  TOOLS=$1 maven --quiet --file "$project" compile dependency:copy-dependencies -Dproject.build.sourceEncoding=UTF-8
+  java -XX:TieredStopAtLevel=1 -cp "$project/target/classes:$project/target/dependency/*" Example | grep token ||
+    die "the README's example failed in $1"
+}
