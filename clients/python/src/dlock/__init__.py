@@ -1,0 +1,53 @@
+"""Fair, fenced distributed locks on Kubernetes.
+
+```python
+client = dlock.Client()
+with client.lock("order:42", ttl=30, timeout=10) as hold:
+    save(order, fence=hold.token)
+```
+"""
+
+from ._client import AsyncClient, Client
+from ._errors import (
+    AlreadyDone,
+    Forbidden,
+    Invalid,
+    LockBusy,
+    LockError,
+    LockLost,
+    Superseded,
+    Unauthenticated,
+    Unavailable,
+)
+from ._hold import AsyncHold, BaseHold, Grant, Hold
+from ._options import Options
+from ._request import AsyncRequest, Request, current_hold
+from ._threading import Lock, RLock
+
+__all__ = [
+    "AlreadyDone",
+    "AsyncClient",
+    "AsyncHold",
+    "AsyncRequest",
+    "BaseHold",
+    "Client",
+    "Forbidden",
+    "Grant",
+    "Hold",
+    "Invalid",
+    "Lock",
+    "LockBusy",
+    "LockError",
+    "LockLost",
+    "Options",
+    "RLock",
+    "Request",
+    "Superseded",
+    "Unauthenticated",
+    "Unavailable",
+    "current_hold",
+]
+
+# Tracebacks and pickles name them by their public place.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,137 @@
+"""Locks with the methods of those in `threading`."""
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ParamSpec, TypeVar
+
+from typing_extensions import Unpack
+
+from ._client import Client
+from ._errors import Invalid, LockBusy
+from ._hold import Hold
+from ._options import Options, spec_of
+from ._request import under_lock
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@functools.cache
+def _default_client() -> Client:
+    return Client()
+
+
+class _Turn:
+    """One process's use of one lock object. Its threads take turns here first, so a loss never lets two of them in."""
+
+    def __init__(self) -> None:
+        self.mutex = threading.Lock()
+        self.hold: Hold | None = None
+        self.owner: threading.Thread | None = None
+        self.depth = 0
+
+
+class _BaseLock:
+    def __init__(self, name: str, *, client: Client | None = None, **options: Unpack[Options]) -> None:
+        """Without a client it shares one, which is made at the first `acquire`."""
+        if misfit := options.keys() & {"timeout", "once", "reenter"}:
+            raise Invalid(f"a {type(self).__name__} has no option {misfit.pop()}: use Client.lock")
+        spec_of(name, options)
+        self._name = name
+        self._client = client
+        self._options = options
+        # By process: a forked child begins without the lock.
+        self._turns: dict[int, _Turn] = {}
+
+    @property
+    def hold(self) -> Hold | None:
+        """The hold that this object has, for its token and its validity."""
+        return self._turn.hold
+
+    def locked(self) -> bool:
+        """Whether this object has been acquired and not released. It says nothing of other processes."""
+        return self._turn.hold is not None
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        """Gives False if the lock is busy, and the caller would not wait or not so long."""
+        turn, deadline = self._turn, time.monotonic() + max(timeout, 0)
+        if not turn.mutex.acquire(blocking, timeout):
+            return False
+        has_limit = not blocking or timeout != -1
+        try:
+            options = self._options | {"timeout": max(deadline - time.monotonic(), 0) if has_limit else None}
+            turn.hold = (self._client or _default_client()).lock(self._name, **options).acquire()
+        except BaseException as error:
+            turn.mutex.release()
+            if has_limit and isinstance(error, LockBusy):
+                return False
+            raise
+        turn.owner, turn.depth = threading.current_thread(), 1
+        return True
+
+    def release(self) -> None:
+        """Raises LockLost if the hold had ended before. The object is unlocked in any case."""
+        self._release(None)
+
+    def __enter__(self) -> bool:
+        return self.acquire()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._release(kind)
+
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        """Makes each call of the function hold the lock."""
+        return under_lock(function, self._held)
+
+    @contextmanager
+    def _held(self) -> Iterator[Hold]:
+        with self:
+            assert self.hold
+            yield self.hold
+
+    @property
+    def _turn(self) -> _Turn:
+        return self._turns.get(os.getpid()) or self._turns.setdefault(os.getpid(), _Turn())
+
+    def _release(self, failure: type[BaseException] | None) -> None:
+        turn = self._turn
+        hold, turn.hold, turn.owner = turn.hold, None, None
+        if hold is None:
+            # A child may leave the block in which it was forked.
+            if any(other.hold for other in self._turns.values()):
+                return
+            raise RuntimeError("release unlocked lock")
+        try:
+            hold.__exit__(failure)
+        finally:
+            turn.mutex.release()
+
+
+class Lock(_BaseLock):
+    """In place of `threading.Lock`, across all processes that use this name. Any thread may release it."""
+
+
+class RLock(_BaseLock):
+    """In place of `threading.RLock`. Only the thread that has it may acquire it again, or release it."""
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        """Entering again makes no request, and raises LockLost if the hold has ended."""
+        turn = self._turn
+        if turn.owner is not threading.current_thread() or turn.hold is None:
+            return super().acquire(blocking, timeout)
+        turn.hold.check()
+        turn.depth += 1
+        return True
+
+    def _release(self, failure: type[BaseException] | None) -> None:
+        turn = self._turn
+        if turn.hold is not None and turn.owner is not threading.current_thread():
+            raise RuntimeError("cannot release un-acquired lock")
+        if turn.hold is not None and turn.depth > 1:
+            turn.depth -= 1
+        else:
+            super()._release(failure)
