@@ -7,6 +7,7 @@ import (
 	"dlock.dev/client/internal/api"
 	"dlock.dev/client/internal/clock"
 	"dlock.dev/client/internal/contender"
+	"dlock.dev/client/internal/engine"
 )
 
 // Acquire waits in line for a lock, which is made if it is missing. The name is any text of up to 512 bytes without
@@ -48,6 +49,8 @@ func (c *Client) AcquireAll(ctx context.Context, requests []Request, options ...
 		switch loss := all.guard.err(); {
 		case hold == nil && ctx.Err() != nil:
 			err = interrupted(ctx, "did not get the lock "+turn.spec.Lock)
+		case loss != nil && c.engine.IsClosed():
+			err = exported(engine.ClientClosed(turn.spec.Lock))
 		case loss != nil:
 			err = loss
 		default:

@@ -38,7 +38,8 @@ func TestBadSettingsAreExplainedWithoutTheirSecrets(t *testing.T) {
 		"proxy-url": `{server: "https://127.0.0.1:1", proxy-url: "ftp://me:secret@127.0.0.1:1"}`,
 		"not a URL": `{server: "https://me:secret@127.0.0.1:port"}`,
 	} {
-		config := "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: " + cluster + "}]}"
+		config := "{current-context: c, contexts: [{name: c, context: {cluster: c}}],\n" +
+			" clusters: [{name: c, cluster: " + cluster + "}]}"
 		succeeds(t, os.WriteFile(file, []byte(config), 0o600))
 		_, err = dlock.New()
 		equal(t, strings.Contains(fails(t, err, dlock.ErrUnavailable, words).Error(), "secret"), false)
@@ -82,7 +83,8 @@ func TestALoginPluginRunsAtTheStartAndAgainAfterA401(t *testing.T) {
 	ctx, _, lock := begin(t)
 	client := newClient(t, withPlugin(t, `
 		if [ -e "$0" ]; then token=$1; else token=stale; : >"$0"; fi
-		printf '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s"}}' "$token"`))
+		printf '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+			"status": {"token": "%s"}}' "$token"`))
 	succeeds(t, client.Run(ctx, lock, succeed))
 
 	config, namespace := testCluster(t)

@@ -55,6 +55,21 @@ func TestCloseStopsRunWhichThenReleases(t *testing.T) {
 	hasNoClaims(t, lock)
 }
 
+func TestCloseGivesBackTheLocksOfAnUnfinishedAcquireAll(t *testing.T) {
+	ctx, client, lock := begin(t)
+	rival := acquire(t, newClient(t), lock+"-b")
+	ended := make(chan error)
+	go func() {
+		_, err := client.AcquireAll(ctx, []dlock.Request{dlock.Lock(lock + "-a"), dlock.Lock(lock + "-b")})
+		ended <- err
+	}()
+	awaitWaiter(t, lock+"-b")
+	client.Close()
+	fails(t, <-ended, dlock.ErrClosed, lock)
+	hasNoClaims(t, lock+"-a")
+	equal(t, claims(t, lock+"-b", ".metadata.name"), rival.Claim())
+}
+
 func TestAHoldTakesNoGoroutine(t *testing.T) {
 	client, lock := newClient(t), newLock()
 	var requests []dlock.Request

@@ -43,7 +43,8 @@ func (h *Hold) Claim() string { return h.member.claim.Meta.Name }
 // Context ends when the hold is lost or ended. Its [context.Cause] is then what Err gives.
 func (h *Hold) Context() context.Context { return h.guard.ctx }
 
-// Err is nil while the lock is held, and from then on always the same [ErrLost]. It reads the clock and makes no request.
+// Err is nil while the lock is held, and from then on always the same [ErrLost]. It reads the clock, and makes no
+// request.
 func (h *Hold) Err() error { return h.guard.err() }
 
 // ValidFor is how long the hold lasts if no more renewals get through, and zero once it has ended.
@@ -77,7 +78,8 @@ func (h *Hold) ExtendTTL(ctx context.Context, ttl time.Duration) error {
 }
 
 // Release frees the lock, and waits until the next in line can have it. If the hold's time has run out, the work may
-// have been cut short, so the claim is abandoned instead. A later call repeats the result of the one that ended the hold.
+// have been cut short, so the claim is abandoned instead. After the end it repeats the result of the call that ended
+// the hold.
 //
 // It gives [ErrLost] if the hold had ended before. If the cluster does not answer within 8 s, it gives
 // [ErrUnavailable]; the release then goes on in the background, and the TTL ends the hold in any case.

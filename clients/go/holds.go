@@ -31,5 +31,5 @@ func (h *Holds) Release() error { return h.guard.release() }
 // Abandon is [Hold.Abandon] for all.
 func (h *Holds) Abandon(reason string) error { return h.guard.abandon(reason) }
 
-// MarkDone is [Hold.MarkDone] for each lock that has a key, and releases the others. If any was lost, it records nothing.
+// MarkDone is [Hold.MarkDone] for each lock that has a key, and releases the others. After a loss it records nothing.
 func (h *Holds) MarkDone() error { return h.guard.markDone() }

@@ -20,7 +20,9 @@ import (
 //
 // With [Once], the key is recorded if work returns nil before its context ends. Work that was told to stop may have
 // left a part undone, so a later nil records nothing, and Run returns why the context ended.
-func (c *Client) Run(ctx context.Context, lock string, work func(context.Context, *Hold) error, options ...Option) error {
+func (c *Client) Run(
+	ctx context.Context, lock string, work func(context.Context, *Hold) error, options ...Option,
+) error {
 	hold, err := c.Acquire(ctx, lock, options...)
 	if err != nil {
 		return err

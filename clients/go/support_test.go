@@ -94,8 +94,13 @@ func enqueue(ctx context.Context, t *testing.T, client *dlock.Client, lock strin
 		_, err := client.Acquire(ctx, lock)
 		ended <- err
 	}()
-	eventually(t, "it waits", func() bool { return strings.Contains(claims(t, lock, ".status.phase"), "Waiting") })
+	awaitWaiter(t, lock)
 	return ended
+}
+
+func awaitWaiter(t *testing.T, lock string) {
+	t.Helper()
+	eventually(t, "a claim waits", func() bool { return strings.Contains(claims(t, lock, ".status.phase"), "Waiting") })
 }
 
 func kubectl(t *testing.T, args ...string) string {

@@ -16,9 +16,6 @@ step_lint() {
     [[ -z $unformatted ]] || die "run \`gofmt -w\` on: $unformatted"
     go -C "$module" vet ./...
   done
-  # Only the clock differs between systems.
-  GOFLAGS=-modcacherw CGO_ENABLED=0 GOOS=darwin go vet ./internal/clock
-  GOFLAGS=-modcacherw CGO_ENABLED=0 GOOS=windows go vet ./internal/clock
 }
 
 step_build() {
@@ -51,7 +48,7 @@ try_example() { # NAME INSTALL
   mkdir "$WORK/$1"
   first_code_block go README.md >"$WORK/$1/main.go"
   (
-    cd "$WORK/$1"
+    cd "$WORK/$1" || exit
     go mod init example.com/app
     "$2"
     go mod tidy

@@ -144,7 +144,8 @@ func (c *Contender) obey(now Moment) []Action {
 		c.stage, c.reporting = stageReporting, newReporting(c.terms, c.tracker, goal.Patience, now)
 		return []Action{HangUp{}}
 	}
-	return c.leave(goal, c.tracker.claim, func(left outcome) Action { return Parted{cmp.Or(left.failure, left.loss)} }, now)
+	parted := func(left outcome) Action { return Parted{cmp.Or(left.failure, left.loss)} }
+	return c.leave(goal, c.tracker.claim, parted, now)
 }
 
 func (c *Contender) leave(goal Parting, claim *api.Claim, then sequel, now Moment) []Action {

@@ -20,7 +20,8 @@ type extension struct {
 }
 
 func newExtension(terms *Terms, t *tracker, ttl api.TTL, now Moment) *extension {
-	e := &extension{terms: terms, tracker: t, askedAt: now, ttl: ttl, readAt: never, backoff: Backoff{Jitter: terms.Jitter}}
+	e := &extension{terms: terms, tracker: t, askedAt: now, ttl: ttl, readAt: never}
+	e.backoff.Jitter = terms.Jitter
 	switch inForce := t.claim.TTL(); {
 	case t.loss() != nil:
 		e.refusal = t.loss()
@@ -83,5 +84,6 @@ func (e *extension) outcome(now Moment) *Extended {
 		what, advice = "longer TTL", ", which may need an upgrade,"
 	}
 	return &Extended{cmp.Or(t.setback().Error, Errorf(Unavailable,
-		"the %s of %s was not confirmed in time: check the operator%s and the lock's backend", what, claim.Meta.Name, advice))}
+		"the %s of %s was not confirmed in time: check the operator%s and the lock's backend",
+		what, claim.Meta.Name, advice))}
 }

@@ -58,7 +58,8 @@ func (r *replay) take(in input) {
 		outcome["version"] = claim.Meta.Version
 	}
 	if hold := c.Hold(); hold != nil {
-		outcome["hold"] = object{"deadline": timer(hold.Deadline), "lost": describeError(hold.Lost), "cutShort": hold.IsCutShort}
+		lost := describeError(hold.Lost)
+		outcome["hold"] = object{"deadline": timer(hold.Deadline), "lost": lost, "cutShort": hold.IsCutShort}
 	}
 	printLine(outcome)
 }
@@ -66,7 +67,8 @@ func (r *replay) take(in input) {
 func (r *replay) feed(in input) {
 	switch c := r.contender; in.Do {
 	case "file":
-		terms := contender.Terms{Spec: in.Spec, Began: in.Began, IsRefiled: in.Refiled, Jitter: in.Jitter, Server: "the-server"}
+		terms := contender.Terms{Spec: in.Spec, Began: in.Began, IsRefiled: in.Refiled, Jitter: in.Jitter}
+		terms.Server = "the-server"
 		*r = replay{contender: contender.File(terms, in.Now)}
 	case "answer":
 		reply := contender.Reply{Claim: in.Claim, Deleted: in.Deleted}

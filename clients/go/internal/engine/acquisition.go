@@ -89,7 +89,7 @@ func (a *Acquisition) Await(ctx context.Context) (*api.Claim, *contender.Error) 
 		if isCancelled {
 			return nil, nil
 		}
-		return nil, clientClosed(a.spec.Lock)
+		return nil, ClientClosed(a.spec.Lock)
 	case a.claim == nil:
 		return nil, a.explain(ctx, *a.decided.Error)
 	}
@@ -200,7 +200,7 @@ func (a *Acquisition) hear(action contender.Action) {
 func (a *Acquisition) end(answer *contender.Error) {
 	a.task = nil
 	if !a.decided.isGiven {
-		a.decided.give(clientClosed(a.spec.Lock))
+		a.decided.give(ClientClosed(a.spec.Lock))
 	}
 	a.parted.give(answer)
 }

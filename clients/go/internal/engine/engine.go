@@ -158,7 +158,14 @@ func (e *Engine) Close() {
 	})
 }
 
-func clientClosed(lock string) *contender.Error {
+func (e *Engine) IsClosed() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.isClosed
+}
+
+// ClientClosed is the error of a request that Close has ended.
+func ClientClosed(lock string) *contender.Error {
 	return contender.Errorf(contender.Closed, "did not get the lock %s: the client is closed", lock)
 }
 

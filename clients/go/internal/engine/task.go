@@ -164,7 +164,7 @@ func (t *task) finish() {
 	close(t.finished)
 	// A task that ends without an answer has no claim, or was halted.
 	if t.hasCaller() {
-		t.owner.hear(contender.Failed{Error: clientClosed(t.owner.spec.Lock)})
+		t.owner.hear(contender.Failed{Error: ClientClosed(t.owner.spec.Lock)})
 	}
 }
 
