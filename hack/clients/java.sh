@@ -22,6 +22,8 @@ step_build() {
     -cp "$jars/*" -d "$WORK/classes" {} +
   java -m jdk.jartool/sun.tools.jar.Main --create --file "$driver/driver.jar" -C "$WORK/classes" .
   cp conformance/driver.sh "$DRIVERS/java"
+  # A JDK that cannot save classes only starts the driver more slowly.
+  KUBECONFIG=conformance/idle-kubeconfig.yaml "$DRIVERS/java" save-classes </dev/null >/dev/null || true
   echo "$sources" >"$driver/sources"
 }
 

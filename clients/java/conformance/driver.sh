@@ -6,5 +6,8 @@ main=dev.dlock.conformance.Driver
 # A test's run is too short to gain from the optimizing compiler.
 compilers=-XX:TieredStopAtLevel=1
 [ -z "${DLOCK_BENCH:-}" ] || compilers=-XX:+TieredCompilation
-exec java "$compilers" -XX:+UseSerialGC -XX:-UsePerfData -Dslf4j.internal.verbosity=ERROR \
-  -cp "$here/java-driver/driver.jar:$here/java-jars/*" $main
+# The build saves the classes that a start loads, which makes each later one cheaper.
+classes=-XX:SharedArchiveFile
+[ "${1:-}" != save-classes ] || classes=-XX:ArchiveClassesAtExit
+exec java "$compilers" "$classes=$here/java-driver/classes.jsa" -Xlog:disable -XX:+UseSerialGC -XX:-UsePerfData \
+  -Dslf4j.internal.verbosity=ERROR -cp "$here/java-driver/driver.jar:$here/java-jars/*" $main
