@@ -1,92 +1,89 @@
-// Lock and unlock endpoints over dlock's HTTP API, with nothing but the JDK (17 or later).
-//   java LockService.java PORT DLOCK_URL/v1/namespaces/NAMESPACE TOKEN_FILE
-// In a Pod, TOKEN_FILE is /var/run/secrets/kubernetes.io/serviceaccount/token.
+// Lock and unlock endpoints on dlock's Java client. It finds the cluster by KUBECONFIG, or in its Pod.
+//   java -cp "JARS/*" LockService.java PORT      JARS holds dlock-client and its dependencies
 //
-//   POST /lock/ID            200 and a ticket that is good for 60 s from the request, or 409 naming the holder
+//   POST /lock/ID            200 and a ticket that is good for 60 s, or 409 naming the holder
 //   POST /lock/ID?wait=10s   the same, after waiting its turn
 //   POST /lock/ID/TICKET     re-enters: another ticket, at once; the lock is free when both are unlocked
 //   POST /unlock/ID/TICKET   200, or 410 if the lock was lost
+//
+// Only the instance that gave a ticket knows it.
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.time.Duration.ofSeconds;
 
 import com.sun.net.httpserver.HttpServer;
+import dev.dlock.DlockClient;
+import dev.dlock.DlockException;
+import dev.dlock.ForbiddenException;
+import dev.dlock.Hold;
+import dev.dlock.InvalidException;
+import dev.dlock.LockBusyException;
+import dev.dlock.LockLostException;
+import dev.dlock.LockRequest;
+import dev.dlock.UnauthenticatedException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.URI;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpRequest.BodyPublishers;
-import java.net.http.HttpResponse;
-import java.net.http.HttpResponse.BodyHandlers;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.time.Duration;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.regex.Pattern;
 
 public class LockService {
-    // A ticket is CLAIM_UID. The pattern lets through only what is safe inside JSON and a URL.
-    static final Pattern ROUTE = Pattern.compile("/(?<verb>lock|unlock)/(?<id>[\\w-]+)"
-            + "(/(?<claim>[a-z0-9][a-z0-9.-]*)_(?<uid>[0-9a-f-]+))?(\\?wait=(?<wait>\\d\\d?s))?");
+    static final Pattern ROUTE = Pattern.compile(
+            "/(?<verb>lock|unlock)/(?<id>[\\w-]+)(/(?<ticket>[\\w.-]+))?(\\?wait=(?<wait>\\d\\d?)s)?");
 
     record Answer(int status, String text) {}
 
-    final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
-    final String api;
-    final Path tokenFile;
+    final DlockClient client = DlockClient.connect();
+    final Map<String, Hold> tickets = new ConcurrentHashMap<>();
 
-    LockService(String api, Path tokenFile) {
-        this.api = api;
-        this.tokenFile = tokenFile;
+    Answer lock(String id, int wait, String outerTicket) throws InterruptedException {
+        // This service cannot tell whether its caller is alive, so it does not renew for it.
+        LockRequest request = client.lock("resource_lock:" + id).ttl(ofSeconds(60)).withoutRenewal();
+        if (outerTicket != null) {
+            Hold outer = tickets.get(outerTicket);
+            if (outer == null) return new Answer(422, "that ticket holds no lock");
+            request = request.reenter(outer);
+        }
+        Hold hold = request.timeout(ofSeconds(wait)).acquire();
+        String ticket = UUID.randomUUID().toString();
+        tickets.put(ticket, hold);
+        hold.onLoss(loss -> tickets.remove(ticket));
+        return new Answer(200, ticket);
     }
 
-    Answer lock(String id, String wait, String claim, String uid) throws IOException, InterruptedException {
-        String reenters = claim == null ? ""
-                : ", \"reenters\": {\"name\": \"%s\", \"uid\": \"%s\"}".formatted(claim, uid);
-        var response = dlock("POST", "/claims", """
-                {"lock": "resource_lock:%s", "ttl": "60s", "waitTimeout": "%s"%s}""".formatted(id, wait, reenters));
-        if (response.statusCode() != 201) return new Answer(response.statusCode(), response.body());
-        return new Answer(200, field(response, "claim") + "_" + field(response, "uid"));
-    }
-
-    Answer unlock(String claim) throws IOException, InterruptedException {
-        var response = dlock("DELETE", "/claims/" + claim, "");
-        if (response.statusCode() != 204) return new Answer(response.statusCode(), response.body());
+    Answer unlock(String ticket) {
+        Hold hold = tickets.remove(ticket);
+        if (hold == null) return new Answer(410, "lost");
+        hold.close();
         return new Answer(200, "unlocked");
-    }
-
-    HttpResponse<String> dlock(String method, String path, String json) throws IOException, InterruptedException {
-        var request = HttpRequest.newBuilder(URI.create(api + path))
-                .method(method, BodyPublishers.ofString(json))
-                .header("Content-Type", "application/json")
-                // Read each time: Kubernetes replaces the token before it expires.
-                .header("Authorization", "Bearer " + Files.readString(tokenFile).strip())
-                .timeout(Duration.ofMinutes(2));
-        return http.send(request.build(), BodyHandlers.ofString());
-    }
-
-    // The JDK has no JSON parser; use your own library's.
-    static String field(HttpResponse<String> response, String name) {
-        var field = Pattern.compile("\"" + name + "\":\\s*\"([^\"]*)\"");
-        return field.matcher(response.body()).results().findFirst().orElseThrow().group(1);
     }
 
     Answer answer(String uri) {
         var route = ROUTE.matcher(uri);
         if (!route.matches()) return new Answer(404, "no such route");
-        String claim = route.group("claim");
-        String wait = route.group("wait") == null ? "0s" : route.group("wait");
+        String ticket = route.group("ticket");
+        int wait = route.group("wait") == null ? 0 : Integer.parseInt(route.group("wait"));
         try {
-            if (route.group("verb").equals("lock")) return lock(route.group("id"), wait, claim, route.group("uid"));
-            return claim == null ? new Answer(404, "no ticket") : unlock(claim);
-        } catch (IOException | InterruptedException error) {
-            return new Answer(503, "dlock cannot be reached: " + error);
+            if (route.group("verb").equals("lock")) return lock(route.group("id"), wait, ticket);
+            return ticket == null ? new Answer(404, "no ticket") : unlock(ticket);
+        } catch (DlockException | InterruptedException error) {
+            return new Answer(status(error), String.valueOf(error.getMessage()));
         }
     }
 
+    static int status(Exception error) {
+        if (error instanceof UnauthenticatedException) return 401;
+        if (error instanceof ForbiddenException) return 403;
+        if (error instanceof LockBusyException) return 409;
+        if (error instanceof LockLostException) return 410;
+        return error instanceof InvalidException ? 422 : 503;
+    }
+
     public static void main(String[] args) throws IOException {
-        var service = new LockService(args[1], Path.of(args[2]));
+        var service = new LockService();
         var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(args[0]));
         var server = HttpServer.create(address, 0);
         server.setExecutor(Executors.newCachedThreadPool());
