@@ -1,12 +1,12 @@
 # The scripts in hack/ do the work, and each names its settings at its top.
 .DEFAULT_GOAL := help
-.PHONY: help demo check test lint macos semver model mutants soak bench limits e2e generate tools image push
+.PHONY: help demo check test lint macos semver model mutants soak mixed-soak packages installs bench limits e2e generate tools image push
 
 # The tests mostly wait, so they use more threads than a small machine has cores.
 TEST_THREADS ?= 6
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "  make %-9s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F '|' '{printf "  make %-10s %s\n", $$1, $$2}'
 
 demo: ## Show dlock on a private control plane; KEEP=1 keeps it
 	@hack/demo.sh $(if $(KEEP),--keep)
@@ -17,10 +17,13 @@ check: lint ## The quick loop: format, lint, unit tests, scenarios and a short r
 test: tools lint ## Run every check, and the tests that need no node; KUBERNETES_VERSION=1.32.3 picks a release
 	cargo test --locked --workspace --no-run
 	hack/released.sh
+	hack/clients.sh build
 	hack/with-cluster.sh cargo test --locked --workspace --no-fail-fast -- --test-threads $(TEST_THREADS)
+	hack/clients.sh test
 
 lint: ## Run only the formatters and linters
 	hack/lint.sh
+	hack/clients.sh lint
 
 macos: ## Type-check the code for macOS, on any host
 	hack/macos.sh
@@ -32,6 +35,18 @@ soak: tools ## Break clients, operators and servers for SOAK_SECONDS (1800), and
 	SOAK_SECONDS=$(or $(SOAK_SECONDS),1800) SOAK_GRANTS=$(or $(SOAK_GRANTS),$(if $(SOAK_SECONDS),1,20000)) \
 	  SOAK_CROWD=$(or $(SOAK_CROWD),10) SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) \
 	  cargo test --locked --workspace --test main under_faults -- --nocapture
+
+mixed-soak: tools ## Have the four clients contend under faults for SOAK_SECONDS (600), with Porcupine as the judge
+	hack/clients.sh build
+	SOAK_SECONDS=$(or $(SOAK_SECONDS),600) SOAK_SEED=$(or $(SOAK_SEED),$$(date +%s)) \
+	  hack/with-cluster.sh cargo test --locked --workspace --test main mixed_soak -- --nocapture
+
+packages: ## Put the packages of the Python, Java and Go clients into dist
+	hack/clients.sh package
+
+installs: ## Install each client outside the checkout, from its package and from git, and run its README's example
+	cargo test --locked --workspace --no-run
+	hack/clients.sh try
 
 limits: ## Test the longest queue, which is too slow for `make test`
 	hack/with-cluster.sh cargo test --locked --workspace --test long_queue
@@ -52,7 +67,7 @@ generate: ## Rewrite the generated files
 	DLOCK_UPDATE=1 cargo test --locked --workspace --test main generated::
 
 tools: ## Install what the tests need into .tools
-	hack/tools.sh cluster backends libraries helm3 lint
+	hack/tools.sh cluster backends libraries helm3 lint python java go
 
 image: ## Build the image; IMAGE names it
 	hack/image.sh build

@@ -17,4 +17,8 @@ if (($# == 0)) || [[ " $* " == *" contended "* || $* == quick ]]; then
     --target-dir "${CARGO_TARGET_DIR:-target}"
   install "${CARGO_TARGET_DIR:-target}/release/lease-manager-client" "$peers/bin"
 fi
+if (($# == 0)) || [[ " $* " == *" clients "* || $* == quick ]]; then
+  export DLOCK_BENCH=1
+  hack/clients.sh build
+fi
 cargo bench --locked --bench locks -- "$@"

@@ -7,7 +7,7 @@
 #   test      runs the client's own tests against a real control plane and an operator
 #   package   puts the client's packages into dist, or into DIST
 #   try       installs the client outside the checkout, from its package and from git, and runs its README's example
-# `test` and `try` need the built dlock, and `package` before `try` is not needed.
+# `test` and `try` need the built dlock. `try` takes from git what is committed.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"

@@ -22,7 +22,7 @@ jobs:
         # The upgrade test builds the first release.
         with: {fetch-depth: 0}
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
-      - run: make test KUBERNETES_VERSION=${{ matrix.kubernetes }}
+      - run: make test installs KUBERNETES_VERSION=${{ matrix.kubernetes }}
 
   semver:
     runs-on: ubuntu-24.04

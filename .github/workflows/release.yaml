@@ -1,4 +1,4 @@
-# A tag vX.Y.Z publishes the image, the chart and the binaries.
+# A tag vX.Y.Z publishes the image, the chart and the binaries, and attaches the clients' packages to the release.
 # The repository needs the variable REGISTRY, a host and path such as registry.example.com/team,
 # and the secrets REGISTRY_USER and REGISTRY_PASSWORD.
 name: release
@@ -63,8 +63,19 @@ jobs:
           docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           make push BINARY=dist/bin/dlock IMAGE="$REGISTRY/dlock:${GITHUB_REF_NAME#v}-${{ matrix.arch }}"
 
+  clients:
+    needs: ci
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: make packages
+      - uses: actions/upload-artifact@v4
+        with:
+          name: clients
+          path: dist/*
+
   publish:
-    needs: build
+    needs: [build, clients]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -86,10 +97,10 @@ jobs:
             yq --inplace '.image.repository = strenv(REGISTRY) + "/dlock"' "$values"
           done
           helm package charts/dlock --destination dist
-          helm push dist/dlock-*.tgz "oci://$REGISTRY/charts"
+          helm push "dist/dlock-${GITHUB_REF_NAME#v}.tgz" "oci://$REGISTRY/charts"
       - name: Create the release
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          (cd dist && sha256sum dlock-* >SHA256SUMS)
+          (cd dist && sha256sum dlock[-_]* >SHA256SUMS)
           gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*

@@ -6,7 +6,16 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/conformance/driver.rs"]
+mod driver;
+#[path = "../../tests/conformance/rust_driver.rs"]
+mod rust_driver;
+#[path = "../../tests/conformance/words.rs"]
+mod words;
+
 mod bystander;
+mod clients;
 mod contention;
 mod history;
 mod isolation;
@@ -22,9 +31,10 @@ use std::process::ExitCode;
 
 use stage::Stage;
 
-const USUAL: [&str; 13] = [
+const USUAL: [&str; 14] = [
     "handoff",
     "acquire",
+    "clients",
     "neighbour",
     "run",
     "expiry",
@@ -42,6 +52,10 @@ const APART: &str = "cycles";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    if std::env::var_os(rust_driver::SWITCH).is_some() {
+        rust_driver::run().await;
+        return ExitCode::SUCCESS;
+    }
     let mut rows: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let quick = rows.extract_if(.., |word| word == "quick").count() > 0;
     if let Some(unknown) = rows.iter().find(|row| !USUAL.contains(&row.as_str()) && *row != APART) {
@@ -59,6 +73,7 @@ async fn main() -> ExitCode {
         match row.as_str() {
             "handoff" => latency::handoff(&stage).await,
             "acquire" => latency::acquire(&stage).await,
+            "clients" => clients::compare(&stage).await,
             "neighbour" => latency::neighbour(&stage).await,
             "run" => latency::run(&stage).await,
             "expiry" => latency::expiry(&stage).await,

@@ -34,8 +34,8 @@ pub async fn a_cut_off_holder_stops_before_its_rival_starts(language: Language) 
     assert!(!request.is_valid().await && rival.token() > token(&hold));
     assert_error(&request.lost().await, "Lost", "DeadlinePassed");
     assert_eq!(waiter.failed().await["kind"], "Unavailable", "a cut-off waiter keeps its time-out");
-    scene.proxy.heal();
     assert_error(&request.release().await, "Lost", "DeadlinePassed");
+    scene.proxy.heal();
     assert!(scene.is_abandoned(&hold).await.contains("no renewal") && rival.is_valid());
 }
 

@@ -10,6 +10,7 @@ mod scene;
 mod traces;
 mod words;
 
+pub use driver::built;
 use driver::{Driver, Language, Request};
 
 use crate::support::{Cluster, eventually_some};

@@ -5,20 +5,24 @@ use proptest::prelude::*;
 
 #[test]
 fn every_form_that_the_api_server_admits_is_read() {
-    for (text, millis) in [
-        ("0", 0),
-        ("500ms", 500),
-        ("1h30m", 5_400_000),
-        (".5h", 1_800_000),
-        ("1.h", 3_600_000),
-        ("+5s", 5_000),
-        ("1s1h", 3_601_000),
-        ("1000000µs", 1_000),
-        ("1000000μs", 1_000),
-        ("720h", 2_592_000_000),
-    ] {
-        let span: Span = text.parse().unwrap();
-        assert_eq!((span.get().as_millis(), span.to_string().as_str()), (millis, text));
+    for vector in super::vectors("readDurations") {
+        let span: Span = vector["text"].as_str().unwrap().parse().unwrap();
+        assert!(vector["nanos"] == span.get().as_nanos() as u64 && vector["text"] == span.to_string(), "{vector}");
+    }
+    for text in super::vectors("unreadableDurations") {
+        assert!(text.as_str().unwrap().parse::<Span>().is_err(), "{text}");
+    }
+}
+
+#[test]
+fn every_client_writes_a_duration_alike() {
+    let write = |nanos| Span::try_from(Duration::from_nanos(nanos)).map(|span| span.to_string());
+    for vector in super::vectors("writtenDurations") {
+        assert_eq!(write(vector["nanos"].as_u64().unwrap()).unwrap(), vector["text"]);
+    }
+    // A Duration cannot be negative.
+    for nanos in super::vectors("unwritableDurations").iter().filter_map(|nanos| nanos.as_u64()) {
+        assert!(write(nanos).is_err(), "{nanos}");
     }
 }
 

@@ -6,19 +6,15 @@ use proptest::prelude::*;
 
 #[test]
 fn the_mapping_never_changes() {
-    for (text, name) in [
-        ("db", "db"),
-        ("a.b-c", "a.b-c"),
-        ("DB", "db-cf3abc8326646b990a4916aa"),
-        ("order:42", "order-42-da68380de022bac727782efe"),
-        ("/data/売上 2026.csv", "data-2026-csv-3972c481c178b514ba667502"),
-        ("売上", "lock-443fb9483be0cff26a32214b"),
-        (
-            "0123456789 0123456789 0123456789 0123 cut here",
-            "0123456789-0123456789-0123456789-0123-820e2ddd12418c33628d7dde",
-        ),
-    ] {
-        assert_eq!(lock_object_name(text), name);
+    for vector in super::vectors("names") {
+        let text = vector["text"].as_str().unwrap();
+        assert_eq!(
+            (check_lock_name(text), lock_object_name(text).as_str()),
+            (Ok(()), vector["object"].as_str().unwrap())
+        );
+    }
+    for text in super::vectors("badNames") {
+        assert!(check_lock_name(text.as_str().unwrap()).is_err(), "{text}");
     }
 }
 

@@ -53,7 +53,8 @@ async fn the_examples_of_each_page_run_in_order() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
-    for path in pages() {
+    let clients = ["python", "java", "go"].map(|language| repository(&format!("clients/{language}/README.md")));
+    for path in pages().into_iter().chain(clients) {
         let page = fs::read_to_string(&path).unwrap();
         let prose: String = page.split("```").step_by(2).collect();
         let links = prose.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));

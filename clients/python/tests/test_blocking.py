@@ -81,11 +81,12 @@ def test_closing_ends_waits_and_keeps_the_claims_of_holds(client, name):
         waiter = pool.submit(closing.lock(name).acquire)
         eventually(lambda: phases(name) == ["Held", "Waiting"])
     assert isinstance(waiter.exception(), dlock.Unavailable) and not hold.valid
-    with pytest.raises(dlock.LockLost):
-        hold.release()
     with pytest.raises(dlock.Unavailable, match="closed"):
         closing.lock(name).acquire()
     assert not is_free(client, name)
+    with pytest.raises(dlock.LockLost):
+        hold.release()
+    eventually(lambda: claims(name) == [])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ use futures::future::join_all;
 use serde_json::json;
 
 use self::history::History;
-use super::{Driver, Language, driver::built, scene::as_dlock_user};
+use super::{Driver, Language, built, scene::as_dlock_user};
 use crate::support::{Namespace, Run, eventually, objects::*, tool};
 
 const WORKERS_PER_CLIENT: usize = 3;

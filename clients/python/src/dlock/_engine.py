@@ -78,8 +78,6 @@ class Engine:
         for task in list(channel.tasks):
             task.step(Contender.call_off)
         await _withdraw_waiters(channel)
-        for task in list(channel.tasks):
-            task.stop()
         await channel.feed.stop()
 
 

@@ -54,7 +54,13 @@ class Feed:
         self.subscribers[name] = subscriber
         self._running = self._running or asyncio.create_task(self._run())
 
+    def unsubscribe(self, name: str) -> None:
+        self.subscribers.pop(name, None)
+        # A release after `stop` has opened connections, which a run with no subscribers closes.
+        self._running = self._running or asyncio.create_task(self._run())
+
     async def stop(self) -> None:
+        self.subscribers.clear()
         for task in filter(None, [self._running, self._watching, self._looking]):
             task.cancel()
         self._running = self._looking = None

@@ -118,7 +118,7 @@ class Task:
         for action in actions:
             self._carry_out(action)
         if contender.is_done:
-            return self.stop()
+            return self._stop()
         wake = min(contender.next_wake(polled_at), check_at)
         if hold and not hold.lost and hold.deadline != NEVER:
             wake = min(wake, polled_at + _LONGEST_NAP)
@@ -126,11 +126,11 @@ class Task:
         if wake != NEVER:
             self._alarm = asyncio.get_running_loop().call_later((wake - now()) / SECOND, self.step)
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         self._hang_up()
         self._alarm.cancel()
         self._channel.tasks.remove(self)
-        del self._channel.feed.subscribers[self._name]
+        self._channel.feed.unsubscribe(self._name)
         if self.caller.task is self:
             self.caller.hear(Tell("parted"))
 
