@@ -7,7 +7,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import java.net.URI;
 import java.net.URLEncoder;
 import java.net.http.HttpRequest;
 import java.net.http.HttpRequest.BodyPublishers;
@@ -135,10 +134,7 @@ final class Requests {
     }
 
     private HttpRequest.Builder request(String path) {
-        URI address = URI.create(link.settings.url + "apis/" + API_VERSION + "/namespaces/" + path);
-        HttpRequest.Builder request = HttpRequest.newBuilder(address);
-        link.settings.headers.forEach((header, values) -> values.forEach(value -> request.header(header, value)));
-        return request.header("Accept", "application/json");
+        return link.settings.request("apis/" + API_VERSION + "/namespaces/" + path);
     }
 
     /** What makes a write a compare-and-swap. */

@@ -10,6 +10,7 @@ import io.fabric8.kubernetes.client.utils.TokenRefreshInterceptor;
 import java.net.ProxySelector;
 import java.net.URI;
 import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -23,19 +24,21 @@ import java.util.function.Supplier;
 final class Settings {
     private static final String FABRIC8_FALLBACK = "https://kubernetes.default.svc";
 
-    /** Ends in a slash. */
-    final String url;
     /** Names the API server in messages, without any password in its URL. */
     final String server;
-    final Map<String, List<String>> headers;
     final HttpClient.Builder connections = HttpClient.newBuilder();
+    /** Ends in a slash. */
+    private final String url;
+    private final HttpRequest.Builder prototype;
 
     Settings(Config config) {
         url = config.getMasterUrl().replaceFirst("/*$", "/");
         URI address = URI.create(url);
         server = "the API server at " + address.getScheme() + "://" + address.getAuthority().replaceFirst(".*@", "");
         var fabric8 = (StandardHttpClientBuilder<?, ?, ?>) new JdkHttpClientFactory().newBuilder(config);
-        headers = headers(fabric8, address);
+        // An address or a header that the JDK rejects fails here, and not on the loop.
+        prototype = HttpRequest.newBuilder(address).header("Accept", "application/json");
+        headers(fabric8, address).forEach((name, values) -> values.forEach(value -> prototype.header(name, value)));
         connections.version(HttpClient.Version.HTTP_1_1).executor(Loop.pool("dlock-http", 4));
         connections.sslContext(fabric8.getSslContext());
         if (fabric8.getProxyType() == ProxyType.DIRECT) {
@@ -44,6 +47,10 @@ final class Settings {
             Checks.require(fabric8.getProxyType() == ProxyType.HTTP, "the proxy is a SOCKS one: name an HTTP proxy");
             connections.proxy(ProxySelector.of(fabric8.getProxyAddress()));
         }
+    }
+
+    HttpRequest.Builder request(String pathAndQuery) {
+        return prototype.copy().uri(URI.create(url + pathAndQuery));
     }
 
     /** The kubeconfig's current context, or else the Pod's ServiceAccount. */

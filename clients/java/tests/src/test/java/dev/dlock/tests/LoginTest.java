@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.dlock.DlockClient;
 import dev.dlock.DlockException;
 import dev.dlock.UnauthenticatedException;
+import dev.dlock.UnavailableException;
 import io.fabric8.kubernetes.client.Config;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -56,6 +57,9 @@ class LoginTest {
             assertFalse(failure.getMessage().contains("hunter2"), failure.getMessage());
             assertNull(failure.getCause());
         }
+        Config unusable = Config.autoConfigure(null);
+        unusable.setCustomHeaders(Map.of("Connection", "close"));
+        assertThrows(UnavailableException.class, () -> DlockClient.connect(unusable));
     }
 
     private static DlockException failureOf(DlockClient client) throws InterruptedException {
