@@ -14,6 +14,8 @@ demo: ## Show dlock on a private control plane; KEEP=1 keeps it
 check: lint ## The quick loop: format, lint, unit tests, scenarios and a short run of the model
 	cargo test --locked --workspace --lib
 
+# The API servers, kubectl and the Go compiler would spend much of the tests' time collecting garbage.
+test: export GOGC = 300
 test: tools lint ## Run every check, and the tests that need no node; KUBERNETES_VERSION=1.32.3 picks a release
 	cargo test --locked --workspace --no-run
 	hack/released.sh

@@ -18,7 +18,7 @@ ruff format --no-cache --line-length 120 --check "${python_folders[@]}"
 mypy --strict --cache-dir "$SCRATCH/mypy" benches
 checkstyle -c hack/checkstyle/rules.xml "${java_folders[@]}"
 hack/mutants.sh --check
-find hack examples tests .ci -type f \( -name '*.sh' -o -name run \) \
+find hack clients examples tests .ci -type f \( -name '*.sh' -o -name run \) \
   -exec shellcheck --external-sources --check-sourced --source-path hack --source-path . {} +
 actionlint .github/workflows/*.yaml
 for helm in helm helm3; do

@@ -34,7 +34,7 @@ fn null_takes_away(key: &[String]) -> bool {
 }
 
 async fn each_key_left_empty_has_its_default(helm: &str) {
-    let render = async |values: &Value| objects(&template_by(helm, "dlock", &values.to_string()).succeeds().await);
+    let render = async |values: &Value| template_by(helm, "dlock", &values.to_string()).succeeds().await;
     let mut rendered = HashMap::new();
     for key in keys(&yaml(DEFAULTS)) {
         let (mut empty, mut absent) = (yaml(EVERYTHING), yaml(EVERYTHING));
@@ -46,7 +46,9 @@ async fn each_key_left_empty_has_its_default(helm: &str) {
         if !rendered.contains_key(&absent) {
             rendered.insert(absent.clone(), render(&absent).await);
         }
-        let is_default = render(&empty).await == rendered[&absent];
+        // Parsing takes several times as long as rendering.
+        let (text, default) = (render(&empty).await, &rendered[&absent]);
+        let is_default = text == *default || objects(&text) == objects(default);
         assert_eq!(is_default, !null_takes_away(&key), "{}", key.join("."));
     }
 }
