@@ -46,8 +46,9 @@ mixed-soak: tools ## Have the four clients contend under faults for SOAK_SECONDS
 packages: ## Put the packages of the Python, Java and Go clients into dist
 	hack/clients.sh package
 
-installs: ## Install each client outside the checkout, from its package and from git, and run its README's example
+installs: ## Install each client from its package and from git, run its README's example, and log in as a Pod
 	cargo test --locked --workspace --no-run
+	hack/clients.sh build
 	hack/clients.sh try
 
 limits: ## Test the longest queue, which is too slow for `make test`

@@ -6,8 +6,9 @@
 #   build     puts the conformance suite's driver into target/clients
 #   test      runs the client's own tests against a real control plane and an operator
 #   package   puts the client's packages into dist, or into DIST
-#   try       installs the client outside the checkout, from its package and from git, and runs its README's example
-# `test` and `try` need the built dlock. `try` takes from git what is committed.
+#   try       installs the client outside the checkout, from its package and from git, and runs its README's example;
+#             then has its driver log in as in a Pod
+# `test` and `try` need the built dlock. `try` needs `build` too, and takes from git what is committed.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
@@ -56,4 +57,5 @@ for language; do
     source "$ROOT/hack/clients/$language.sh"
     "step_$step"
   )
+  [[ $step != try ]] || hack/clients/in-a-pod.sh "$DRIVERS/$language"
 done

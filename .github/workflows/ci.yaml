@@ -22,6 +22,8 @@ jobs:
         # The upgrade test builds the first release.
         with: {fetch-depth: 0}
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      - name: Allow the user namespace in which a client logs in as a Pod
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test installs KUBERNETES_VERSION=${{ matrix.kubernetes }}
 
   semver:
