@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import time
 
 import pytest
@@ -17,7 +18,7 @@ def test_a_hold_outlasts_a_blocked_event_loop(name):
     assert claims(name) == []
 
 
-def test_a_time_out_around_a_wait_leaves_no_claim(client, name):
+def test_a_time_out_around_a_wait_leaves_no_claim(client, name, caplog):
     async def main():
         async with dlock.AsyncClient() as waiter:
             with pytest.raises(asyncio.TimeoutError):
@@ -26,6 +27,8 @@ def test_a_time_out_around_a_wait_leaves_no_claim(client, name):
     with client.lock(name):
         asyncio.run(main())
     client.lock(name, timeout=20).acquire().release()
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 @pytest.mark.parametrize("is_revoked", [True, False])
@@ -65,3 +68,20 @@ def test_a_decorated_call_gives_its_result(name):
             return await asyncio.gather(*map(double, range(3)))
 
     assert asyncio.run(main()) == [0, 2, 4]
+
+
+def test_a_decorated_call_may_end_its_own_hold(name):
+    async def main():
+        async with dlock.AsyncClient() as client:
+
+            @client.lock(name)
+            async def work():
+                await dlock.current_hold().abandon("half done")
+                await asyncio.sleep(0.1)
+                raise KeyError
+
+            await work()
+
+    with pytest.raises(KeyError):
+        asyncio.run(main())
+    assert claims(name)[0]["spec"]["abandon"] == "half done"

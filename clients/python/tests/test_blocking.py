@@ -1,6 +1,7 @@
 import queue
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from cluster import PATIENCE, claims, eventually, is_free, phases, revoke, start_program
@@ -105,3 +106,42 @@ def test_an_interrupted_program_leaves_no_claim(client, name, wait):
         program.send_signal(signal.SIGINT)
         assert program.wait(PATIENCE) == -signal.SIGINT
         eventually(lambda: phases(name) == ["Held"])
+
+
+def test_generators_that_share_a_request_each_end_their_own_hold(client, name):
+    request = client.lock(name, shared=True)
+
+    def rows():
+        with request as hold:
+            yield hold
+
+    first, second = rows(), rows()
+    finished, running = next(first), next(second)
+    with ExitStack() as stack:
+        stacked = stack.enter_context(request)
+        next(first, None)
+    assert (finished.valid, running.valid, stacked.valid) == (False, True, False)
+    second.close()
+    assert claims(name) == []
+
+
+def test_a_body_that_another_decorator_hides_records_no_key(client, name):
+    @client.lock(name, once="v7")
+    @contextmanager
+    def migration():
+        yield
+
+    with pytest.raises(TypeError, match="without the lock"):
+        migration()
+    client.lock(name, once="v7").acquire().release()
+
+
+def test_nothing_passes_for_a_hold_that_is_none(client, name):
+    with pytest.raises(TypeError, match="acquire"):
+        bool(client.try_lock(name))
+    with pytest.raises(dlock.Invalid, match="does not wait"):
+        client.try_lock(name, timeout=3)
+    with client.lock(name) as hold:
+        pass
+    with pytest.raises(dlock.LockLost), hold:
+        pytest.fail("the block ran without the lock")

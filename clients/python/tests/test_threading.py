@@ -1,3 +1,5 @@
+import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -59,3 +61,15 @@ def test_a_lost_lock_is_not_entered_again_and_can_be_used_after_its_release(clie
             step()
     assert lock.acquire(blocking=False)
     lock.release()
+
+
+def test_an_rlock_serves_a_condition_and_can_be_sent_to_another_process(name):
+    lock = dlock.RLock(name)
+    assert lock.acquire(timeout=threading.TIMEOUT_MAX)
+    condition = threading.Condition(lock)
+    with condition:
+        token = lock.hold.token
+        condition.wait(0.01)
+        assert lock.hold.token > token and not pickle.loads(pickle.dumps(lock)).locked()
+    lock.release()
+    assert claims(name) == []

@@ -8,6 +8,7 @@ with client.lock("order:42", ttl=30, timeout=10) as hold:
 """
 
 from ._client import AsyncClient, Client
+from ._decorators import current_hold
 from ._errors import (
     AlreadyDone,
     Forbidden,
@@ -19,9 +20,9 @@ from ._errors import (
     Unauthenticated,
     Unavailable,
 )
-from ._hold import AsyncHold, BaseHold, Grant, Hold
+from ._hold import AsyncHold, Grant, Hold
 from ._options import Options
-from ._request import AsyncRequest, Request, current_hold
+from ._request import AsyncRequest, Request
 from ._threading import Lock, RLock
 
 __all__ = [
@@ -29,7 +30,6 @@ __all__ = [
     "AsyncClient",
     "AsyncHold",
     "AsyncRequest",
-    "BaseHold",
     "Client",
     "Forbidden",
     "Grant",

@@ -1,12 +1,13 @@
 """One wait for one or several locks, on the background loop."""
 
 import asyncio
+import copy
 import secrets
 from dataclasses import dataclass
 from typing import Any
 
 from ._clock import now
-from ._engine import Engine
+from ._engine import CLEAN_UP_SECONDS, Engine
 from ._errors import Invalid, LockError, Unavailable
 from ._rules import durations
 from ._rules.claim import Json
@@ -39,19 +40,23 @@ class Acquisition:
         self._callers: dict[int, Caller] = {}
         self._is_withdrawn = False
 
-    async def take(self) -> list[Caller] | LockError:
+    async def take(self) -> list[Caller]:
         """Gives the holds in the order named. After an error none is left."""
         began = now()
         for place in in_order(self._wishes, self._engine.namespace):
             if error := await self._take_one(place, began if self._callers else None):
-                await self.withdraw()
-                return error
+                await self._give_back()
+                raise copy.copy(error)
         return [caller for _, caller in sorted(self._callers.items())]
 
     async def withdraw(self) -> None:
+        """For a caller that gives up, and waits only briefly."""
+        await asyncio.wait([self._give_back()], timeout=CLEAN_UP_SECONDS)
+
+    def _give_back(self) -> asyncio.Future[Any]:
         """No work has begun, so this also deletes the claims that were granted."""
         self._is_withdrawn = True
-        await asyncio.gather(*(caller.part(Parting("Withdraw")) for caller in self._callers.values()))
+        return asyncio.gather(*(caller.part(Parting("Withdraw")) for caller in self._callers.values()))
 
     async def _take_one(self, place: int, began: Time | None) -> LockError | None:
         closed = Unavailable("the client is closed: make a new one")
@@ -60,14 +65,14 @@ class Acquisition:
         channel, wish, asked_at = self._engine.channel(), self._wishes[place], now()
         left = max(wish.timeout - (asked_at - began if began else 0), 0)
         spec = wish.spec if left == NEVER else wish.spec | {"waitTimeout": durations.write(left)}
-        losses = [caller.lost for caller in self._callers.values()]
+        earlier = list(self._callers.values())
         terms = Terms(spec, asked_at, self._engine.login.server, jitter=secrets.randbelow(256))
         caller = self._callers[place] = Caller(channel, terms)
-        news: list[asyncio.Future[Any]] = [caller.outcome, *losses]
+        news: list[asyncio.Future[Any]] = [caller.outcome, *(it.lost for it in earlier)]
         await asyncio.wait(news, return_when=asyncio.FIRST_COMPLETED)
         if self._engine.is_closed:
             return closed
-        if loss := next((loss.result() for loss in losses if loss.done()), None):
+        if loss := next(filter(None, (it.loss() for it in earlier)), None):
             return loss
         outcome = caller.outcome.result()
         if outcome.news == "failed" and outcome.error:

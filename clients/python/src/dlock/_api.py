@@ -18,8 +18,8 @@ from ._rules.durations import SECOND, Time
 from ._rules.names import lock_object_name
 from ._rules.protocol import ATTEMPT, READ, Call, Failure, Reply, unreachable
 
-# Whatever a request can end in. The last three come from an answer that is not the API server's.
-REQUEST_ERRORS = (Refusal, aiohttp.ClientError, asyncio.TimeoutError, OSError, ValueError, KeyError, TypeError)
+# Whatever a request ends in is its failure. Nobody would see an exception that ended a background task.
+REQUEST_ERRORS = (Exception,)
 
 _LABEL = "dlock.dev/client"
 _STRICT = {"fieldValidation": "Strict"}

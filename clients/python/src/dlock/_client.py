@@ -1,6 +1,5 @@
 """A way to the locks of one namespace."""
 
-import asyncio
 import os
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from typing_extensions import Self, Unpack
 
 from ._acquisition import Wish, in_order
+from ._background import run_async, run_or_start
 from ._engine import Engine
 from ._errors import Invalid
 from ._login import Login, Source
@@ -35,11 +35,13 @@ class _BaseClient(Generic[R]):
         self._engine = Engine(login, self.namespace)
 
     def lock(self, name: str, **options: Unpack[Options]) -> R:
-        """A request to wait in line for a lock. The name is any text of up to 512 bytes without control characters."""
+        """A request that will wait in line. The name is any text of up to 512 bytes without control characters."""
         return self._request(self._engine, [Wish(spec_of(name, options), _limit(options.get("timeout")))])
 
     def try_lock(self, name: str, **options: Unpack[Options]) -> R:
         """A request that raises LockBusy unless the lock is free and nobody waits for it."""
+        if options.get("timeout"):
+            raise Invalid("try_lock does not wait: for a timeout, call lock")
         return self.lock(name, **(options | {"timeout": 0}))
 
     def lock_all(self, *requests: R, timeout: Seconds | None = None) -> R:
@@ -59,8 +61,8 @@ class Client(_BaseClient[Request]):
     _request = Request
 
     def close(self) -> None:
-        """Ends all waits. Open holds turn invalid but are not released, since their work may still run."""
-        self._engine.close().result()
+        """Ends all waits. Open holds turn invalid and are renewed no more, but not released: their work may run."""
+        run_or_start(self._engine.close)
 
     def __enter__(self) -> Self:
         return self
@@ -76,7 +78,7 @@ class AsyncClient(_BaseClient[AsyncRequest]):
 
     async def close(self) -> None:
         """As `Client.close`."""
-        await asyncio.wrap_future(self._engine.close())
+        await run_async(self._engine.close)
 
     async def __aenter__(self) -> Self:
         return self

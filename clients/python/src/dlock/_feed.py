@@ -34,7 +34,7 @@ class Subscriber(Protocol):
 
 
 class Feed:
-    """It runs while it has subscribers, and until its watch ends for the next one. Then it closes the connections."""
+    """Its watch is opened again while it has subscribers. When one ends with none, it closes the connections."""
 
     def __init__(self, api: Api) -> None:
         self.subscribers: dict[str, Subscriber] = {}

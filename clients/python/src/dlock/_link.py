@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -46,7 +45,7 @@ class Link:
         """Raises Refusal for any answer but success. Only a 401 is repeated, once, with new credentials."""
         if now() >= self._refreshed_at + _REFRESH_INTERVAL:
             self._refreshed_at = now()
-            threading.Thread(target=self.login.refresh, name="dlock-login", daemon=True).start()
+            asyncio.get_running_loop().run_in_executor(None, self.login.refresh)
         deadline, used = now() + timeout + self.slack, self.login
         response = await self._send(method, path, query, body, deadline)
         if response.status == 401 and (self.login is not used or now() >= self._logged_in_at + _LOGIN_INTERVAL):

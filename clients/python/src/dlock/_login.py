@@ -33,7 +33,7 @@ class Login:
         except Exception as cause:  # noqa: BLE001 - the loader raises whatever a bad file leads it into
             # Other errors may quote a line of the kubeconfig, and with it a secret.
             said = cause if isinstance(cause, config.ConfigException | OSError) else type(cause).__name__
-            advice = "set KUBECONFIG to a valid file, or run in a Pod with a ServiceAccount"
+            advice = "check KUBECONFIG and the context, or run in a Pod with a ServiceAccount"
             raise Unavailable(f"found no cluster: {advice} ({said})") from None
         self.server: str = settings.host
         self.server_name: str | None = settings.tls_server_name if self.server.startswith("https:") else None

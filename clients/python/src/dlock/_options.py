@@ -12,7 +12,7 @@ from ._rules.claim import Json
 from ._rules.durations import NEVER, SECOND, Time
 
 if TYPE_CHECKING:
-    from ._hold import BaseHold
+    from ._hold import AsyncHold, Hold
 
 Seconds = float | timedelta
 
@@ -40,7 +40,7 @@ class Options(TypedDict, total=False):
     """With `supersede`: the group's holders must stop too."""
     item: str | None
     """The item of a pool to wait for. Default: any."""
-    reenter: "BaseHold | None"
+    reenter: "Hold | AsyncHold | None"
     """A hold of this lock to enter: granted at once, with its token."""
     holder: str | None
     """Who asks, for people. Default: the Pod's name, or `user@host`."""

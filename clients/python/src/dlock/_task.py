@@ -2,10 +2,10 @@
 
 import asyncio
 import secrets
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from ._api import Api
 from ._clock import now
@@ -15,6 +15,7 @@ from ._link import log
 from ._rules.claim import Claim
 from ._rules.contender import Contender
 from ._rules.durations import NEVER, SECOND, Time
+from ._rules.hold import HoldState
 from ._rules.names import hashed_name
 from ._rules.protocol import PATIENCE, WAITER_TTL, Parting, Send, Tell, Terms
 
@@ -37,34 +38,53 @@ class Channel:
 class Caller:
     """The caller's end of a request for one lock, which may take several claims in a row."""
 
+    # Both from the grant on. The claim is as it was granted.
+    claim: Claim
+    state: HoldState
+
     def __init__(self, channel: Channel, terms: Terms) -> None:
         loop = asyncio.get_running_loop()
         # The grant or the failure.
         self.outcome: asyncio.Future[Tell] = loop.create_future()
-        self.lost: asyncio.Future[LockLost] = loop.create_future()
-        self.extended: asyncio.Future[Tell] | None = None
+        self.lost: asyncio.Future[None] = loop.create_future()
         self.last_answer: asyncio.Future[Tell] = loop.create_future()
-        # Held while the contender reads the clock and decides, so that no thread sees a hold end and then go on.
-        self.mutex = threading.RLock()
+        self.was_cut_short = False
+        self._extended: asyncio.Future[Tell] | None = None
+        self._first_loss: LockLost | None = None
         self.task = Task(channel, terms, self)
+
+    def loss(self) -> LockLost | None:
+        """Any thread may ask. The first loss seen stays, also if a renewal was counted at that very moment."""
+        if self._first_loss is None and (loss := self.state.loss(moment := now())):
+            self.was_cut_short |= loss.reason == "DeadlinePassed" or self.state.is_cut_short(moment)
+            self._first_loss = loss
+            self.lost.get_loop().call_soon_threadsafe(self.task.step, Contender.call_off)
+        return self._first_loss
+
+    def call_off(self, reason: str, why: str) -> None:
+        if self.task.contender.hold and not self.loss():
+            self._first_loss = self.claim.lost(reason, why)
+            self.task.step(Contender.call_off)
 
     def part(self, parting: Parting) -> asyncio.Future[Tell]:
         self.task.step(lambda contender: contender.part(parting))
         return self.last_answer
 
     async def extend_ttl(self, ttl: Time) -> Tell:
-        while self.extended and not self.last_answer.done():
-            await asyncio.wait([self.extended, self.last_answer], return_when=asyncio.FIRST_COMPLETED)
-        extended = self.extended = asyncio.get_running_loop().create_future()
+        while self._extended and not self.last_answer.done():
+            await asyncio.wait([self._extended, self.last_answer], return_when=asyncio.FIRST_COMPLETED)
+        extended = self._extended = asyncio.get_running_loop().create_future()
         self.task.step(lambda contender: contender.extend_ttl(ttl, now()))
-        await asyncio.wait([extended, self.lost], return_when=asyncio.FIRST_COMPLETED)
-        return extended.result() if extended.done() else Tell("extended", self.lost.result())
+        news: list[asyncio.Future[Any]] = [extended, self.lost]
+        await asyncio.wait(news, return_when=asyncio.FIRST_COMPLETED)
+        return extended.result() if extended.done() else Tell("extended", self.loss())
 
     def hear(self, tell: Tell) -> None:
+        answered: list[asyncio.Future[Tell] | None] = [self.outcome, self.last_answer]
         if tell.news == "extended":
-            answered, self.extended = [self.extended], None
-        else:
-            answered = [self.outcome] if tell.news == "granted" else [self.outcome, self.last_answer]
+            answered, self._extended = [self._extended], None
+        elif tell.claim and self.task.contender.hold:
+            answered, self.claim, self.state = [self.outcome], tell.claim, self.task.contender.hold
         for future in answered:
             if future and not future.done():
                 future.set_result(tell)
@@ -104,19 +124,17 @@ class Task:
         contender = self.contender
         if self not in self._channel.tasks:
             return
-        with self.caller.mutex:
-            if give_input:
-                give_input(contender)
-            contender.terms.slack = self._channel.api.link.slack
-            self._pass_on_events()
-            check_at = min(self._check_operator(), self._check_lag())
-            polled_at = now()
-            actions = contender.poll(polled_at)
+        if give_input:
+            give_input(contender)
+        contender.terms.slack = self._channel.api.link.slack
+        self._pass_on_events()
+        check_at = min(self._check_operator(), self._check_lag())
+        polled_at = now()
+        for action in contender.poll(polled_at):
+            self._carry_out(action)
         hold = contender.hold
         if hold and hold.lost and not self.caller.lost.done():
-            self.caller.lost.set_result(hold.lost)
-        for action in actions:
-            self._carry_out(action)
+            self.caller.lost.set_result(None)
         if contender.is_done:
             return self._stop()
         wake = min(contender.next_wake(polled_at), check_at)

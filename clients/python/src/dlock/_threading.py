@@ -11,10 +11,11 @@ from typing import ParamSpec, TypeVar
 from typing_extensions import Unpack
 
 from ._client import Client
+from ._decorators import under_lock
 from ._errors import Invalid, LockBusy
 from ._hold import Hold
 from ._options import Options, spec_of
-from ._request import under_lock
+from ._rules.durations import LONGEST, SECOND
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,7 +31,8 @@ class _Turn:
 
     def __init__(self) -> None:
         self.mutex = threading.Lock()
-        self.hold: Hold | None = None
+        # One at most. Taking it out is atomic, so only one of two releases counts.
+        self.holds: list[Hold] = []
         self.owner: threading.Thread | None = None
         self.depth = 0
 
@@ -48,23 +50,25 @@ class _BaseLock:
         self._turns: dict[int, _Turn] = {}
 
     @property
-    def hold(self) -> Hold | None:
+    def hold(self) -> Hold:
         """The hold that this object has, for its token and its validity."""
-        return self._turn.hold
+        for hold in self._turn.holds:
+            return hold
+        raise RuntimeError("the lock is not acquired")
 
     def locked(self) -> bool:
         """Whether this object has been acquired and not released. It says nothing of other processes."""
-        return self._turn.hold is not None
+        return bool(self._turn.holds)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         """Gives False if the lock is busy, and the caller would not wait or not so long."""
         turn, deadline = self._turn, time.monotonic() + max(timeout, 0)
         if not turn.mutex.acquire(blocking, timeout):
             return False
-        has_limit = not blocking or timeout != -1
+        has_limit = not blocking or 0 <= timeout * SECOND <= LONGEST
         try:
             options = self._options | {"timeout": max(deadline - time.monotonic(), 0) if has_limit else None}
-            turn.hold = (self._client or _default_client()).lock(self._name, **options).acquire()
+            turn.holds.append((self._client or _default_client()).lock(self._name, **options).acquire())
         except BaseException as error:
             turn.mutex.release()
             if has_limit and isinstance(error, LockBusy):
@@ -87,10 +91,13 @@ class _BaseLock:
         """Makes each call of the function hold the lock."""
         return under_lock(function, self._held)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy for another process is not acquired."""
+        return vars(self) | {"_turns": {}}
+
     @contextmanager
     def _held(self) -> Iterator[Hold]:
         with self:
-            assert self.hold
             yield self.hold
 
     @property
@@ -99,12 +106,13 @@ class _BaseLock:
 
     def _release(self, failure: type[BaseException] | None) -> None:
         turn = self._turn
-        hold, turn.hold, turn.owner = turn.hold, None, None
-        if hold is None:
+        try:
+            hold, turn.owner = turn.holds.pop(), None
+        except IndexError:
             # A child may leave the block in which it was forked.
-            if any(other.hold for other in self._turns.values()):
+            if any(other.holds for other in self._turns.values()):
                 return
-            raise RuntimeError("release unlocked lock")
+            raise RuntimeError("release unlocked lock") from None
         try:
             hold.__exit__(failure)
         finally:
@@ -120,18 +128,30 @@ class RLock(_BaseLock):
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         """Entering again makes no request, and raises LockLost if the hold has ended."""
-        turn = self._turn
-        if turn.owner is not threading.current_thread() or turn.hold is None:
+        if not self._is_owned():
             return super().acquire(blocking, timeout)
-        turn.hold.check()
-        turn.depth += 1
+        self.hold.check()
+        self._turn.depth += 1
         return True
 
     def _release(self, failure: type[BaseException] | None) -> None:
-        turn = self._turn
-        if turn.hold is not None and turn.owner is not threading.current_thread():
+        if self.locked() and not self._is_owned():
             raise RuntimeError("cannot release un-acquired lock")
-        if turn.hold is not None and turn.depth > 1:
-            turn.depth -= 1
+        if self._is_owned() and self._turn.depth > 1:
+            self._turn.depth -= 1
         else:
             super()._release(failure)
+
+    # threading.Condition looks for these three.
+
+    def _is_owned(self) -> bool:
+        return self._turn.owner is threading.current_thread()
+
+    def _release_save(self) -> int:
+        depth, self._turn.depth = self._turn.depth, 1
+        self.release()
+        return depth
+
+    def _acquire_restore(self, depth: int) -> None:
+        self.acquire()
+        self._turn.depth = depth

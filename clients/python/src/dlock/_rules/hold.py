@@ -39,11 +39,12 @@ class HoldState:
         tracker, claim = self.tracker, self.tracker.claim
         if self.lost is None:
             # Judged by the old deadline: a late reply does not revive a hold that the caller may have seen end.
-            self.lost = tracker.loss() or self.loss(now)
-            if self.lost is None:
-                self.deadline = tracker.window.start + tracker.window.ttl
+            if loss := tracker.loss() or self.loss(now):
+                # In this order, since other threads read both.
+                self._is_unclean = now >= self.deadline or loss.reason not in _DELIBERATE
+                self.lost = loss
             else:
-                self._is_unclean = now >= self.deadline or self.lost.reason not in _DELIBERATE
+                self.deadline = tracker.window.start + tracker.window.ttl
         elif claim.is_final:
             self.lost = tracker.loss()
         elif tracker.is_gone or claim.is_deleting:
