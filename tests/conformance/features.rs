@@ -102,7 +102,7 @@ pub async fn several_locks_are_taken_in_one_order_and_given_back(language: Langu
     // By object name `a` comes first, though `Z` does as text.
     let both = json!([{"lock": "Z", "holder": "both"}, {"lock": "a", "shared": true}]);
     let rival = scene.rival_holds("Z").await;
-    assert_error(&driver.ask_for_all(json!({"locks": both, "timeout": 2000})).failed().await, "Busy", "TimedOut");
+    assert_says(&driver.ask_for_all(json!({"locks": both, "timeout": 2000})).failed().await, "Busy", "lock Z");
     scene.claims_left(1).await;
 
     let cancelled = driver.ask_for_all(json!({"locks": both}));
@@ -121,7 +121,7 @@ pub async fn several_locks_are_taken_in_one_order_and_given_back(language: Langu
     rival.release().await.unwrap();
     let all = driver.ask_for_all(json!({"locks": both}));
     let holds = all.all_granted().await;
-    assert!(token(&holds[0]) > token(&holds[1]), "holds come in the order named: {holds}");
+    assert!(text(&holds[0]["claim"]).starts_with("z-"), "holds come in the order named: {holds}");
     scene.ns.claims().edit(text(&holds[1]["claim"]), json!({"revoke": "maintenance"})).await;
     assert_error(&all.lost().await, "Lost", "Revoked");
     assert!(!all.is_valid().await);

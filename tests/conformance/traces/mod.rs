@@ -12,24 +12,31 @@ use super::{Language, words::without_nulls};
 use crate::support::Run;
 
 const SEEDS: u64 = 4000;
+/// Few enough for a slow machine to replay within a test's patience.
+const SEEDS_PER_RUN: usize = 1000;
 
 /// An input, and what the Rust contender makes of it.
+#[derive(Clone)]
 struct Step {
     seed: u64,
     input: Value,
     outcome: Value,
 }
 
-static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
+static STORIES: LazyLock<Vec<Vec<Step>>> = LazyLock::new(|| {
     let seeds = std::env::var("DLOCK_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
-    (0..seeds).flat_map(story::tell).collect()
+    (0..seeds).map(story::tell).collect()
 });
 
 pub async fn the_port_decides_as_rust_does(language: Language) {
-    let steps = &*STEPS;
+    for steps in STORIES.chunks(SEEDS_PER_RUN).map(<[_]>::concat) {
+        replay(language, &steps).await;
+    }
+}
+
+async fn replay(language: Language, steps: &[Step]) {
     let inputs: String = steps.iter().map(|step| format!("{}\n", step.input)).collect();
-    let mut replay = language.command();
-    let replayed = replay.arg("replay").input(&inputs).finishes().await;
+    let replayed = language.command().arg("replay").input(&inputs).finishes().await;
     let mut outcomes = replayed.stdout.lines().map(|line| without_nulls(serde_json::from_str(line).unwrap()));
     for (number, step) in steps.iter().enumerate() {
         let outcome = outcomes.next().unwrap_or_default();
@@ -45,7 +52,7 @@ pub async fn the_port_decides_as_rust_does(language: Language) {
 
 #[test]
 fn the_traces_reach_every_action_and_every_kind_of_end() {
-    let outcomes: BTreeSet<String> = STEPS.iter().map(|step| step.outcome.to_string()).collect();
+    let outcomes: BTreeSet<String> = STORIES.iter().flatten().map(|step| step.outcome.to_string()).collect();
     let calls = ["Create", "Read", "Renew", "KeepPlace", "Abandon", "Done", "Delete"];
     let actions = ["hangUp", "fileAgain", "granted", "failed", "extended", "parted", "Recorded", "Stored"];
     let errors = ["Busy", "AlreadyDone", "Superseded", "Lost", "Forbidden", "Unavailable", "Invalid", "DeadlinePassed"];
