@@ -57,8 +57,9 @@ final class Settings {
     static Config find() {
         Config config = orExplain(() -> Config.autoConfigure(null));
         boolean isFallback = config.getMasterUrl().replaceFirst("/$", "").equals(FABRIC8_FALLBACK);
-        if (config.getCurrentContext() == null && isFallback) {
-            throw new UnavailableException("found no cluster: set KUBECONFIG, or run in a Pod with a ServiceAccount");
+        if (isFallback && config.getFileWithCluster() == null) {
+            throw new UnavailableException(
+                    "found no cluster: check KUBECONFIG and its context, or run in a Pod with a ServiceAccount");
         }
         return config;
     }

@@ -52,6 +52,9 @@ class LoginTest {
     @Test
     void badSettingsAreNamedWithoutTheirSecrets() throws Exception {
         assertTrue(failureToConnect(folder.resolve("missing")).getMessage().contains("found no cluster"));
+        Path mistyped = kubeconfig("{}");
+        Files.writeString(mistyped, Files.readString(mistyped).replace("{cluster: test", "{cluster: Test"));
+        assertTrue(failureToConnect(mistyped).getMessage().contains("found no cluster"));
         for (String user : List.of("{token: 'hunter2' oops}", "{token: \"hunter2\\nand more\"}")) {
             DlockException failure = failureToConnect(kubeconfig(user));
             assertFalse(failure.getMessage().contains("hunter2"), failure.getMessage());
