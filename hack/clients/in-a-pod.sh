@@ -3,6 +3,7 @@
 #   in-a-pod.sh DRIVER
 # KUBECONFIG must name a namespace with an operator. It needs Linux, and the right to make a user namespace.
 set -euo pipefail
+# shellcheck source=hack/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
 (($# == 1)) || usage
