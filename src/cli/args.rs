@@ -85,7 +85,7 @@ pub fn item(text: &str) -> Result<String, String> {
 
 pub fn reason(text: &str) -> Result<String, String> {
     if text.trim().is_empty() {
-        return Err("write a few words for whoever finds the lock".to_owned());
+        return Err("write a few words that tell others why".to_owned());
     }
     at_most::<MAX_NOTE_CHARS>(text)
 }

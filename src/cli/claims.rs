@@ -40,7 +40,7 @@ pub struct AcquireArgs {
 pub struct RenewArgs {
     /// The name that `dlock acquire` printed
     claim: String,
-    /// A longer TTL from now on: up to 720h, or never. The lock's maxHold caps it [default: as it is]
+    /// A longer TTL from now on: up to 720h, or never. The lock's maxHold caps it [default: unchanged]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = ttl)]
     ttl: Option<Ttl>,
     /// Go on renewing until killed, or until the claim is released or lost
@@ -70,7 +70,7 @@ struct Target {
 pub struct AbandonArgs {
     #[command(flatten)]
     target: Target,
-    /// What was left unfinished, as others see it
+    /// What was left unfinished. Others who look at the lock see this text
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: String,
 }

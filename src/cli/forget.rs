@@ -20,5 +20,5 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let DoneKey { key, holder, at, .. } = global.client_at_lock().await?.forget(&args.lock, &args.key).await?;
-    output::print(printable(&format!("{} has forgotten {key:?}, which {holder} did at {at:.0}", args.lock)))
+    output::print(printable(&format!("{} has forgotten {key:?}, whose work {holder} did at {at:.0}", args.lock)))
 }

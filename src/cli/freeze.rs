@@ -16,10 +16,10 @@ pub struct FreezeArgs {
     /// The lock, which is made if it is missing
     #[arg(value_parser = lock_name)]
     lock: String,
-    /// Why, as everybody who is kept waiting is told
+    /// The reason, which every waiter is told
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: String,
-    /// End it after this long on the cluster's clock, such as 2h or 3d [default: at `dlock unfreeze`]
+    /// End the freeze after this long on the cluster's clock, such as 2h or 3d [default: at `dlock unfreeze`]
     #[arg(long = "for", value_name = "DURATION", allow_hyphen_values = true, value_parser = span)]
     length: Option<Span>,
 }

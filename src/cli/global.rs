@@ -23,7 +23,7 @@ pub struct Global {
     /// The namespace of claims [default: the context's, or the Pod's own]
     #[arg(short, long, global = true, value_parser = namespace)]
     pub namespace: Option<String>,
-    /// The namespace of the lock, if it is not that of its claims
+    /// The namespace of the lock, if it differs from the namespace of the claims
     #[arg(long, global = true, value_name = "NAMESPACE", value_parser = namespace)]
     pub lock_namespace: Option<String>,
     /// The kubeconfig context [default: the current one]

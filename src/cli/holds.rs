@@ -98,7 +98,7 @@ impl Holds {
     /// Releases all, when no work was cut short. A failure is only a warning, since the work is over.
     pub async fn release(self, signals: &mut Signals) {
         for loss in self.part(Parting::Release, PATIENCE, signals).await {
-            output::say(format!("warning: at its release, {loss}"));
+            output::say(format!("warning: while releasing: {loss}"));
         }
     }
 
@@ -161,7 +161,7 @@ impl Holds {
                 Ok(outcome) => outcome,
                 Err(_) => {
                     if lasts {
-                        output::say(format!("still trying to let go of {lock}, which would not expire soon"));
+                        output::say(format!("still trying to let go of {lock}, as its hold would not expire soon"));
                     }
                     parted.await
                 }

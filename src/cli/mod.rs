@@ -64,7 +64,7 @@ enum Command {
     Run(run::Args),
     /// Take a lock and print its claim's name, for renew and release
     Acquire(claims::AcquireArgs),
-    /// Start a claim's TTL again, or make it longer
+    /// Restart a claim's TTL, or make the TTL longer
     Renew(claims::RenewArgs),
     /// Release a claim's lock, or take the claim out of the queue
     Release(claims::ReleaseArgs),
@@ -74,17 +74,17 @@ enum Command {
     Status(status::Args),
     /// Show who held a lock, who broke or froze it, or which locks cost the most waiting
     History(history::Args),
-    /// Grant nothing new on a lock, and tell whoever waits why
+    /// Stop new grants on a lock, and tell its waiters why
     Freeze(freeze::FreezeArgs),
     /// End a freeze
     Unfreeze(freeze::UnfreezeArgs),
-    /// Take a lock from its holders, and wait until that is safe
+    /// Take a lock from its holders, and wait until it is safely free
     Break(breaking::Args),
     /// Drop a key of --once, so that its work runs again
     Forget(forget::Args),
-    /// Print the name of the DistributedLock object for a lock's text
+    /// Print the name of the DistributedLock object that a lock name maps to
     Name {
-        /// The lock, as claims write it
+        /// The lock's name, as given to run or acquire
         #[arg(value_parser = args::lock_name)]
         text: String,
     },

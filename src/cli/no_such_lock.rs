@@ -50,7 +50,7 @@ pub async fn explain(client: &Client, global: &Global, text: &str, all_namespace
         lines.push("Write the name alone, without its kind.".to_owned());
     }
     if found.namesakes.is_none() && suggestions.is_empty() {
-        lines.push("If it is in another namespace, name that with -n.".to_owned());
+        lines.push("If it is in another namespace, name that namespace with -n.".to_owned());
     }
     let lines: Vec<_> = lines.iter().map(|line| width.wrap("", &printable(line))).collect();
     format!("{}\n\n{}", lines.join("\n"), remedy::render(&suggestions, width)).trim_end().to_owned()

@@ -16,7 +16,7 @@ pub fn explain(inspection: &Inspection, global: &Global, verb: &str, flags: &[&s
     let live: Vec<_> = lock.status.holders.iter().filter(|entry| entry.ended.is_none()).collect();
     let advice = match live[..] {
         [] if lock.status.holders.is_empty() => "Nobody holds it".to_owned(),
-        [] => format!("Its hold has ended and keeps its permit. See: {status}"),
+        [] => format!("Its last hold has ended, but the permit is not free yet. See: {status}"),
         [entry] => {
             let held = format!("{} holds it with the claim {}", entry.holder, entry.claim);
             match &entry.pod {

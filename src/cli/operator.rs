@@ -20,10 +20,10 @@ pub struct Args {
     /// Where to serve /metrics, /healthz and /readyz; :PORT is every address, of IPv4 and IPv6
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     metrics_addr: String,
-    /// Serve this namespace alone, with rights in it alone
+    /// Serve only this namespace. The operator then needs rights only there
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     watch_namespace: Option<String>,
-    /// Let one replica at a time decide. That saves work; several at once are safe
+    /// Elect one replica to make the decisions. This only saves work: several active replicas are safe
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true")]
     #[arg(action = clap::ArgAction::Set, num_args = 0..=1)]
     leader_election: bool,

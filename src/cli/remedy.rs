@@ -84,7 +84,7 @@ pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
     if let Some(permits) = needed {
         let patch = format!(r#"{{"spec":{{"permits":{permits}}}}}"#);
         let effect =
-            if lock.spec.permits == 0 { "Open the lock" } else { "Give it the permits that a waiter asks for" };
+            if lock.spec.permits == 0 { "Open the lock" } else { "Give the lock as many permits as a waiter asks for" };
         suggest(effect, &["kubectl", "patch", "dlock", &lock.meta.name, "--type", "merge", "-p", &patch]);
     }
 
@@ -136,7 +136,7 @@ fn for_holders(global: &Global, Inspection { lock, holders, queue }: &Inspection
     let ask = format!("Ask {} to stop, and wait until that is safe", whom.as_deref().unwrap_or("the holders"));
     let asking = match to_be_asked().find_map(|entry| Some((entry, &entry.job.as_ref()?.name))) {
         Some((entry, job)) => {
-            let effect = format!("Take it from the Job {job} once its present Pods have ended, so that new ones queue");
+            let effect = format!("Take it from the Job {job} once its present Pods have ended, so that new Pods queue");
             Some(breaking(&effect, Some(entry), None, "stuck"))
         }
         None => (!has_pods && to_be_asked().next().is_some()).then(|| breaking(&ask, None, None, "stuck")),
@@ -146,8 +146,11 @@ fn for_holders(global: &Global, Inspection { lock, holders, queue }: &Inspection
     });
     let lost_nodes = live().find(|entry| entry.revoked.is_some() && !pods(entry).is_empty());
     let lost_nodes = lost_nodes.map(|entry| for_lost_nodes(global, entry)).unwrap_or_default();
-    let effect =
-        if live().next().is_some() { "Free it at once, even if a holder still works" } else { "End the rest early" };
+    let effect = if live().next().is_some() {
+        "Free it at once, even if a holder still works"
+    } else {
+        "End the wait for minHold or recovery now"
+    };
     let at_once = entries.first().map(|_| breaking(effect, None, Some("--now"), "stuck"));
     let safe = [by_spec, asking, live().find_map(suspending), deleting];
     safe.into_iter().flatten().chain(lost_nodes).chain(at_once).collect()

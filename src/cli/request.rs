@@ -45,7 +45,7 @@ pub struct Request {
     /// Skip the work if it has succeeded under this key, such as a version or a date
     #[arg(long, value_name = "KEY", value_parser = key, conflicts_with_all = ["shared", "permits"])]
     once: Option<String>,
-    /// Newest wins: put the earlier waiters of this group out of the queue, and give way to later ones
+    /// Newest wins: remove this group's earlier waiters from the queue. A later one removes this claim likewise
     #[arg(long, value_name = "GROUP", value_parser = group)]
     supersede: Option<String>,
     /// With --supersede: also stop the group's holder
@@ -54,10 +54,10 @@ pub struct Request {
     /// The item of a pool to wait for [default: any]
     #[arg(long, value_name = "NAME", value_parser = item, conflicts_with_all = ["shared", "permits", "once"])]
     item: Option<String>,
-    /// Who asks, as others see it [default: user@host, or the Pod's name]
+    /// The holder's name, which others see [default: user@host, or the Pod's name]
     #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_HOLDER_CHARS }>)]
     holder: Option<String>,
-    /// Why, as others see it
+    /// Why you take the lock. Others see this text
     #[arg(long, value_name = "TEXT", value_parser = at_most::<{ api::MAX_NOTE_CHARS }>)]
     note: Option<String>,
     /// The exit code if the lock is busy or the wait times out

@@ -24,10 +24,10 @@ const WATCHDOG_KILLED: &str = "the watchdog process was killed, and the command 
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The lock: any text. Several are taken in sorted order, and --once and --item are for the first named
+    /// The lock: any text. Several locks are taken in sorted order; --once and --item apply to the first one you name
     #[arg(required = true, value_name = "LOCK", value_parser = lock_name)]
     locks: Vec<String>,
-    /// How long the lock outlives a dlock that died: 1s to 720h, or never [default: the lock's, 30s]
+    /// How long the lock stays taken if dlock dies: 1s to 720h, or never [default: the lock's, 30s]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = ttl)]
     ttl: Option<Ttl>,
     #[command(flatten)]

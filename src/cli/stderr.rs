@@ -112,8 +112,8 @@ fn write_for_ever() {
             let _ = io::stderr().write_all(text);
         }
         if dropped > 0 {
-            let _ =
-                io::stderr().write_all(format!("dlock: stderr was not read, and lacks {dropped} lines\n").as_bytes());
+            let _ = io::stderr()
+                .write_all(format!("dlock: stderr was not read, so {dropped} lines were dropped\n").as_bytes());
         }
         backlog().bytes -= texts.iter().map(Vec::len).sum::<usize>();
         CHANGED.notify_all();

@@ -107,7 +107,8 @@ fn for_flag(typed: &str, verb: &Command, dlock: &Command) -> Option<String> {
             let owners =
                 dlock.get_subcommands().filter(|other| typed.strip_prefix("--").is_some_and(|it| has(other, it)));
             let owners: Vec<_> = owners.map(|owner| format!("`dlock {}`", owner.get_name())).collect();
-            (!owners.is_empty()).then(|| format!("'{typed}' is a flag of {}, and goes after that", owners.join(" or ")))
+            (!owners.is_empty())
+                .then(|| format!("'{typed}' is a flag of {}, and goes after the subcommand", owners.join(" or ")))
         }
     }
 }

@@ -120,9 +120,9 @@ fn announce_creation(claim: &Claim) {
     }
     let name = &claim.spec.lock;
     let doubt = match without_kind(name) {
-        bare if bare != name => format!(". That is another lock than {bare}: write a name without its kind"),
+        bare if bare != name => format!(". That is not the same lock as {bare}: write the name without its kind"),
         _ if name.contains(',') => {
-            ". That is one lock: to take several, give `dlock run` each as an argument".to_owned()
+            ". That is one lock: to take several, give each to `dlock run` as a separate argument".to_owned()
         }
         _ => String::new(),
     };

@@ -69,7 +69,7 @@ async fn another_tools_word_is_answered_with_dlocks() {
         ("break db --force", "'--now'"),
         ("release db --force", "`dlock break LOCK"),
         ("release db --now", "a flag of `dlock break`"),
-        ("--ttl 1m run db -- true", "goes after that"),
+        ("--ttl 1m run db -- true", "goes after the subcommand"),
         ("status --json", "'--output <FORMAT>'"),
     ] {
         let said = ends(dlock(&namespace, arguments), 2, "").await.stderr;

@@ -71,7 +71,7 @@ async fn a_user_is_told_of_no_lock_that_their_rights_do_not_show() {
     let (home, other) = tokio::join!(Stage::new(), Stage::new());
     other.ok("acquire db --ttl 1h --holder alice").await;
     let said = ends(dlock(&home.user().await, "status db"), 0, "").await.stdout;
-    assert_mentions(&said, &["no such lock", "name that with -n"]);
+    assert_mentions(&said, &["no such lock", "name that namespace with -n"]);
     assert!(!said.contains("alice") && !said.contains(&other.name), "{said}");
 }
 
@@ -79,5 +79,5 @@ async fn a_user_is_told_of_no_lock_that_their_rights_do_not_show() {
 async fn a_new_lock_whose_name_looks_like_a_list_or_a_reference_is_questioned() {
     let stage = Stage::new().await;
     ends(stage.start("run db-a,db-b -- true"), 0, "That is one lock").await;
-    ends(stage.start("run dlock/db -- true"), 0, "another lock than db").await;
+    ends(stage.start("run dlock/db -- true"), 0, "not the same lock as db").await;
 }

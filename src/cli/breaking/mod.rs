@@ -36,13 +36,13 @@ pub struct Args {
     /// The lock
     #[arg(value_parser = lock_name)]
     lock: String,
-    /// Why, as the holders are told
+    /// The reason, which the holders are told
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: String,
-    /// Free it at once, even if a holder still works
+    /// Free the lock at once, even if a holder is still working
     #[arg(long)]
     now: bool,
-    /// Only this claim's hold, with its re-entries
+    /// Break only this claim's hold, and the claims that re-entered it
     #[arg(long, value_parser = claim_name)]
     claim: Option<String>,
     /// Delete the Pods that hold it, with your own rights. A Job's new Pods queue again
@@ -62,8 +62,8 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     if holds.is_empty() {
         let status = &inspection.lock.status;
         if let Some(ready) = status.external_holder.as_ref().and(status.ready()) {
-            let advice = "stop that program, or break the lock that has it";
-            let message = format!("dlock never deletes a stranger's key: {advice}. {}", ready.message);
+            let advice = "stop the program that set the key, or break the other lock that holds it";
+            let message = format!("dlock never deletes a backend key that others hold: {advice}. {}", ready.message);
             return Err(Failure::new(Code::Busy, message));
         }
         return output::print(printable(&format!("nothing to break: {} has no holder", args.lock)));

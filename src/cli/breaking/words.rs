@@ -28,7 +28,9 @@ pub fn awaited(lock: &Lock, holding @ Holding { entry, claim }: &Holding, delete
     let holder = &entry.holder;
     let ttl = claim.as_ref().and_then(|claim| claim.status.ttl.as_ref()).filter(|ttl| ttl.get().is_some());
     match (&entry.ended, &entry.pod, ttl) {
-        (Some(_), ..) => format!("waiting for the permit of {holder}: {}. --now ends that", status::state(entry)),
+        (Some(_), ..) => {
+            format!("waiting for the permit of {holder}: {}. --now frees it at once", status::state(entry))
+        }
         _ if let Some(job) = &entry.job => awaited_of_job(lock, holding, job, delete_pod, global),
         (None, Some(pod), _) if delete_pod => {
             format!("waiting for the deleted Pod {} to end. {}", pod.name, if_node_is_lost(entry, &pod.name, global))
@@ -70,7 +72,7 @@ fn awaited_of_job(lock: &Lock, holding: &Holding, job: &JobHold, delete_pod: boo
 
 fn if_node_is_lost(entry: &Entry, pod: &str, global: &Global) -> String {
     format!(
-        "If its node is lost and surely off, use --now, or: {}",
+        "If its node is lost and you are sure that the node is off, use --now, or: {}",
         remedy::force_delete(global, &entry.namespace, pod)
     )
 }

@@ -176,7 +176,8 @@ const SURVIVORS: &str = "a process of the command has outlived SIGKILL: waiting 
 
 fn stop_warning(limit: Limit) -> Option<String> {
     let left = output::span(limit.term_at.saturating_sub(clock::now()));
-    (limit != Limit::NEVER).then(|| format!("a stopped job cannot renew: continue it within {left}, or it is ended"))
+    (limit != Limit::NEVER)
+        .then(|| format!("a stopped job cannot renew its lock: continue it within {left}, or it is ended"))
 }
 
 impl Drop for Child {

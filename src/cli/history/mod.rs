@@ -29,10 +29,10 @@ pub struct Args {
     /// The lock [default: rank the namespace's locks by the time waited for them]
     #[arg(value_parser = lock_name)]
     lock: Option<String>,
-    /// How far back to look, such as 90m or 1d. The history has 7d
+    /// How far back to look, such as 90m or 1d. The history is kept for 7d
     #[arg(long, value_name = "DURATION", default_value = "7d", allow_hyphen_values = true, value_parser = span)]
     since: Span,
-    /// json is one line: an object for one lock, or else an array
+    /// The output format. json prints one line: an object if a lock is named, or else an array
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 }
@@ -53,11 +53,12 @@ fn one_lock(history: &History, scope: &str, width: Width) -> String {
     let History { lock, totals, unlisted, running, freezes, .. } = history;
     let heading = match totals.holds {
         0 if running.is_empty() && freezes.is_empty() => {
-            format!("Nobody held {lock} in {scope}. `dlock history` lists the locks that somebody did.")
+            format!("Nobody held {lock} in {scope}. `dlock history` lists the locks that were held.")
         }
         _ => format!("{lock} in {scope}: {}. Times are UTC.", describe(*totals)),
     };
-    let counted = format!("Only counted, as under a second or before the last 50: {}.", describe(*unlisted));
+    let counted =
+        format!("Holds shorter than a second, or older than the last 50, are only counted: {}.", describe(*unlisted));
     join([
         width.wrap("", &printable(&heading)),
         time_line::draw(&Lane::by_holder(history), width),

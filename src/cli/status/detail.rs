@@ -63,8 +63,8 @@ fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
         lines.push(("Earlier", format!("Frozen {}. That time has passed.", over.describe())));
     }
     if let Some(stranger) = &lock.status.external_holder {
-        let way_out = "Only its owner, or the key's expiry, frees that.";
-        lines.push(("Stranger", format!("{stranger} has the backend key. {way_out}")));
+        let way_out = "The key is freed only when its owner releases it or it expires.";
+        lines.push(("External", format!("{stranger} has the backend key. {way_out}")));
     }
     if let Some(Fault::Spec(cause) | Fault::Status(cause)) = &lock.fault {
         lines.push(("Problem", format!("The stored lock cannot be read: {cause}")));
@@ -129,7 +129,9 @@ fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], widt
         let revoked = revoked.or_else(|| Some(format!(" (by {})", entry.revocation.as_ref()?.by.as_ref()?)));
         let state = match undone.iter().find(|chore| chore.uid == entry.uid).and_then(|chore| chore.state) {
             Some(state) => state.to_owned(),
-            None if claim.as_ref().is_some_and(|claim| claim.awaits_acknowledgement()) => "not taken up yet".to_owned(),
+            None if claim.as_ref().is_some_and(|claim| claim.awaits_acknowledgement()) => {
+                "not acknowledged yet".to_owned()
+            }
             None => state(entry),
         };
         [

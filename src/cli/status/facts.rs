@@ -62,7 +62,7 @@ pub fn pod_names(entry: &Entry) -> String {
 fn rest(entry: &Entry, end: &End) -> String {
     match rest_end(entry) {
         _ if end.awaiting_recovery => "awaits recovery".to_owned(),
-        Some((until, cause)) => format!("rests {} more for {cause}", between(Timestamp::now(), until)),
+        Some((until, cause)) => format!("stays taken {} more for {cause}", between(Timestamp::now(), until)),
         None => "leaving".to_owned(),
     }
 }

@@ -47,7 +47,7 @@ pub struct Args {
     /// Show it again whenever it changes
     #[arg(short, long)]
     watch: bool,
-    /// json is one line: an object for one lock, or else an array
+    /// The output format. json prints one line: an object if a lock is named, or else an array
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 }
@@ -177,7 +177,7 @@ async fn render(args: &Args, global: &Global, client: &Client, locks: &[View], m
         }
         (_, Some(_)) => locks.iter().map(|lock| detail::render(lock, global, width)).collect::<Vec<_>>().join("\n\n\n"),
         (_, None) if is_unknown && args.all_namespaces => "No locks in any namespace.".to_owned(),
-        (_, None) if is_unknown => format!("No locks in namespace {}. -A looks in all.", client.namespace()),
+        (_, None) if is_unknown => format!("No locks in namespace {}. -A looks in all namespaces.", client.namespace()),
         (_, None) => overview::render(locks, args.all_namespaces, width),
     }
 }
