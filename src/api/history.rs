@@ -16,7 +16,7 @@ pub fn history_part_name(lock_object: &str) -> String {
     format!("part-{:02}", Sha256::digest(lock_object)[0] % HISTORY_PARTS)
 }
 
-/// The past of the locks whose names fall into this part.
+/// One part of a namespace's history. A lock's name decides which part holds its history.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "dlock.dev",
@@ -43,10 +43,10 @@ pub struct HistoryPart {
 pub struct LockPast {
     /// The name of the DistributedLock.
     pub name: String,
-    /// The text that claims name it by, if that is another.
+    /// The lock name that claims use, if it differs from the object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock_name: Option<String>,
-    /// True if a person applied or edited the lock. Then its past is the last to be dropped.
+    /// True if a person applied or edited the lock. The history of such a lock is the last to be dropped.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub applied: bool,
     /// The last 50 holds that lasted a second or ended unusually, oldest first.

@@ -24,10 +24,10 @@ pub struct JobHold {
     /// True once a Pod has been let through. From then on the hold lasts between attempts too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub begun: bool,
-    /// The UIDs of the claims on the locks that the Job takes before this one. If it must queue for one again, it gives this lock back.
+    /// The UIDs of the claims on the locks that the Job takes before this one. If the Job must queue for one of those locks again, it gives this lock back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
-    /// A Pod that went while it may have been running. It makes the end of the hold unclean.
+    /// A Pod that disappeared while it may have been running. It makes the end of the hold unclean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vanished: Option<String>,
     /// Why no further Pod is recorded: `JobFinished`, `JobSuspended`, `JobDeleted` or `GivenBack`.
@@ -41,7 +41,7 @@ pub struct JobHold {
 pub struct JobPod {
     /// Its name.
     pub name: String,
-    /// How often it had given its locks back when it was recorded. If it does so again, it leaves this hold.
+    /// How many times the Pod had given its locks back when it was recorded here. If it gives them back again, it leaves this hold.
     #[serde(default, skip_serializing_if = "is_zero")]
     #[schemars(with = "i64")]
     pub round: u32,

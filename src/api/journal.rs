@@ -9,7 +9,7 @@ use super::{Entry, MAX_LISTED_HOLDS};
 /// A shorter hold that ends as usual is only counted.
 const SHORTEST_LISTED_MS: u64 = 1_000;
 
-/// The newest part of `dlock history`. It changes only in writes that are made anyway.
+/// The newest part of `dlock history`. The operator updates it only when it writes the lock for another reason.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -21,7 +21,7 @@ pub struct Journal {
     pub changed_at: Timestamp,
     /// All holds that have ended since it began.
     pub totals: Tally,
-    /// How many of those have been in `holds`.
+    /// How many of the holds in `totals` have ever been listed in `holds`.
     #[serde(default, skip_serializing_if = "is_zero")]
     #[schemars(with = "i64")]
     pub listed: u64,

@@ -60,7 +60,7 @@ const NOTE: Setting<String> = Setting {
 };
 
 const ITEM: Setting<String> = Setting {
-    expected: "the name of an item of the pool, or remove the annotation for any",
+    expected: "the name of an item of the pool, or remove the annotation to take any item",
     read: |text| names::check_item_name(text).ok().map(|()| text.to_owned()),
 };
 

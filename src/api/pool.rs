@@ -14,7 +14,7 @@ pub type ItemData = BTreeMap<String, String>;
 #[derive(KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Item {
-    /// Its name: up to 128 bytes of text. An item has one holder at most, by this name.
+    /// Its name: up to 128 bytes of text. The name identifies the item, which has at most one holder.
     #[schemars(length(max = 128))]
     #[x_kube(validation = validation::item_name())]
     pub name: String,
@@ -27,7 +27,7 @@ pub struct Item {
         validation = validation::data_values()
     )]
     pub data: Option<ItemData>,
-    /// Set this to a reason to hand the item out no more. Its holder keeps it.
+    /// Set this to a reason to stop granting the item. Its present holder keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub disabled: Option<String>,

@@ -34,8 +34,8 @@ impl Acquire {
         Self { client, spec, claim_name: None, top_up: false, mistake: None }
     }
 
-    /// How long the hold outlives its last renewal, from 1 s to 720 h: what a crash of this process costs
-    /// the next in line. Default: the lock's, which is 30 s unless its policy says otherwise.
+    /// How long the hold lasts after its last renewal, from 1 s to 720 h. If this process crashes, the next in line
+    /// waits up to this long. Default: the lock's, which is 30 s unless its policy says otherwise.
     pub fn ttl(mut self, ttl: Duration) -> Self {
         self.spec.ttl = self.checked("ttl", Span::try_from(ttl).and_then(Ttl::try_from));
         self
@@ -77,7 +77,8 @@ impl Acquire {
         self
     }
 
-    /// Who asks, for people. Equal names never share a lock. Default: the Pod's name, or `user@host`.
+    /// A label that tells people who asks. Requests with the same label still exclude each other. Default: the Pod's
+    /// name, or `user@host`.
     pub fn holder(mut self, holder: impl Into<String>) -> Self {
         self.spec.holder = Some(holder.into());
         self
@@ -111,29 +112,31 @@ impl Acquire {
         self
     }
 
-    /// Names the claim, so that a restarted process takes up its place in the queue or its hold.
+    /// Names the claim, so that a restarted process resumes its hold or its place in the queue.
     ///
-    /// Everyone who uses the name at one time has the same hold: make it unique to the piece of work.
+    /// All processes that use the name at the same time share one hold, so make the name unique to the piece of work.
     pub fn claim_name(mut self, name: impl Into<String>) -> Self {
         self.claim_name = Some(name.into());
         self
     }
 
-    /// Asks for the lock only if the work of this key, 1 to 253 bytes of text, has not succeeded yet. If it has, by
-    /// now or during the wait, the request fails with [`Error::AlreadyDone`]. The lock must be a mutex.
+    /// Asks for the lock only if the work that `key` names has not succeeded yet. The key is 1 to 253 bytes of text. If
+    /// the work has already succeeded, or succeeds during the wait, the request fails with [`Error::AlreadyDone`]. The
+    /// lock must be a mutex.
     ///
-    /// Report success with [`Guard::done`], or let [`run_once`](Self::run_once) do all of that. After any other end
-    /// the next in line tries, also after a crash between the work and its report.
+    /// Report success with [`Guard::done`], or let [`run_once`](Self::run_once) run the work and report it. If the hold
+    /// ends in any other way, the next in line runs the work. That includes a crash between the work and its report.
     pub fn once(mut self, key: impl Into<String>) -> Self {
         self.spec.once = Some(key.into());
         self
     }
 
-    /// Newest wins. Each earlier waiter of this group, 1 to 253 bytes of text, and of this client's namespace fails
-    /// with [`Error::Superseded`], as this request does if a newer one comes while it waits.
+    /// Joins a group in which the newest request wins. The group's name is 1 to 253 bytes of text. Each earlier waiter
+    /// in the same group and namespace fails with [`Error::Superseded`]. So does this request, if a newer one arrives
+    /// while it waits.
     ///
-    /// If its claim expires while it waits, as in an outage, it fails with [`Error::Lost`]. Other requests queue again
-    /// then, which would make this one the newest.
+    /// If the claim expires while it waits, as in an outage, the request fails with [`Error::Lost`]. It does not queue
+    /// again as other requests do, because that would make it the newest of its group.
     pub fn supersede(mut self, group: impl Into<String>) -> Self {
         self.spec.supersede = Some(group.into());
         self
@@ -164,9 +167,9 @@ impl Acquire {
     ///
     /// # Errors
     ///
-    /// Those of acquiring, and [`Error::Lost`] if the hold ended before the work did. A release that fails
-    /// after the work ended in time is only logged. [`Error::Invalid`] with [`once`](Self::once), since this cannot
-    /// tell whether the work succeeded.
+    /// Any error from acquiring the lock, and [`Error::Lost`] if the hold ended before the work did. A release that
+    /// fails after the work ended in time is only logged. [`Error::Invalid`] if [`once`](Self::once) is set, since
+    /// `run` cannot tell whether the work succeeded.
     pub async fn run<F: IntoFuture>(self, work: impl FnOnce(Grant) -> F) -> Result<F::Output, Error> {
         self.run_with_hold(|hold| work(hold.grant())).await
     }
@@ -174,8 +177,9 @@ impl Acquire {
     /// As [`run`](Self::run), for work that cannot simply be dropped, such as a blocking thread. It gets a [`Hold`]
     /// to check between its steps.
     ///
-    /// A loss, or dropping this future, makes the handle invalid. The lock is then kept until every clone of it is
-    /// dropped, or the time already promised has run out. If a panic drops one, the claim is abandoned.
+    /// Losing the lock, or dropping this future, makes the `Hold` invalid. The lock is then kept until every clone of
+    /// the `Hold` is dropped, or the time already promised has run out. If a panic drops a clone, the claim is
+    /// abandoned.
     ///
     /// ```no_run
     /// # fn copy_batch(token: u64) -> bool { false }
@@ -211,8 +215,8 @@ impl Acquire {
     ///
     /// # Errors
     ///
-    /// [`Error::AlreadyDone`], and those of [`run`](Self::run). A report that fails is only logged, since an error
-    /// would have the caller repeat work that succeeded. [`Guard::done`] returns it.
+    /// [`Error::AlreadyDone`], and those of [`run`](Self::run). A failure to report success is only logged, since an
+    /// error would make the caller repeat work that succeeded. To get that error, use [`Guard::done`].
     pub async fn run_once<T, E, F>(
         self,
         key: impl Into<String>,

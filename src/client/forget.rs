@@ -19,13 +19,13 @@ const OPERATOR_SEARCH: Duration = Duration::from_millis(1500);
 const KEYS_SHOWN: usize = 5;
 
 impl Client {
-    /// Has a lock in this client's namespace drop a key of [`once`](crate::Acquire::once), so that its work runs
-    /// again. It waits until the key is gone, and gives the record that was dropped.
+    /// Removes a key of [`once`](crate::Acquire::once) from a lock in this client's namespace, so that the key's work
+    /// runs again. It waits until the key is gone, and gives the record that was dropped.
     ///
     /// # Errors
     ///
     /// [`Error::Invalid`] if there is no such lock or key. [`Error::Forbidden`] without the role `dlock-admin`.
-    /// [`Error::Unavailable`] if no operator acts within 10 s; the request then stands.
+    /// [`Error::Unavailable`] if no operator acts within 10 s; the request stays stored, and takes effect later.
     pub async fn forget(&self, lock: impl AsRef<str>, key: impl AsRef<str>) -> Result<DoneKey, Error> {
         let (lock, key) = (lock.as_ref(), key.as_ref());
         names::check_lock_name(lock).map_err(Error::invalid)?;

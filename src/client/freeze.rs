@@ -51,7 +51,7 @@ impl Client {
         Ok(self.freeze_and_show(lock.as_ref(), reason.into(), length).await?.freeze)
     }
 
-    /// Ends the freeze of a lock in this client's namespace, and gives it. `None` if it had none.
+    /// Ends the freeze of a lock in this client's namespace. Returns that freeze, or `None` if the lock had none.
     ///
     /// # Errors
     ///

@@ -42,7 +42,8 @@ impl Guard {
         self.hold.token()
     }
 
-    /// The lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
+    /// The holder's slot: the lowest number, counting from 0, that no other holder had when the lock was granted. With
+    /// it a semaphore can give each holder one of N things.
     pub fn slot(&self) -> u32 {
         self.hold.slot()
     }
@@ -82,13 +83,13 @@ impl Guard {
         self.hold.lost().await
     }
 
-    /// Renews with a longer TTL, of at most 720 h, and waits until that counts. The lock's `maxHold` caps it, which
-    /// [`valid_for`](Self::valid_for) then shows.
+    /// Renews with a longer TTL, of at most 720 h, and waits until the new TTL is in force. The lock's `maxHold` caps
+    /// the TTL; [`valid_for`](Self::valid_for) shows the result.
     ///
     /// # Errors
     ///
     /// [`Error::Invalid`] if it is shorter than the TTL in force. [`Error::Unavailable`] if no operator confirms it
-    /// within 8 s; the hold then goes on, and the longer TTL may still come to count.
+    /// within 8 s; the hold then goes on, and the longer TTL may still take effect.
     pub async fn extend_ttl(&mut self, ttl: Duration) -> Result<(), Error> {
         let ttl = Span::try_from(ttl).and_then(Ttl::try_from).map_err(|why| Error::invalid(format!("ttl: {why}")))?;
         let (answer, extended) = oneshot::channel();
@@ -107,9 +108,8 @@ impl Guard {
         self.part_and_report_loss(self.release_as_of_now()).await
     }
 
-    /// Ends the hold with its work unfinished. As after a crash, the lock then rests for its `recoveryDelay`, and
-    /// with manual recovery it stays taken until a person frees it. People see the first 1,024 characters of
-    /// the reason.
+    /// Ends the hold with its work unfinished. As after a crash, the lock then stays taken for its `recoveryDelay`, and
+    /// with manual recovery until a person frees it. People see the first 1,024 characters of the reason.
     ///
     /// # Errors
     ///

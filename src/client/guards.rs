@@ -10,8 +10,8 @@ use futures::{
 use super::{Guard, Hold, clock, guard::abandonment};
 use crate::rules::contender::{Error, PATIENCE, Parting, Receipt};
 
-/// Several held locks, from [`lock_all`](crate::lock_all). It is what a [`Guard`] is for one, and is lost when any
-/// of them is.
+/// Several held locks, from [`lock_all`](crate::lock_all). It works like a [`Guard`], and counts as lost when any one
+/// of its locks is lost.
 #[must_use = "dropping the guards releases the locks"]
 pub struct Guards {
     guards: Vec<Guard>,
@@ -23,7 +23,7 @@ impl Guards {
         Self { holds: guards.iter().map(Guard::hold).collect(), guards }
     }
 
-    /// Each lock's token and slot, in the order in which they were named. A handle speaks only of its own lock.
+    /// Each lock's token and slot, in the order in which they were named. Each [`Hold`] reports only on its own lock.
     pub fn holds(&self) -> &[Hold] {
         &self.holds
     }
@@ -43,11 +43,12 @@ impl Guards {
         first_loss(&self.guards).await
     }
 
-    /// Releases all. If the time of one has run out, the work may have been cut short, so all are abandoned instead.
+    /// Releases all the locks. If the time of any hold has run out, the work may have been cut short, so all are
+    /// abandoned instead.
     ///
     /// # Errors
     ///
-    /// The first of those of [`Guard::release`].
+    /// As for [`Guard::release`]. If several releases fail, the first error is returned.
     pub async fn release(self) -> Result<(), Error> {
         self.part(&self.release_as_of_now()).await
     }

@@ -31,9 +31,9 @@ pub struct History {
     pub since: Timestamp,
     /// All holds that have ended since then.
     pub totals: Tally,
-    /// The part of them that is only counted, by whole days in UTC: those under a second, and those before the last 50.
+    /// The holds that are only counted, by whole days in UTC: those shorter than a second or older than the last 50.
     pub unlisted: Tally,
-    /// The others, newest first.
+    /// The ended holds that are listed one by one, newest first.
     pub holds: Vec<HoldRecord>,
     /// The holds that have not ended, with the outcome `Held` and the present time in `endedAt`.
     pub running: Vec<HoldRecord>,

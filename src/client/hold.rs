@@ -56,13 +56,14 @@ impl Hold {
 
     /// The fencing token: above that of every earlier holder of this lock.
     ///
-    /// A process can stall between a check and a write. What must never take a stale holder's write
-    /// should keep the highest token it has seen, and refuse lower ones.
+    /// A process can stall between a check and a write. A system that must never accept a stale holder's write should
+    /// store the highest token it has seen, and refuse lower ones.
     pub fn token(&self) -> u64 {
         self.claim.status.token.unwrap_or_default()
     }
 
-    /// The lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
+    /// The holder's slot: the lowest number, counting from 0, that no other holder had when the lock was granted. With
+    /// it a semaphore can give each holder one of N things.
     pub fn slot(&self) -> u32 {
         self.claim.status.slot.unwrap_or_default()
     }

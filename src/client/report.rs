@@ -31,7 +31,7 @@ pub struct LockReport {
     pub token: Option<u64>,
     /// `token` in decimal digits, since JavaScript rounds a number above 2^53.
     token_text: Option<String>,
-    /// The value of the backend key, while a stranger has it.
+    /// The value of the backend key, while another program, cluster or lock holds that key.
     pub external_holder: Option<String>,
     /// Why nothing new is granted, while the lock is frozen.
     pub frozen: Option<Freeze>,
@@ -56,7 +56,7 @@ pub struct PoolItem {
     pub data: BTreeMap<String, String>,
     /// Why it is not handed out, if it is not.
     pub disabled: Option<String>,
-    /// Who has it, or had it last while it rests.
+    /// Who holds the item. While an ended hold still keeps the item taken, this is that hold's holder.
     pub holder: Option<String>,
 }
 
@@ -80,7 +80,7 @@ pub struct Holder {
     pub acquired_at: Timestamp,
     /// Why it must stop, if it must.
     pub revoked: Option<String>,
-    /// How the hold ended, if it has and still keeps its permit.
+    /// How the hold ended. Set only for a hold that has ended but still keeps its permit.
     #[cfg_attr(feature = "http", schema(value_type = Option<String>))]
     pub ended: Option<crate::api::Outcome>,
     /// The Job whose Pods share the hold, if it is a Job's.

@@ -21,7 +21,7 @@ pub(super) struct ClaimRequest {
     lock: String,
     /// The lock's namespace, if it is not the claim's. That lock must exist and allow this namespace.
     lock_namespace: Option<String>,
-    /// Who asks, for people. Equal names never share a lock. Default: `http@` and the caller's address.
+    /// A label that tells people who asks. Claims with the same label still exclude each other. Default: `http@` and the caller's address.
     #[schema(max_length = 253)]
     holder: Option<String>,
     /// Why the lock is held, for people.
@@ -44,7 +44,7 @@ pub(super) struct ClaimRequest {
     min_hold: Option<Span>,
     /// Higher priorities are served first. Default: 0.
     priority: Option<i32>,
-    /// A held claim on the same lock, as its 201 named it. This one is granted at once, with the same token.
+    /// A held claim on the same lock to re-enter: the `claim` and `uid` of its 201 response, as `name` and `uid`. The new claim is granted at once, with the same token.
     reenters: Option<Reference>,
     /// `Manual` keeps the lock taken after this claim expires or is abandoned, until a person deletes the claim.
     #[schema(value_type = Option<String>)]
@@ -57,13 +57,13 @@ pub(super) struct ClaimRequest {
     /// A group in which the newest wins: any text of up to 253 bytes as UTF-8. Its earlier waiters get 409 with the reason `Superseded`.
     #[schema(example = "web")]
     supersede: Option<String>,
-    /// With `supersede`: also revokes the group's earlier holders. Give it a `waitTimeout` in which they can stop. Default: false.
+    /// With `supersede`: also revokes the group's earlier holders. Set a `waitTimeout` that gives them time to stop. Default: false.
     preempt: Option<bool>,
     /// The item of a pool to wait for: up to 128 bytes as UTF-8. Default: any.
     item: Option<String>,
 }
 
-/// One object, and no later one of the same name.
+/// A reference to one object. The UID tells it apart from a later object of the same name.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with name and uid")]
 struct Reference {
@@ -100,7 +100,7 @@ impl ClaimRequest {
 /// What a renewal may ask for.
 #[derive(Default, Deserialize, ToSchema)]
 pub(super) struct RenewRequest {
-    /// A TTL no shorter than the present one: `1s` to `720h`, or `never`. The lock's `maxHold` caps it. Default: as it is.
+    /// A TTL no shorter than the present one: `1s` to `720h`, or `never`. The lock's `maxHold` caps it. Default: unchanged.
     #[schema(value_type = Option<String>, example = "10m")]
     pub ttl: Option<Ttl>,
 }
@@ -109,7 +109,7 @@ pub(super) struct RenewRequest {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"an object, such as {"reason": "step 3 failed"}"#)]
 pub(super) struct AbandonRequest {
-    /// For whoever finds the lock.
+    /// What was left unfinished. Others who look at the lock see this text.
     #[schema(min_length = 1, max_length = 1024, example = "step 3 failed")]
     pub reason: String,
 }
@@ -118,7 +118,7 @@ pub(super) struct AbandonRequest {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"an object, such as {"reason": "incident 4711"}"#)]
 pub(super) struct FreezeRequest {
-    /// For everybody who is kept waiting.
+    /// The reason, which every waiter is told.
     #[schema(min_length = 1, max_length = 1024, example = "incident 4711")]
     pub reason: String,
     /// How long it lasts on the cluster's clock: `1s` to `720h`. Default: until it is ended.

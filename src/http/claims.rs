@@ -37,7 +37,7 @@ pub(super) struct Granted {
     token: u64,
     /// `token` in decimal digits, since JavaScript rounds a number above 2^53.
     token_text: String,
-    /// The lowest number from 0 that no other holder had at the grant.
+    /// The holder's slot: the lowest number, counting from 0, that no other holder had when the lock was granted.
     slot: u32,
     /// The name of the item, if the lock is a pool.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,13 +70,13 @@ pub(super) struct Renewed {
     path = "/v1/namespaces/{namespace}/claims",
     params(
         ("namespace" = String, Path),
-        ("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A retry with the same key and the same bearer token takes up the same claim. Use a new UUID for each hold."),
+        ("Idempotency-Key" = Option<String>, Header, nullable = false, description = "A retry with the same key and the same bearer token resumes the same claim. Use a new UUID for each hold."),
     ),
     request_body = ClaimRequest,
     responses(
         (status = 201, description = "The lock is held.", body = Granted),
         (status = 409, description = "The lock is taken or frozen, or the wait timed out. With the reason `Superseded` a newer claim took its place: do not ask again."),
-        (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked, or one with `supersede` expired while it waited."),
+        (status = 410, description = "The claim of this Idempotency-Key has expired or was revoked, or a claim with `supersede` expired while it waited."),
         (status = 412, description = "The work of `once` is done already. Go on without doing it."),
         (status = 429, description = "Too many requests are under way."),
     )
@@ -127,7 +127,7 @@ async fn wait_for_grant(caller: &Caller, acquire: Acquire) -> Result<Granted, Pr
 
 /// Renew a hold
 ///
-/// Call it each third of the TTL. If it fails with 503, the time from the last answer still stands.
+/// Call this every third of the TTL. If it fails with 503, you may still act for the time that the last successful response gave you.
 #[utoipa::path(
     post,
     path = "/v1/namespaces/{namespace}/claims/{claim}/renew",
@@ -162,7 +162,7 @@ pub(super) async fn release(caller: Caller, path: Named) -> Result<StatusCode, P
 
 /// Abandon a hold
 ///
-/// Ends it with its work unfinished, as a crash would: the lock rests for its `recoveryDelay`, and with manual recovery it stays taken until a person frees it. Call this in place of a release if you stopped because your time ran out. A repeat succeeds.
+/// Ends the hold with its work unfinished, as a crash would. The lock stays taken for its `recoveryDelay`, and with manual recovery until a person frees it. Call this in place of a release if you stopped because your time ran out. A repeat succeeds.
 #[utoipa::path(
     post,
     path = "/v1/namespaces/{namespace}/claims/{claim}/abandon",

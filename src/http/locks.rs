@@ -38,7 +38,7 @@ pub(super) struct Paging {
     /// The most locks to answer with. Default: 100.
     #[param(minimum = 1, maximum = 500)]
     limit: Option<u32>,
-    /// The `continue` of the page before, percent-encoded. It is good for about five minutes.
+    /// The `continue` value of the previous page, percent-encoded. It is valid for about five minutes.
     r#continue: Option<String>,
 }
 
@@ -61,7 +61,7 @@ impl Reach {
 #[derive(Serialize, ToSchema)]
 pub(super) struct LockPage {
     locks: Vec<LockSummary>,
-    /// Pass this on for the next page. Null on the last.
+    /// Send this as the `continue` parameter to get the next page. Null on the last page.
     #[schema(required)]
     r#continue: Option<String>,
 }
@@ -148,7 +148,7 @@ pub(super) async fn inspect(caller: Caller, path: Named) -> Result<Response, Pro
 
 /// Freeze a lock
 ///
-/// Nothing new is granted, holders finish, and waiters keep their places and are told the reason. A missing lock is made, and an earlier freeze replaced. It needs the role dlock-admin.
+/// Nothing new is granted, holders finish, and waiters keep their places and are told the reason. A missing lock is created, and an earlier freeze is replaced. It needs the role dlock-admin.
 #[utoipa::path(
     put,
     path = "/v1/namespaces/{namespace}/locks/{lock}/freeze",
