@@ -1,5 +1,5 @@
-# A key that is left empty has its default. In resources, the security contexts and the dashboard's
-# labels it takes that setting away instead.
+# A key that is left empty (null) gets its default. The exceptions are resources, the security
+# contexts and the dashboard's labels, where an empty key removes that setting.
 
 image:
   # Where your nodes pull dlock from. The default is the name that `make image` gives it, which
@@ -19,7 +19,7 @@ fullnameOverride: ""
 # Labels for every object of the chart.
 commonLabels: {}
 
-# Serve this namespace alone, with no rights outside it but for the leader's Lease.
+# Serve only this namespace. The operator gets no rights outside it, except on the leader's Lease.
 # Claims across namespaces are then refused. Empty serves the whole cluster.
 watchNamespace: ""
 
@@ -29,9 +29,10 @@ log:
   # A level (error, warn, info, debug, trace), or a filter such as "info,dlock=debug".
   level: info
 
-# The next three are cluster-wide: in a cluster with several releases, only one may have them.
+# crds, userRoles and admissionPolicies are cluster-wide: if a cluster has several releases,
+# enable them in only one.
 crds:
-  # Install the CRDs and upgrade them with the release. Uninstalling keeps them, and so every lock.
+  # Install the CRDs and upgrade them with the release. Uninstalling keeps the CRDs and all locks.
   install: true
 
 userRoles:
@@ -68,8 +69,8 @@ operator:
   # More environment variables, as in a container's spec.
   env: []
 
-# Redis and memcached servers that locks may name. Each entry is one of the operator's config file
-# (docs/backends.md), with a key of a Secret in the release's namespace in place of each file:
+# Redis and memcached servers that locks may name. Each is written as in the operator's config file
+# (docs/backends.md), except that a key of a Secret in the release's namespace replaces each file:
 # urlSecret, passwordSecret, sentinelPasswordSecret, caSecret, certSecret and keySecret.
 #
 #   - name: shop-redis
@@ -99,7 +100,7 @@ http:
     # 0 means 443 with TLS and 80 without.
     port: 0
     # SingleStack, PreferDualStack or RequireDualStack. Empty means PreferDualStack for a ClusterIP, and
-    # one family for the other types, so that no address is opened to the outside unasked.
+    # one IP family for the other types, so that no address is exposed that you did not ask for.
     ipFamilyPolicy: ""
     # Added to the Service, such as a load balancer's settings.
     annotations: {}

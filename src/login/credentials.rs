@@ -87,7 +87,8 @@ impl Credentials {
                 return Ok(true);
             }
             if let Some(fallback) = state.fallback.take() {
-                let failure = Error::Credentials(format!("{} gave new ones that are refused too", self.source_name));
+                let failure =
+                    Error::Credentials(format!("{} gave new credentials that are refused too", self.source_name));
                 (state.current, state.failure, state.refresh_at) = (fallback, Some(failure), Some(Timestamp::now()));
                 return Ok(true);
             }

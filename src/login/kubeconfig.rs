@@ -200,7 +200,9 @@ impl UserEntry {
     /// Changes some of those settings. Like kubectl it writes in place, which keeps links, mounts and the file's mode.
     pub fn save_provider_settings(&self, changes: &[(&str, &str)]) -> io::Result<()> {
         let mut documents = yaml::read(&self.file)?;
-        let settings = self.provider_in(&mut documents).ok_or_else(|| io::Error::other("the user has gone"))?;
+        let settings = self
+            .provider_in(&mut documents)
+            .ok_or_else(|| io::Error::other("the user is no longer in the kubeconfig"))?;
         for (name, value) in changes {
             settings[name] = Value::from(*value);
         }

@@ -80,7 +80,8 @@ impl Oidc {
             return Ok(());
         }
         let answer = self.redeem().await?;
-        let id_token = answer["id_token"].as_str().ok_or("the issuer gave none. The login needs the scope openid")?;
+        let id_token =
+            answer["id_token"].as_str().ok_or("the issuer sent no id_token. The login needs the scope openid")?;
         let refresh_token = answer["refresh_token"].as_str().filter(|token| !token.is_empty());
         let tokens: Vec<_> = [(ID_TOKEN, id_token)].into_iter().chain(Some(REFRESH_TOKEN).zip(refresh_token)).collect();
         self.settings.extend(tokens.iter().map(|&(name, token)| (name.to_owned(), token.to_owned())));
@@ -150,7 +151,7 @@ impl Oidc {
             (new.scheme, new.authority) = (new.scheme.or(old.scheme), new.authority.or(old.authority));
             url = Uri::from_parts(new)?;
         }
-        Err(format!("{issuer} redirects without end").into())
+        Err(format!("{issuer} redirects too many times").into())
     }
 
     async fn send(&self, mut request: Request<String>) -> Result<Response<Value>, BoxError> {

@@ -121,11 +121,11 @@ fn credential_in(output: &[u8]) -> Result<Credential, String> {
         (None, None) => None,
         (chain, key) => {
             let loaded = tls::client_certificate(chain.unwrap_or_default().as_ref(), key.unwrap_or_default().as_ref());
-            Some(loaded.map_err(|cause| format!("gave what cannot be used: {cause}"))?)
+            Some(loaded.map_err(|cause| format!("gave a certificate or key that cannot be used: {cause}"))?)
         }
     };
     let authorization = status.token.as_deref().map(bearer).transpose();
-    let authorization = authorization.map_err(|cause| format!("gave what cannot be used: {cause}"))?;
+    let authorization = authorization.map_err(|cause| format!("gave a token that cannot be used: {cause}"))?;
     // The last day of 9999, which some write for never, is out of jiff's range.
     let expires = status.expiration_timestamp.and_then(|text| text.parse().ok());
     Ok(Credential { authorization, certificate, expires })

@@ -32,7 +32,7 @@ pub fn read(path: &Path) -> io::Result<Vec<Value>> {
 pub fn write(documents: &[Value]) -> io::Result<String> {
     // `read` has lost the digits of such a word.
     if serde_json::to_string(documents)?.contains(r#"".inf""#) {
-        return Err(io::Error::other("it has a word like 12e4567 that would be lost: put that in quotes"));
+        return Err(io::Error::other("a value like 12e4567 would be read as a number and lost: put it in quotes"));
     }
     serde_saphyr::to_string_multiple(documents).map_err(io::Error::other)
 }

@@ -25,7 +25,12 @@ pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &R
         }
         Request::FailPod { pod, reason, message } => {
             metrics.refused(reason);
-            tracing::info!(pod = pod.meta.name, reason, detail = message, "ended a Pod that may wait no longer");
+            tracing::info!(
+                pod = pod.meta.name,
+                reason,
+                detail = message,
+                "failed a Pod whose wait-timeout has run out"
+            );
             vec![Event::on_pod(&pod.id(), true, &format!("Lock{reason}"), message)]
         }
         _ => Vec::new(),
@@ -114,7 +119,7 @@ fn freeze_changed(old: &Lock, status: &DistributedLockStatus) -> Option<Event> {
         (before, Some(now)) if now.holds() && before.is_none_or(|it| it.message != now.message) => {
             ("Frozen", now.message.clone())
         }
-        (Some(before), None) => ("Unfrozen", format!("Open to grants again. It was: {}", before.message)),
+        (Some(before), None) => ("Unfrozen", format!("The lock is open to grants again. Before: {}", before.message)),
         _ => return None,
     };
     tracing::info!(detail = note, "{}", reason.to_lowercase());

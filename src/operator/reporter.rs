@@ -84,7 +84,7 @@ impl Reporter {
 
     pub fn release_unannounced(&self, backend: &str, remedy: &str) {
         if let Some(left_out) = self.complaints.admit(format!("unannounced/{backend}")) {
-            let effect = "Redis refused to announce a release, so the other library's waiters sleep on";
+            let effect = "Redis refused to announce a release, so the other library's waiters are not woken";
             tracing::warn!(backend, left_out, "{effect}; {remedy}");
         }
     }

@@ -43,8 +43,8 @@
         variables.isPodUpdate ||
         !variables.pod.?metadata.?annotations[?'dlock.dev/lock-name'].orValue('').matches(r'[,;]|^\[')
       message: >-
-        dlock.dev/lock-name looks like a list, but it is the name of one lock, which excludes none of those
-        in the list: name a single lock, and list the others in dlock.dev/more-locks
+        dlock.dev/lock-name looks like a list, but it is read as the name of one lock, so none of the listed
+        locks is taken: name a single lock, and list the others in dlock.dev/more-locks
     - expression: "!variables.gated || !('dlock.dev/item' in variables.annotations)"
       message: >-
         the operator overwrites dlock.dev/item with the item that it grants: to ask for one, write dlock.dev/want-item
@@ -54,12 +54,12 @@
         variables.job.?podFailurePolicy.?rules.orValue([]).exists(rule,
         rule.?onPodConditions.orValue([]).exists(condition, condition.type == 'dlock.dev/Refused'))
       message: >-
-        a Pod that passes dlock.dev/wait-timeout fails, and the Job then makes another that waits again:
+        a Pod that exceeds dlock.dev/wait-timeout fails, and the Job then makes another Pod that waits again:
         to skip the turn, set backoffLimit: 0, or podFailurePolicy:
         {rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused}]}]}
     - expression: >-
         !variables.timesOut || request.kind.kind in ['Pod', 'Job', 'CronJob']
       messageExpression: >-
-        'a Pod that passes dlock.dev/wait-timeout fails, and a ' + request.kind.kind +
+        'a Pod that exceeds dlock.dev/wait-timeout fails, and a ' + request.kind.kind +
         ' replaces failed Pods without end: remove the annotation, so that the Pod waits for its turn'
 {{- end }}

@@ -44,7 +44,7 @@
   "is no priority: write a whole number from -2147483648 to 2147483647") }}
 {{- include "dlock.checkAnnotation" (list "lock-namespace"
   `value.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')`
-  "cannot name a namespace: write the lock's, or remove the annotation for the Pod's own") }}
+  "cannot name a namespace: write the lock's namespace, or remove the annotation to use the Pod's own") }}
 {{- include "dlock.checkAnnotation" (list "scope"
   `value in ['Pod', 'Job']`
   "names no scope: write Pod or Job") }}
@@ -56,10 +56,10 @@
 {{- $duration := `^\+?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|[uµμ]s|ms|s|m|h))+)$` }}
 {{- include "dlock.checkAnnotation" (list "wait-timeout"
   (printf `value.matches(r'%s') && !value.matches('%s') && duration(value) <= duration('720h')` $duration $huge)
-  "is no duration from 0s to 720h: write a number and a unit (ms, s, m or h), such as 90s or 1h30m, or 0s for a try") }}
+  "is no duration from 0s to 720h: write a number and a unit (ms, s, m or h), such as 90s or 1h30m, or 0s not to wait") }}
 {{- include "dlock.checkAnnotation" (list "want-item"
   `value != '' && size(bytes(value)) <= 128 && !value.matches(r'\p{Cc}')`
-  "cannot name an item: write the name of one in the pool, or remove the annotation for any") }}
+  "cannot name an item: write the name of an item in the pool, or remove the annotation to take any item") }}
 {{- include "dlock.checkAnnotation" (list "note"
   `size(value) <= 1024`
   "is too long: shorten it to at most 1024 characters") }}

@@ -38,7 +38,7 @@ impl Delay<'_> {
             Self::NextLock(_) => return None,
             Self::LiftFailed(_) => "Let the operator patch that Pod",
             Self::OtherGates(_) => "Look at the controller that owns that gate",
-            Self::Pending(_) => "Mend it",
+            Self::Pending(_) => "Fix what keeps the Pod from starting",
         };
         let (holder, kind, name) = match &entry.job {
             Some(job) => (format!("Job {}, whose Pod {pod}", job.name), "job", job.name.as_str()),

@@ -125,7 +125,7 @@ impl Visit<'_> {
             Ok(request) if request.asks[0].lock() == (&self.gate.id.namespace, &self.gate.id.name) => NO_JOB,
             Ok(_) => return None,
         };
-        self.tell(INVALID_LOCK_REQUEST, format!("The gate stays shut: {mistake}."))
+        self.tell(INVALID_LOCK_REQUEST, format!("The Pod's scheduling gate stays in place: {mistake}."))
     }
 
     fn lacks_claim(&self, turn: Turn<'_>) -> bool {
@@ -134,7 +134,7 @@ impl Visit<'_> {
 
     fn file_claim(&self, turn: Turn<'_>) -> Option<PodStep> {
         let failure =
-            self.known.filing_failure().map(|error| format!("Claim {} cannot be filed: {error}", turn.ask.claim));
+            self.known.filing_failure().map(|error| format!("Claim {} cannot be created: {error}", turn.ask.claim));
         self.speaks_for_its_job(turn)
             .then(|| failure.and_then(|it| self.tell_refusal(it)).unwrap_or(PodStep::FileClaim))
     }
@@ -168,7 +168,7 @@ impl Visit<'_> {
             ClaimPhase::Refused => self.tell_refusal(refusal(claim)).or_else(note_queueing),
             ClaimPhase::Held | ClaimPhase::Revoked if is_of_job => {
                 self.gate.lock.entry(&claim.meta.uid)?;
-                tell_wait("Its Job's hold takes no more Pods. The Job queues again once the others have ended.")
+                tell_wait("The Job's hold takes no more Pods. The Job queues again once its other Pods have ended.")
             }
             ClaimPhase::Held => {
                 let hold = self.holds().find(|entry| entry.uid == claim.meta.uid && entry.revoked.is_none())?;
@@ -178,7 +178,7 @@ impl Visit<'_> {
             }
             ClaimPhase::Revoked if self.pod.asks().len() > 1 => None,
             ClaimPhase::Revoked => {
-                self.tell_refusal(format!("The hold on lock {lock} was revoked before the start. Delete this Pod."))
+                self.tell_refusal(format!("The hold on lock {lock} was revoked before the Pod ran. Delete this Pod."))
             }
             _ if matches!(Ending::recorded_in(status), Some(Ending::GivenBack | Ending::JobSuspended)) => {
                 tell_wait(status.message())

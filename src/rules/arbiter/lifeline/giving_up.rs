@@ -34,11 +34,11 @@ impl Visit<'_> {
         // A hold with no round cannot be given back.
         for hold in self.holds().filter(|hold| turn::round_in(hold, self.pod).is_some()) {
             if turn.is_none_or(|turn| turn.ask.claim != hold.claim) {
-                return Some(format!("Its request has changed since it got lock {lock}."));
+                return Some(format!("The Pod's request has changed since it got lock {lock}."));
             } else if turn.is_some_and(|turn| turn.stage == Stage::Later) {
-                return Some(format!("It got lock {lock} while it lacked one that it must take first."));
+                return Some(format!("The Pod got lock {lock} while it lacked another lock that it must take first."));
             } else if must_stop(hold) {
-                return Some(format!("The hold on lock {lock} must end before the start."));
+                return Some(format!("The hold on lock {lock} must end, and the Pod has not started."));
             }
         }
         let (turn, claim) = (turn?, self.claim(turn?));
@@ -71,7 +71,7 @@ impl Visit<'_> {
         let limit = self.pod.valid_request()?.wait_timeout.as_ref().filter(|_| self.wait_has_run_out(turn))?;
         let lock = text::brief(&turn.ask.spec.lock, 200);
         let (reason, summary) = match limit.get().is_zero() {
-            true => (reason::BUSY, format!("Lock {lock} could not be had at once.")),
+            true => (reason::BUSY, format!("Lock {lock} was not available at once.")),
             false => (reason::TIMED_OUT, format!("Lock {lock} was not granted within {limit}.")),
         };
         let failure = self.known.write_failure().map(|error| {
@@ -98,7 +98,7 @@ impl Visit<'_> {
         match (self.claim(turn).map(|claim| &claim.status), ready) {
             (Some(status), Some(ready)) if status.reason() == reason::QUEUED => &ready.message,
             (Some(status), _) if status.phase != Some(ClaimPhase::Held) => status.message(),
-            _ => self.known.filing_failure().unwrap_or("The operator came to it too late."),
+            _ => self.known.filing_failure().unwrap_or("The operator did not handle the request in time."),
         }
     }
 }

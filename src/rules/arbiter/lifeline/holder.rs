@@ -113,9 +113,9 @@ impl SpecHolder {
             None if record.uid.is_some() && earlier.is_some() && revoked.is_none() => return earlier.cloned(),
             None => match &self.filing_failure {
                 Some(error) => {
-                    (false, reason::LOCK_UNAVAILABLE, format!("Claim {} cannot be filed: {error}", record.name))
+                    (false, reason::LOCK_UNAVAILABLE, format!("Claim {} cannot be created: {error}", record.name))
                 }
-                None => (false, reason::QUEUED, format!("Filing claim {}.", record.name)),
+                None => (false, reason::QUEUED, format!("Creating claim {}.", record.name)),
             },
         };
         Some(Condition::new(Condition::ACQUIRED, holds, reason, message, &lock.status.conditions, now.wall))
