@@ -22,7 +22,7 @@ use super::{Condition, ItemData, Recovery, Span, Ttl, validation};
     selectable = ".spec.lock",
     selectable = ".status.phase",
     validation = validation::added_ttl_is_not_shorter(),
-    doc = "One request for a DistributedLock. Create it to queue, wait for its Acquired condition, and delete it to release the lock or leave the queue. Its UID is the ownership.",
+    doc = "One request for a DistributedLock. Create it to queue, wait for its Acquired condition, and delete it to release the lock or leave the queue. The claim's UID identifies the owner of the hold.",
     printcolumn(name = "Lock", type_ = "string", json_path = ".spec.lock"),
     printcolumn(name = "Holder", type_ = "string", json_path = ".status.holder"),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
@@ -79,7 +79,7 @@ pub struct LockClaimSpec {
     #[x_kube(validation = validation::namespace(), validation = validation::fixed("lockNamespace"))]
     #[schemars(length(max = 63))]
     pub lock_namespace: Option<String>,
-    /// Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name.
+    /// A label that tells people who asks. Claims with the same label still exclude each other. Default: the claim's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     #[x_kube(validation = validation::fixed("holder"))]
@@ -89,7 +89,7 @@ pub struct LockClaimSpec {
     #[schemars(length(max = 1024))]
     #[x_kube(validation = validation::fixed("note"))]
     pub note: Option<String>,
-    /// `Exclusive` (the default) takes `permits` of the lock's. `Shared` claims hold together, and never beside an Exclusive one.
+    /// `Exclusive` (the default) takes as many of the lock's permits as `permits` says. `Shared` claims hold together, and never beside an Exclusive one.
     #[serde(default)]
     #[x_kube(validation = validation::fixed("mode"))]
     pub mode: Mode,
@@ -98,7 +98,7 @@ pub struct LockClaimSpec {
     #[schemars(range(min = 1, max = 1000), extend("format" = "int32"))]
     #[x_kube(validation = validation::fixed("permits"))]
     pub permits: u32,
-    /// How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter, and the longer one counts once `status.ttl` shows it.
+    /// How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter. A longer TTL is in force once `status.ttl` shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = validation::ttl(), validation = validation::ttl_only_grows())]
     pub ttl: Option<Ttl>,
@@ -115,11 +115,11 @@ pub struct LockClaimSpec {
     #[schemars(range(min = i32::MIN, max = i32::MAX))]
     #[x_kube(validation = validation::fixed("priority"))]
     pub priority: i32,
-    /// A Held claim on the same lock, in this namespace. This claim is granted at once with its token, permits, age and revocation, and the permits are free when all have ended. Refused if that claim is not Held, or is Shared and this is not.
+    /// A Held claim on the same lock, in this namespace. This claim re-enters that hold: it is granted at once, and shares the hold's token, permits, age and revocation. The permits are free when all claims of the hold have ended. Refused if the named claim is not Held, or is Shared while this claim is not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = validation::fixed("reenters"))]
     pub reenters: Option<ObjectRef>,
-    /// `Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`.
+    /// `Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. If the lock says `Manual`, a claim cannot override it with `Automatic`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = validation::fixed("recovery"))]
     pub recovery: Option<Recovery>,
@@ -141,7 +141,7 @@ pub struct LockClaimSpec {
     #[schemars(length(max = 253))]
     #[x_kube(validation = validation::group(), validation = validation::fixed("supersede"))]
     pub supersede: Option<String>,
-    /// With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Not while the lock is frozen or closed.
+    /// With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Nobody is preempted while the lock is frozen or closed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[x_kube(validation = validation::fixed("preempt"))]
     pub preempt: bool,
@@ -150,7 +150,7 @@ pub struct LockClaimSpec {
     #[schemars(length(max = 128))]
     #[x_kube(validation = validation::item_name(), validation = validation::fixed("item"))]
     pub item: Option<String>,
-    /// Any change is a renewal. The value is never compared with a clock. A waiter that has it must renew within its TTL or 30 s, whichever is less; one without it waits until `waitTimeout`. dlock's clients end it with ` dlock.dev/unacknowledged` until they have seen the grant.
+    /// Any change is a renewal. The value is never compared with a clock. A waiter that sets this field must renew within its TTL or 30 s, whichever is less; a waiter without it waits until `waitTimeout`. dlock's clients end the value with ` dlock.dev/unacknowledged` until they have seen the grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub renew_time: Option<String>,
@@ -163,7 +163,7 @@ pub struct LockClaimSpec {
     #[schemars(length(min = 1, max = 1024))]
     #[x_kube(validation = validation::set_once("abandon"))]
     pub abandon: Option<String>,
-    /// Set this to true when the work of `once` has succeeded, and leave the claim for the operator. It records the key, then ends the claim as Released, with reason `Done`. It counts only on a claim that was granted and is not final. Cannot be unset, and cannot go with `pod` or `abandon`.
+    /// Set this to true when the work of `once` has succeeded, and do not delete the claim. The operator records the key, then ends the claim as Released, with reason `Done`. The field counts only on a claim that was granted and is not final. Cannot be unset, and cannot go with `pod` or `abandon`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub done: bool,
 }
@@ -208,7 +208,7 @@ pub enum Mode {
     Shared,
 }
 
-/// One object, and no later one of the same name.
+/// A reference to one object. The UID tells it apart from a later object of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ObjectRef {
@@ -232,7 +232,7 @@ impl ObjectRef {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LockClaimStatus {
-    /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. A lock keeps only its last 100 that were never granted. Empty until an operator has seen the claim.
+    /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Of a lock's final claims that were never granted, only the last 100 are kept. Empty until an operator has seen the claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<ClaimPhase>,
     /// `spec.holder`, or else the claim's name.
@@ -242,7 +242,7 @@ pub struct LockClaimStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub token: Option<u64>,
-    /// The lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
+    /// The holder's slot: the lowest number, counting from 0, that no other holder had when the lock was granted. With it a semaphore can give each holder one of N things.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
     pub slot: Option<u32>,
@@ -263,13 +263,13 @@ pub struct LockClaimStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub arrival: Option<u64>,
-    /// When a TTL above a minute runs out, so that a restart of the operator does not begin it again.
+    /// When the TTL runs out. It is stored for a TTL above a minute, so that a restart of the operator does not restart the TTL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Deadline>,
     /// Set on a lock with a backend: a grant or renewal counts only once this has reached its `metadata.generation`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_generation: Option<i64>,
-    /// True if this claim made its lock, which can show a mistyped name or namespace.
+    /// True if the lock was created for this claim. If you expected the lock to exist, check its name and namespace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub created_lock: bool,
     /// `Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`. `AwaitingAcknowledgement`: present while the grant would be taken back without a renewal.

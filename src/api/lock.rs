@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DistributedLockStatus, Freeze, Item, Span, Ttl, validation};
 
-/// The lock's policy, which belongs in Git; and `holder` and `frozen`, which do not.
+/// The lock's policy. Keep it in Git, except for `holder` and `frozen`, which change at run time.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[kube(
     group = "dlock.dev",
@@ -52,7 +52,7 @@ pub struct DistributedLockSpec {
     /// What follows an unclean end: an expiry, an abandoned claim, or a Pod that vanished while running. `Automatic` (the default) passes the permit on. `Manual` keeps it taken until that claim is deleted.
     #[serde(default)]
     pub recovery: Recovery,
-    /// How long the permit rests after an unclean end. Default: `0s`.
+    /// How long the permit stays taken after an unclean end (see `recovery`). Default: `0s`.
     #[serde(default)]
     #[x_kube(validation = validation::duration("0s"))]
     pub recovery_delay: Span,
@@ -71,7 +71,7 @@ pub struct DistributedLockSpec {
     /// While this is set nothing new is granted, holders finish and may re-enter, and waiters keep their places. The Frozen condition turns true once no late grant can happen. `dlock freeze` sets it, and waits for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frozen: Option<Freeze>,
-    /// Set this to your name to take the lock, then wait for the Acquired condition. Clearing it, or deleting the lock, releases it. It lasts for `ttl` and is not taken again until cleared or changed. Another name is rejected until this one is cleared or has ended.
+    /// Set this to your name to take the lock, then wait for the Acquired condition. Clearing it, or deleting the lock, releases it. The hold lasts for `ttl`, and the lock is not taken again until this field is cleared or changed. Another name is rejected until the field is cleared or the hold has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub holder: Option<String>,

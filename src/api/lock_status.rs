@@ -19,10 +19,10 @@ pub struct DistributedLockStatus {
     /// The oldest holder and how many more there are, for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holder: Option<String>,
-    /// How many of how many permits are taken, and how many of those holds are revoked or have ended, for people.
+    /// A summary for people, such as `3/3 (1 ended)`: the permits taken, the permits in all, and how many of the holds are revoked or have ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taken: Option<String>,
-    /// Everything that has a permit, oldest first, with the holds that have ended and keep theirs.
+    /// Every hold that has a permit, oldest first. This includes holds that have ended but still keep their permit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Entry>,
     /// The data of each item in `holders`, as it was at the grant.
@@ -48,7 +48,7 @@ pub struct DistributedLockStatus {
     /// The last 100 keys of `once` whose work has succeeded, newest first. `dlock forget` drops one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub done: Vec<DoneKey>,
-    /// The text that claims name this lock by, if that is not the object's name.
+    /// The lock name that claims use, if it differs from the object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock_name: Option<String>,
     /// The claim that the operator files for `spec.holder`.
@@ -60,13 +60,13 @@ pub struct DistributedLockStatus {
     /// The backend key that this lock has, or is about to take or let go.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend_key: Option<BackendKey>,
-    /// The value of the backend key while a stranger has it and someone here waits.
+    /// The value of the backend key while another program, cluster or lock holds that key and a claim waits for this lock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_holder: Option<String>,
     /// `Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once `spec.frozen` has stopped every new grant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// The `metadata.generation` that this status answers.
+    /// The `metadata.generation` that this status was computed from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 }
@@ -140,7 +140,7 @@ pub enum LockPhase {
     Blocked,
 }
 
-/// One claim's place on the lock, with whatever must outlive that claim.
+/// One claim's hold on the lock. It includes the facts that are still needed after the claim is deleted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -161,7 +161,7 @@ pub struct Entry {
     /// The holder's slot.
     #[schemars(with = "i32")]
     pub slot: u32,
-    /// The item of the pool that it has. An entry with none keeps every item of a pool taken.
+    /// The item of the pool that it has. A hold with no item keeps every item of a pool taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<String>,
     /// The holder's fencing token.
@@ -169,7 +169,7 @@ pub struct Entry {
     pub token: u64,
     /// When the hold began.
     pub acquired_at: Timestamp,
-    /// The milliseconds that it waited for that.
+    /// How many milliseconds the claim waited for the grant.
     #[serde(default, skip_serializing_if = "is_zero")]
     #[schemars(with = "i64")]
     pub waited_ms: u64,
@@ -183,14 +183,14 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub pod: Option<ObjectRef>,
-    /// How often that Pod had given its locks back before this grant. If it does so again, this hold ends.
+    /// How many times the Pod in `pod` had given its locks back before this grant. If it gives them back again, this hold ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub round: Option<u32>,
     /// The Job whose Pods share this hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobHold>>,
-    /// Why that Pod or Job has not started, from 10 s after the grant. The Ready condition says more.
+    /// Why the holding Pod or Job has not started. It is set no sooner than 10 s after the grant. The Ready condition says more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_started: Option<String>,
     /// The permit stays taken this long after `acquiredAt`.
@@ -200,7 +200,7 @@ pub struct Entry {
     /// Why the hold, with its re-entries, must stop: `Revoked`, `Preempted`, `MaxHoldExceeded` or `BackendLost`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revoked: Option<String>,
-    /// Who asked for that and why, kept while the lock has at most 200 holders.
+    /// Who asked for the revocation, and why. It is kept while the lock has at most 200 holders.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revocation: Option<Box<Revocation>>,
     /// Set once the hold has ended, while it still keeps its permit.
@@ -224,7 +224,7 @@ pub struct End {
     pub outcome: Outcome,
     /// When it ended.
     pub at: Timestamp,
-    /// The permit rests this long after `at`: the lock's `recoveryDelay`.
+    /// The permit stays taken this long after `at`: the lock's `recoveryDelay`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub rest: Option<Span>,

@@ -187,7 +187,7 @@ pub fn data_keys_differ_as_variables() -> Rule {
     let [a, b] = ["a", "b"].map(|key| format!("{key}.upperAscii().replace('-', '_').replace('.', '_')"));
     rule(
         format!("self.all(a, self.all(b, size(a) != size(b) || a >= b || {a} != {b}))"),
-        "two keys would give the same variable DLOCK_ITEM_..., which has capitals, and '_' for '-' and '.': rename one",
+        "two keys give the same variable DLOCK_ITEM_..., as case is ignored and '-' and '.' become '_': rename one",
     )
 }
 

@@ -56,7 +56,7 @@ async fn status_and_refusals_name_each_item_and_who_has_it() {
     ] {
         ends(stage.start(&format!("run envs {flags} -- true")), code, said).await;
     }
-    ends(stage.start("run db --item blue -- true"), 2, "no pool").await;
+    ends(stage.start("run db --item blue -- true"), 2, "not a pool").await;
     stage.ok(&format!("release {}", held["claim"])).await;
     ends(waiter, 0, "").await;
 }

@@ -33,7 +33,7 @@ pub fn objection(known: &Knowledge, claim: &Claim) -> Option<Why> {
         return Some(Why::new(reason::LOCK_DELETED, "The lock is being deleted. Claim it again once it is gone."));
     }
     let max_hold = lock.spec.max_hold.as_ref().filter(|_| claim.spec.recovery == Some(Recovery::Manual))?;
-    let message = format!("recovery: Manual could outlast the lock's maxHold of {max_hold}. Claim it without.");
+    let message = format!("recovery: Manual could outlast the lock's maxHold of {max_hold}. Remove recovery.");
     Some(Why::new(reason::INVALID, message))
 }
 

@@ -34,14 +34,14 @@ pub fn objection(claim: &Claim, lock: &Lock) -> Option<Why> {
     let permits = lock.spec.permits;
     already_done(claim, &lock.status).or_else(|| {
         let message =
-            format!("once needs a mutex, and this lock has {permits} permits. Use a lock with one, or leave once out.");
+            format!("once needs a mutex, and this lock has {permits} permits. Use a mutex, or leave once out.");
         (permits > 1).then(|| Why::new(reason::INVALID, message))
     })
 }
 
 /// Why a claim that reports its work as done before any grant must be refused.
 pub fn done_too_soon(claim: &Claim) -> Option<Why> {
-    let message = "done was set before the grant, so nothing is recorded. Create a new claim, and set it once Held.";
+    let message = "done was set before the grant, so nothing is recorded. Create a new claim, and set done when Held.";
     claim.spec.done.then(|| Why::new(reason::INVALID, message))
 }
 

@@ -17,17 +17,17 @@ const ITEMS_SHOWN: usize = 10;
 pub fn objection(claim: &Claim, lock: &Lock) -> Option<Why> {
     let spec = Some(&claim.spec).filter(|spec| spec.reenters.is_none())?;
     let Some(items) = &lock.spec.items else {
-        let message = "It asks for an item, and this lock is no pool. Check the lock's name, or leave the item out.";
+        let message = "It asks for an item, but this lock is not a pool. Check the lock's name, or leave the item out.";
         return spec.item.as_ref().map(|_| Why::new(reason::UNKNOWN_ITEM, message));
     };
     if spec.mode != Mode::Exclusive || spec.permits != 1 || spec.once.is_some() {
-        let message = "This lock is a pool, so a claim is Exclusive, takes one item and has no once. Claim it so.";
+        let message = "This lock is a pool, so a claim is Exclusive and takes one item. Remove mode, permits and once.";
         return Some(Why::new(reason::INVALID, message));
     }
     let wanted = text::printable(spec.item.as_ref().filter(|name| lock.spec.item(name).is_none())?);
     let names: Vec<_> = items.iter().take(ITEMS_SHOWN).map(|item| text::printable(&item.name)).collect();
     let advice = match items.len() {
-        0 => "It has none at all: add it to the lock's spec.items".to_owned(),
+        0 => "It has no items at all: add the item to the lock's spec.items".to_owned(),
         1..=ITEMS_SHOWN => format!("Ask for one of {}", names.join(", ")),
         all => format!("Ask for one of {}, or of the {} others in spec.items", names.join(", "), all - ITEMS_SHOWN),
     };

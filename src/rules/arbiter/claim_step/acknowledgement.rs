@@ -31,6 +31,6 @@ pub fn take_back(case: &Case<'_>, why: Why) -> Step {
 pub fn lapsed() -> Why {
     Why::new(
         reason::NOT_ACKNOWLEDGED,
-        "Granted, but its client never took the grant up. Create a new claim to queue again.",
+        "Granted, but its client never acknowledged the grant. Create a new claim to queue again.",
     )
 }

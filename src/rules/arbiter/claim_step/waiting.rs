@@ -115,7 +115,7 @@ fn hindrance(case: &Case<'_>) -> Why {
             why
         }
         _ if ready.is_some_and(|ready| ready.reason == reason::FREE) => {
-            Why::new(reason::QUEUED, "Free, until the first in line is checked.")
+            Why::new(reason::QUEUED, "The lock is free. The first in line is being checked.")
         }
         _ => {
             let item = case.claim().spec.item.as_ref().and_then(|item| holder_of_item(case.known, case.plan, item));

@@ -117,7 +117,7 @@ fn deletion(lock: &Lock, entries: &[Entry], held: Option<String>) -> Why {
     let parts = [
         Some("It is deleted once its permits are free.".to_owned()),
         held,
-        workload.map(|workload| format!("That waits for the {workload} to end.")),
+        workload.map(|workload| format!("The deletion waits for the {workload} to end.")),
         entries.iter().find_map(resting).map(|why| why.message),
         entries.first().map(|_| format!("To force it: dlock break {name} -n {namespace} --now --reason deleted")),
     ];
@@ -163,7 +163,7 @@ fn resting(entry: &Entry) -> Option<Why> {
     let (until, cause) = (wall_after(entry.acquired_at, length(&entry.min_hold)), "minHold")
         .max((wall_after(end.at, length(&end.rest)), if end.rest.is_some() { "recoveryDelay" } else { "minHold" }));
     let message = format!(
-        "The hold of {} has ended ({:?}). Its permit rests until {until}, for {cause}.",
+        "The hold of {} has ended ({:?}). Its permit stays taken until {until}, for {cause}.",
         entry.holder, end.outcome
     );
     Some(Why::new(reason::RESTING, message))
