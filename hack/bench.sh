@@ -16,6 +16,9 @@ if (($# == 0)) || [[ " $* " == *" contended "* || $* == quick ]]; then
   cargo build --release --locked --manifest-path benches/peers/lease-manager/Cargo.toml \
     --target-dir "${CARGO_TARGET_DIR:-target}"
   install "${CARGO_TARGET_DIR:-target}/release/lease-manager-client" "$peers/bin"
+  hack/tools.sh go
+  GOCACHE=$TOOLS/go/build GOMODCACHE=$TOOLS/go/modules GOWORK=off \
+    go -C benches/peers/client-go build -modcacherw -buildvcs=false -o "$peers/bin/client-go" .
 fi
 if (($# == 0)) || [[ " $* " == *" clients "* || $* == quick ]]; then
   export DLOCK_BENCH=1

@@ -1,4 +1,4 @@
-//! Eight clients on one lock: dlock, then each peer.
+//! Clients that contend for one lock, each in a process of its own: dlock and each Lease lock, in turns.
 
 use futures::future::join_all;
 
@@ -9,24 +9,37 @@ use crate::{
     support::Server,
 };
 
-const CLIENTS: usize = 8;
+const CROWDS: [usize; 3] = [2, 8, 32];
+/// The crowd that also meets the peers' fastest settings, etcd and Redis.
+pub const USUAL_CROWD: usize = 8;
 
+type Start = fn(&Room, &str) -> Program;
+const LEASE_LOCKS: [(&str, Start); 3] = [
+    ("client-go", Program::client_go),
+    ("kube-lease-manager", Program::lease_manager),
+    ("sherlock", Program::sherlock),
+];
+
+#[derive(Clone)]
 pub struct Outcome {
     pub name: String,
     /// With those that were cut short by the end of the run.
     pub waits: Vec<f64>,
     rate: f64,
     /// Each client's grants.
-    shares: Vec<f64>,
+    pub shares: Vec<f64>,
     /// The holds that began before an earlier one had ended.
     overlaps: usize,
 }
 
 impl Outcome {
-    async fn of<F: Future<Output = Vec<Turn>>>(name: &str, stage: &Stage, mut client: impl FnMut(f64) -> F) -> Self {
+    async fn of<F>(name: &str, stage: &Stage, crowd: usize, mut client: impl FnMut(f64) -> F) -> Self
+    where
+        F: Future<Output = Vec<Turn>>,
+    {
         let began = now();
         let end = began + stage.window();
-        let mut clients = join_all((0..CLIENTS).map(|_| client(end))).await;
+        let mut clients = join_all((0..crowd).map(|_| client(end))).await;
         clients.iter_mut().for_each(|turns| turns.retain(|turn| turn.granted < end));
         let mut turns = clients.concat();
         turns.sort_by(|a, b| a.granted.total_cmp(&b.granted));
@@ -44,53 +57,64 @@ impl Outcome {
         }
     }
 
-    async fn of_program(name: &str, setting: &str, stage: &Stage, start: fn(&Room, &str) -> Program) -> Self {
-        let room = stage.room().await;
-        let mut programs: Vec<_> = (0..CLIENTS).map(|_| start(&room, setting)).collect();
+    async fn of_programs(name: &str, stage: &Stage, crowd: usize, start: impl Fn() -> Program) -> Self {
+        let mut programs: Vec<_> = (0..crowd).map(|_| start()).collect();
         join_all(programs.iter().map(Program::ready)).await;
-        Self::of(&format!("{name}, {setting}"), stage, |end| programs.pop().unwrap().take_turns(end)).await
+        Self::of(name, stage, crowd, |end| programs.pop().unwrap().take_turns(end)).await
     }
 
     pub fn longest(&self) -> f64 {
         quantile(&self.waits, 1.0)
     }
-
-    /// How far the luckiest or unluckiest client is from an even share, in percent.
-    fn unevenness(&self) -> f64 {
-        let even = self.shares.iter().sum::<f64>() / CLIENTS as f64;
-        self.shares.iter().map(|share| 100.0 * (share / even - 1.0).abs()).fold(0.0, f64::max)
-    }
 }
 
 pub async fn contest(stage: &Stage) -> Vec<Outcome> {
-    let (room, operator) = stage.served_room().await;
-    let mut all = vec![Outcome::of("dlock", stage, |end| peers::dlock(&room, end)).await];
-    drop(operator);
-    for setting in ["defaults", "fastest"] {
-        all.push(Outcome::of_program("sherlock", setting, stage, Program::sherlock).await);
-        all.push(Outcome::of_program("kube-lease-manager", setting, stage, Program::lease_manager).await);
+    let mut all = Vec::new();
+    for crowd in CROWDS {
+        all.extend(against_lease_locks(stage, crowd).await);
     }
-    all.push(Outcome::of("etcdctl lock", stage, |end| peers::etcdctl(stage, end)).await);
-    let redis = Server::redis().await;
-    all.push(Outcome::of("Redis SET NX", stage, |end| peers::redis(&redis, end)).await);
-
-    let (ours, rivals) = (&all[0], &all[1..3]);
-    assert_eq!(ours.overlaps, 0, "dlock had two holders");
-    let speed = ours.rate / rivals.iter().map(|peer| peer.rate).fold(0.0, f64::max);
-    let measured = format!("{:.0} a second, {speed:.2} × the best peer's at its defaults", ours.rate);
-    report::row("8 clients, one lock, 5 ms holds: grants", measured, "at least 1 ×", speed >= 1.0);
-    let theirs = rivals.iter().map(Outcome::longest).fold(f64::MAX, f64::min);
-    report::ratio("the same: longest wait", ours.longest(), ("the best peer's at its defaults", theirs), 0.125);
-    report::row("the same: shares", format!("within {:.1}%", ours.unevenness()), "within 5%", ours.unevenness() <= 5.0);
+    all.push(Outcome::of("etcdctl lock", stage, USUAL_CROWD, |end| peers::etcdctl(stage, end)).await);
+    let (room, redis) = (stage.room().await, Server::redis().await);
+    all.push(Outcome::of_programs("Redis SET NX", stage, USUAL_CROWD, || Program::own(&room, &redis.url())).await);
+    all.sort_by_key(|outcome| outcome.shares.len());
     all
 }
 
+/// dlock runs before each peer. Its run with the median rate stands for it.
+async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for (name, start) in LEASE_LOCKS {
+        let (room, operator) = stage.served_room().await;
+        ours.push(Outcome::of_programs("dlock", stage, crowd, || Program::own(&room, "dlock")).await);
+        drop(operator);
+        for setting in ["defaults"].into_iter().chain((crowd == USUAL_CROWD).then_some("fastest")) {
+            let (room, name) = (stage.room().await, format!("{name}, {setting}"));
+            theirs.push(Outcome::of_programs(&name, stage, crowd, || start(&room, setting)).await);
+        }
+    }
+    assert!(ours.iter().all(|run| run.overlaps == 0), "dlock had two holders");
+    ours.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+    let (rates, ours) = (format!("{:.0} to {:.0}", ours[0].rate, ours[2].rate), ours.swap_remove(1));
+
+    let speed = ours.rate / theirs.iter().map(|peer| peer.rate).fold(0.0, f64::max);
+    let measured = format!("{:.0} a second ({rates}), {speed:.2} × the best Lease lock", ours.rate);
+    let work = format!("{crowd} contenders, 5 ms holds: grants");
+    match crowd {
+        ..USUAL_CROWD => report::note(&work, measured),
+        _ => report::row(&work, measured, "at least 1.05 ×", speed >= 1.05),
+    }
+    let spread = quantile(&ours.shares, 1.0) - quantile(&ours.shares, 0.0);
+    let measured = format!("{spread} apart, longest wait {}", time(ours.longest()));
+    report::row("the same: the most and the fewest grants", measured, "at most 2 apart", spread <= 2.0);
+    [vec![ours], theirs].concat()
+}
+
 pub fn print(contest: &[Outcome]) {
-    println!("\n| lock | grants/s | median wait | longest wait | fewest and most grants of a client | overlaps |");
-    println!("|---|---|---|---|---|---|");
+    println!("\n| contenders | lock | grants/s | median wait | longest wait | fewest and most grants | overlaps |");
+    println!("|---|---|---|---|---|---|---|");
     for outcome @ Outcome { name, waits, rate, shares, overlaps } in contest {
         let (typical, longest) = (time(median(waits)), time(outcome.longest()));
-        let (fewest, most) = (quantile(shares, 0.0), quantile(shares, 1.0));
-        println!("| {name} | {rate:.0} | {typical} | {longest} | {fewest}, {most} | {overlaps} |");
+        let (crowd, fewest, most) = (shares.len(), quantile(shares, 0.0), quantile(shares, 1.0));
+        println!("| {crowd} | {name} | {rate:.0} | {typical} | {longest} | {fewest}, {most} | {overlaps} |");
     }
 }

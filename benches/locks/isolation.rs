@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::{
     bystander::Bystander,
     report::{self, time},
-    stage::{LOCKS, Room, Stage, cycle, timed},
+    stage::{LOCKS, Room, Stage, timed},
     support::{
         Cluster, Operator,
         objects::{Fields, User, for_each_of},
@@ -121,7 +121,10 @@ async fn copy_lock(room: &Room, model: &Value, text: &str) {
 pub async fn cleanup(stage: &Stage) {
     let (noisy, mut operator, bystander) = scene(stage).await;
     let locks = stage.size(5_000);
-    cycle(&noisy.client(), "order:0").await;
+    // With no TTL, so that even a short hold gets a lock.
+    file_order(&noisy, 0).await;
+    noisy.namespace.granted("claim-0").await;
+    noisy.delete_claim("claim-0").await;
     let model = noisy.namespace.locks().in_phase(&lock_object_name("order:0"), "Free").await;
     operator.kill();
     for_each_of(locks - 1, async |number| copy_lock(&noisy, &model, &format!("order:{}", number + 1)).await).await;

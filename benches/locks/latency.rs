@@ -1,79 +1,66 @@
 //! How long one operation takes.
 
-use std::process::{Command, Stdio};
+use std::{
+    process::{Command, Stdio},
+    time::Duration,
+};
 
-use futures::{StreamExt, future::join_all};
-use k8s_openapi::api::coordination::v1::Lease;
+use futures::future::join_all;
 use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
+    lease::Comparison,
     peers::etcdctl_lock,
     report::{self, median, quantile, time},
-    stage::{BREATH, LOCKS, Room, Stage, cycle, now, timed},
+    stage::{BREATH, Room, Stage, cycle, now, timed},
 };
 
-/// Two clients pass a lock to and fro. `arrival` may end a sample before the next holder has its guard.
-async fn pass_to_and_fro(stage: &Stage, room: &Room, mut arrival: impl AsyncFnMut(u64) -> Option<f64>) -> f64 {
+/// Two clients pass a lock to and fro. Each holds it this long after the other has asked.
+async fn pass_to_and_fro(stage: &Stage, room: &Room, count: usize, hold: Duration) -> Comparison {
     let mut clients = [room.client(), room.client()];
     let mut guard = Some(clients[0].lock("baton").await.unwrap());
     let sample = async || {
         clients.reverse();
         let next = async { (clients[0].lock("baton").await.unwrap(), now()) };
         let holder = guard.take().unwrap();
-        let token = holder.token();
         let release = async {
-            sleep(2 * BREATH).await;
+            sleep(hold).await;
             let released = now();
             holder.release().await.unwrap();
             released
         };
-        let ((next, granted), released, seen) = tokio::join!(next, release, arrival(token));
+        let ((next, granted), released) = tokio::join!(next, release);
         guard = Some(next);
-        seen.unwrap_or(granted) - released
+        granted - released
     };
-    let seconds = stage.median(200, sample).await;
+    let comparison = Comparison::of(stage, count, sample).await;
     guard.unwrap().release().await.unwrap();
-    seconds
+    comparison
 }
 
 pub async fn handoff(stage: &Stage) {
     let (room, _operator) = stage.served_room().await;
-    let seconds = pass_to_and_fro(stage, &room, async |_| None).await;
-    report::ratio("hand-off, from release to the next holder", seconds, stage.floor(), 4.0);
-
-    let mut locks = room.watch(LOCKS, "metadata.name=baton").await;
-    let on_the_lock = async |old| {
-        while locks.next().await.unwrap()["status"]["token"].as_u64() <= Some(old) {}
-        Some(now())
-    };
-    report::note(
-        "the same, until a watch shows the grant on the lock",
-        time(pass_to_and_fro(stage, &room, on_the_lock).await),
-    );
+    let busy = pass_to_and_fro(stage, &room, 200, 2 * BREATH).await;
+    busy.report("hand-off, from release to the next holder", Some(2.4));
+    // By then the waiter has renewed, which cancels its naming as successor.
+    let slow = pass_to_and_fro(stage, &room, 7, Duration::from_secs(11)).await;
+    slow.report("the same after a hold of 11 s", None);
 }
 
 pub async fn acquire(stage: &Stage) {
     let (room, _operator) = stage.served_room().await;
-    let client = room.client();
-    let known = stage.median(200, async || cycle(&client, "known").await).await;
-    report::ratio("uncontended acquire", known, stage.floor(), 3.5);
-    let mut names = (0..).map(|number| format!("new-{number}"));
-    let new = stage.median(200, async || cycle(&client, &names.next().unwrap()).await).await;
-    report::ratio("uncontended acquire of a new lock", new, stage.floor(), 4.5);
+    let (client, mut names) = (room.client(), (0..).map(|number| format!("new-{number}")));
+    let new = Comparison::of(stage, 200, async || cycle(&client, &names.next().unwrap()).await).await;
+    new.report("acquire of a new name", Some(2.75));
+    room.create_lock("known").await;
+    let known = Comparison::of(stage, 200, async || cycle(&client, "known").await).await;
+    known.report("acquire of a free lock that exists", None);
 
-    let leases = kube::Api::<Lease>::default_namespaced(room.kube.clone());
-    let lease = serde_json::from_value(json!({"metadata": {"name": "plain"}})).unwrap();
-    leases.create(&Default::default(), &lease).await.unwrap();
-    let take = async || {
-        let mut lease = leases.get("plain").await.unwrap();
-        lease.spec.get_or_insert_default().holder_identity = lease.metadata.resource_version.clone();
-        leases.replace("plain", &Default::default(), &lease).await.unwrap();
-    };
-    report::note(
-        "taking a free Lease: one read, one write",
-        time(stage.median(200, async || timed(take()).await.0).await),
-    );
+    let bare = stage.room().await;
+    let mut lock = bare.create_lock("swapped").await;
+    let swap = Comparison::of(stage, 200, async || timed(bare.swap(&mut lock, &stage.status)).await.0).await;
+    swap.report("one compare-and-swap of a lock's status", None);
 }
 
 pub async fn neighbour(stage: &Stage) {
@@ -105,7 +92,11 @@ pub async fn run(stage: &Stage) {
     let (etcdctl, mut theirs) = (etcdctl.arg("true"), Vec::new());
     let (mut once, mut skips) = (room.namespace.dlock(&["run", "schema", "--once", "v7", "--", "true"]), Vec::new());
     time_of(&mut once);
+    room.create_lock("known").await;
+    let (mut on_known, mut known) = (room.namespace.dlock(&["run", "known", "--", "true"]), Vec::new());
     let in_turn = async || {
+        known.push(time_of(&mut on_known));
+        sleep(BREATH).await;
         skips.push(time_of(&mut once));
         sleep(BREATH).await;
         theirs.push(time_of(etcdctl));
@@ -114,8 +105,9 @@ pub async fn run(stage: &Stage) {
     };
     let ours = stage.median(100, in_turn).await;
     let base = format!("`etcdctl lock L true` ({})", time(median(&theirs)));
-    report::ratio("`dlock run L -- true`", ours, (&base, median(&theirs)), 1.5);
-    report::ratio("the same with `--once`, when it skips", median(&skips), ("the run", ours), 1.0);
+    report::ratio("`dlock run L -- true`", ours, (&base, median(&theirs)), 1.3);
+    report::ratio("the same on a lock that exists", median(&known), (&base, median(&theirs)), 1.3);
+    report::ratio("the same with `--once`, when it skips", median(&skips), ("that run", median(&known)), 1.0);
 }
 
 /// The holder makes its claim and is never heard of again.

@@ -16,30 +16,38 @@ mod words;
 
 mod bystander;
 mod clients;
+mod contender;
 mod contention;
+mod gateway;
 mod history;
 mod isolation;
 mod latency;
+mod lease;
 mod peers;
 mod plot;
 mod report;
 mod scale;
 mod stage;
 mod throughput;
+mod waiters;
+mod writes;
 
 use std::process::ExitCode;
 
 use stage::Stage;
 
-const USUAL: [&str; 14] = [
+const USUAL: [&str; 17] = [
     "handoff",
     "acquire",
+    "writes",
     "clients",
     "neighbour",
     "run",
     "expiry",
     "contended",
     "throughput",
+    "gateway",
+    "waiters",
     "queue",
     "memory",
     "history",
@@ -54,6 +62,10 @@ const APART: &str = "cycles";
 async fn main() -> ExitCode {
     if std::env::var_os(rust_driver::SWITCH).is_some() {
         rust_driver::run().await;
+        return ExitCode::SUCCESS;
+    }
+    if let Ok(kind) = std::env::var(contender::SWITCH) {
+        contender::run(&kind).await;
         return ExitCode::SUCCESS;
     }
     let mut rows: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
@@ -79,6 +91,9 @@ async fn main() -> ExitCode {
             "expiry" => latency::expiry(&stage).await,
             "contended" => contest = Some(contention::contest(&stage).await),
             "throughput" => throughput::independent_locks(&stage).await,
+            "writes" => writes::one_use_names(&stage).await,
+            "gateway" => gateway::many_callers(&stage).await,
+            "waiters" => waiters::renewing(&stage).await,
             "queue" => scale::queue(&stage).await,
             "memory" => scale::memory(&stage).await,
             "history" => history::one_shot_names(&stage).await,
@@ -88,8 +103,9 @@ async fn main() -> ExitCode {
             _ => scale::cycles(&stage).await,
         }
     }
-    if let Some(contest) = contest {
+    if let Some(mut contest) = contest {
         contention::print(&contest);
+        contest.retain(|outcome| outcome.shares.len() == contention::USUAL_CROWD);
         let path =
             if quick { format!("{}/waits.svg", env!("CARGO_TARGET_TMPDIR")) } else { "docs/waits.svg".to_owned() };
         std::fs::write(support::repository(&path), plot::waits(&contest)).unwrap();

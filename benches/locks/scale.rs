@@ -72,7 +72,12 @@ pub async fn queue(stage: &Stage) {
         (filed, served) = (wanted, served + stage.size(HANDOFFS));
     }
     let [(short, short_writes), (long, long_writes)] = results[..] else { unreachable!("two lengths") };
-    report::ratio("hand-off with 10,000 waiters", long, (&format!("with 100 ({})", time(short)), short), 1.3);
+    report::ratio(
+        "hand-off behind 10,000 waiters that never renew",
+        long,
+        (&format!("with 100 ({})", time(short)), short),
+        1.3,
+    );
     let both_three = short_writes.max(long_writes) < 3.05;
     report::row(
         "the same: writes",

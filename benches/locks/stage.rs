@@ -1,8 +1,8 @@
-//! What all rows share: the control plane, the floor, and ways to ask and to time.
+//! What all rows share: the control plane, and ways to ask and to time.
 
 use std::{fs, time::Duration};
 
-use dlock::Client;
+use dlock::{Client, login::Protocols};
 use futures::{Stream, StreamExt};
 use kube::api::{PostParams, WatchEvent, WatchParams};
 use rustix::time::{ClockId, clock_gettime};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
-    report::{self, median},
+    report::median,
     support::{Cluster, Namespace, Operator},
 };
 
@@ -35,30 +35,22 @@ pub struct Stage {
     quick: bool,
     /// The status of a lock in steady use: one holder and a full history.
     pub status: Value,
-    floor: f64,
 }
 
 impl Stage {
     pub async fn new(quick: bool) -> Self {
-        let mut stage = Self { cluster: Cluster::private().await, quick, status: Value::Null, floor: 0.0 };
+        let mut stage = Self { cluster: Cluster::private().await, quick, status: Value::Null };
         let (room, _operator) = stage.served_room().await;
         let client = room.client();
+        room.create_lock("warm-up").await;
         for _ in 0..stage.size(200) {
             cycle(&client, "warm-up").await;
         }
         let guard = client.lock("warm-up").await.unwrap();
+        sleep(BREATH).await;
         stage.status = room.get(LOCKS, "warm-up").await["status"].take();
         guard.release().await.unwrap();
-
-        let room = stage.room().await;
-        let mut lock = room.create_lock("floor").await;
-        stage.floor = stage.median(300, async || timed(room.swap(&mut lock, &stage.status)).await.0).await;
-        report::note("the floor: one compare-and-swap of a lock's status", report::time(stage.floor));
         stage
-    }
-
-    pub fn floor(&self) -> (&'static str, f64) {
-        ("the floor", self.floor)
     }
 
     pub fn size(&self, full: usize) -> usize {
@@ -116,7 +108,7 @@ pub async fn operator_writes(operator: &Operator) -> f64 {
     operator.metric("dlock_api_writes_total").await
 }
 
-/// A namespace, and plain requests to it over the same kind of connection as dlock's.
+/// A namespace, and plain requests to it over the same kind of connection as dlock's client has.
 pub struct Room {
     pub namespace: Namespace,
     pub kube: kube::Client,
@@ -125,7 +117,7 @@ pub struct Room {
 impl Room {
     pub fn of(namespace: Namespace) -> Self {
         let login = dlock::login::Settings::of(namespace.config()).unwrap().log_in_blocking().unwrap();
-        Self { kube: dlock::rest::Rest::connect(login).unwrap().kube().clone(), namespace }
+        Self { kube: dlock::rest::Rest::connect(login, Protocols::Both).unwrap().kube().clone(), namespace }
     }
 
     /// A client with connections and a watch of its own, as another process would have.

@@ -34,6 +34,9 @@ log:
 crds:
   # Install the CRDs and upgrade them with the release. Uninstalling keeps the CRDs and all locks.
   install: true
+  # Whether the CRDs still accept writes from the operator of the first release, so that you can go back to it.
+  # While they do, new names and hand-offs are slower. Empty keeps what the cluster has; a new install has false.
+  allowFirstRelease:
 
 userRoles:
   # The ClusterRoles dlock-viewer, dlock-user and dlock-admin.

@@ -21,6 +21,7 @@ use super::{Condition, ItemData, Recovery, Span, Ttl, validation};
     category = "locks",
     selectable = ".spec.lock",
     selectable = ".status.phase",
+    selectable = ".status.grantedAhead",
     validation = validation::added_ttl_is_not_shorter(),
     doc = "One request for a DistributedLock. Create it to queue, wait for its Acquired condition, and delete it to release the lock or leave the queue. The claim's UID identifies the owner of the hold.",
     printcolumn(name = "Lock", type_ = "string", json_path = ".spec.lock"),
@@ -230,6 +231,7 @@ impl ObjectRef {
 /// What became of the claim. Only the operator writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [validation::grant_ahead_is_kept()]))]
 #[non_exhaustive]
 pub struct LockClaimStatus {
     /// `Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Of a lock's final claims that were never granted, only the last 100 are kept. Empty until an operator has seen the claim.
@@ -269,9 +271,12 @@ pub struct LockClaimStatus {
     /// Set on a lock with a backend: a grant or renewal counts only once this has reached its `metadata.generation`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_generation: Option<i64>,
-    /// True if the lock was created for this claim. If you expected the lock to exist, check its name and namespace.
+    /// True if no lock had this name when the claim came, which can reveal a mistyped name or namespace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub created_lock: bool,
+    /// True if the claim became Held before its lock listed it as a holder. The lock follows within about a second, unless the claim is released first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub granted_ahead: bool,
     /// `Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`. `AwaitingAcknowledgement`: present while the grant would be taken back without a renewal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

@@ -60,6 +60,10 @@ pub struct LockPast {
     pub freezes: Vec<FreezeRecord>,
     /// How much of the lock's journal has been copied.
     pub copied: Bookmark,
+    /// The token of the last hold that was counted without a journal, because it ended before its lock listed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub counted_token: Option<u64>,
 }
 
 /// The holds of one day that have no record of their own.

@@ -21,6 +21,7 @@ use super::{DistributedLockStatus, Freeze, Item, Span, Ttl, validation};
     doc = "A mutex, semaphore, read-write lock or pool. Take it by setting spec.holder, or queue for it with a LockClaim. Deleting it waits for the holders that have claims of their own.",
     validation = validation::holder_is_not_taken(),
     validation = validation::backend_stays_while_held(),
+    validation = validation::status_is_not_the_first_releases(),
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
     printcolumn(name = "Holder", type_ = "string", json_path = ".status.holder"),
     printcolumn(name = "Waiting", type_ = "integer", json_path = ".status.waiting"),

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, ItemData, JobHold, Journal, Mode, ObjectRef, Revocation, Span, journal::is_zero, reason};
+use super::{
+    Condition, ItemData, JobHold, Journal, Mode, ObjectRef, Revocation, Span, Successor, journal::is_zero, reason,
+};
 
 /// Who has the lock. Only the operator writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +27,9 @@ pub struct DistributedLockStatus {
     /// Every hold that has a permit, oldest first. This includes holds that have ended but still keep their permit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Entry>,
+    /// On a busy mutex, the waiter that may become Held as soon as the holder releases, a moment before `holders` shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Box<Successor>>,
     /// The data of each item in `holders`, as it was at the grant.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub item_data: BTreeMap<String, ItemData>,

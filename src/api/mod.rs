@@ -1,6 +1,7 @@
 //! The resources, and the names and formats that are stored with them.
 
 mod acknowledgement;
+mod ahead;
 mod claim;
 mod condition;
 mod freeze;
@@ -24,6 +25,7 @@ pub mod text;
 mod validation;
 
 pub(crate) use acknowledgement::{ACKNOWLEDGEMENT_TIME, UNACKNOWLEDGED};
+pub use ahead::{GRANTED_AHEAD_SELECTOR, HOLDER_BYTES, Successor};
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
 pub use freeze::Freeze;

@@ -52,7 +52,9 @@ impl Global {
         };
         let settings = self.settings()?;
         let login = naming_a_wait(settings.silent_helper(), settings.log_in()).await;
-        crate::rest::Rest::connect(login.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))
+        // Many connections spread the operator's requests over the API servers, and HTTP/1.1 costs those less.
+        crate::rest::Rest::connect(login.map_err(|error| unusable(&error))?, crate::login::Protocols::Http1)
+            .map_err(|error| unusable(&error))
     }
 
     /// A lock client that files its claims in the namespace of [`Self::settings`].

@@ -92,7 +92,7 @@ pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
     remedies
 }
 
-fn for_holders(global: &Global, Inspection { lock, holders, queue }: &Inspection) -> Vec<Remedy> {
+fn for_holders(global: &Global, Inspection { lock, holders, queue, .. }: &Inspection) -> Vec<Remedy> {
     let entries = &lock.status.holders;
     // The holders of a pool's other items are in nobody's way.
     let wanted = queue.first().and_then(|claim| claim.spec.item.as_deref());

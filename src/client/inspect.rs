@@ -7,7 +7,7 @@ use kube::api::ListParams;
 
 use super::{Client, Error, report::LockReport, requests::Requests};
 use crate::{
-    api::{Claim, Condition, Entry, Freeze, Lock, names, reason},
+    api::{Claim, Condition, Entry, Freeze, Lock, LockPhase, names, reason},
     rest::Resource,
     rules::{Place, contender::Failure},
 };
@@ -19,6 +19,8 @@ pub(crate) struct Inspection {
     pub holders: Vec<Holding>,
     /// The first is served first.
     pub queue: Vec<Claim>,
+    /// Whether the stored lock has yet to list a holder that was granted ahead. `lock` shows it already.
+    pub is_behind: bool,
 }
 
 /// An entry of the lock, and its claim unless that is gone or unreadable.
@@ -58,6 +60,20 @@ impl Lock {
         self.status.holder_claim.as_ref().is_some_and(|claim| claim.uid.as_ref() == Some(&entry.uid))
     }
 
+    /// Shows the holder that was granted ahead, as the operator is about to. Says whether there is one.
+    fn catch_up(&mut self, claims: &[Claim]) -> bool {
+        let status = &mut self.status;
+        let is_new = |entry: &Entry| status.entry(&entry.uid).is_none();
+        let Some(entry) = claims.iter().filter_map(Claim::entry_to_catch_up).find(is_new) else { return false };
+        // The claims were read after the lock, so its holder may have come and gone several times since.
+        status.holders.retain(|old| old.token > entry.token || claims.iter().any(|claim| claim.meta.uid == old.uid));
+        status.conditions.retain(|condition| condition.kind != Condition::READY);
+        (status.phase, status.holder) = (Some(LockPhase::Held), Some(entry.holder.clone()));
+        status.token = status.token.max(Some(entry.token));
+        status.holders.push(entry);
+        true
+    }
+
     /// The `spec.holder`, if no operator has seen it yet.
     pub(crate) fn unseen_holder(&self) -> Option<&str> {
         let seen = self.status.holder_claim.as_ref().map(|claim| claim.holder.as_str());
@@ -66,16 +82,17 @@ impl Lock {
 }
 
 impl Inspection {
-    fn new(lock: Lock, claims: Vec<Claim>) -> Self {
+    fn new(mut lock: Lock, claims: Vec<Claim>) -> Self {
+        let is_behind = !lock.is_unreadable() && lock.catch_up(&claims);
         let mut claims: HashMap<_, _> = claims.into_iter().map(|claim| (claim.meta.uid.clone(), claim)).collect();
         let holding = |entry: &Entry| Holding { entry: entry.clone(), claim: claims.remove(&entry.uid) };
         let holders = lock.status.holders.iter().map(holding).collect();
         let mut queue: Vec<_> = claims.into_values().filter(Claim::is_queued).collect();
         queue.sort_by_cached_key(Place::of);
-        Self { lock, holders, queue }
+        Self { lock, holders, queue, is_behind }
     }
 
-    /// Stands in for a lock that does not exist, with the claims that wait for an operator to make it.
+    /// Stands in for a lock that does not exist, with the claims that wait for it or hold it already.
     pub fn unmade(namespace: &str, text: &str, claims: Vec<Claim>) -> Self {
         let mut lock = Lock::default();
         (lock.meta.namespace, lock.meta.name) = (namespace.to_owned(), names::lock_object_name(text));
@@ -117,16 +134,25 @@ impl Client {
         self.requests.repeat(|requests| async move { requests.lock(name).await }).await
     }
 
-    /// The same with its claims.
+    /// The same with its claims, or a stand-in if a claim holds the name with no lock.
     pub(crate) async fn inspect_stored(&self, text: &str) -> Result<Option<Inspection>, Error> {
         names::check_lock_name(text).map_err(Error::invalid)?;
         let read = |requests| async move {
             let client = Self { requests, ..self.clone() };
-            let Some(lock) = client.requests.lock(&names::lock_object_name(text)).await? else { return Ok(None) };
+            let Some(lock) = client.requests.lock(&names::lock_object_name(text)).await? else {
+                return client.inspect_lone_holder(text).await;
+            };
             let claims = client.claims_of(&lock, text, false).await?;
             Ok(Some(Inspection::new(lock, claims)))
         };
         self.requests.repeat(read).await
+    }
+
+    /// The first second of a lone hold has no lock.
+    async fn inspect_lone_holder(&self, text: &str) -> Result<Option<Inspection>, Failure> {
+        let missing = Inspection::unmade(self.namespace(), text, Vec::new());
+        let claims = self.claims_of(&missing.lock, text, false).await?;
+        Ok(Some(Inspection::unmade(self.namespace(), text, claims)).filter(|it| it.is_behind))
     }
 
     /// Every lock that exists or is waited for, by namespace and name.
@@ -152,7 +178,8 @@ impl Client {
         };
         let mut all: Vec<_> = locks.into_iter().map(with_claims).collect();
         for ((namespace, _), claims) in by_lock {
-            if (all_namespaces || namespace == self.namespace()) && claims.iter().any(Claim::is_queued) {
+            let is_in_use = claims.iter().any(|claim| claim.is_queued() || claim.entry_to_catch_up().is_some());
+            if (all_namespaces || namespace == self.namespace()) && is_in_use {
                 all.push(Inspection::unmade(&namespace, &claims[0].spec.lock.clone(), claims));
             }
         }

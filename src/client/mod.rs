@@ -124,7 +124,8 @@ impl Client {
         let login = login.map_err(|cause| failure::explain_login(&cause.into(), server))?;
         let (url, authorities) = (login.config.cluster_url.to_string(), login.config.root_cert.iter().flatten());
         let route = authorities.fold(Sha256::new_with_prefix(url), Sha256::chain_update);
-        let rest = Rest::connect(login).map_err(|cause| failure::explain_login(&cause.into(), server))?;
+        let rest = Rest::connect(login, login::Protocols::Both)
+            .map_err(|cause| failure::explain_login(&cause.into(), server))?;
         let namespace = rest.kube().default_namespace().to_owned();
         Ok(Self::over(Requests::new(rest, &namespace, server), format!("{:x}", route.finalize()), Box::new(())))
     }

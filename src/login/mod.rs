@@ -22,7 +22,7 @@ pub use self::{
     credential::Credential,
     credentials::{Credentials, finish_refreshes},
     error::Error,
-    route::Route,
+    route::{Protocols, Route},
     session::is_plugin,
 };
 use self::{kubeconfig::UserEntry, proxy::Proxy, source::Source, tls::Trust};

@@ -25,7 +25,7 @@ use super::{
     kubeconfig::UserEntry,
     plugin::Occasion,
     proxy::{self, Proxy},
-    route::Route,
+    route::{Protocols, Route},
     tls::{self, Trust},
     yaml,
 };
@@ -162,7 +162,7 @@ impl Oidc {
         let issuer = proxy::describe_way(request.uri(), proxy.as_ref());
         let route = Route::new(trust, None, proxy)?;
         route.prepare(&mut request);
-        let client = Client::builder(TokioExecutor::new()).build(route.connector(None, |_| ()));
+        let client = Client::builder(TokioExecutor::new()).build(route.connector(None, Protocols::Http1, |_| ()));
         let unreachable = |error| format!("cannot reach {issuer} ({})", root_cause(&error));
         let (head, body) = client.request(request).await.map_err(unreachable)?.into_parts();
         let body = Limited::new(body, LONGEST_ANSWER).collect().await?.to_bytes();

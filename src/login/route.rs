@@ -48,6 +48,13 @@ pub struct Transport {
     is_forwarded: bool,
 }
 
+/// The versions of HTTP that a connection offers in its TLS handshake.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Protocols {
+    Http1,
+    Both,
+}
+
 #[derive(Clone)]
 pub struct Route {
     tls: ClientConfig,
@@ -66,14 +73,18 @@ impl Route {
     pub fn connector(
         &self,
         certificate: Option<Arc<CertifiedKey>>,
+        protocols: Protocols,
         on_transport: impl Fn(Duration) + Clone + Send + Sync + 'static,
     ) -> HttpsConnector<BoxCloneSyncService<Uri, Transport, BoxError>> {
         let route = Self { tls: tls::showing(&self.tls, certificate), ..self.clone() };
         let inner = route.clone();
-        route.secure(BoxCloneSyncService::new(service_fn(move |target| {
-            let (began, on_transport) = (Instant::now(), on_transport.clone());
-            inner.transport(target).inspect_ok(move |_| on_transport(began.elapsed()))
-        })))
+        route.secure(
+            protocols,
+            BoxCloneSyncService::new(service_fn(move |target| {
+                let (began, on_transport) = (Instant::now(), on_transport.clone());
+                inner.transport(target).inspect_ok(move |_| on_transport(began.elapsed()))
+            })),
+        )
     }
 
     /// Adds the proxy's password to a request that the proxy reads.
@@ -88,7 +99,7 @@ impl Route {
         let direct = direct.map_ok(|socket| Transport { socket: socket.into(), is_forwarded: false });
         let Some(proxy) = self.proxy.clone() else { return direct.boxed() };
         let is_optional = proxy.is_optional;
-        let proxied = by_way_of(proxy, self.secure(tcp_connector()), target).boxed();
+        let proxied = by_way_of(proxy, self.secure(Protocols::Http1, tcp_connector()), target).boxed();
         if !is_optional {
             return proxied;
         }
@@ -96,13 +107,16 @@ impl Route {
         futures::future::select_ok([direct.boxed(), proxied]).map_ok(|(transport, _)| transport).boxed()
     }
 
-    fn secure<C>(&self, connector: C) -> HttpsConnector<C> {
+    fn secure<C>(&self, protocols: Protocols, connector: C) -> HttpsConnector<C> {
         let builder = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone()).https_or_http();
         let builder = match self.server_name.clone() {
             Some(name) => builder.with_server_name_resolver(FixedServerNameResolver::new(name)),
             None => builder,
         };
-        builder.enable_http1().wrap_connector(connector)
+        match protocols {
+            Protocols::Http1 => builder.enable_http1().wrap_connector(connector),
+            Protocols::Both => builder.enable_all_versions().wrap_connector(connector),
+        }
     }
 }
 

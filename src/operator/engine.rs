@@ -175,7 +175,12 @@ impl Engine {
                 self.parts.seats.tell(LockId::of_claim(&claim), Fact::Claim(claim), now);
             }
             Input::Claim(Change::Deleted(claim)) => {
-                seats.tell(LockId::of_claim(&claim), Fact::ClaimDeleted(claim), now)
+                let id = LockId::of_claim(&claim);
+                if seats.get(&id).is_some_and(|arbiter| arbiter.is_unrecorded(&claim.meta.uid)) && self.leading {
+                    self.parts.archivist.note_short_hold(&claim, now.wall);
+                    report::short_hold_ended(&self.parts.metrics, &id, &claim);
+                }
+                self.parts.seats.tell(id, Fact::ClaimDeleted(claim), now);
             }
             Input::Pod(Change::Applied(pod)) => seats.take_pod(pod, now),
             Input::Pod(Change::Deleted(pod)) => {
@@ -184,8 +189,15 @@ impl Engine {
                 seats.unlist_pod(id, now);
             }
             Input::Cluster(cluster) => {
-                seats.set_cluster(cluster);
+                seats.reconfigure(|settings| settings.cluster = cluster);
                 self.note_read(Resource::Namespaces);
+            }
+            Input::GrantsAhead(allowed) => {
+                match (seats.reconfigure(|settings| settings.grants_ahead = allowed), allowed) {
+                    (true, true) => tracing::info!("the CRDs refuse the first release, so grants may go ahead"),
+                    (true, false) => tracing::info!("the CRDs allow the first release, so no grant goes ahead"),
+                    (false, _) => {}
+                }
             }
             Input::Rewind(rewind) => self.start_afresh(rewind),
             Input::Leading(leading) => {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use kube::api::Patch;
+use kube::api::{ListParams, Patch};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -45,6 +45,7 @@ pub fn object_of<'a>(id: &'a LockId, request: &'a Request) -> Option<Object<'a>>
         | Request::SetFinalizers { .. }
         | Request::WriteLock { .. }
         | Request::DeleteLock(_) => Resource::Locks.object(&id.namespace, &id.name),
+        Request::FindLoneClaim => Resource::Claims.object(&id.namespace, &id.name),
         Request::ReadKeyWriter(writer) => Resource::Locks.object(&writer.namespace, &writer.name),
         Request::ReadClaim { namespace, name } | Request::FileClaim { namespace, name, .. } => {
             Resource::Claims.object(namespace, name)
@@ -77,6 +78,7 @@ impl Executor {
             _ => object_of(id, request).expect("only a call to a backend has no object"),
         };
         let outcome = match request.is_read() {
+            true if *request == Request::FindLoneClaim => self.find_lone_claim(id).await,
             true => self.read(object).await,
             false => self.write_and_report(object, id, known, request).await,
         };
@@ -220,6 +222,14 @@ impl Executor {
             _ => self.rest.get(object).await?.map(Answer::Pod),
         };
         Ok(found.unwrap_or(Answer::Missing))
+    }
+
+    /// Claims may spell the lock's name in several ways, so the search is for all that have no phase.
+    async fn find_lone_claim(&self, id: &LockId) -> Result<Answer, Error> {
+        let unanswered = ListParams::default().fields("status.phase=");
+        let claims = self.rest.list::<Arc<Claim>>(Resource::Claims, Some(&id.namespace), &unanswered).await?.items;
+        let found = claims.into_iter().find(|claim| claim.may_be_granted_alone() && LockId::of_claim(claim) == *id);
+        Ok(found.map_or(Answer::Missing, Answer::Claim))
     }
 
     async fn call_backend(&self, record: &BackendKey, request: &Request) -> Answer {

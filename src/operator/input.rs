@@ -12,6 +12,8 @@ pub enum Input {
     Pod(Change<Pod>),
     /// The cluster's identity, or that the operator may not read it.
     Cluster(Option<String>),
+    /// Whether the CRDs refuse the first release's operator.
+    GrantsAhead(bool),
     Leading(bool),
     Rewind(Rewind),
     /// Brings the gauges up to date, then answers.

@@ -98,7 +98,7 @@ pub async fn run(rest: Rest, options: Options, stop: impl Future<Output = ()>) -
         key_prefix: backend.key_prefix.clone(),
         lock_prefixes: backend.lock_prefixes.clone(),
     });
-    let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect(), cluster: None };
+    let settings = Settings { namespace: watch_namespace.clone(), backends: backends.collect(), ..Settings::default() };
     let reporter = Arc::new(Reporter::new(rest.clone(), host));
     config.warnings.iter().for_each(|warning| reporter.config_is_doubtful(warning, &home));
     let archivist = Arc::new(Archivist::new(rest.clone(), Arc::clone(&reporter), Arc::clone(&metrics)));

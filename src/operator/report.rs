@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{events::Event, metrics::Metrics};
 use crate::{
-    api::{Claim, ClaimPhase, DistributedLockStatus, Lock, LockClaimStatus, Meta, Outcome, text},
+    api::{Claim, ClaimPhase, DistributedLockStatus, Entry, Lock, LockClaimStatus, Meta, Outcome, text},
     rules::{LockId, Request},
 };
 
@@ -99,15 +99,23 @@ fn claim_moved(
     }
 }
 
+/// For a claim that was deleted before any lock listed it.
+pub fn short_hold_ended(metrics: &Metrics, id: &LockId, claim: &Claim) {
+    let _span = tracing::info_span!("lock", namespace = id.namespace, lock = id.name).entered();
+    claim.entry_to_catch_up().iter().for_each(|entry| hold_ended(metrics, entry));
+}
+
+fn hold_ended(metrics: &Metrics, Entry { claim, holder, token, acquired_at, .. }: &Entry) {
+    let held = Duration::try_from(jiff::Timestamp::now().duration_since(*acquired_at)).unwrap_or_default();
+    metrics.hold_ended(held);
+    tracing::info!(claim, holder, token, held_seconds = held.as_secs_f64(), "hold ended");
+}
+
 fn holds_ended(metrics: &Metrics, old: &Lock, status: &DistributedLockStatus) -> Option<Event> {
-    let now = jiff::Timestamp::now();
     let live: std::collections::HashSet<&str> =
         status.holders.iter().filter(|entry| entry.ended.is_none()).map(|entry| entry.uid.as_str()).collect();
     for entry in old.status.holders.iter().filter(|entry| entry.ended.is_none() && !live.contains(entry.uid.as_str())) {
-        let held = Duration::try_from(now.duration_since(entry.acquired_at)).unwrap_or_default();
-        metrics.hold_ended(held);
-        let (claim, holder, token) = (&entry.claim, &entry.holder, entry.token);
-        tracing::info!(claim, holder, token, held_seconds = held.as_secs_f64(), "hold ended");
+        hold_ended(metrics, entry);
     }
     let mut new = status.history.iter().filter(|hold| !old.status.history.contains(hold));
     let broken = new.find(|hold| hold.outcome == Outcome::Broken)?;

@@ -62,10 +62,16 @@ impl Seats {
         self.due.extend(self.seats.keys().cloned());
     }
 
-    pub fn set_cluster(&mut self, cluster: Option<String>) {
-        let settings = Arc::new(Settings { cluster, ..Settings::clone(&self.settings) });
-        self.change_all(|arbiter| arbiter.reconfigure(Arc::clone(&settings)));
-        self.settings = settings;
+    /// Says whether that changed anything.
+    pub fn reconfigure(&mut self, change: impl FnOnce(&mut Settings)) -> bool {
+        let mut settings = Settings::clone(&self.settings);
+        change(&mut settings);
+        let (is_news, settings) = (settings != *self.settings, Arc::new(settings));
+        if is_news {
+            self.change_all(|arbiter| arbiter.reconfigure(Arc::clone(&settings)));
+            self.settings = settings;
+        }
+        is_news
     }
 
     pub fn next_wake(&self) -> Option<Duration> {
@@ -111,7 +117,7 @@ impl Seats {
         let absent: Vec<_> =
             known.filter(|(_, uid)| !listed.contains(uid)).map(|(id, uid)| (id.clone(), uid.to_owned())).collect();
         absent.into_iter().for_each(|(id, uid)| self.tell(id, Fact::ClaimUnlisted(uid), now));
-        claims.into_iter().for_each(|claim| self.tell(LockId::of_claim(&claim), Fact::Claim(claim), now));
+        claims.into_iter().for_each(|claim| self.tell(LockId::of_claim(&claim), Fact::ClaimListed(claim), now));
     }
 
     pub fn take_pods(&mut self, pods: Vec<Arc<Pod>>, now: Now) {

@@ -20,7 +20,7 @@ use super::{
     rewind::History,
 };
 use crate::{
-    api::{Claim, Lock, Meta, POD_LOCK, Pod},
+    api::{Claim, GRANTED_AHEAD_SELECTOR, Lock, Meta, POD_LOCK, Pod},
     rest::{Error, Resource, Rest},
 };
 
@@ -187,6 +187,10 @@ impl<T: Stored> Watch<T> {
 
     /// Gives the list's version.
     async fn list(&mut self) -> Result<u64, Error> {
+        // A change of the CRD ends the watch, and leads here.
+        if self.resource == Resource::Claims {
+            let _ = self.shared.inputs.send(Input::GrantsAhead(self.offers_grants_ahead().await?)).await;
+        }
         let mut params = ListParams { label_selector: self.labels(), ..ListParams::default() }.limit(PAGE);
         let (mut items, from) = (Vec::new(), self.shared.history.highest_version());
         let version = loop {
@@ -204,6 +208,16 @@ impl<T: Stored> Watch<T> {
         self.note_version(version);
         self.current_at = Instant::now();
         Ok(version)
+    }
+
+    /// The operator may not read CRDs, but a list shows whether they have a field selector.
+    async fn offers_grants_ahead(&self) -> Result<bool, Error> {
+        let params = ListParams::default().fields(&format!("metadata.name=dlock,{GRANTED_AHEAD_SELECTOR}"));
+        let namespace = self.shared.namespace.as_deref().unwrap_or("default");
+        match self.shared.rest.list::<T>(self.resource, Some(namespace), &params).await {
+            Err(error) if error.code() == Some(400) => Ok(false),
+            answer => answer.map(|_| true),
+        }
     }
 
     /// The operator's memory must not grow with the cluster's other Pods.

@@ -14,22 +14,23 @@ use http::{
     header::{AUTHORIZATION, USER_AGENT},
     uri::Scheme,
 };
-use hyper_util::{
-    client::legacy::{self, connect::Connect},
-    rt::{TokioExecutor, TokioTimer},
-};
+use hyper_util::client::legacy::connect::Connect;
 use kube::client::{Body, ConfigExt};
 use tokio::time::{Instant, sleep};
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
-use super::link::Link;
-use crate::login::{Credential, Login, Route};
+use super::{link::Link, pool::Pool};
+use crate::login::{Credential, Login, Protocols, Route};
 
 /// When further attempts at one connection begin, if none has got through.
 const FURTHER_ATTEMPTS_MS: [u64; 4] = [400, 800, 1600, 3200];
 
 /// A client that sends each request once and at once. kube's own resends writes behind the caller's back.
-pub fn connect(Login { mut config, route, credentials }: Login, link: &Arc<Link>) -> Result<kube::Client, kube::Error> {
+pub fn connect(
+    Login { mut config, route, credentials }: Login,
+    protocols: Protocols,
+    link: &Arc<Link>,
+) -> Result<kube::Client, kube::Error> {
     // kube sends none, which leaves dlock nameless in audit logs.
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("dlock/", env!("CARGO_PKG_VERSION")))));
     // kube still has the `gcp` provider that kubectl has dropped.
@@ -47,7 +48,7 @@ pub fn connect(Login { mut config, route, credentials }: Login, link: &Arc<Link>
         // A connection keeps the certificate that it began with.
         let is_suspect = link.take_suspicion();
         pool.take_if(|(_, first): &mut (_, Arc<Credential>)| is_suspect || !first.has_certificate_of(&credential));
-        pool.get_or_insert_with(|| (new_pool(&route, &credential, &link), credential)).0.request(request)
+        pool.get_or_insert_with(|| (new_pool(&route, &credential, protocols, &link), credential)).0.send(request)
     };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
@@ -61,11 +62,12 @@ pub fn connect(Login { mut config, route, credentials }: Login, link: &Arc<Link>
 fn new_pool(
     route: &Route,
     credential: &Credential,
+    protocols: Protocols,
     link: &Arc<Link>,
-) -> legacy::Client<impl Connect + Clone + Send + Sync + use<>, Body> {
+) -> Pool<impl Connect + Clone + Send + Sync + use<>> {
     let (link, transport_link) = (Arc::clone(link), Arc::clone(link));
-    let secure =
-        route.connector(credential.certificate.clone(), move |took| transport_link.note_handshake(took, false));
+    let secure = route
+        .connector(credential.certificate.clone(), protocols, move |took| transport_link.note_handshake(took, false));
     let connector = service_fn(move |uri: Uri| {
         let attempt = || {
             let (connecting, link) = (secure.clone().oneshot(uri.clone()).boxed(), Arc::clone(&link));
@@ -77,7 +79,7 @@ fn new_pool(
         };
         first_to_connect(attempt, link.slack())
     });
-    legacy::Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector)
+    Pool::new(connector, protocols)
 }
 
 /// A frozen API server behind a load balancer takes connections and never completes a handshake. A further attempt

@@ -1,6 +1,6 @@
 //! One request and its answer, within a time-out that allows for a slow link.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{error::Error as StdError, iter::successors, pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
 use http::{
@@ -15,6 +15,7 @@ use crate::login::Credentials;
 
 /// After this long without an answer, the connection may lead to a frozen server.
 const SUSPICIOUS: Duration = Duration::from_millis(1500);
+const RESENDS: usize = 3;
 
 #[derive(Clone)]
 pub struct Exchange {
@@ -87,8 +88,24 @@ impl Exchange {
 
     async fn send_once(&self, request: Request<Vec<u8>>) -> kube::Result<Response<Body>> {
         let sent = Instant::now();
-        self.kube.send(request.map(Body::from)).await.inspect(|_| self.link.note_answer(sent.elapsed()))
+        let mut answer = self.kube.send(request.clone().map(Body::from)).await;
+        for _ in 0..RESENDS {
+            if answer.as_ref().is_err_and(was_turned_away) {
+                answer = self.kube.send(request.clone().map(Body::from)).await;
+            }
+        }
+        answer.inspect(|_| self.link.note_answer(sent.elapsed()))
     }
+}
+
+/// Whether the server says that it has not looked at the request, because it is closing this HTTP/2 connection. It
+/// does that after any 401, so one caller of the gateway with a bad token would otherwise fail the others.
+fn was_turned_away(error: &kube::Error) -> bool {
+    let causes = successors(Some(error as &(dyn StdError + 'static)), |cause| (*cause).source());
+    causes.filter_map(|cause| cause.downcast_ref::<h2::Error>()).any(|cause| {
+        let is_goodbye = cause.is_go_away() && cause.reason() == Some(h2::Reason::NO_ERROR);
+        cause.is_remote() && (is_goodbye || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
+    })
 }
 
 /// kube does the same, but drops the `Retry-After` header.

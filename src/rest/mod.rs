@@ -11,6 +11,7 @@ mod connection;
 mod error;
 mod exchange;
 mod link;
+mod pool;
 mod resource;
 
 use std::{io, sync::Arc, time::Duration};
@@ -38,7 +39,7 @@ pub use self::{
 };
 use crate::{
     api::{FIELD_MANAGER, Meta},
-    login::Login,
+    login::{Login, Protocols},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -68,9 +69,9 @@ impl<T> Page<T> {
 
 impl Rest {
     /// It makes no request.
-    pub fn connect(login: Login) -> Result<Self, kube::Error> {
+    pub fn connect(login: Login, protocols: Protocols) -> Result<Self, kube::Error> {
         let (link, credentials) = (Arc::default(), Arc::clone(&login.credentials));
-        let kube = connection::connect(login, &link)?;
+        let kube = connection::connect(login, protocols, &link)?;
         let exchange = Exchange { kube, link, credentials, timeout: DEFAULT_TIMEOUT, is_hedged: false };
         Ok(Self { exchange, authorization: None })
     }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, time::Duration};
 use jiff::Timestamp;
 
 use crate::api::{
-    Bookmark, DayTally, HISTORY_REACH, HistoryPart, HoldRecord, Journal, Lock, LockPast, MAX_LISTED_FREEZES,
+    Bookmark, Claim, DayTally, HISTORY_REACH, HistoryPart, HoldRecord, Journal, Lock, LockPast, MAX_LISTED_FREEZES,
     MAX_LISTED_HOLDS, Tally, reason, text,
 };
 
@@ -67,14 +67,54 @@ impl Excerpt {
     }
 }
 
+/// Holds of one lock name that ended before a lock listed them, and so are in no journal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShortHolds {
+    /// The lock's object name.
+    pub name: String,
+    lock_name: Option<String>,
+    tally: Tally,
+    last_token: u64,
+    last_end: Timestamp,
+}
+
+impl ShortHolds {
+    /// For a claim that was granted ahead, and deleted at this time.
+    pub fn of(claim: &Claim, at: Timestamp) -> Option<Self> {
+        let (name, hold) = (claim.lock_name(), HoldRecord::of(&claim.entry_to_catch_up()?, reason::RELEASED, at));
+        let lock_name = Some(claim.spec.lock.clone()).filter(|text| *text != name);
+        Some(Self { name, lock_name, tally: hold.tally(), last_token: hold.token, last_end: at })
+    }
+
+    /// Adds later ones of the same name.
+    pub fn add(&mut self, later: Self) {
+        *self = Self { tally: self.tally.plus(later.tally), ..later };
+    }
+}
+
 impl HistoryPart {
     /// Adds what it lacks of the journal. Copying one twice, or an older version, changes nothing.
     pub fn copy(&mut self, excerpt: &Excerpt) {
-        let place = self.locks.iter().position(|past| past.name == excerpt.name).unwrap_or_else(|| {
-            self.locks.push(LockPast { name: excerpt.name.clone(), ..LockPast::default() });
+        self.past_of(&excerpt.name).copy(excerpt);
+    }
+
+    /// Counts them, unless they are counted already.
+    pub fn count(&mut self, holds: &ShortHolds) {
+        let past = self.past_of(&holds.name);
+        if past.counted_token < Some(holds.last_token) {
+            past.counted_token = Some(holds.last_token);
+            past.count(holds.tally, holds.last_end);
+            past.lock_name = past.lock_name.take().or_else(|| holds.lock_name.clone());
+            past.copied.changed_at = past.copied.changed_at.max(holds.last_end);
+        }
+    }
+
+    fn past_of(&mut self, name: &str) -> &mut LockPast {
+        let place = self.locks.iter().position(|past| past.name == name).unwrap_or_else(|| {
+            self.locks.push(LockPast { name: name.to_owned(), ..LockPast::default() });
             self.locks.len() - 1
         });
-        self.locks[place].copy(excerpt);
+        &mut self.locks[place]
     }
 
     /// Drops what ended before this time.

@@ -17,6 +17,8 @@ pub enum Fact {
     LockAbsent(u64),
     /// A version of a claim.
     Claim(Arc<Claim>),
+    /// The same from a list, which does not tell what came before it.
+    ClaimListed(Arc<Claim>),
     /// A claim was deleted in this state.
     ClaimDeleted(Arc<Claim>),
     /// A new list lacks the claim with this UID, which alone proves nothing.
@@ -36,6 +38,8 @@ pub enum Target {
     Key,
     /// The claim with this UID.
     Claim(String),
+    /// The claims that could be granted as if the lock with this UID did not exist.
+    LoneClaims(String),
     /// The claim of this name, to be filed for `spec.holder`.
     HolderClaim(String),
     /// The claim to be filed for this Pod.
@@ -92,6 +96,8 @@ pub enum Request {
     DeleteLock(Arc<Lock>),
     /// Read a claim, past every cache.
     ReadClaim { namespace: String, name: String },
+    /// Find out, past every cache, whether a claim on the lock [may be granted alone](Claim::may_be_granted_alone).
+    FindLoneClaim,
     /// Create a claim.
     FileClaim { namespace: String, name: String, origin: Origin, spec: LockClaimSpec },
     /// Replace a claim's status. `age` is how long it has existed, for metrics.
@@ -125,7 +131,12 @@ impl Request {
     pub fn is_read(&self) -> bool {
         matches!(
             self,
-            Self::ReadLock | Self::ReadKeyWriter(_) | Self::ReadClaim { .. } | Self::ReadPod(_) | Self::ReadJob { .. }
+            Self::ReadLock
+                | Self::FindLoneClaim
+                | Self::ReadKeyWriter(_)
+                | Self::ReadClaim { .. }
+                | Self::ReadPod(_)
+                | Self::ReadJob { .. }
         )
     }
 
@@ -143,7 +154,10 @@ impl Request {
     pub fn survives_renewals(&self) -> bool {
         let Self::WriteClaim { claim, status, .. } = self else { return false };
         let is_renewed = claim.spec.renew_time.is_some() && claim.status.phase.is_some();
+        // A successor is named for one version of its claim.
+        let is_grant_ahead = status.granted_ahead && !claim.status.granted_ahead;
         is_renewed
+            && !is_grant_ahead
             && match status.phase {
                 Some(ClaimPhase::Waiting | ClaimPhase::Held) => true,
                 // A revoked claim's deadline is trusted, so it must cover the last renewal.
@@ -162,7 +176,7 @@ impl Request {
 pub enum Answer {
     /// The lock of that name, whatever its UID.
     Lock(Arc<Lock>),
-    /// The claim of that name, whatever its UID.
+    /// The claim of that name, whatever its UID; or one that was searched for.
     Claim(Arc<Claim>),
     /// The Pod of that name, whatever its UID.
     Pod(Arc<Pod>),

@@ -41,6 +41,8 @@ pub struct Settings {
     pub backends: Vec<BackendPolicy>,
     /// What tells its cluster from others in the value of a backend key, if it is known.
     pub cluster: Option<String>,
+    /// Whether the CRDs refuse the first release's operator, so that a grant may be written to its claim first.
+    pub grants_ahead: bool,
 }
 
 /// Who may use a backend, and under which keys.

@@ -63,3 +63,26 @@ async fn callers_at_the_same_time_each_get_their_own_answer() {
     elsewhere.post(db()).await.is_problem(403, "default");
     alice.release(&held).await.is(204);
 }
+
+#[tokio::test]
+async fn more_waiters_than_one_connection_carries_share_a_few_and_delay_no_release() {
+    let ns = Cluster::shared().namespace().await;
+    let (relay, _operator) = (ns.relay(), ns.operator().await);
+    let gateway = Gateway::start(&ns.behind(&relay), &["--max-waiting-per-caller", "200"]).await;
+    // Setting the caller up must not count among the gateway's connections.
+    let gateway = Gateway { ns: ns.clone(), ..gateway };
+    let (caller, body) = (gateway.admin().await, json!({"lock": "db", "ttl": "1h", "waitTimeout": "1h"}));
+    let held = caller.post(db()).await.is(201);
+
+    let mut waiters = tokio::task::JoinSet::new();
+    for count in (10..=120).step_by(10) {
+        for (caller, body) in std::iter::repeat_n((caller.clone(), body.clone()), 10) {
+            waiters.spawn(async move { caller.post(body).await });
+        }
+        eventually("they wait", async || ns.claims().list().await.len() > count).await;
+    }
+    caller.release(&held).await.is(204);
+    waiters.join_next().await.unwrap().unwrap().is(201);
+    // A slow answer makes the gateway replace its connections, so their number is not exact.
+    assert!(relay.connections() < 60, "{} connections", relay.connections());
+}

@@ -2,6 +2,7 @@
 
 mod abandon;
 mod aging;
+mod ahead;
 mod bad_input;
 mod cost;
 mod exclusion;

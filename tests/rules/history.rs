@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     api::{HISTORY_REACH, HistoryPart, Lock, text::stored_bytes},
-    rules::history::{Excerpt, PART_BYTES},
+    rules::history::{Excerpt, PART_BYTES, ShortHolds},
 };
 
 use super::{steps::step, world::World};
@@ -115,4 +115,27 @@ fn fifty_holds_and_ten_freezes_with_the_longest_texts_fit() {
     part.tidy(world.now().wall);
     assert_eq!((part.locks[0].holds.len(), part.locks[0].freezes.len(), part.dropped_until), (50, 10, None));
     assert!(part.locks[0].holds.iter().all(|hold| hold.by.is_some() && hold.note.is_some() && hold.item.is_some()));
+}
+
+#[test]
+fn holds_that_no_lock_listed_count_once_beside_the_journals() {
+    let (mut world, mut part) = (World::new(), HistoryPart::default());
+    let mut short_hold = |name: &str| {
+        for line in [format!("client {name}"), "wait 300ms".to_owned()] {
+            step(&mut world, &line);
+            world.settle();
+        }
+        let holds = ShortHolds::of(&world.claim(name).unwrap(), world.now().wall).unwrap();
+        step(&mut world, &format!("delete {name}"));
+        world.settle();
+        holds
+    };
+    let mut both = short_hold("alice");
+    both.add(short_hold("bob"));
+    part.count(&both);
+    part.copy(&excerpt(&hold(&mut world, "carol", "2s")));
+    part.count(&both);
+
+    let unlisted = part.locks[0].unlisted();
+    assert_eq!((unlisted.holds, unlisted.held_ms, holders(&part)), (2, 600, vec!["carol"]));
 }

@@ -47,6 +47,7 @@ macro_rules! scenarios {
 scenarios!(
     abandon,
     acknowledgement,
+    ahead,
     backend,
     cost,
     expiry,

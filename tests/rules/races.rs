@@ -3,11 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec, Origin, reason},
-    rules::{Answer, Now, Request, Settings, Target},
+    api::{BackendRef, ClaimPhase, Condition, LockClaimSpec, ObjectRef, Origin, reason},
+    rules::{Answer, Fact, Now, Request, Settings, Target},
 };
 
-use crate::modelled::{BACKEND, LOCK, NAMESPACE, Operator, Resource, Server, at, settings};
+use crate::modelled::{
+    BACKEND, EARLIER_LOCK, LOCK, NAMESPACE, Operator, OtherLock, PodLife, Resource, Server, at, settings,
+};
 
 fn start(server: &mut Server) -> Operator {
     server.take_news();
@@ -236,4 +238,57 @@ fn a_claim_that_a_stale_operator_granted_again_lifts_no_gate() {
 
     assert!(server.pod("worker").unwrap().gated);
     assert_eq!(server.claims().next().unwrap().status.reason(), reason::LOCK_LOST);
+}
+
+/// Does all that is due, with no news from any watch.
+fn run_blind(operator: &mut Operator, server: &mut Server) {
+    for _ in 0..10 {
+        for (target, request) in operator.poll(at(0)) {
+            operator.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+        }
+    }
+}
+
+#[test]
+fn an_old_version_of_a_pod_does_not_make_its_job_give_the_lock_back() {
+    let mut server = Server::default();
+    let spec = LockClaimSpec { job: Some(ObjectRef::new("index", "")), ..LockClaimSpec::new(LOCK) };
+    server.create_pod("attempt", spec, &[EARLIER_LOCK], Duration::ZERO);
+    server.act_as_other_lock("attempt", OtherLock::Queues(2));
+    let mut stale = start(&mut server);
+    server.act_as_other_lock("attempt", OtherLock::Grants(1));
+    let mut fresh = start(&mut server);
+    fresh.run(&mut server, at(0));
+    server.set_pod_life("attempt", PodLife::Finished);
+    fresh.run(&mut server, at(1));
+
+    [Resource::Lock, Resource::Claims].into_iter().for_each(|resource| stale.relist(resource, &server, at(0)));
+    run_blind(&mut stale, &mut server);
+
+    let job = server.lock().unwrap().status.holders[0].job.as_ref().unwrap();
+    assert!(job.pods.is_empty() && job.closed.is_none(), "{job:?}");
+}
+
+#[test]
+fn a_claim_that_waited_behind_a_deleted_lock_gets_a_token_above_that_locks() {
+    let program = LockClaimSpec { renew_time: Some("0".to_owned()), ..LockClaimSpec::new(LOCK) };
+    let mut server = Server::default();
+    let (mut late, mut other) = (start(&mut server), start(&mut server));
+    let first = server.create_claim("first", program.clone(), Duration::ZERO);
+    other.observe(Fact::ClaimListed(Arc::clone(&first)), at(0));
+    let second = server.create_claim("second", program, Duration::ZERO);
+    run_blind(&mut other, &mut server);
+    let earlier_token = server.claim("first").unwrap().status.token.unwrap();
+    assert!(earlier_token > second.meta.version);
+    server.delete_claim("first");
+    server.strip_finalizers();
+    server.delete_lock();
+
+    // It learns from an answer that the first is gone, and only then sees the second arrive.
+    late.observe(Fact::Claim(first), at(0));
+    run_blind(&mut late, &mut server);
+    late.observe(Fact::Claim(second), at(0));
+    run_blind(&mut late, &mut server);
+
+    assert!(server.claim("second").unwrap().status.token.unwrap() > earlier_token);
 }

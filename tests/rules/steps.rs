@@ -124,6 +124,10 @@ pub fn step(world: &mut World, line: &str) {
             world.settings.namespace = Some(namespace.to_owned());
             world.start_operator();
         }
+        ["crds", "allow", "first", "release"] => {
+            world.settings.grants_ahead = false;
+            world.start_operator();
+        }
         ["clock", "is", skew] => world.skew = skew.parse().unwrap(),
         ["fail", "backend"] => world.failing = Some(Target::Key),
         ["fail", "lock"] => world.failing = Some(Target::Lock),

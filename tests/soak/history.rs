@@ -69,6 +69,8 @@ pub struct StoredClaim {
     pub revoke: Option<String>,
     /// It is abandoned, or being deleted.
     pub given_up: bool,
+    /// It became Held before its lock listed it.
+    pub granted_ahead: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

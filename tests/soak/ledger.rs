@@ -111,6 +111,7 @@ fn claim(object: &Value) -> StoredClaim {
         item: spec["item"].as_str().map(str::to_owned),
         revoke: spec["revoke"].as_str().map(str::to_owned),
         given_up: spec["abandon"].is_string() || object.is_deleting(),
+        granted_ahead: object["status"]["grantedAhead"] == true,
     }
 }
 

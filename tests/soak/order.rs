@@ -15,6 +15,8 @@ pub struct Verdict {
     pub by_arrival: usize,
     /// Grants that left an earlier waiter behind, so that priority decided.
     pub by_priority: usize,
+    /// Grants that went to the claim first.
+    pub ahead: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +37,8 @@ struct Replay<'a> {
     waiting: BTreeMap<&'a str, &'a str>,
     /// When the first claim of each client's request arrived.
     first_arrivals: HashMap<&'a str, u64>,
+    /// The claim that counts for `spec.holder`, by lock.
+    holder_claims: HashMap<String, Option<String>>,
     verdict: Verdict,
 }
 
@@ -43,7 +47,10 @@ pub fn judge(history: &History) -> Verdict {
     for (at, event) in &history.others {
         let Event::Stored { revision, write } = event else { continue };
         match write {
-            Write::Claim(claim) => replay.take_claim(claim, *revision),
+            Write::Claim(claim) => {
+                replay.take_claim(claim, *revision);
+                replay.take_grant_ahead(claim, *revision, history, *at);
+            }
             Write::ClaimDeleted(name) => _ = replay.waiting.remove(name.as_str()),
             Write::Lock(lock) => replay.take_lock(lock, *revision, history, *at),
         }
@@ -70,8 +77,19 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// It is judged as the write of the lock that it stands in for, which shows no waiters.
+    fn take_grant_ahead(&mut self, claim: &StoredClaim, revision: u64, history: &History, at: Time) {
+        if claim.granted_ahead && !self.claims[claim.uid.as_str()].was_granted {
+            let holder_claim = self.holder_claims.get(&claim.lock).cloned().flatten();
+            let (name, holders) = (claim.lock.clone(), vec![claim.uid.clone()]);
+            self.take_lock(&StoredLock { name, holders, holder_claim, ..StoredLock::default() }, revision, history, at);
+            self.verdict.ahead += 1;
+        }
+    }
+
     /// The write was made no later than `at`.
     fn take_lock(&mut self, lock: &StoredLock, revision: u64, history: &History, at: Time) {
+        self.holder_claims.insert(lock.name.clone(), lock.holder_claim.clone());
         let mut grants = Vec::new();
         for uid in &lock.holders {
             let claim = self.claims.get_mut(uid.as_str()).expect("the ledger has every claim");

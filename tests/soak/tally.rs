@@ -56,6 +56,7 @@ fn counts(history: &History) -> BTreeMap<String, usize> {
     let order = order::judge(history);
     let by = [("arrival", order.by_arrival), ("priority", order.by_priority)];
     let mut counts = BTreeMap::from(by.map(|(what, count)| (format!("grants in order of: {what}"), count)));
+    counts.insert("grants that were: ahead of their lock".to_owned(), order.ahead);
     counts.insert(FREEZES.to_owned(), deploys::judge(history).freezes);
     let mut count = |what: String| *counts.entry(what).or_default() += 1;
     for request in history.requests.values() {

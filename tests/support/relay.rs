@@ -3,6 +3,10 @@
 use std::{
     io,
     net::{Ipv4Addr, SocketAddr},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -36,6 +40,7 @@ pub struct Relay {
     delay: watch::Sender<Duration>,
     link: watch::Sender<Link>,
     listening: watch::Receiver<bool>,
+    accepted: Arc<AtomicUsize>,
 }
 
 /// Runs `task` on its own thread, so that a test that blocks does not stall it.
@@ -56,10 +61,16 @@ impl Relay {
         let (report, listening) = watch::channel(false);
         let (servers, targets) = watch::channel(servers);
         let (delay, latency) = watch::channel(Duration::ZERO);
-        in_background(move || serve(address, targets, latency, changes, report));
-        let relay = Self { address, servers, delay, link, listening };
+        let relay = Self { address, servers, delay, link, listening, accepted: Arc::default() };
+        let accepted = Arc::clone(&relay.accepted);
+        in_background(move || serve(address, targets, latency, changes, report, accepted));
         relay.heal();
         relay
+    }
+
+    /// How many connections it has taken.
+    pub fn connections(&self) -> usize {
+        self.accepted.load(Ordering::SeqCst)
     }
 
     /// Passes nothing more, with sockets open. As on a real network, `heal` delivers it late.
@@ -104,8 +115,8 @@ async fn serve(
     delay: watch::Receiver<Duration>,
     mut link: watch::Receiver<Link>,
     listening: watch::Sender<bool>,
+    accepted: Arc<AtomicUsize>,
 ) {
-    let mut accepted = 0;
     while link.wait_for(|now| *now != Link::Refusing).await.is_ok() {
         let listener = TcpListener::bind(address).await.unwrap();
         listening.send_replace(true);
@@ -115,8 +126,7 @@ async fn serve(
             tokio::select! {
                 Ok((client, _)) = listener.accept() => {
                     let servers = servers.borrow();
-                    let server = servers[accepted % servers.len()];
-                    accepted += 1;
+                    let server = servers[accepted.fetch_add(1, Ordering::SeqCst) % servers.len()];
                     connections.spawn(pass_on(client, server, delay.clone(), for_connections.clone()));
                 }
                 Some(_) = connections.join_next() => {}

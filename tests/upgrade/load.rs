@@ -4,13 +4,14 @@ use std::fs;
 
 use crate::support::{Namespace, Process, Run, eventually};
 
-/// One is plain, and the other has a backend key.
+/// The first has claims that can be granted ahead, and the other a backend key and a long TTL.
 const LOCKS: [&str; 2] = ["busy", "key:busy"];
 
 /// Its arguments are the program and the lock. It ends at the first failure.
 const WORKER: &str = r#"
     turn='echo "enter $DLOCK_TOKEN $0" >> "$1"; sleep 0.02; echo "leave $DLOCK_TOKEN $0" >> "$1"'
-    until [ -e stop ]; do "$0" run "$1" --ttl 10m -- sh -c "$turn" "$0" "$1"; done
+    if [ "$1" = busy ]; then ttl=30s; else ttl=10m; fi
+    until [ -e stop ]; do "$0" run "$1" --ttl $ttl -- sh -c "$turn" "$0" "$1"; done
 "#;
 
 pub struct Load {

@@ -11,7 +11,7 @@ use self::{load::Load, stored::Stored};
 use crate::support::{
     Cluster, Namespace, Operator, Run, Server, eventually,
     jobs::Job,
-    objects::{User, assert_mentions},
+    objects::{Fields, User, assert_mentions},
     pods::Pods,
     repository, tool,
 };
@@ -45,6 +45,7 @@ async fn from_the_first_release_under_load_and_back() {
     new_options_ask_for_an_upgrade(&ns).await;
 
     ns.helm(&["upgrade", "dlock", "--reset-then-reuse-values"]).arg(&chart).succeeds().await;
+    assert!(!offers_grants_ahead(&ns).await, "an upgrade must leave the way back open");
     load.goes_on().await;
     let mut new_operator = Operator::start(&account, &flags).await;
     load.goes_on().await;
@@ -68,7 +69,51 @@ async fn from_the_first_release_under_load_and_back() {
     ns.waits("after-new-pod", json!({})).await;
     ns.finish("started-by-new", "Succeeded").await;
     ns.granted("after-new-pod").await;
+
+    allow_first_release(&ns, false).await;
+    new_operator.restart().await;
+    load.goes_on().await;
+    old_operator.kill();
+    the_old_operator_grants_nothing_beside_a_lone_hold(&ns, &mut old_operator, &mut new_operator).await;
+
+    old_operator.kill();
+    allow_first_release(&ns, true).await;
+    new_operator.wait_for_log("no grant goes ahead").await;
+    load.goes_on().await;
+    old_operator.restart().await;
+    new_operator.kill();
+    load.goes_on().await;
     load.ends_with_no_fault().await;
+}
+
+async fn offers_grants_ahead(ns: &Namespace) -> bool {
+    let mut list = ns.kubectl(&["get", "lockclaims", "--field-selector", "status.grantedAhead=true"]);
+    list.finishes().await.status.success()
+}
+
+async fn allow_first_release(ns: &Namespace, allowed: bool) {
+    let setting = format!("--set=crds.allowFirstRelease={allowed}");
+    ns.helm(&["upgrade", "dlock", "--reset-then-reuse-values", &setting])
+        .arg(repository("charts/dlock"))
+        .succeeds()
+        .await;
+    eventually("the CRDs have changed", async || offers_grants_ahead(ns).await != allowed).await;
+}
+
+/// Both run afterwards.
+async fn the_old_operator_grants_nothing_beside_a_lone_hold(ns: &Namespace, old: &mut Operator, new: &mut Operator) {
+    let spec = json!({"lock": "lone", "ttl": "30s", "renewTime": "0"});
+    assert_eq!(ns.holds("alone", spec).await["status"]["grantedAhead"], true);
+    new.kill();
+    ns.claim("rival", json!({"lock": "lone"})).await;
+    old.restart().await;
+    ns.claims().in_phase("rival", "Waiting").await;
+    old.wait_for_log("the first release's operator is refused").await;
+    assert_eq!(ns.claims().get("alone").await.phase(), "Held");
+
+    new.restart().await;
+    ns.release("alone").await;
+    ns.granted("rival").await;
 }
 
 async fn new_options_ask_for_an_upgrade(ns: &Namespace) {

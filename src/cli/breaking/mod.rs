@@ -26,6 +26,8 @@ use crate::{
 const OPERATOR_PATIENCE: Duration = Duration::from_secs(8);
 /// Then it looks this long for signs that one is only busy.
 const OPERATOR_SEARCH: Duration = Duration::from_millis(1500);
+/// A running operator lists every holder within this time.
+const CATCHING_UP: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(250);
 const PARALLEL_WRITES: usize = 8;
 /// The most holders to describe one by one.
@@ -55,7 +57,7 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let client = global.client_at_lock().await?;
-    let Some(inspection) = client.inspect_stored(&args.lock).await? else {
+    let Some(inspection) = once_listed(&client, &args.lock).await? else {
         return output::print(no_such_lock::explain(&client, global, &args.lock, false).await);
     };
     let holds = chosen_holds(&args, &inspection)?;
@@ -82,6 +84,18 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     }
     let who = if let [only] = &holders[..] { only.clone() } else { count(holders.len(), "holder") };
     output::print(printable(&format!("freed {} from {who}", args.lock)))
+}
+
+/// Gives the lock a moment to list a holder that was granted ahead, or the history would miss who broke it.
+async fn once_listed(client: &Client, lock: &str) -> Result<Option<Inspection>, Error> {
+    let end = Instant::now() + CATCHING_UP;
+    loop {
+        let inspection = client.inspect_stored(lock).await?;
+        if inspection.as_ref().is_none_or(|it| !it.is_behind) || Instant::now() > end {
+            return Ok(inspection);
+        }
+        sleep(POLL).await;
+    }
 }
 
 /// The holds to end. Whoever gets the lock next is not among them.

@@ -21,7 +21,7 @@ pub struct Chore {
 }
 
 /// At most one for the lock, one for its new claims, and one for each holder.
-pub fn of(Inspection { lock, holders, queue }: &Inspection, now: Timestamp) -> Vec<Chore> {
+pub fn of(Inspection { lock, holders, queue, .. }: &Inspection, now: Timestamp) -> Vec<Chore> {
     let unseen = || queue.iter().filter(|claim| claim.status.phase.is_none());
     let new_claims = unseen().min_by_key(|claim| claim.meta.created).map(|oldest| Chore {
         uid: oldest.meta.uid.clone(),

@@ -167,7 +167,9 @@ fn json(args: &Args, locks: &[View]) -> String {
 /// `missing` keeps what was said of a lock that does not exist, since finding that out lists other locks.
 async fn render(args: &Args, global: &Global, client: &Client, locks: &[View], missing: &mut Option<String>) -> String {
     let width = Width::of(&Term::stdout());
-    let is_unknown = locks.iter().all(|View { inspection, .. }| !inspection.exists() && inspection.queue.is_empty());
+    let is_unknown = locks.iter().all(|View { inspection, .. }| {
+        !inspection.exists() && inspection.queue.is_empty() && inspection.holders.is_empty()
+    });
     missing.take_if(|_| !is_unknown);
     match (args.output, &args.lock) {
         (Format::Json, _) => json(args, locks),

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::{
-    api::{Journal, Lock, history_part_name},
+    api::{HistoryPart, Journal, Lock, history_part_name},
     rules::{
         LockId,
-        history::{Excerpt, before},
+        history::{Excerpt, ShortHolds, before},
     },
 };
 
@@ -37,15 +37,25 @@ pub struct Batch {
     failing_since: Option<Instant>,
     /// By the lock's name, and then in their order.
     excerpts: BTreeMap<(String, u64), Excerpt>,
+    short_holds: BTreeMap<String, ShortHolds>,
 }
 
 impl Batch {
     fn new(due: Instant) -> Self {
-        Self { due, failing_since: None, excerpts: BTreeMap::new() }
+        Self { due, failing_since: None, excerpts: BTreeMap::new(), short_holds: BTreeMap::new() }
     }
 
-    pub fn excerpts(&self) -> impl Iterator<Item = &Excerpt> {
-        self.excerpts.values()
+    pub fn copy_to(&self, part: &mut HistoryPart) {
+        self.excerpts.values().for_each(|excerpt| part.copy(excerpt));
+        self.short_holds.values().for_each(|holds| part.count(holds));
+    }
+
+    fn add_short_holds(&mut self, holds: ShortHolds) {
+        if let Some(earlier) = self.short_holds.get_mut(&holds.name) {
+            earlier.add(holds);
+        } else if self.short_holds.len() < MOST_IN_A_PART {
+            self.short_holds.insert(holds.name.clone(), holds);
+        }
     }
 
     pub fn add(&mut self, excerpt: Excerpt) {
@@ -89,6 +99,10 @@ impl Backlog {
         is_news
     }
 
+    pub fn note_short_holds(&mut self, id: &LockId, holds: ShortHolds, now: Instant) {
+        self.batch(part_of(id), now + GATHERING).add_short_holds(holds);
+    }
+
     /// What waits of this lock is due at once, since nobody can read its journal any more.
     pub fn note_deletion(&mut self, lock: &Lock, now: Instant) {
         let (id, wall) = (LockId::of_lock(lock), Timestamp::now());
@@ -125,8 +139,10 @@ impl Backlog {
 
     /// Takes back a batch that could not be written, and has its namespace make way for the others.
     pub fn try_later(&mut self, part: PartId, mut failed: Batch, now: Instant) {
-        let later = self.batches.remove(&part).into_iter().flat_map(|batch| batch.excerpts.into_values());
-        later.for_each(|excerpt| failed.add(excerpt));
+        if let Some(later) = self.batches.remove(&part) {
+            later.excerpts.into_values().for_each(|excerpt| failed.add(excerpt));
+            later.short_holds.into_values().for_each(|holds| failed.add_short_holds(holds));
+        }
         self.batches.insert(part.clone(), failed);
         for (other, batch) in self.batches.iter_mut().filter(|(other, _)| other.namespace == part.namespace) {
             // The failed one goes last, in case the fault is its own.
@@ -167,7 +183,7 @@ mod tests {
             assert!(note(&mut backlog, &lock("shop", "db", holds, long_ago), start + Duration::from_secs(holds - 1)));
         }
         assert_eq!(backlog.next_due(), Some(start + GATHERING));
-        assert_eq!(backlog.take_due(start + GATHERING).unwrap().1.excerpts().count(), 1);
+        assert_eq!(backlog.take_due(start + GATHERING).unwrap().1.excerpts.len(), 1);
 
         let last = lock("shop", "db", 20, long_ago);
         assert!(!note(&mut backlog, &last, start));
@@ -186,7 +202,7 @@ mod tests {
         while let Some(due) = backlog.next_due() {
             now = due;
             let (part, batch) = backlog.take_due(now).unwrap();
-            turns.push(format!("{}/{}", part.namespace, batch.excerpts().next().unwrap().name));
+            turns.push(format!("{}/{}", part.namespace, batch.excerpts.values().next().unwrap().name));
             if part.name == history_part_name("bad") {
                 backlog.try_later(part, batch, now);
             }

@@ -19,9 +19,12 @@ use tokio::{
 use self::backlog::{Backlog, Batch, PartId};
 use super::{metrics::Metrics, reporter::Reporter};
 use crate::{
-    api::{HistoryPart, Lock, StoredHistory},
+    api::{Claim, HistoryPart, Lock, StoredHistory},
     rest::{Error, Resource, Rest, same_version},
-    rules::{LockId, history::Excerpt},
+    rules::{
+        LockId,
+        history::{Excerpt, ShortHolds},
+    },
 };
 
 /// Each write stays in etcd until its next compaction.
@@ -61,6 +64,14 @@ impl Archivist {
 
     pub fn note(&self, id: &LockId, lock: Option<&Lock>) {
         if self.backlog().note(id, lock, Instant::now()) {
+            self.news.notify_one();
+        }
+    }
+
+    /// For a claim that was deleted before any lock listed it.
+    pub fn note_short_hold(&self, claim: &Claim, at: Timestamp) {
+        if let Some(holds) = ShortHolds::of(claim, at) {
+            self.backlog().note_short_holds(&LockId::of_claim(claim), holds, Instant::now());
             self.news.notify_one();
         }
     }
@@ -118,7 +129,7 @@ impl Archivist {
         let object = Resource::Histories.object(&part.namespace, &part.name);
         let stored = self.rest.get::<StoredHistory>(object).await?;
         let mut content = stored.as_ref().map(|stored| stored.spec.clone()).unwrap_or_default();
-        batch.excerpts().for_each(|excerpt| content.copy(excerpt));
+        batch.copy_to(&mut content);
         content.tidy(Timestamp::now());
         let spec = json!(content);
         match stored {

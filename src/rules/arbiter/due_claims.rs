@@ -25,8 +25,9 @@ enum Kind {
 impl Lane {
     pub fn of(known: &Knowledge, subject: &KnownClaim) -> Self {
         let claim = subject.claim();
-        let has_permit =
-            (claim.status.token.is_some() && !claim.is_final()) || known.lock.entry(subject.uid()).is_some();
+        let has_permit = (claim.status.token.is_some() && !claim.is_final())
+            || known.lock.entry(subject.uid()).is_some()
+            || known.lock.is_successor(subject.uid());
         let kind = if has_permit {
             Kind::Holder
         } else if subject.is_failing() {

@@ -1,7 +1,8 @@
 //! A freeze: whether it is in force, and when the lock may say that no grant can happen any more.
 //!
 //! A grant is a swap of the lock, so none is made on a version that is frozen. One from before may still be on its way
-//! to its claim, and the `Frozen` condition waits for that.
+//! to its claim, and the `Frozen` condition waits for that: for an entry, for the successor, and for a claim that was
+//! found alone before the lock existed.
 
 use std::time::Duration;
 
@@ -43,18 +44,27 @@ pub fn condition(known: &Knowledge, lock: &Lock, planned: &DistributedLockStatus
             && entry.ended.is_none()
             && may_be_queued.unwrap_or(known.claims.is_unknown(&entry.uid))
     };
+    let may_arrive = planned.successor.is_some() || known.lock.may_get_lone_grant();
+    let doubt = match planned.holders.iter().find(is_under_way) {
+        Some(late) => Some(format!("An earlier grant is still on its way to {}.", late.holder)),
+        None => may_arrive.then(|| "The operator is checking that no earlier grant is on its way.".to_owned()),
+    };
     let why = match hindrance(lock, now) {
         None => past(lock, now)?,
-        Some(why) => match planned.holders.iter().find(is_under_way).filter(|_| !says(lock, &why)) {
-            Some(late) => {
-                let message = format!("{} An earlier grant is still on its way to {}.", why.message, late.holder);
-                Why::new(reason::GRANT_UNDER_WAY, message)
-            }
+        Some(why) => match doubt.filter(|_| !says(lock, &why)) {
+            Some(doubt) => Why::new(reason::GRANT_UNDER_WAY, format!("{} {doubt}", why.message)),
             None => why,
         },
     };
     let holds = why.reason == reason::FROZEN;
     Some(Condition::new(Condition::FROZEN, holds, why.reason, why.message, &lock.status.conditions, now.wall))
+}
+
+/// The lock, if its freeze waits for a live search of the claims. A watch cannot show that it has brought them all.
+pub fn needing_search(known: &Knowledge, now: Now) -> Option<&Lock> {
+    let is_unconfirmed = |lock: &&Lock| hindrance(lock, now).is_some_and(|why| !says(lock, &why));
+    let knows_none = known.claims.ahead().unanswered(0..u64::MAX).next().is_none();
+    known.stored_lock().filter(|_| known.lock.may_get_lone_grant() && knows_none).filter(is_unconfirmed)
 }
 
 fn frozen(freeze: &Freeze) -> Why {

@@ -48,9 +48,23 @@ impl Inputs<'_> {
                 self.change_lock(|known| known.put(Some(lock), version, now));
             }
             Fact::LockAbsent(version) => self.change_lock(|known| known.put(None, version, now)),
-            Fact::Claim(claim) => self.put_claim(claim),
-            Fact::ClaimDeleted(claim) => self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim)), Some(&claim)),
-            Fact::ClaimUnlisted(uid) => self.drop_claim(&uid, None, None),
+            Fact::Claim(claim) => {
+                let (uid, claims) = (claim.meta.uid.clone(), &self.known.claims);
+                let is_alone = claims.have_all_ended() && claims.is_unknown(&uid) && self.known.lock.get().is_none();
+                self.see_claim(claim);
+                if is_alone {
+                    self.known.claims.change(&uid, KnownClaim::set_arrived_alone);
+                }
+            }
+            Fact::ClaimListed(claim) => self.see_claim(claim),
+            Fact::ClaimDeleted(claim) => {
+                self.known.claims.note_watched_end(&claim.meta.uid);
+                self.drop_claim(&claim.meta.uid, Some(Fate::of(&claim)), Some(&claim));
+            }
+            Fact::ClaimUnlisted(uid) => {
+                self.known.claims.note_watched_end(&uid);
+                self.drop_claim(&uid, None, None);
+            }
             Fact::Pod(pod) => self.change_pod(&pod.id(), |known| known.watch(pod, now)),
             Fact::PodUnlisted(pod) => {
                 self.change_pod(&pod, KnownPod::unwatch);
@@ -75,7 +89,18 @@ impl Inputs<'_> {
                 self.known.key.note_lock_answer(is_fresh);
             }
             Target::Key => self.answer_key(answer),
-            Target::Claim(uid) => self.answer_claim(uid, answer),
+            Target::Claim(uid) => {
+                let is_open = |known: &Knowledge| known.claims.get(uid).is_some_and(|it| !it.claim().is_final());
+                let was_open = is_open(self.known);
+                self.answer_claim(uid, answer);
+                if was_open && !is_open(self.known) {
+                    self.known.claims.note_answered_end(uid);
+                }
+            }
+            Target::LoneClaims(lock_uid) => match answer {
+                Answer::Missing => self.known.lock.note_no_lone_claim(lock_uid),
+                _ => self.schedule.pause(target, now.mono + pause.unwrap_or(FIRST_PAUSE)),
+            },
             Target::Pod(pod) => {
                 if answer == Answer::Missing || matches!(&answer, Answer::Pod(other) if other.meta.uid != pod.pod.uid) {
                     self.schedule.pause(target, now.mono + FIRST_PAUSE);
@@ -156,7 +181,7 @@ impl Inputs<'_> {
         match target {
             Target::Claim(uid) => self.due.add(self.known, uid),
             Target::Pod(pod) | Target::PodClaim(pod) => self.mark_lifeline_due(Lifeline::Pod(pod.clone())),
-            Target::Lock | Target::Key | Target::HolderClaim(_) | Target::Job(_) => {}
+            Target::Lock | Target::Key | Target::LoneClaims(_) | Target::HolderClaim(_) | Target::Job(_) => {}
         }
     }
 
@@ -202,11 +227,33 @@ impl Inputs<'_> {
         }
     }
 
+    fn see_claim(&mut self, claim: Arc<Claim>) {
+        if claim.is_final() {
+            self.known.claims.note_watched_end(&claim.meta.uid);
+        }
+        self.put_claim(claim);
+    }
+
+    /// Notes that the lock and the claim agree on a grant, if they do.
+    fn match_entry(&mut self, uid: &str) {
+        let Knowledge { lock, claims, .. } = &mut *self.known;
+        let Some(holder) = claims.get(uid).filter(|it| it.claim().status.token.is_some() && !it.was_listed()) else {
+            return;
+        };
+        let status = &holder.claim().status;
+        match lock.entry(uid).map(|entry| entry.token) == status.token {
+            true if status.granted_ahead => claims.change(uid, KnownClaim::set_listed),
+            true => lock.note_served(),
+            false => {}
+        }
+    }
+
     fn put_claim(&mut self, claim: Arc<Claim>) {
         let uid = claim.meta.uid.clone();
         let milestones = |claim: &Claim| (claim.status.token.is_some(), claim.is_final());
         let before = self.known.claims.get(&uid).map(|old| milestones(old.claim()));
         self.known.claims.put(claim, self.now);
+        self.match_entry(&uid);
         let Some(subject) = self.known.claims.get(&uid) else { return };
         let (claim, surplus) = (subject.claim(), self.known.refusals.note(subject));
         let lifelines = Lifeline::bearing_on(claim);
@@ -281,6 +328,7 @@ impl Inputs<'_> {
             if is_same_lock && self.known.lock.entry(&entry.uid).is_none() {
                 self.known.claims.change(&entry.uid, |claim| claim.set_needs_live_read(true));
             }
+            self.match_entry(&entry.uid);
             self.due.add(self.known, &entry.uid);
             if let Some(lifeline) = Lifeline::outliving_claim(entry) {
                 self.mark_claims_due(lifeline.clone());

@@ -58,6 +58,10 @@ impl Knowledge {
             let claim = lock.status.holder_claim.as_ref()?;
             Some(NamedClaim { uid: claim.uid.as_deref()?, namespace: &lock.meta.namespace, name: &claim.name })
         });
-        entries.chain(holder_claim).filter(|claim| self.claims.is_unknown(claim.uid))
+        let successor = self.stored_lock().and_then(|lock| {
+            let named = lock.status.successor.as_ref()?;
+            Some(NamedClaim { uid: &named.uid, namespace: &lock.meta.namespace, name: &named.claim })
+        });
+        entries.chain(holder_claim).chain(successor).filter(|claim| self.claims.is_unknown(claim.uid))
     }
 }

@@ -24,6 +24,8 @@ pub struct KnownClaim {
     /// Whether the last request about it failed.
     failing: bool,
     needs_live_read: bool,
+    arrived_alone: bool,
+    was_listed: bool,
     covered: Option<Coverage>,
 }
 
@@ -55,6 +57,8 @@ impl KnownClaim {
             failing: false,
             admitted: status.phase.is_some(),
             needs_live_read: false,
+            arrived_alone: false,
+            was_listed: false,
             covered: None,
             claim,
         }
@@ -117,6 +121,16 @@ impl KnownClaim {
         self.needs_live_read
     }
 
+    /// Whether the watch showed this version as its creation, after the end of every earlier claim.
+    pub fn arrived_alone(&self) -> bool {
+        self.arrived_alone
+    }
+
+    /// Whether it was granted ahead, and then seen on the lock.
+    pub fn was_listed(&self) -> bool {
+        self.was_listed
+    }
+
     /// The generation for which the backend key was extended by at least this TTL.
     pub fn generation_covered_for(&self, ttl: &Ttl) -> Option<i64> {
         self.covered.as_ref().filter(|covered| !ttl.outlasts(&covered.ttl)).map(|covered| covered.generation)
@@ -140,7 +154,16 @@ impl KnownClaim {
         }
         self.awaited_since = claim.awaits_acknowledgement().then(|| self.awaited_since.unwrap_or(now.mono));
         self.admitted |= claim.status.phase.is_some();
+        self.arrived_alone = false;
         self.claim = claim;
+    }
+
+    pub fn set_arrived_alone(&mut self) {
+        self.arrived_alone = true;
+    }
+
+    pub fn set_listed(&mut self) {
+        self.was_listed = true;
     }
 
     pub fn admit(&mut self) {

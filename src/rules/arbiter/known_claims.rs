@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    ahead::index::AheadIndex,
     groups::Groups,
     known_claim::KnownClaim,
     lifeline::kind::{Ending, Lifeline},
@@ -63,11 +64,14 @@ pub struct KnownClaims {
     by_once: BTreeSet<(String, String)>,
     by_item: BTreeMap<String, BTreeSet<Place>>,
     groups: Groups,
+    ahead: AheadIndex,
+    /// The claims whose end an answer has shown, and the watch has not.
+    ended_unwatched: Vec<String>,
 }
 
 impl KnownClaims {
     pub fn is_empty(&self) -> bool {
-        self.present.is_empty()
+        self.present.is_empty() && self.ended_unwatched.is_empty()
     }
 
     pub fn get(&self, uid: &str) -> Option<&KnownClaim> {
@@ -96,6 +100,27 @@ impl KnownClaims {
 
     pub fn groups(&self) -> &Groups {
         &self.groups
+    }
+
+    pub fn ahead(&self) -> &AheadIndex {
+        &self.ahead
+    }
+
+    /// Whether the watch has shown the end of every claim so far.
+    pub fn have_all_ended(&self) -> bool {
+        self.ahead.open() == 0 && self.ended_unwatched.is_empty()
+    }
+
+    pub fn ended_unwatched(&self) -> impl Iterator<Item = &str> {
+        self.ended_unwatched.iter().map(String::as_str)
+    }
+
+    pub fn note_answered_end(&mut self, uid: &str) {
+        self.ended_unwatched.push(uid.to_owned());
+    }
+
+    pub fn note_watched_end(&mut self, uid: &str) {
+        self.ended_unwatched.retain(|other| other != uid);
     }
 
     /// The first of the queue that still wants the lock, and may have it.
@@ -231,6 +256,7 @@ impl KnownClaims {
             self.by_item.remove(item);
         }
         self.groups.remove(&known);
+        self.ahead.remove(&known);
         Some(known)
     }
 
@@ -245,6 +271,7 @@ impl KnownClaims {
             self.by_item.entry(item.to_owned()).or_default().insert(known.place().clone());
         }
         self.groups.insert(&known);
+        self.ahead.insert(&known);
         self.present.insert(known.uid().to_owned(), known);
     }
 
@@ -265,6 +292,9 @@ impl KnownClaims {
         let mut groups = Groups::default();
         self.all().for_each(|known| groups.insert(known));
         assert!(groups == self.groups, "the index of groups is wrong");
+        let mut ahead = AheadIndex::default();
+        self.all().for_each(|known| ahead.insert(known));
+        assert!(ahead == self.ahead, "the index of grants ahead is wrong");
     }
 }
 

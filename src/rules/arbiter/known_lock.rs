@@ -34,6 +34,20 @@ pub struct KnownLock {
     in_flight: InFlight,
     /// The UID of the claim for which this operator created the lock.
     created_for: Option<String>,
+    lone_grants: LoneGrants,
+    /// The token of the last hold that was seen to have a successor.
+    had_successor_at: Option<u64>,
+}
+
+/// What is known of the grants that were decided before this lock existed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum LoneGrants {
+    #[default]
+    MayArrive,
+    /// A live search found no claim that could still get one.
+    HaveArrived,
+    /// A claim became Held through this lock, which needs every earlier one to be listed, answered or over.
+    AreSettled,
 }
 
 /// The last live answers about the lock.
@@ -77,10 +91,37 @@ impl KnownLock {
         self.lock.as_ref().is_some_and(|lock| lock.is_unreadable())
     }
 
-    /// Whether the lock names this claim, as a holder or as the claim for `spec.holder`.
+    /// Whether the lock names this claim: as a holder, as the successor, or as the claim for `spec.holder`.
     pub fn names(&self, uid: &str) -> bool {
         let holder_claim = self.lock.as_ref().and_then(|lock| lock.status.holder_claim.as_ref()?.uid.as_deref());
-        holder_claim == Some(uid) || self.entry(uid).is_some()
+        holder_claim == Some(uid) || self.entry(uid).is_some() || self.is_successor(uid)
+    }
+
+    pub fn is_successor(&self, uid: &str) -> bool {
+        self.lock.as_ref().and_then(|lock| lock.status.successor.as_ref()).is_some_and(|named| named.uid == uid)
+    }
+
+    pub fn had_successor_at(&self, token: Option<u64>) -> bool {
+        self.had_successor_at == token
+    }
+
+    /// Whether a claim was seen to become Held through this lock, in the usual order.
+    pub fn has_served(&self) -> bool {
+        self.lone_grants == LoneGrants::AreSettled
+    }
+
+    pub fn note_served(&mut self) {
+        self.lone_grants = LoneGrants::AreSettled;
+    }
+
+    pub fn may_get_lone_grant(&self) -> bool {
+        self.lone_grants == LoneGrants::MayArrive
+    }
+
+    pub fn note_no_lone_claim(&mut self, lock_uid: &str) {
+        if self.lock.as_ref().is_some_and(|lock| lock.meta.uid == lock_uid) {
+            self.lone_grants = self.lone_grants.max(LoneGrants::HaveArrived);
+        }
     }
 
     pub fn age(&self, entry: &Entry, now: Now) -> Stopwatch {
@@ -132,6 +173,12 @@ impl KnownLock {
             && !old.status.holders.is_empty()
         {
             self.changed_hands_at = Some(now.mono);
+        }
+        if self.lock.as_ref().map(|old| &old.meta.uid) != lock.as_ref().map(|new| &new.meta.uid) {
+            (self.lone_grants, self.had_successor_at) = Default::default();
+        }
+        if let Some(lock) = lock.as_ref().filter(|lock| lock.status.successor.is_some()) {
+            self.had_successor_at = lock.status.token;
         }
         let (ages, rests) = (mem::take(&mut self.ages), mem::take(&mut self.rests));
         for entry in lock.iter().flat_map(|lock| &lock.status.holders) {

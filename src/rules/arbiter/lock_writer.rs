@@ -71,7 +71,9 @@ impl LockWriter {
         } else if is_finished && lock.disposable && !lock.meta.deleting && planned.done.is_empty() {
             Some(Request::DeleteLock(lock))
         } else if now.has_reached(self.lag) || !same_but_for_counts(&lock.status, planned) {
-            Some(Request::WriteLock { lock, status: planned.clone() })
+            // By this field the CRD tells this operator from the first release's.
+            let taken = planned.taken.clone().or_else(|| Some(planned.describe_taken(lock.spec.capacity())));
+            Some(Request::WriteLock { lock, status: DistributedLockStatus { taken, ..planned.clone() } })
         } else {
             None
         }
@@ -103,7 +105,9 @@ fn same_but_for_counts(old: &DistributedLockStatus, new: &DistributedLockStatus)
         // A Pod that leaves a Job's hold delays nobody until the hold is closed.
         let job =
             entry.job.as_ref().map(|job| (job.recorded, &job.closed, job.closed.is_some() && job.pods.is_empty()));
-        (&entry.uid, &entry.revoked, &entry.ended, job)
+        (&entry.uid, entry.token, &entry.revoked, &entry.ended, job)
     }
-    core(old) == core(new) && old.holders.iter().map(entry).eq(new.holders.iter().map(entry))
+    // A successor whose claim has changed is harmless, so dropping its name can wait.
+    let names_successor = new.successor.is_some() && new.successor != old.successor;
+    !names_successor && core(old) == core(new) && old.holders.iter().map(entry).eq(new.holders.iter().map(entry))
 }

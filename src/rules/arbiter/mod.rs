@@ -2,8 +2,10 @@
 //!
 //! A grant is written to the lock first, then to the claim. An end is written to the claim first, then to the lock.
 //! Each write is a compare-and-swap, so stale knowledge can lose a swap but not break exclusion.
+//! `ahead` has the two cases in which a grant goes to the claim first.
 
 mod admission;
+mod ahead;
 mod backoff;
 mod claim_step;
 mod due_claims;
@@ -30,6 +32,7 @@ mod urgency;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use self::{
+    ahead::lone,
     claim_step::Step,
     due_claims::{DueClaims, Lane},
     inputs::Inputs,
@@ -77,7 +80,7 @@ impl Arbiter {
         Self { known: Knowledge::new(id, settings), due, writer, schedule }
     }
 
-    /// Takes settings that differ from the earlier ones only in that the cluster is known.
+    /// Takes settings that differ from the earlier ones only in what the operator has found out about the cluster.
     pub fn reconfigure(&mut self, settings: Arc<Settings>) {
         self.known.settings = settings;
     }
@@ -109,6 +112,9 @@ impl Arbiter {
         let plan = lock_plan::plan(&self.known, &self.schedule, now);
         self.poll_lock(&plan, now);
         self.read_unknown_claims();
+        if let Some(lock) = freeze::needing_search(&self.known, now) {
+            self.schedule.send(Target::LoneClaims(lock.meta.uid.clone()), Request::FindLoneClaim);
+        }
         if let Some(lock) = self.known.stored_lock() {
             self.known.lifelines.holder.poll(lock, &plan.status, &mut self.schedule);
         }
@@ -137,19 +143,26 @@ impl Arbiter {
         self.known.lock.get()
     }
 
-    /// The UIDs of the claims that it knows.
+    /// The UIDs of the claims of which it expects to hear more.
     pub fn claim_uids(&self) -> impl Iterator<Item = &str> {
-        self.known.claims.all().map(KnownClaim::uid)
+        self.known.claims.all().map(KnownClaim::uid).chain(self.known.claims.ended_unwatched())
+    }
+
+    /// Whether this claim holds, and no lock would tell the history if it were deleted now.
+    pub fn is_unrecorded(&self, uid: &str) -> bool {
+        let may_be_listed = self.known.lock.get().is_some() && self.schedule.is_in_flight(&Target::Lock);
+        self.known.claims.get(uid).is_some_and(|it| ahead::awaits_entry(&self.known, it)) && !may_be_listed
     }
 
     /// Counts for metrics.
     pub fn census(&self, now: Now) -> Census {
         let Knowledge { lock, claims, .. } = &self.known;
         let age = |waiter: &KnownClaim| waiter.since_creation().elapsed(now);
+        let unlisted = ahead::awaiting_entry(&self.known).count().saturating_sub(lock.entries().len());
         Census {
             exists: lock.get().is_some(),
             not_ready: lock.get().and_then(|lock| lock.status.ready()).is_some_and(|ready| !ready.holds()),
-            holders: lock.entries().iter().filter(|entry| entry.ended.is_none()).count(),
+            holders: lock.entries().iter().filter(|entry| entry.ended.is_none()).count() + unlisted,
             waiters: claims.admitted(),
             longest_wait: claims.queue().map(age).max().unwrap_or_default(),
             longest_unanswered: claims
@@ -176,22 +189,23 @@ impl Arbiter {
     }
 
     fn poll_lock(&mut self, plan: &Plan, now: Now) {
-        let write = self.writer.next_write(&self.known, &plan.status, now).or_else(|| self.creation());
+        let write = self.writer.next_write(&self.known, &plan.status, now).or_else(|| self.creation(now));
         // With nothing left to write, a read shows whether the last failure still stands.
         if let Some(request) = write.or_else(|| self.known.lock.failure().map(|_| Request::ReadLock)) {
             self.send_about_lock(request);
         }
-        let timers = [self.writer.next_timer(now), lock_plan::next_change(&self.known, now)];
+        let timers =
+            [self.writer.next_timer(now), lock_plan::next_change(&self.known, now), lone::next_change(&self.known)];
         self.schedule.set_alarm(&Target::Lock, next_timer(now.mono, timers));
     }
 
-    /// Creates a missing lock for the first claim that may have it.
-    fn creation(&mut self) -> Option<Request> {
+    /// Creates a missing lock for the first claim that needs it.
+    fn creation(&mut self, now: Now) -> Option<Request> {
         let known = &mut self.known;
         if known.lock.get().is_some() {
             return None;
         }
-        let creator = Arc::clone(admission::first_candidate(known)?.claim());
+        let creator = Arc::clone(lone::needing_lock(known, now)?.claim());
         known.lock.note_creation_for(&creator.meta.uid);
         let backend = known.settings.backend_for_new_lock(&known.id.namespace, &creator.spec.lock);
         Some(Request::CreateLock(DistributedLockSpec { backend, ..DistributedLockSpec::default() }))
@@ -214,7 +228,8 @@ impl Arbiter {
     }
 
     fn poll_claims(&mut self, plan: &Plan, now: Now) {
-        plan.refused.keys().for_each(|uid| self.due.add(&self.known, uid));
+        let planned = plan.refused.keys().chain(&plan.to_answer).chain(plan.ahead.iter().map(|entry| &entry.uid));
+        planned.for_each(|uid| self.due.add(&self.known, uid));
         let mut in_flight = BTreeMap::new();
         for subject in self.schedule.claims_in_flight().filter_map(|uid| self.known.claims.get(uid)) {
             *in_flight.entry(Lane::of(&self.known, subject)).or_default() += 1;

@@ -10,11 +10,9 @@ use super::{
     known_claim::KnownClaim,
 };
 use crate::{
-    api::{Lock, reason, text},
+    api::{HOLDER_BYTES, Lock, reason, text},
     rules::{Now, settings::Why},
 };
-
-const HOLDER_BYTES: usize = 256;
 
 /// Why a waiter must make way. A newer claim that is itself to be refused takes nobody's place.
 pub fn superseded(known: &Knowledge, waiter: &KnownClaim) -> Option<Why> {

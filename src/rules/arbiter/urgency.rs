@@ -1,6 +1,6 @@
 //! How pressing a request is. It follows from the present state, so a request that waits for its turn can rise.
 
-use super::{Arbiter, known_claim::KnownClaim, lifeline::turn};
+use super::{Arbiter, ahead::lone, known_claim::KnownClaim, lifeline::turn};
 use crate::rules::{Now, Target, Urgency};
 
 /// A hold's request that has failed this often in a row must not keep the others waiting.
@@ -15,10 +15,13 @@ impl Arbiter {
             Target::Lock if failures == 0 && self.writer.is_just_prepared() => true,
             // A holder with no entry is revoked only after a read of the lock.
             Target::Lock | Target::Key => !lock.entries().is_empty() || self.due.has_holder(),
-            Target::Claim(uid) => lock.entry(uid).is_some(),
+            Target::Claim(uid) => {
+                let is_lone = || self.known.claims.get(uid).is_some_and(|it| lone::is_lone(&self.known, it));
+                lock.entry(uid).is_some() || lock.is_successor(uid) || is_lone()
+            }
             Target::Pod(id) => lock.entries().iter().any(|entry| turn::names(entry, id)),
             Target::Job(_) => true,
-            Target::HolderClaim(_) | Target::PodClaim(_) => false,
+            Target::LoneClaims(_) | Target::HolderClaim(_) | Target::PodClaim(_) => false,
         };
         if is_for_a_hold && failures < FAILURES_BORNE_FOR_A_HOLD {
             Urgency::Hold

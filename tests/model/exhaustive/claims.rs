@@ -155,7 +155,7 @@ fn an_expired_hold_awaits_recovery() {
 fn an_idle_lock_is_removed_as_a_claim_arrives() {
     check(
         1,
-        &[file("a", claim()), release("a")],
+        &[file("a", patient()), release("a")],
         &[&[wait(61), file("b", claim()), file("c", claim())]],
         &[
             ("the new lock is granted", |_, state| {

@@ -2,6 +2,7 @@
 //!
 //! `DLOCK_MODEL_FAULTS=N` replaces each story's own budget.
 
+mod ahead;
 mod checker;
 mod claims;
 mod deploys;

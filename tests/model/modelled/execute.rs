@@ -39,6 +39,9 @@ impl Server {
             Request::ReadKeyWriter(_) => self.neighbour.clone().map_or(Answer::Missing, Answer::Lock),
 
             Request::ReadClaim { name, .. } => self.read_claim(name),
+            Request::FindLoneClaim => {
+                self.claims().find(|claim| claim.may_be_granted_alone()).cloned().map_or(Answer::Missing, Answer::Claim)
+            }
             Request::FileClaim { namespace, name, origin, spec } => {
                 Answer::Claim(self.file_claim(namespace, name, *origin, spec.clone(), now))
             }

@@ -27,7 +27,7 @@ impl Resource {
     pub fn of(fact: &Fact) -> Self {
         match fact {
             Fact::Lock(_) | Fact::LockAbsent(_) => Self::Lock,
-            Fact::Claim(_) | Fact::ClaimDeleted(_) | Fact::ClaimUnlisted(_) => Self::Claims,
+            Fact::Claim(_) | Fact::ClaimListed(_) | Fact::ClaimDeleted(_) | Fact::ClaimUnlisted(_) => Self::Claims,
             Fact::Pod(_) | Fact::PodUnlisted(_) => Self::Pods,
         }
     }
@@ -77,7 +77,7 @@ impl Operator {
             Resource::Claims => {
                 let absent = self.arbiter.claim_uids().filter(|uid| server.claims().all(|it| it.meta.uid != *uid));
                 let absent = absent.map(|uid| Fact::ClaimUnlisted(uid.to_owned()));
-                absent.chain(server.claims().cloned().map(Fact::Claim)).collect()
+                absent.chain(server.claims().cloned().map(Fact::ClaimListed)).collect()
             }
             Resource::Pods => {
                 let listed = || server.pods().filter(|pod| is_watched(pod));

@@ -17,7 +17,7 @@ use super::{LOCK, NAMESPACE, clocks, lock_id};
 
 /// The gap between the first versions of two claims, or of two Pods.
 ///
-/// A write takes the least version above both the object's own and the last creation. That keeps the two orders that
+/// A write takes the least version above both the object's own and the last creation. That keeps the orders that
 /// the rules may rely on, and lets writes of different objects commute, which spares the checker many states.
 const STRIDE: u64 = 1_000;
 
@@ -39,7 +39,7 @@ pub struct Server {
     pub(super) pinned: BTreeSet<String>,
     /// The token and slot that each Pod was annotated with.
     pub(super) annotations: BTreeMap<String, (u64, u32)>,
-    /// Each resource counts its own versions, as when they are stored in different etcds.
+    /// Ordered against the creations of claims, as both are in one etcd. Pods may be in another.
     pub(super) lock_version: u64,
     last_claim_created: u64,
     last_pod_created: u64,
@@ -93,7 +93,7 @@ impl Server {
         if self.lock.as_deref() == Some(&lock) {
             return Arc::new(lock);
         }
-        self.lock_version += 1;
+        self.lock_version = self.next_lock_version();
         if lock.meta.deleting && lock.finalizers.is_empty() {
             self.lock = None;
             self.news.push(Fact::LockAbsent(self.lock_version));
@@ -108,7 +108,11 @@ impl Server {
     }
 
     pub(super) fn new_lock(&self, now: Duration) -> Lock {
-        Lock { meta: new_meta(NAMESPACE, LOCK, self.lock_version + 1, now), ..Lock::default() }
+        Lock { meta: new_meta(NAMESPACE, LOCK, self.next_lock_version(), now), ..Lock::default() }
+    }
+
+    fn next_lock_version(&self) -> u64 {
+        self.lock_version.max(self.last_claim_created) + 1
     }
 
     /// Changes the lock, if it exists.
@@ -128,7 +132,7 @@ impl Server {
         now: Duration,
     ) -> Arc<Claim> {
         if !self.claims.contains_key(name) {
-            self.last_claim_created += STRIDE;
+            self.last_claim_created = (self.last_claim_created.max(self.lock_version) + 1).next_multiple_of(STRIDE);
             let mut meta = new_meta(namespace, name, self.last_claim_created / STRIDE, now);
             meta.version = self.last_claim_created;
             let status = LockClaimStatus::default();

@@ -99,8 +99,9 @@ impl World {
     fn judge_answer(&mut self, claim: &Claim) {
         let uid = &claim.meta.uid;
         let is_granted = self.judge.deploys.queued.remove(uid) && claim.status.phase == Some(ClaimPhase::Held);
+        let entry = self.server.lock().and_then(|lock| lock.status.entry(uid));
         let is_new_hold = self.judge.grants.iter().any(|grant| grant.uid == *uid && !grant.forced)
-            && self.server.lock().and_then(|lock| lock.status.entry(uid)).is_some_and(|it| it.reenters.is_none());
+            && (claim.status.granted_ahead || entry.is_some_and(|it| it.reenters.is_none()));
         if is_granted && is_new_hold && self.is_surely_frozen() {
             self.judge.breach(Promise::Freeze, format!("{uid} is Held after the freeze was confirmed"));
         }

@@ -96,7 +96,9 @@ impl World {
         if mixed || same_slot || exclusive().map(|grant| grant.permits).sum::<u32>() > limit {
             return Some(format!("{:?} use a lock of {limit} permits at once", self.users().collect::<Vec<_>>()));
         }
-        if let Some((grant, user)) = self.grants_in_use().find(|(grant, _)| !self.has_entry(grant)) {
+        let is_lost =
+            |grant: &Grant| !self.has_entry(grant) && self.judge.ahead.unlisted().all(|uid| *uid != grant.uid);
+        if let Some((grant, user)) = self.grants_in_use().find(|(grant, _)| is_lost(grant)) {
             return Some(format!("{} is a {user:?}, and has no entry on the lock", grant.uid));
         }
         let pod =
@@ -122,7 +124,7 @@ impl World {
                 User::Pod | User::Job => (None, None),
                 User::Recovery => return false,
             };
-            let promised = !grant.saw_eviction || renewed > self.judge.last_eviction;
+            let promised = !grant.has_no_key && (!grant.saw_eviction || renewed > self.judge.last_eviction);
             promised && key.is_none_or(|key| key.expires.is_some_and(|expiry| end.is_none_or(|end| expiry < end)))
         })?;
         Some(format!("{} is a {user:?}, and the key is {:?}", grant.uid, self.server.key(self.now)))

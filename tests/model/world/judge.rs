@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::SignedDuration;
 
-use super::{World, deeds::STRANGERS, deploys::Deploys, jobs::JobPromise, once::Successes};
+use super::{World, ahead::Ahead, deeds::STRANGERS, deploys::Deploys, jobs::JobPromise, once::Successes};
 use crate::{
     api::{
         Claim, ClaimPhase, Condition, DistributedLockSpec, Entry, Lock, Mode, ObjectRef, Origin, Recovery, Span, Ttl,
@@ -62,8 +62,9 @@ pub struct Judge {
     /// The claim names of the programs that ended before they took up a grant.
     pub(crate) given_up: BTreeSet<String>,
     /// The UIDs of the holds whose recovery a person made stricter, when it was too late to ask for an acknowledgement.
-    under_stricter_recovery: BTreeSet<String>,
-    last_token: u64,
+    pub(crate) under_stricter_recovery: BTreeSet<String>,
+    pub(crate) last_token: u64,
+    pub(crate) ahead: Ahead,
 }
 
 /// The terms come from the claim's spec, not from what the operator wrote.
@@ -96,6 +97,8 @@ pub(crate) struct Grant {
     /// Whether force was used on it, which voids the promises.
     pub forced: bool,
     pub saw_eviction: bool,
+    /// Whether it was granted ahead, which happens only where there is no backend. A lock may bring one later.
+    pub has_no_key: bool,
 }
 
 impl Judge {
@@ -131,7 +134,11 @@ impl World {
     pub(crate) fn judge_grants(&mut self, before: Option<&Lock>, skew: SignedDuration) {
         let Some((before, lock)) = before.zip(self.server.lock().cloned()) else { return };
         let last_token = self.judge.last_token;
+        self.note_successor(before, &lock);
         for entry in lock.status.holders.iter().filter(|entry| before.status.entry(&entry.uid).is_none()) {
+            if self.judge.ahead.is_caught_up_by(entry) {
+                continue;
+            }
             if entry.reenters.is_none() && entry.token <= last_token {
                 self.judge
                     .breach(Promise::Fencing, format!("{} got token {} after {last_token}", entry.uid, entry.token));
@@ -151,7 +158,7 @@ impl World {
         }
     }
 
-    fn new_grant(&self, claim: &Claim, entry: &Entry, lock: &Lock, skew: SignedDuration) -> Grant {
+    pub(crate) fn new_grant(&self, claim: &Claim, entry: &Entry, lock: &Lock, skew: SignedDuration) -> Grant {
         let spec = &claim.spec;
         let most = lock.spec.max_hold.as_ref().map_or(Duration::MAX, Span::get);
         let manual = lock.spec.recovery == Recovery::Manual || spec.recovery == Some(Recovery::Manual);
@@ -177,6 +184,7 @@ impl World {
             expired: None,
             forced: self.judge.grants.iter().any(|old| old.uid == claim.meta.uid && old.forced),
             saw_eviction: false,
+            has_no_key: false,
         };
         let parent = self.judge.grants.iter().rfind(|old| match &spec.reenters {
             Some(parent) => old.uid == parent.uid,
@@ -188,12 +196,13 @@ impl World {
 
     /// No operator can tell whether a client acted on a grant that needed no acknowledgement, so the new policy binds it.
     pub(crate) fn note_stricter_recovery(&mut self, policy: &DistributedLockSpec) {
-        let Some(lock) = self.server.lock() else { return };
+        let lock = self.server.lock().cloned().unwrap_or_default();
         let is_stricter = (policy.recovery == Recovery::Manual && lock.spec.recovery != Recovery::Manual)
             || policy.recovery_delay.get() > lock.spec.recovery_delay.get();
         let was_asked = |entry: &Entry| self.server.claim(&entry.claim).is_some_and(|it| it.awaits_acknowledgement());
         let bound = lock.status.holders.iter().filter(|entry| is_stricter && !was_asked(entry));
-        self.judge.under_stricter_recovery.extend(bound.map(|entry| entry.uid.clone()));
+        let unlisted: Vec<String> = self.judge.ahead.unlisted().filter(|_| is_stricter).cloned().collect();
+        self.judge.under_stricter_recovery.extend(bound.map(|entry| entry.uid.clone()).chain(unlisted));
     }
 
     /// Whether a stranger, another cluster or another lock of this one is using this value of the key.
@@ -210,6 +219,7 @@ impl World {
     }
 
     pub(crate) fn judge_change(&mut self, fact: &Fact) {
+        self.judge_ahead(fact);
         self.judge_once(fact);
         self.judge_deploys(fact);
         self.follow_jobs(fact);

@@ -1,6 +1,7 @@
 //! One lock's whole world: the real rules in two operators and in programs, a modelled API server, the network between
 //! them, users, and a judge of the promises. Whoever drives the world picks the order of events, and the faults.
 
+mod ahead;
 mod cached;
 mod calm;
 mod deeds;

@@ -24,6 +24,7 @@ pub fn describe(request: &Request) -> String {
         Request::ExtendKey { key, lease } => format!("ExtendKey {} {lease:?}", key.value),
         Request::ReleaseKey(key) => format!("ReleaseKey {}", key.value),
         Request::ReadLock
+        | Request::FindLoneClaim
         | Request::ReadKeyWriter(_)
         | Request::ReadClaim { .. }
         | Request::ReadPod(_)
@@ -41,7 +42,7 @@ pub fn summary(fact: &Fact) -> String {
             let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
             format!("lock {} v{} generation {}{marks} {status}", meta.uid, meta.version, meta.generation)
         }
-        Fact::Claim(claim) => {
+        Fact::Claim(claim) | Fact::ClaimListed(claim) => {
             let meta = &claim.meta;
             format!(
                 "claim {} v{} generation {} {}",
@@ -76,12 +77,14 @@ fn lock_status(status: &DistributedLockStatus) -> String {
     let holder =
         status.holder_claim.iter().map(|it| format!("for {} {:?} ended {:?}", it.holder, it.uid, status.ended));
     let conditions = status.conditions.iter().map(|condition| condition.reason.clone());
-    let parts: Vec<String> = entries.chain(key).chain(holder).chain(conditions).collect();
+    let successor = status.successor.iter().map(|it| format!("then {} v{}", it.uid, it.version));
+    let parts: Vec<String> = entries.chain(successor).chain(key).chain(holder).chain(conditions).collect();
     format!("[{}; {} waiting]", parts.join("; "), status.waiting)
 }
 
 fn claim_status(status: &LockClaimStatus) -> String {
     let confirmed = status.confirmed_generation.map(|generation| format!(" confirmed {generation}"));
     let ttl = status.ttl.as_ref().map(|ttl| format!(" ttl {ttl}")).unwrap_or_default();
-    format!("{:?} {}{ttl}{}", status.phase, status.reason(), confirmed.unwrap_or_default())
+    let ahead = status.token.filter(|_| status.granted_ahead).map(|it| format!(" ahead with {it}")).unwrap_or_default();
+    format!("{:?} {}{ahead}{ttl}{}", status.phase, status.reason(), confirmed.unwrap_or_default())
 }

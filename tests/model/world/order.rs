@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Promise, World, judge::may_have};
 use crate::{
-    api::{Claim, DistributedLockStatus, Lock, Mode, Origin, Recovery},
+    api::{Claim, DistributedLockStatus, Entry, Lock, Mode, Origin, Recovery},
     modelled::NAMESPACE,
     rules::Request,
 };
@@ -13,8 +13,20 @@ impl World {
     /// Judges a write that can win its swap. An earlier claim counts whether or not the operator has seen it; a later
     /// one of higher priority only if it has.
     pub(crate) fn judge_order(&mut self, operator: usize, request: &Request) {
-        let Request::WriteLock { lock, status } = request else { return };
+        match request {
+            Request::WriteLock { lock, status } => self.judge_entries(operator, lock, status),
+            Request::WriteClaim { claim, status, .. } if status.granted_ahead && claim.is_queued() => {
+                let lock = self.seats[operator].operator.arbiter().lock().cloned().unwrap_or_default();
+                let holders = vec![Entry::new(claim, 0, 0, claim.meta.created)];
+                self.judge_entries(operator, &lock, &DistributedLockStatus { holders, ..lock.status.clone() });
+            }
+            _ => {}
+        }
+    }
+
+    fn judge_entries(&mut self, operator: usize, lock: &Lock, status: &DistributedLockStatus) {
         let added = status.holders.iter().filter(|it| it.reenters.is_none() && lock.status.entry(&it.uid).is_none());
+        let added = added.filter(|entry| !self.judge.ahead.is_caught_up_by(entry));
         let mut granted =
             added.filter_map(|entry| self.server.claim(&entry.claim).filter(|it| it.meta.uid == entry.uid));
         let seen = |claim: &Claim| self.seats[operator].operator.arbiter().claim_uids().any(|it| it == claim.meta.uid);

@@ -60,8 +60,8 @@ spec:
           spec:
             default: {}
             description: >-
-              The lock's policy, which belongs in Git; and `holder` and `frozen`, which do
-              not.
+              The lock's policy. Keep it in Git, except for `holder` and `frozen`, which
+              change at run time.
             properties:
               allowedNamespaces:
                 default: []
@@ -131,9 +131,9 @@ spec:
               holder:
                 description: >-
                   Set this to your name to take the lock, then wait for the Acquired condition.
-                  Clearing it, or deleting the lock, releases it. It lasts for `ttl` and is not
-                  taken again until cleared or changed. Another name is rejected until this one is
-                  cleared or has ended.
+                  Clearing it, or deleting the lock, releases it. The hold lasts for `ttl`, and the
+                  lock is not taken again until this field is cleared or changed. Another name is
+                  rejected until the field is cleared or the hold has ended.
                 maxLength: 253
                 nullable: true
                 type: string
@@ -158,7 +158,7 @@ spec:
                           write keys of up to 58 letters, digits, '-', '_' and '.' that end with a letter
                           or a digit
                         rule: self.all(key, key.matches('^[-A-Za-z0-9_.]{0,57}[A-Za-z0-9]$'))
-                      - message: "two keys would give the same variable DLOCK_ITEM_..., which has capitals, and '_' for '-' and '.': rename one"
+                      - message: "two keys give the same variable DLOCK_ITEM_..., as case is ignored and '-' and '.' become '_': rename one"
                         rule: >-
                           self.all(a, self.all(b, size(a) != size(b) || a >= b ||
                           a.upperAscii().replace('-', '_').replace('.', '_') != b.upperAscii().replace('-', '_').replace('.',
@@ -168,12 +168,12 @@ spec:
                           self.all(key, !self[key].contains('\u0000')) && self.map(key,
                           bytes(self[key]).size()).sum() <= 2048
                     disabled:
-                      description: Set this to a reason to hand the item out no more. Its holder keeps it.
+                      description: Set this to a reason to stop granting the item. Its present holder keeps it.
                       maxLength: 256
                       nullable: true
                       type: string
                     name:
-                      description: "Its name: up to 128 bytes of text. An item has one holder at most, by this name."
+                      description: "Its name: up to 128 bytes of text. The name identifies the item, which has at most one holder."
                       maxLength: 128
                       type: string
                       x-kubernetes-validations:
@@ -221,7 +221,7 @@ spec:
                 type: string
               recoveryDelay:
                 default: 0s
-                description: "How long the permit rests after an unclean end. Default: `0s`."
+                description: "How long the permit stays taken after an unclean end (see `recovery`). Default: `0s`."
                 maxLength: 64
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -336,7 +336,9 @@ spec:
                 nullable: true
                 type: string
               externalHolder:
-                description: The value of the backend key while a stranger has it and someone here waits.
+                description: >-
+                  The value of the backend key while another program, cluster or lock holds that
+                  key and a claim waits for this lock.
                 nullable: true
                 type: string
               history:
@@ -404,10 +406,12 @@ spec:
                 type: object
               holders:
                 description: >-
-                  Everything that has a permit, oldest first, with the holds that have ended and
-                  keep theirs.
+                  Every hold that has a permit, oldest first. This includes holds that have ended
+                  but still keep their permit.
                 items:
-                  description: One claim's place on the lock, with whatever must outlive that claim.
+                  description: >-
+                    One claim's hold on the lock. It includes the facts that are still needed after
+                    the claim is deleted.
                   properties:
                     acquiredAt:
                       description: When the hold began.
@@ -437,7 +441,7 @@ spec:
                           - PodVanished
                           type: string
                         rest:
-                          description: "The permit rests this long after `at`: the lock's `recoveryDelay`."
+                          description: "The permit stays taken this long after `at`: the lock's `recoveryDelay`."
                           nullable: true
                           type: string
                       required:
@@ -449,8 +453,8 @@ spec:
                       type: string
                     item:
                       description: >-
-                        The item of the pool that it has. An entry with none keeps every item of a pool
-                        taken.
+                        The item of the pool that it has. A hold with no item keeps every item of a
+                        pool taken.
                       nullable: true
                       type: string
                     job:
@@ -459,8 +463,8 @@ spec:
                       properties:
                         after:
                           description: >-
-                            The UIDs of the claims on the locks that the Job takes before this one. If it
-                            must queue for one again, it gives this lock back.
+                            The UIDs of the claims on the locks that the Job takes before this one. If the
+                            Job must queue for one of those locks again, it gives this lock back.
                           items:
                             type: string
                           type: array
@@ -485,8 +489,8 @@ spec:
                                 type: string
                               round:
                                 description: >-
-                                  How often it had given its locks back when it was recorded. If it does so
-                                  again, it leaves this hold.
+                                  How many times the Pod had given its locks back when it was recorded here. If
+                                  it gives them back again, it leaves this hold.
                                 format: int64
                                 type: integer
                             required:
@@ -506,8 +510,8 @@ spec:
                           type: string
                         vanished:
                           description: >-
-                            A Pod that went while it may have been running. It makes the end of the hold
-                            unclean.
+                            A Pod that disappeared while it may have been running. It makes the end of the
+                            hold unclean.
                           nullable: true
                           type: string
                       required:
@@ -529,8 +533,8 @@ spec:
                       type: string
                     notStarted:
                       description: >-
-                        Why that Pod or Job has not started, from 10 s after the grant. The Ready
-                        condition says more.
+                        Why the holding Pod or Job has not started. It is set no sooner than 10 s after
+                        the grant. The Ready condition says more.
                       nullable: true
                       type: string
                     note:
@@ -554,7 +558,9 @@ spec:
                       nullable: true
                       type: string
                     revocation:
-                      description: Who asked for that and why, kept while the lock has at most 200 holders.
+                      description: >-
+                        Who asked for the revocation, and why. It is kept while the lock has at most
+                        200 holders.
                       nullable: true
                       properties:
                         by:
@@ -573,8 +579,8 @@ spec:
                       type: string
                     round:
                       description: >-
-                        How often that Pod had given its locks back before this grant. If it does so
-                        again, this hold ends.
+                        How many times the Pod in `pod` had given its locks back before this grant. If
+                        it gives them back again, this hold ends.
                       format: int64
                       nullable: true
                       type: integer
@@ -590,7 +596,7 @@ spec:
                       description: The claim's UID.
                       type: string
                     waitedMs:
-                      description: The milliseconds that it waited for that.
+                      description: How many milliseconds the claim waited for the grant.
                       format: int64
                       type: integer
                   required:
@@ -712,7 +718,7 @@ spec:
                       type: object
                     type: array
                   listed:
-                    description: How many of those have been in `holds`.
+                    description: How many of the holds in `totals` have ever been listed in `holds`.
                     format: int64
                     type: integer
                   totals:
@@ -741,7 +747,7 @@ spec:
                 - totals
                 type: object
               lockName:
-                description: The text that claims name this lock by, if that is not the object's name.
+                description: The lock name that claims use, if it differs from the object's name.
                 nullable: true
                 type: string
               next:
@@ -750,7 +756,7 @@ spec:
                   type: string
                 type: array
               observedGeneration:
-                description: The `metadata.generation` that this status answers.
+                description: The `metadata.generation` that this status was computed from.
                 format: int64
                 nullable: true
                 type: integer
@@ -761,10 +767,31 @@ spec:
                 - Held
                 - Blocked
                 type: string
-              taken:
+              successor:
                 description: >-
-                  How many of how many permits are taken, and how many of those holds are revoked
-                  or have ended, for people.
+                  On a busy mutex, the waiter that may become Held as soon as the holder
+                  releases, a moment before `holders` shows it.
+                nullable: true
+                properties:
+                  claim:
+                    description: The claim's name.
+                    type: string
+                  uid:
+                    description: The claim's UID.
+                    type: string
+                  version:
+                    description: >-
+                      The claim's resourceVersion. Any later write to the claim cancels its place as
+                      successor.
+                    format: int64
+                    type: integer
+                required:
+                - claim
+                - uid
+                - version
+                type: object
+              taken:
+                description: "A summary for people, such as `3/3 (1 ended)`: the permits taken, the permits in all, and how many of the holds are revoked or have ended."
                 nullable: true
                 type: string
               token:
@@ -792,6 +819,8 @@ spec:
             has(self.spec.backend) == has(oldSelf.spec.backend) && (!has(self.spec.backend)
             || self.spec.backend == oldSelf.spec.backend) || !has(oldSelf.status) ||
             !has(oldSelf.status.holders)
+        - message: "the first release's operator is refused, as it could grant this lock twice: upgrade the operator, or set the chart's crds.allowFirstRelease"
+          rule: "!has(self.status) || has(self.status.taken) || (has(oldSelf.status) && self.status == oldSelf.status)"
     served: true
     storage: true
     subresources:

@@ -61,8 +61,8 @@ spec:
       openAPIV3Schema:
         description: >-
           One request for a DistributedLock. Create it to queue, wait for its Acquired
-          condition, and delete it to release the lock or leave the queue. Its UID is the
-          ownership.
+          condition, and delete it to release the lock or leave the queue. The claim's UID
+          identifies the owner of the hold.
         properties:
           spec:
             description: >-
@@ -83,13 +83,13 @@ spec:
                   rule: self == oldSelf
               done:
                 description: >-
-                  Set this to true when the work of `once` has succeeded, and leave the claim for
-                  the operator. It records the key, then ends the claim as Released, with reason
-                  `Done`. It counts only on a claim that was granted and is not final. Cannot be
-                  unset, and cannot go with `pod` or `abandon`.
+                  Set this to true when the work of `once` has succeeded, and do not delete the
+                  claim. The operator records the key, then ends the claim as Released, with reason
+                  `Done`. The field counts only on a claim that was granted and is not final.
+                  Cannot be unset, and cannot go with `pod` or `abandon`.
                 type: boolean
               holder:
-                description: "Who asks, as a label for people. Equal labels never share a lock. Default: the claim's name."
+                description: "A label that tells people who asks. Claims with the same label still exclude each other. Default: the claim's name."
                 maxLength: 253
                 nullable: true
                 type: string
@@ -175,7 +175,7 @@ spec:
                   rule: self == oldSelf
               mode:
                 default: Exclusive
-                description: "`Exclusive` (the default) takes `permits` of the lock's. `Shared` claims hold together, and never beside an Exclusive one."
+                description: "`Exclusive` (the default) takes as many of the lock's permits as `permits` says. `Shared` claims hold together, and never beside an Exclusive one."
                 enum:
                 - Exclusive
                 - Shared
@@ -237,7 +237,7 @@ spec:
                 - message: "pod cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               preempt:
-                description: "With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Not while the lock is frozen or closed."
+                description: "With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Nobody is preempted while the lock is frozen or closed."
                 type: boolean
                 x-kubernetes-validations:
                 - message: "preempt cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
@@ -253,7 +253,7 @@ spec:
                 - message: "priority cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               recovery:
-                description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. It cannot loosen a lock's `Manual`."
+                description: "`Manual` keeps the permit taken after this claim expires, until the claim is deleted. Refused on a lock with `maxHold`. Default: the lock's. If the lock says `Manual`, a claim cannot override it with `Automatic`."
                 enum:
                 - Automatic
                 - Manual
@@ -262,10 +262,7 @@ spec:
                 - message: "recovery cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               reenters:
-                description: >-
-                  A Held claim on the same lock, in this namespace. This claim is granted at once
-                  with its token, permits, age and revocation, and the permits are free when all
-                  have ended. Refused if that claim is not Held, or is Shared and this is not.
+                description: "A Held claim on the same lock, in this namespace. This claim re-enters that hold: it is granted at once, and shares the hold's token, permits, age and revocation. The permits are free when all claims of the hold have ended. Refused if the named claim is not Held, or is Shared while this claim is not."
                 nullable: true
                 properties:
                   name:
@@ -292,9 +289,9 @@ spec:
               renewTime:
                 description: >-
                   Any change is a renewal. The value is never compared with a clock. A waiter
-                  that has it must renew within its TTL or 30 s, whichever is less; one without it
-                  waits until `waitTimeout`. dlock's clients end it with ` dlock.dev/unacknowledged`
-                  until they have seen the grant.
+                  that sets this field must renew within its TTL or 30 s, whichever is less; a waiter
+                  without it waits until `waitTimeout`. dlock's clients end the value with `
+                  dlock.dev/unacknowledged` until they have seen the grant.
                 maxLength: 128
                 nullable: true
                 type: string
@@ -317,7 +314,7 @@ spec:
                 - message: "supersede cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               ttl:
-                description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter, and the longer one counts once `status.ttl` shows it."
+                description: "How long the hold lasts after the last renewal or, with no `renewTime`, after the grant: `1s` to `720h`, or `never`. Default: the lock's. The lock's `maxHold` caps it. It can be made longer, never shorter. A longer TTL is in force once `status.ttl` shows it."
                 maxLength: 64
                 nullable: true
                 x-kubernetes-int-or-string: true
@@ -448,12 +445,14 @@ spec:
                 nullable: true
                 type: integer
               createdLock:
-                description: True if this claim made its lock, which can show a mistyped name or namespace.
+                description: >-
+                  True if no lock had this name when the claim came, which can reveal a mistyped
+                  name or namespace.
                 type: boolean
               deadline:
                 description: >-
-                  When a TTL above a minute runs out, so that a restart of the operator does not
-                  begin it again.
+                  When the TTL runs out. It is stored for a TTL above a minute, so that a restart
+                  of the operator does not restart the TTL.
                 nullable: true
                 properties:
                   at:
@@ -468,6 +467,11 @@ spec:
                 - at
                 - generation
                 type: object
+              grantedAhead:
+                description: >-
+                  True if the claim became Held before its lock listed it as a holder. The lock
+                  follows within about a second, unless the claim is released first.
+                type: boolean
               holder:
                 description: "`spec.holder`, or else the claim's name."
                 nullable: true
@@ -482,7 +486,7 @@ spec:
                 description: That item's data, as it was at the grant.
                 type: object
               phase:
-                description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. A lock keeps only its last 100 that were never granted. Empty until an operator has seen the claim."
+                description: "`Waiting` in the queue; `Held`; `Revoked`, which must stop but keeps its permit for the time already promised; or one of the final `Expired`, `Refused` and `Released`, which are deleted after an hour unless they await manual recovery. Of a lock's final claims that were never granted, only the last 100 are kept. Empty until an operator has seen the claim."
                 enum:
                 - Waiting
                 - Held
@@ -492,9 +496,7 @@ spec:
                 - Released
                 type: string
               slot:
-                description: >-
-                  The lowest number from 0 that no other holder had at the grant, so that a
-                  semaphore can hand out N things.
+                description: "The holder's slot: the lowest number, counting from 0, that no other holder had when the lock was granted. With it a semaphore can give each holder one of N things."
                 format: int32
                 nullable: true
                 type: integer
@@ -510,6 +512,9 @@ spec:
                 nullable: true
                 type: string
             type: object
+            x-kubernetes-validations:
+            - message: "the first release's operator is refused, as it could grant this lock twice: upgrade the operator, or set the chart's crds.allowFirstRelease"
+              rule: "!has(oldSelf.grantedAhead) || has(self.grantedAhead)"
         required:
         - spec
         title: LockClaim
@@ -524,6 +529,7 @@ spec:
     selectableFields:
     - jsonPath: .spec.lock
     - jsonPath: .status.phase
+    - jsonPath: .status.grantedAhead
     served: true
     storage: true
     subresources:

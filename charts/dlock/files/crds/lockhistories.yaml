@@ -19,7 +19,9 @@ spec:
           operator writes it, and no lock depends on it.
         properties:
           spec:
-            description: The past of the locks whose names fall into this part.
+            description: >-
+              One part of a namespace's history. A lock's name decides which part holds its
+              history.
             properties:
               droppedUntil:
                 description: >-
@@ -35,8 +37,8 @@ spec:
                   properties:
                     applied:
                       description: >-
-                        True if a person applied or edited the lock. Then its past is the last to be
-                        dropped.
+                        True if a person applied or edited the lock. The history of such a lock is the
+                        last to be dropped.
                       type: boolean
                     copied:
                       description: How much of the lock's journal has been copied.
@@ -107,6 +109,13 @@ spec:
                         - waitedMs
                         type: object
                       type: array
+                    countedToken:
+                      description: >-
+                        The token of the last hold that was counted without a journal, because it ended
+                        before its lock listed it.
+                      format: int64
+                      nullable: true
+                      type: integer
                     freezes:
                       description: The last 10 freezes, oldest first.
                       items:
@@ -191,7 +200,7 @@ spec:
                         type: object
                       type: array
                     lockName:
-                      description: The text that claims name it by, if that is another.
+                      description: The lock name that claims use, if it differs from the object's name.
                       nullable: true
                       type: string
                     name:

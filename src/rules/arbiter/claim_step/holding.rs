@@ -9,7 +9,8 @@ use crate::{
     api::{ClaimPhase, Condition, Deadline, Entry, LockClaimStatus, Ttl, reason, text},
     rules::{
         arbiter::{
-            admission::not_understood,
+            admission::{is_candidate, not_understood},
+            ahead::{self, lone},
             key::lease,
             lifeline::kind::{Ending, Lifeline},
             once,
@@ -50,6 +51,23 @@ pub fn hand_over(case: &Case<'_>, entry: &Entry) -> Step {
     case.write(status)
 }
 
+/// For a waiter with no entry, if it is the successor whose turn has come, or is alone on a name with no lock.
+pub fn grant_ahead(case: &Case<'_>) -> Option<Step> {
+    let (known, claim) = (case.known, case.claim());
+    let grant = |entry: &Entry, created_lock: bool| match hand_over(case, entry) {
+        Step::Write(status) if status.phase == Some(ClaimPhase::Held) => {
+            let created_lock = created_lock || status.created_lock;
+            case.write(LockClaimStatus { granted_ahead: true, created_lock, ..*status })
+        }
+        other => other,
+    };
+    if let Some(entry) = case.plan.ahead.as_ref().filter(|entry| entry.uid == claim.meta.uid) {
+        return Some(grant(entry, false));
+    }
+    (lone::is_lone(known, case.subject) && is_candidate(known, claim))
+        .then(|| case.once_lock_is_fresh(grant(&Entry::new(claim, claim.meta.version, 0, case.now.wall), true)))
+}
+
 /// For a Held or Revoked claim.
 pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
     let claim = case.claim();
@@ -81,7 +99,9 @@ pub fn keep(case: &Case<'_>, entry: Option<&Entry>) -> Step {
         None => write(renewed_status(case)),
     };
     match step {
-        write @ Step::Write(_) if entry.is_none() => case.once_lock_is_fresh(write),
+        write @ Step::Write(_) if entry.is_none() && !ahead::awaits_entry(case.known, case.subject) => {
+            case.once_lock_is_fresh(write)
+        }
         step => step,
     }
 }
@@ -132,7 +152,9 @@ fn revocation(case: &Case<'_>, entry: Option<&Entry>) -> Option<Why> {
     let (reason, cause) = match (&case.claim().spec.revoke, entry.map(|entry| entry.revoked.as_deref())) {
         (Some(why), _) => (reason::REVOKED, format!("Revoked: {}.", text::brief(why, 1024))),
         (None, Some(None)) => return None,
-        (None, None) if case.known.lock.is_unreadable() => return None,
+        (None, None) if case.known.lock.is_unreadable() || ahead::awaits_entry(case.known, case.subject) => {
+            return None;
+        }
         (None, None) => (reason::LOCK_LOST, "The lock was removed by force.".to_owned()),
         (None, Some(Some(reason::MAX_HOLD_EXCEEDED))) => {
             (reason::MAX_HOLD_EXCEEDED, "Held for longer than the lock's maxHold.".to_owned())

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use self::case::Step;
 use self::{case::Case, timers::ClaimTimers};
-use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, lock_plan::Plan};
+use super::{ahead, knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, lock_plan::Plan};
 use crate::{
     api::{ClaimPhase, reason, text},
     rules::{Now, settings::Why},
@@ -22,6 +22,11 @@ pub fn decide(known: &Knowledge, plan: &Plan, subject: &KnownClaim, now: Now) ->
     (next_step(&case), case.timers.next(now))
 }
 
+/// Whether the claim is new, and not told that it waits for now.
+pub fn is_in_short_wait(known: &Knowledge, subject: &KnownClaim, now: Now) -> bool {
+    ClaimTimers::of(known, subject).short_wait.is_some_and(|end| now.mono < end)
+}
+
 fn next_step(case: &Case<'_>) -> Step {
     let (claim, entry) = (case.claim(), case.known.lock.entry(case.subject.uid()));
     if claim.is_unreadable() {
@@ -30,6 +35,12 @@ fn next_step(case: &Case<'_>) -> Step {
     if claim.is_final() {
         let is_due = case.has_run_out(case.timers.removal) && entry.is_none() && !case.known.lock.is_unreadable();
         return if is_due { case.once_lock_is_fresh(Step::Delete) } else { Step::Rest };
+    }
+    // Its end would be missing from the history. A lock that cannot be written must not delay that end, though.
+    let lock_works =
+        case.known.lock.failure().is_none() && case.known.stored_lock().is_none_or(|it| it.fault.is_none());
+    if lock_works && ahead::awaits_entry(case.known, case.subject) {
+        return Step::Postpone;
     }
     if let Some(key) = claim.key_to_record() {
         return holding::finish(case, key, entry);
@@ -51,6 +62,7 @@ fn next_step(case: &Case<'_>) -> Step {
         _ if !claim.is_queued() => holding::keep(case, entry.filter(|entry| Some(entry.token) == claim.status.token)),
         (_, Some(entry)) => holding::hand_over(case, entry),
         (_, None) if case.subject.needs_live_read() => Step::Read,
+        (_, None) if let Some(step) = holding::grant_ahead(case) => step,
         (_, None) => waiting::wait(case),
     }
 }

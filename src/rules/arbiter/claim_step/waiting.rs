@@ -16,6 +16,36 @@ use crate::{
 
 /// For a queued claim that has no entry.
 pub fn wait(case: &Case<'_>) -> Step {
+    match usual_step(case) {
+        Step::Rest | Step::Postpone if case.plan.to_answer.contains(case.subject.uid()) => answer_anew(case),
+        step => step,
+    }
+}
+
+/// Gives the claim a new version, on which no grant ahead can land.
+fn answer_anew(case: &Case<'_>) -> Step {
+    let (claim, why) = (case.claim(), hindrance(case));
+    let why = match why.reason {
+        _ if claim.status.phase.is_some() => {
+            let version = claim.meta.version;
+            queued(case, format!("It was next in line at version {version}, and then the queue or the lock changed."))
+        }
+        reason::QUEUED => queued(case, on_joining(&why)),
+        _ => why,
+    };
+    case.mark(ClaimPhase::Waiting, why)
+}
+
+fn on_joining(why: &Why) -> String {
+    format!("When this claim joined the queue: {}", why.message)
+}
+
+fn queued(case: &Case<'_>, state: String) -> Why {
+    let (namespace, name) = (&case.known.id.namespace, &case.known.id.name);
+    Why::new(reason::QUEUED, format!("{state} See: kubectl describe dlock -n {namespace} {name}"))
+}
+
+fn usual_step(case: &Case<'_>) -> Step {
     let (Case { known, plan, subject, timers, .. }, claim) = (case, case.claim());
     let refuse = |why: Why| case.mark(ClaimPhase::Refused, why);
     let is_preempting = plan.preempting.contains(subject.uid()) && known.lock.failure().is_none();
@@ -86,12 +116,7 @@ fn tell_why(case: &Case<'_>, why: Why) -> Step {
         // Two operators that see different reasons would otherwise overwrite each other without pause.
         _ if case.is_running(case.timers.rewording) => Step::Rest,
         reason::QUEUED if case.is_running(case.timers.short_wait) => Step::Rest,
-        reason::QUEUED => {
-            let (state, namespace, name) = (why.message, &case.known.id.namespace, &case.known.id.name);
-            let message =
-                format!("When this claim joined the queue: {state} See: kubectl describe dlock -n {namespace} {name}");
-            case.mark(ClaimPhase::Waiting, Why::new(reason::QUEUED, message))
-        }
+        reason::QUEUED => case.mark(ClaimPhase::Waiting, queued(case, on_joining(&why))),
         _ => case.mark(ClaimPhase::Waiting, why),
     }
 }

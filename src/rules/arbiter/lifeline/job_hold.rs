@@ -4,6 +4,7 @@
 
 use super::{
     kind::{Ending, Pulse},
+    known_pod::KnownPod,
     pods::Pods,
     turn::{self, Stage, Turn},
 };
@@ -125,15 +126,17 @@ fn follow_pods(known: &Knowledge, namespace: &str, job: &mut JobHold) -> bool {
 
 /// Keeping this lock while the Job queues again for an earlier one would break the order that rules out deadlocks.
 fn has_lost_earlier_lock(known: &Knowledge, key: &JobKey, job: &JobHold) -> bool {
-    let queues_again = |pod: &Pod| {
-        let held_with = job.after.get(pod.progress.grants.len());
-        pod.progress
-            .queues_with
-            .as_ref()
-            .zip(held_with)
-            .is_some_and(|(queues_with, held_with)| queues_with != held_with)
+    // A late watch may show how the Pod queued before this hold began, so only a live read counts.
+    let queues_again = |(known_pod, pod): (&KnownPod, &Pod)| {
+        replaced_claim(job, pod).is_some_and(|earlier| known_pod.was_read_against(earlier))
     };
-    !job.after.is_empty() && known.lifelines.pods.gated_of_job(key).any(|(_, pod)| queues_again(pod))
+    !job.after.is_empty() && known.lifelines.pods.gated_of_job(key).any(queues_again)
+}
+
+/// The claim of an earlier lock that the hold followed, if this Pod seems to queue there with another.
+pub fn replaced_claim<'a>(job: &'a JobHold, pod: &Pod) -> Option<&'a str> {
+    let held_with = job.after.get(pod.progress.grants.len())?;
+    (pod.progress.queues_with.as_ref()? != held_with).then_some(held_with)
 }
 
 fn record_pods(known: &Knowledge, key: &JobKey, claim: Option<&Claim>, job: &mut JobHold, room: &mut usize, now: Now) {

@@ -82,6 +82,9 @@ pub struct KnownPod {
     /// Whether the last request about it was a write.
     is_writing: bool,
     write_failure: Option<String>,
+    /// The claim of an earlier lock that its Job's hold was known to follow when it was last read, and whether that
+    /// read was answered.
+    read_against: Option<(String, bool)>,
 }
 
 impl Default for KnownPod {
@@ -96,6 +99,7 @@ impl Default for KnownPod {
             filing_failure: None,
             is_writing: false,
             write_failure: None,
+            read_against: None,
         }
     }
 }
@@ -127,6 +131,15 @@ impl KnownPod {
 
     pub fn filing_failure(&self) -> Option<&str> {
         self.filing_failure.as_deref()
+    }
+
+    /// Whether what is known of it is newer than the hold that followed this claim of an earlier lock.
+    pub fn was_read_against(&self, earlier_claim: &str) -> bool {
+        self.read_against.as_ref().is_some_and(|(claim, is_answered)| claim == earlier_claim && *is_answered)
+    }
+
+    pub fn note_read_against(&mut self, earlier_claim: &str) {
+        self.read_against = Some((earlier_claim.to_owned(), false));
     }
 
     /// How it ended, once it surely has.
@@ -187,6 +200,7 @@ impl KnownPod {
                 if !self.is_watched() {
                     self.source = Source::Reads(now.mono + READ_INTERVAL);
                 }
+                self.read_against.iter_mut().for_each(|(_, is_answered)| *is_answered = true);
                 self.put(pod, now);
             }
             // The watch will still show its last state, which tells a clean end from a vanishing.

@@ -148,12 +148,15 @@ impl Pods {
             let Some(pod) = self.known.get_mut(&id) else { continue };
             if let Some(arrival) = pod.arrival() {
                 match step {
-                    Some(PodStep::FileClaim) => self.unfiled.insert((arrival, id)),
-                    _ => self.unfiled.remove(&(arrival, id)),
+                    Some(PodStep::FileClaim) => self.unfiled.insert((arrival, id.clone())),
+                    _ => self.unfiled.remove(&(arrival, id.clone())),
                 };
             }
             schedule.set_alarm(&target, pod.next_timer(now));
-            if let (Some(PodStep::Send(request)), true) = (step, schedule.is_free(&target)) {
+            if let Some(earlier) = doubt_about(pod, gate).filter(|_| schedule.is_free(&target)) {
+                pod.note_read_against(earlier);
+                busy += usize::from(schedule.send(target, Request::ReadPod(id)));
+            } else if let (Some(PodStep::Send(request)), true) = (step, schedule.is_free(&target)) {
                 pod.note_request(&request);
                 busy += usize::from(schedule.send(target, request));
             }
@@ -186,6 +189,13 @@ impl Pods {
         }
         assert_eq!(by_job, self.gated_by_job, "the index of Jobs is wrong");
     }
+}
+
+/// The claim of an earlier lock that the Pod seems to have lost, until a live read has confirmed that.
+fn doubt_about<'a>(known: &KnownPod, gate: Gate<'a>) -> Option<&'a str> {
+    let (key, _) = place_in_job(known, gate.id)?;
+    let job = key.open_hold(gate.lock.entries())?.job.as_deref()?;
+    job_hold::replaced_claim(job, known.last()?).filter(|earlier| !known.was_read_against(earlier))
 }
 
 fn place_in_job(known: &KnownPod, lock: &LockId) -> Option<(JobKey, Rank)> {

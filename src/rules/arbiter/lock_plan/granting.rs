@@ -10,10 +10,12 @@ use jiff::Timestamp;
 use super::{
     journal::{self, DETAILED_ENTRIES},
     key_record,
-    plan::{HOLDER_BYTES, Plan},
+    plan::Plan,
+    rivals::Rivals,
+    successor,
 };
 use crate::{
-    api::{Claim, ClaimPhase, Entry, Lock, MAX_HOLDERS, Mode, ObjectRef, reason, text},
+    api::{Claim, ClaimPhase, Entry, Lock, MAX_HOLDERS, Mode, ObjectRef, reason},
     rules::{
         Now,
         arbiter::{
@@ -97,13 +99,15 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
 
 /// The entries to add, in order.
 fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entry> {
-    let Plan { status, refused, undecided, .. } = plan;
+    let Plan { status, refused, undecided, to_answer, .. } = plan;
     let entries = &status.holders;
     let mut grants = replacements(known, lock, entries);
     let placed: BTreeSet<String> = entries.iter().chain(&grants).map(|entry| entry.uid.clone()).collect();
-    let token = lock.meta.version.max(lock.status.token.map_or(0, |last| last.saturating_add(1)));
+    let token = lock.meta.version.max(status.token.map_or(0, |last| last.saturating_add(1)));
     let (mut usage, mut pool) = (Usage::of(entries), FreeItems::of(lock, entries));
     let is_frozen = freeze::in_force(lock, now).is_some();
+    let needs_newer_version = successor::may_have_used_token(known, lock, entries);
+    let mut rivals = Rivals::default();
     // Those in line have passed the checks of admission. No grant rests on that alone.
     let is_due = |waiter: &&KnownClaim| {
         let claim = waiter.claim();
@@ -124,7 +128,7 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
             Some(parent) => reenter(known, claim, parent, lock, entries),
             None if is_frozen || !has_room => break,
             // A waiter that may be dead is not granted, and keeps its place until that is known.
-            None if may_be_dead(known, waiter, now) => {
+            None if may_be_dead(known, waiter, now) || needs_newer_version => {
                 *undecided = true;
                 break;
             }
@@ -138,6 +142,14 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
                 break;
             }
             None => {
+                let mut in_the_way = rivals.of(known, waiter, |uid| placed.contains(uid));
+                let has_company = !(entries.is_empty() && grants.is_empty());
+                in_the_way.extend((has_company && Rivals::includes_itself(known, waiter)).then(|| uid.to_owned()));
+                if !in_the_way.is_empty() {
+                    to_answer.extend(in_the_way);
+                    *undecided = true;
+                    break;
+                }
                 let item = pool.as_mut().map(|pool| pool.take(claim.spec.item.as_deref(), &known.claims));
                 if item == Some(None) {
                     continue;
@@ -236,29 +248,8 @@ fn replacements(known: &Knowledge, lock: &Lock, entries: &[Entry]) -> Vec<Entry>
 
 fn new_entry(claim: &Claim, lock: &Lock, token: u64, slot: u32, acquired_at: Timestamp) -> Entry {
     let min_hold = [claim.spec.min_hold.as_ref(), lock.spec.max_hold.as_ref()].into_iter().flatten();
-    Entry {
-        claim: claim.meta.name.clone(),
-        namespace: claim.meta.namespace.clone(),
-        uid: claim.meta.uid.clone(),
-        holder: text::brief(claim.holder(), HOLDER_BYTES),
-        mode: claim.spec.mode,
-        permits: claim.spec.permits,
-        slot,
-        item: None,
-        token,
-        acquired_at,
-        waited_ms: 0,
-        note: None,
-        reenters: None,
-        pod: None,
-        round: None,
-        job: None,
-        not_started: None,
-        min_hold: claim.spec.min_hold.as_ref().and(min_hold.min_by_key(|span| span.get())).cloned(),
-        revoked: None,
-        revocation: None,
-        ended: None,
-    }
+    let min_hold = claim.spec.min_hold.as_ref().and(min_hold.min_by_key(|span| span.get())).cloned();
+    Entry { min_hold, ..Entry::new(claim, token, slot, acquired_at) }
 }
 
 fn reentry(claim: &Claim, lock: &Lock, parent: &Entry) -> Entry {

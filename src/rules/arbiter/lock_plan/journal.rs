@@ -39,6 +39,10 @@ pub fn waited_ms(waiter: &KnownClaim, now: Now) -> u64 {
     waiter.since_creation().elapsed(now).max(by_wall_clock).as_millis().try_into().unwrap_or(u64::MAX)
 }
 
+pub fn ms_since(time: Timestamp, now: Now) -> u64 {
+    age(time, now).as_millis().try_into().unwrap_or(u64::MAX)
+}
+
 /// A re-entry is part of the hold that it entered, and gets no record of its own.
 pub fn note_end(
     known: &Knowledge,

@@ -1,11 +1,14 @@
 //! The lock's next status.
 
+mod catching_up;
 mod ending;
 mod granting;
 mod journal;
 mod key_record;
 mod plan;
 mod readiness;
+mod rivals;
+mod successor;
 mod summary;
 
 use std::time::Duration;
@@ -24,12 +27,14 @@ pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
     if lock.fault.is_none() {
         plan.undecided = known.unknown_claims().any(|claim| !schedule.is_paused(&Target::Claim(claim.uid.to_owned())));
         once::plan(known, lock, &mut plan.status, now);
+        catching_up::plan(known, lock, &mut plan, now);
         ending::plan(known, lock, &mut plan, now);
         known.lifelines.holder.plan(lock, &known.claims, &mut plan.status);
         granting::plan(known, lock, &mut plan, now);
         pool::record_data(lock, &mut plan.status);
         journal::note_freeze(lock, &mut plan.status, now);
         plan.status.observed_generation = Some(lock.meta.generation);
+        successor::plan(known, lock, &mut plan, now);
     }
     plan.obstacle = not_understood(lock).or(plan.obstacle);
     summary::plan(known, lock, &mut plan, now);

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{api::DistributedLockStatus, rules::settings::Why};
-
-/// Bytes of a holder's label in the status. 1,000 entries with the longest names must fit in one object.
-pub const HOLDER_BYTES: usize = 256;
+use crate::{
+    api::{DistributedLockStatus, Entry},
+    rules::settings::Why,
+};
 
 /// What the lock would be if one swap of its known version succeeded.
 #[derive(Debug, Default)]
@@ -13,6 +13,10 @@ pub struct Plan {
     pub status: DistributedLockStatus,
     /// The claims that it grants, or will once the lock or its key is ready.
     pub granting: BTreeSet<String>,
+    /// The successor's entry, once it is to become Held. The lock gets that entry afterwards.
+    pub ahead: Option<Entry>,
+    /// The waiters that must be written to before the lock can go on, which rules out their grant ahead.
+    pub to_answer: BTreeSet<String>,
     /// The claims whose turn has come and that cannot be granted.
     pub refused: BTreeMap<String, Why>,
     /// The waiters for whose sake it revokes a hold.

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{
-    plan::{HOLDER_BYTES, Plan},
+    plan::Plan,
     readiness::{live, readiness},
 };
 use crate::{
-    api::{Condition, Lock, LockPhase, reason, text},
+    api::{Condition, HOLDER_BYTES, Lock, LockPhase, reason, text},
     rules::{
         Now,
         arbiter::{freeze, knowledge::Knowledge},

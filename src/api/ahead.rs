@@ -1,0 +1,90 @@
+//! Grants that are written to the claim first and to the lock afterwards, which saves the client a write's wait.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Claim, ClaimPhase, Entry, Recovery, Ttl, reason, text};
+
+/// The field selector for such claims. The CRD offers it only while it also refuses the first release's operator,
+/// which would grant the lock a second time.
+pub const GRANTED_AHEAD_SELECTOR: &str = "status.grantedAhead=true";
+/// Bytes of a holder's label in the status. 1,000 entries with the longest names must fit in one object.
+pub const HOLDER_BYTES: usize = 256;
+/// A longer TTL needs an acknowledgement, and so a lock's policy.
+const LONGEST_PLAIN_TTL: Duration = Duration::from_secs(30);
+
+/// The waiter that may become Held as soon as the holder releases. It is in the lock's namespace.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Successor {
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's UID.
+    pub uid: String,
+    /// The claim's resourceVersion. Any later write to the claim cancels its place as successor.
+    #[schemars(with = "i64")]
+    pub version: u64,
+}
+
+impl Claim {
+    /// Whether a program asks for one permit, with no option that the lock would have to check or remember.
+    pub fn is_plain(&self) -> bool {
+        let spec = &self.spec;
+        spec.renew_time.is_some()
+            && spec.permits == 1
+            && spec.ttl.as_ref().map(Ttl::get).is_none_or(|ttl| ttl.is_some_and(|ttl| ttl <= LONGEST_PLAIN_TTL))
+            && self.lock_namespace() == self.meta.namespace
+            && spec.recovery != Some(Recovery::Manual)
+            && [&spec.once, &spec.supersede, &spec.item].into_iter().all(Option::is_none)
+            && [&spec.reenters, &spec.pod, &spec.job].into_iter().all(Option::is_none)
+            && spec.min_hold.is_none()
+    }
+
+    /// Whether an operator that found no lock could be granting this very version.
+    pub fn may_be_granted_alone(&self) -> bool {
+        self.status.phase.is_none() && self.meta.generation == 1 && !self.meta.deleting && self.is_plain()
+    }
+
+    /// The entry that the lock gets for a claim that was granted ahead of it, while that claim has its permit.
+    pub fn entry_to_catch_up(&self) -> Option<Entry> {
+        let status = &self.status;
+        let has_permit = matches!(status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked))
+            && !self.meta.deleting
+            && status.reason() != reason::LOCK_LOST;
+        let (token, acquired_at) =
+            status.token.zip(status.acquired_at).filter(|_| status.granted_ahead && has_permit)?;
+        Some(Entry::new(self, token, 0, acquired_at))
+    }
+}
+
+impl Entry {
+    /// The entry of a plain claim.
+    pub(crate) fn new(claim: &Claim, token: u64, slot: u32, acquired_at: Timestamp) -> Self {
+        Self {
+            claim: claim.meta.name.clone(),
+            namespace: claim.meta.namespace.clone(),
+            uid: claim.meta.uid.clone(),
+            holder: text::brief(claim.holder(), HOLDER_BYTES),
+            mode: claim.spec.mode,
+            permits: claim.spec.permits,
+            slot,
+            item: None,
+            token,
+            acquired_at,
+            waited_ms: 0,
+            note: None,
+            reenters: None,
+            pod: None,
+            round: None,
+            job: None,
+            not_started: None,
+            min_hold: None,
+            revoked: None,
+            revocation: None,
+            ended: None,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A plain claim on a name that has no lock and no other claim is granted with no lock at all.
+//!
+//! Its token is the version of its own creation. That is above every earlier token, because the watch showed every
+//! earlier claim's end before it. It is below every later one, because a live read found no lock after it.
+
+use std::time::Duration;
+
+use super::awaiting_entry;
+use crate::rules::{
+    Now,
+    arbiter::{admission::first_candidate, knowledge::Knowledge, known_claim::KnownClaim},
+};
+
+/// The lock is made once such a hold is this old. The history only counts a shorter one.
+const WITHOUT_LOCK: Duration = Duration::from_secs(1);
+
+/// Whether the claim is granted once a live read has found no lock.
+pub fn is_lone(known: &Knowledge, subject: &KnownClaim) -> bool {
+    let (claim, settings) = (subject.claim(), &known.settings);
+    settings.grants_ahead
+        && known.lock.get().is_none()
+        && subject.arrived_alone()
+        && known.claims.ahead().open() == 1
+        && claim.may_be_granted_alone()
+        && settings.backend_for_new_lock(&known.id.namespace, &claim.spec.lock).is_none()
+        // After a failure the usual way takes over, which can tell the client what is wrong.
+        && known.lock.failure().is_none()
+        && !subject.is_failing()
+}
+
+/// The claim for which a missing lock must be made now.
+pub fn needing_lock(known: &Knowledge, now: Now) -> Option<&KnownClaim> {
+    let waiter = first_candidate(known).filter(|it| !is_lone(known, it));
+    // A renewal may ask for a longer TTL, and a revocation or an abandoned hold belongs in the history.
+    let is_due = |holder: &&KnownClaim| {
+        waiter.is_some() || holder.claim().meta.generation > 1 || now.has_reached(Some(lock_due_at(holder)))
+    };
+    awaiting_entry(known).find(is_due).or(waiter)
+}
+
+/// When time alone makes a missing lock due.
+pub fn next_change(known: &Knowledge) -> Option<Duration> {
+    awaiting_entry(known).map(lock_due_at).min().filter(|_| known.lock.get().is_none())
+}
+
+fn lock_due_at(holder: &KnownClaim) -> Duration {
+    holder.since_creation().after_by_wall_clock(WITHOUT_LOCK)
+}
