@@ -5,7 +5,7 @@ use futures::future::join_all;
 use crate::{
     peers::{self, Program, Turn},
     report::{self, median, quantile, time},
-    stage::{Room, Stage, now},
+    stage::{Room, Stage, now, operator_writes},
     support::Server,
 };
 
@@ -82,10 +82,11 @@ pub async fn contest(stage: &Stage) -> Vec<Outcome> {
 
 /// dlock runs before each peer. Its run with the median rate stands for it.
 async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let (mut ours, mut theirs, mut writes) = (Vec::new(), Vec::new(), 0.0);
     for (name, start) in LEASE_LOCKS {
         let (room, operator) = stage.served_room().await;
         ours.push(Outcome::of_programs("dlock", stage, crowd, || Program::own(&room, "dlock")).await);
+        writes += operator_writes(&operator).await;
         drop(operator);
         for setting in ["defaults"].into_iter().chain((crowd == USUAL_CROWD).then_some("fastest")) {
             let (room, name) = (stage.room().await, format!("{name}, {setting}"));
@@ -93,6 +94,8 @@ async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
         }
     }
     assert!(ours.iter().all(|run| run.overlaps == 0), "dlock had two holders");
+    // The client creates and deletes each claim.
+    let writes = 2.0 + writes / ours.iter().flat_map(|run| &run.shares).sum::<f64>();
     ours.sort_by(|a, b| a.rate.total_cmp(&b.rate));
     let (rates, ours) = (format!("{:.0} to {:.0}", ours[0].rate, ours[2].rate), ours.swap_remove(1));
 
@@ -104,7 +107,7 @@ async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
         _ => report::row(&work, measured, "at least 1.05 ×", speed >= 1.05),
     }
     let spread = quantile(&ours.shares, 1.0) - quantile(&ours.shares, 0.0);
-    let measured = format!("{spread} apart, longest wait {}", time(ours.longest()));
+    let measured = format!("{spread} apart; longest wait {}; {writes:.1} writes a grant", time(ours.longest()));
     report::row("the same: the most and the fewest grants", measured, "at most 2 apart", spread <= 2.0);
     [vec![ours], theirs].concat()
 }

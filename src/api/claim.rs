@@ -271,7 +271,7 @@ pub struct LockClaimStatus {
     /// Set on a lock with a backend: a grant or renewal counts only once this has reached its `metadata.generation`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirmed_generation: Option<i64>,
-    /// True if no lock had this name when the claim came, which can reveal a mistyped name or namespace.
+    /// True if the name had no lock, and had not been used in the last minute, which can reveal a mistyped name or namespace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub created_lock: bool,
     /// True if the claim became Held before its lock listed it as a holder. The lock follows within about a second, unless the claim is released first.

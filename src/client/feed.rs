@@ -34,6 +34,8 @@ const SETTLING: Duration = Duration::from_millis(2500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Between the reads that stand in for one watch, however many claims wait on it.
 const READ_SPACING: Duration = Duration::from_millis(100);
+/// A caller of the gateway may name any number of namespaces.
+const MOST_IDLE_FEEDS: usize = 16;
 
 /// What a watch tells a subscriber.
 #[derive(Clone)]
@@ -47,8 +49,32 @@ pub(super) enum Notice {
     Lock(Box<Lock>),
 }
 
+/// One watch for each namespace, of the claims that carry one label. All who share it must have the same rights.
+pub(crate) struct Feeds {
+    /// The value of that label.
+    pub(super) id: String,
+    by_namespace: Mutex<HashMap<Arc<str>, Arc<Feed>>>,
+}
+
+impl Default for Feeds {
+    fn default() -> Self {
+        Self { id: uuid::Uuid::new_v4().to_string(), by_namespace: Mutex::default() }
+    }
+}
+
+impl Feeds {
+    pub(super) fn subscribe(&self, requests: &Requests, name: &str) -> Subscription {
+        let mut feeds = self.by_namespace.lock().unwrap_or_else(PoisonError::into_inner);
+        if feeds.len() >= MOST_IDLE_FEEDS && !feeds.contains_key(&requests.namespace) {
+            feeds.retain(|_, feed| Arc::strong_count(feed) > 1);
+        }
+        let start = || Feed::start(requests, WatchParams::default().labels(&format!("{CLIENT_LABEL}={}", self.id)));
+        feeds.entry(requests.namespace.clone()).or_insert_with(start).subscribe(name)
+    }
+}
+
 /// A watch that runs while it has subscribers, and a little longer for the next one.
-pub(super) struct Feed {
+struct Feed {
     board: Arc<Board>,
     task: AbortHandle,
 }
@@ -78,11 +104,6 @@ pub(super) struct Subscription {
 }
 
 impl Feed {
-    /// Watches the claims that one client made.
-    pub fn of_client(requests: &Requests, id: &str) -> Arc<Self> {
-        Self::start(requests, WatchParams::default().labels(&format!("{CLIENT_LABEL}={id}")))
-    }
-
     fn start(requests: &Requests, params: WatchParams) -> Arc<Self> {
         let board = Arc::<Board>::default();
         let params = params.timeout(LIFETIME.as_secs() as u32).disable_bookmarks();

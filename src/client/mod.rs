@@ -36,6 +36,7 @@ pub use acquire::Acquire;
 pub(crate) use acquire::check_group;
 pub use acquire_all::{AcquireAll, lock_all};
 pub(crate) use attached::Attached;
+pub(crate) use feed::Feeds;
 pub(crate) use forget::check_key;
 pub(crate) use freeze::Frozen;
 pub use guard::Guard;
@@ -47,21 +48,13 @@ pub(crate) use in_order::InOrder;
 pub(crate) use inspect::{Holding, Inspection};
 pub(crate) use pending::{Pending, Progress};
 
-use std::{
-    collections::HashMap,
-    fmt,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use self::{
-    feed::{Feed, Subscription},
-    requests::Requests,
-};
+use self::{feed::Subscription, requests::Requests};
 pub use crate::rules::contender::{Error, Receipt};
 use crate::{
     api::{LockClaimSpec, WAITER_TTL, names},
@@ -70,7 +63,7 @@ use crate::{
     rules::contender::{Naming, PATIENCE, Terms},
 };
 
-/// Requests that a client's waiters have under way at once. Each takes a connection. Holders never queue.
+/// Requests that a client's waiters have under way at once. Holders never queue.
 const TURNS: usize = 32;
 
 /// A way to the locks of one cluster.
@@ -86,11 +79,9 @@ pub struct Client {
 type Kept = Box<dyn Send + Sync>;
 
 struct Shared {
-    /// Labels this client's claims.
-    id: String,
     /// Tells its cluster from others, as far as the way there can.
     route: String,
-    feeds: Mutex<HashMap<Arc<str>, Arc<Feed>>>,
+    feeds: Arc<Feeds>,
     turns: Semaphore,
     /// Dropped once the client and all tasks that it started have gone.
     _kept: Kept,
@@ -127,15 +118,16 @@ impl Client {
         let rest = Rest::connect(login, login::Protocols::Both)
             .map_err(|cause| failure::explain_login(&cause.into(), server))?;
         let namespace = rest.kube().default_namespace().to_owned();
-        Ok(Self::over(Requests::new(rest, &namespace, server), format!("{:x}", route.finalize()), Box::new(())))
+        Ok(Self::over(
+            Requests::new(rest, &namespace, server),
+            format!("{:x}", route.finalize()),
+            Arc::default(),
+            Box::new(()),
+        ))
     }
 
-    fn over(requests: Requests, route: String, _kept: Kept) -> Self {
-        let id = uuid::Uuid::new_v4().to_string();
-        Self {
-            requests,
-            shared: Arc::new(Shared { id, route, feeds: Mutex::default(), turns: Semaphore::new(TURNS), _kept }),
-        }
+    fn over(requests: Requests, route: String, feeds: Arc<Feeds>, _kept: Kept) -> Self {
+        Self { requests, shared: Arc::new(Shared { route, feeds, turns: Semaphore::new(TURNS), _kept }) }
     }
 
     /// The namespace of this client's claims and, unless a request names another, of its locks.
@@ -176,17 +168,18 @@ impl Client {
         Acquire::new(self.clone(), spec)
     }
 
-    /// A client with the caller's `Authorization` header, which shares nothing with this one but idle connections.
+    /// A client with the caller's `Authorization` header, which shares nothing with this one but connections.
     /// It drops `kept` when the last of its work has ended.
     pub(crate) fn on_behalf_of(
         &self,
         authorization: http::HeaderValue,
         namespace: &str,
+        feeds: Arc<Feeds>,
         kept: impl Send + Sync + 'static,
     ) -> Self {
         let mut requests = self.requests.in_namespace(namespace);
         requests.rest = requests.rest.on_behalf_of(authorization);
-        Self::over(requests, self.shared.route.clone(), Box::new(kept))
+        Self::over(requests, self.shared.route.clone(), feeds, Box::new(kept))
     }
 
     /// Whether a client with this one's cluster and namespace made up this name for a claim like `spec`.
@@ -240,9 +233,7 @@ impl Client {
     }
 
     fn subscribe(&self, name: &str) -> Subscription {
-        let mut feeds = self.shared.feeds.lock().unwrap_or_else(PoisonError::into_inner);
-        let feed = feeds.entry(self.requests.namespace.clone());
-        feed.or_insert_with(|| Feed::of_client(&self.requests, &self.shared.id)).subscribe(name)
+        self.shared.feeds.subscribe(&self.requests, name)
     }
 
     /// A turn to make a request. One that takes very long to come is not waited for.

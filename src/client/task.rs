@@ -111,7 +111,7 @@ impl Task {
                 self.calls.push(Box::pin(async move {
                     let _turn = if can_wait { client.turn().await } else { None };
                     let sent = clock::now();
-                    let reply = client.requests.within(timeout).perform(&name, &client.shared.id, &call).await;
+                    let reply = client.requests.within(timeout).perform(&name, &client.shared.feeds.id, &call).await;
                     if let Reply::Failed(failure) = &reply {
                         tracing::debug!(claim = &*name, error = %failure.error, "a request failed");
                     }

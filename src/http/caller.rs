@@ -40,7 +40,8 @@ impl Caller {
     /// A client with this caller's rights, for this request alone. It keeps `seat` until the last of its work has
     /// ended, which may be long after the caller has gone.
     pub fn client(&self, namespace: &str, seat: Option<Seat>) -> Client {
-        self.gateway.anonymous.on_behalf_of(self.authorization.clone(), namespace, seat)
+        let feeds = seat.as_ref().map(Seat::feeds).unwrap_or_default();
+        self.gateway.anonymous.on_behalf_of(self.authorization.clone(), namespace, feeds, seat)
     }
 
     pub fn seat(&self) -> Result<Seat, Problem> {

@@ -15,6 +15,7 @@ use super::{
     limits::{Limits, READ_TURN_TIMEOUT, READS, READS_PER_CALLER, WINDING_UP},
     problem::Problem,
 };
+use crate::client::Feeds;
 
 /// Tells tokens apart without keeping them.
 pub(super) type Fingerprint = [u8; 32];
@@ -35,6 +36,7 @@ struct Taken {
 struct Share {
     seats: usize,
     read_turns: Arc<Semaphore>,
+    feeds: Arc<Feeds>,
 }
 
 /// One request's place in the room, until it is dropped.
@@ -42,6 +44,7 @@ pub(super) struct Seat {
     room: Arc<WaitingRoom>,
     caller: Fingerprint,
     own_read_turns: Arc<Semaphore>,
+    feeds: Arc<Feeds>,
     occupied: watch::Sender<()>,
 }
 
@@ -72,11 +75,13 @@ impl WaitingRoom {
     }
 
     fn seat(self: &Arc<Self>, taken: &mut Taken, caller: Fingerprint) -> Seat {
-        let new_share = || Share { seats: 0, read_turns: Arc::new(Semaphore::new(READS_PER_CALLER)) };
+        let new_share =
+            || Share { seats: 0, read_turns: Arc::new(Semaphore::new(READS_PER_CALLER)), feeds: Arc::default() };
         let share = taken.by_caller.entry(caller).or_insert_with(new_share);
         share.seats += 1;
         taken.total += 1;
-        Seat { room: self.clone(), caller, own_read_turns: share.read_turns.clone(), occupied: Default::default() }
+        let (own_read_turns, feeds) = (share.read_turns.clone(), share.feeds.clone());
+        Seat { room: self.clone(), caller, own_read_turns, feeds, occupied: Default::default() }
     }
 
     fn taken(&self) -> MutexGuard<'_, Taken> {
@@ -85,6 +90,11 @@ impl WaitingRoom {
 }
 
 impl Seat {
+    /// The watches that all requests with this token share. Each one costs the API server about as much as a write.
+    pub fn feeds(&self) -> Arc<Feeds> {
+        self.feeds.clone()
+    }
+
     /// A turn to read a lock's queue, of any length.
     pub async fn read_turn(&self) -> Result<[OwnedSemaphorePermit; 2], Problem> {
         let take = async |turns: &Arc<Semaphore>| turns.clone().acquire_owned().await.expect("it is never closed");

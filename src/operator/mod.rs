@@ -2,6 +2,7 @@
 
 mod archivist;
 mod complaints;
+mod crds;
 mod engine;
 mod events;
 mod execute;
@@ -82,6 +83,7 @@ pub async fn run(rest: Rest, options: Options, stop: impl Future<Output = ()>) -
     tasks.spawn(watches.clone().run(Resource::Locks, Input::Lock));
     tasks.spawn(watches.clone().run(Resource::Claims, Input::Claim));
     tasks.spawn(watches.run(Resource::Pods, Input::Pod));
+    tasks.spawn(crds::keep_checking(rest.clone(), watch_namespace.clone(), inputs.clone()));
     if !config.backends.is_empty() {
         let (rest, scope, inputs) = (rest.clone(), watch_namespace.clone(), inputs.clone());
         tasks.spawn(async move {

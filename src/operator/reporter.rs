@@ -52,7 +52,8 @@ impl Reporter {
     /// A refusal is also an Event on the lock, since neither its status nor the claim's may be writable.
     pub fn request_failed(self: &Arc<Self>, object: Object<'_>, lock: Option<&Lock>, error: &Error) {
         let Object { resource, namespace, name } = object;
-        let topic = format!("{}/{namespace:?}/{:?}", resource.plural(), error.code());
+        // A failure with no lock to tell must not silence the next one, which has a lock.
+        let topic = format!("{}/{namespace:?}/{:?}/{}", resource.plural(), error.code(), lock.is_some());
         let Some(left_out) = self.complaints.admit(topic) else { return };
         tracing::warn!(resource = resource.plural(), namespace, name, %error, left_out, "a request failed; trying again");
         let is_own = |lock: &&Lock| namespace == Some(&lock.meta.namespace);

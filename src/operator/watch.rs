@@ -15,12 +15,13 @@ use tokio::{
 };
 
 use super::{
+    crds,
     input::{Change, Contact, Input, Rewind},
     metrics::Metrics,
     rewind::History,
 };
 use crate::{
-    api::{Claim, GRANTED_AHEAD_SELECTOR, Lock, Meta, POD_LOCK, Pod},
+    api::{Claim, Lock, Meta, POD_LOCK, Pod},
     rest::{Error, Resource, Rest},
 };
 
@@ -187,9 +188,9 @@ impl<T: Stored> Watch<T> {
 
     /// Gives the list's version.
     async fn list(&mut self) -> Result<u64, Error> {
-        // A change of the CRD ends the watch, and leads here.
+        // Before the first decision, which waits for this list.
         if self.resource == Resource::Claims {
-            let _ = self.shared.inputs.send(Input::GrantsAhead(self.offers_grants_ahead().await?)).await;
+            crds::check(&self.shared.rest, self.shared.namespace.as_deref(), &self.shared.inputs).await?;
         }
         let mut params = ListParams { label_selector: self.labels(), ..ListParams::default() }.limit(PAGE);
         let (mut items, from) = (Vec::new(), self.shared.history.highest_version());
@@ -208,16 +209,6 @@ impl<T: Stored> Watch<T> {
         self.note_version(version);
         self.current_at = Instant::now();
         Ok(version)
-    }
-
-    /// The operator may not read CRDs, but a list shows whether they have a field selector.
-    async fn offers_grants_ahead(&self) -> Result<bool, Error> {
-        let params = ListParams::default().fields(&format!("metadata.name=dlock,{GRANTED_AHEAD_SELECTOR}"));
-        let namespace = self.shared.namespace.as_deref().unwrap_or("default");
-        match self.shared.rest.list::<T>(self.resource, Some(namespace), &params).await {
-            Err(error) if error.code() == Some(400) => Ok(false),
-            answer => answer.map(|_| true),
-        }
     }
 
     /// The operator's memory must not grow with the cluster's other Pods.

@@ -33,7 +33,7 @@ pub async fn operator_can_do_its_work(ns: &Namespace, operator: &Operator) {
         .await;
     eventually("the gate is lifted", async || ns.get("pod/worker").await["spec"]["schedulingGates"].is_null()).await;
     ns.kubectl(&["delete", "pod/worker", "dlock/db-migration"]).succeeds().await;
-    ns.dlock(&["run", "made-by-a-claim", "--", "true"]).succeeds().await;
+    ns.dlock(&["run", "made-by-a-claim", "--ttl", "1m", "--", "true"]).succeeds().await;
     ns.locks().delete("made-by-a-claim").await;
     eventually("it keeps a history", async || ns.get("lockhistories").await.to_string().contains("made-by-a-claim"))
         .await;

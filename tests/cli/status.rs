@@ -17,7 +17,7 @@ async fn follow_advice(stage: &Stage, status: &str) {
 async fn a_user_sees_holders_notes_the_queue_in_order_and_a_way_out() {
     let stage = Stage::new().await;
     let lock = r#""it's \$(touch hacked), a=b 売上""#;
-    stage.ok(&format!("run {lock} --holder zoe -- true")).await;
+    stage.ok(&format!("run {lock} --holder zoe --ttl 1m -- true")).await;
     stage.ok(&format!("acquire {lock} --ttl 1h --holder alice --note 'schema 42'")).await;
     let waiters = [
         stage.queued(&format!("{lock} --holder bob --note backup -- true")).await,

@@ -120,7 +120,7 @@ async fn without_an_operator_only_a_held_lock_blocks_deletion() {
     let (idle, busy) = (namespace().await, namespace().await);
     set_policy(&idle, "kept", json!({"permits": 2})).await;
     for lock in ["kept", "made-by-a-claim"] {
-        idle.dlock(&["run", lock, "--", "true"]).succeeds().await;
+        idle.dlock(&["run", lock, "--ttl", "1m", "--", "true"]).succeeds().await;
     }
     busy.dlock(&["acquire", "held", "--ttl", "1h"]).succeeds().await;
     busy.apply(&gated("waiter", "held", "true").to_string()).await;

@@ -76,7 +76,9 @@ async fn more_waiters_than_one_connection_carries_share_a_few_and_delay_no_relea
 
     let mut waiters = tokio::task::JoinSet::new();
     for count in (10..=120).step_by(10) {
-        for (caller, body) in std::iter::repeat_n((caller.clone(), body.clone()), 10) {
+        // With a key, each has a watch of its own.
+        for number in count..count + 10 {
+            let (caller, body) = (caller.with("idempotency-key", &number.to_string()), body.clone());
             waiters.spawn(async move { caller.post(body).await });
         }
         eventually("they wait", async || ns.claims().list().await.len() > count).await;

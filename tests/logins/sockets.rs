@@ -2,7 +2,7 @@
 
 use std::{fs, os::fd::BorrowedFd};
 
-use dlock::{Client, Error};
+use dlock::Client;
 use socket2::SockRef;
 
 use super::{pki::Pki, proxy::ForwardProxy};
@@ -13,10 +13,10 @@ async fn a_proxied_connection_sends_at_once_and_notices_a_dead_peer() {
     let pki = Pki::with_servers().await;
     for scheme in ["http", "socks5"] {
         let proxy = ForwardProxy::start(pki.local_server(), None).await;
-        let mut config = Cluster::shared().existing_namespace("default").with_token("wrong").config();
+        let mut config = Cluster::shared().existing_namespace("default").config();
         config.proxy_url = Some(format!("{scheme}://{}", proxy.address).parse().unwrap());
         let client = Client::from_config(config).unwrap();
-        assert!(matches!(client.lock("db").await, Err(Error::Unauthenticated { .. })));
+        client.inspect("db").await.unwrap();
 
         let numbers = fs::read_dir("/dev/fd").unwrap().flatten().filter_map(|it| it.file_name().to_str()?.parse().ok());
         let options = numbers.filter_map(|number| {

@@ -54,6 +54,7 @@ async fn a_late_lone_grant_loses_to_a_freeze_that_has_returned() {
     grant.sprung().await;
     slow.pause();
 
+    ns.locks().create("db", json!({"frozen": {"reason": "an incident"}})).await;
     let _other = ns.operator().await;
     ns.dlock(&["freeze", "db", "--reason", "an incident"]).succeeds().await;
     grant.release().await;

@@ -240,6 +240,11 @@ fn a_claim_that_a_stale_operator_granted_again_lifts_no_gate() {
     assert_eq!(server.claims().next().unwrap().status.reason(), reason::LOCK_LOST);
 }
 
+/// A plain claim, which can be granted ahead.
+fn program() -> LockClaimSpec {
+    LockClaimSpec { renew_time: Some("0".to_owned()), ..LockClaimSpec::new(LOCK) }
+}
+
 /// Does all that is due, with no news from any watch.
 fn run_blind(operator: &mut Operator, server: &mut Server) {
     for _ in 0..10 {
@@ -271,12 +276,11 @@ fn an_old_version_of_a_pod_does_not_make_its_job_give_the_lock_back() {
 
 #[test]
 fn a_claim_that_waited_behind_a_deleted_lock_gets_a_token_above_that_locks() {
-    let program = LockClaimSpec { renew_time: Some("0".to_owned()), ..LockClaimSpec::new(LOCK) };
     let mut server = Server::default();
     let (mut late, mut other) = (start(&mut server), start(&mut server));
-    let first = server.create_claim("first", program.clone(), Duration::ZERO);
+    let first = server.create_claim("first", program(), Duration::ZERO);
     other.observe(Fact::ClaimListed(Arc::clone(&first)), at(0));
-    let second = server.create_claim("second", program, Duration::ZERO);
+    let second = server.create_claim("second", program(), Duration::ZERO);
     run_blind(&mut other, &mut server);
     let earlier_token = server.claim("first").unwrap().status.token.unwrap();
     assert!(earlier_token > second.meta.version);
@@ -291,4 +295,48 @@ fn a_claim_that_waited_behind_a_deleted_lock_gets_a_token_above_that_locks() {
     run_blind(&mut late, &mut server);
 
     assert!(server.claim("second").unwrap().status.token.unwrap() > earlier_token);
+}
+
+/// The holder files a re-entry and releases. One operator sees only the re-entry, and the other never answers it.
+fn reenter_as_the_next_is_granted(server: &mut Server, mut fresh: Operator) {
+    let reenters = Some(server.claim("holder").unwrap().meta.reference());
+    server.create_claim("inner", LockClaimSpec { reenters, ..program() }, Duration::ZERO);
+    let mut stale = Operator::start(server, Arc::new(settings()), at(0));
+    server.delete_claim("holder");
+    server.create_claim("next", program(), Duration::ZERO);
+    while server.claim("next").unwrap().status.token.is_none() {
+        fresh.hear(&server.take_news());
+        Resource::ALL.into_iter().for_each(|resource| while fresh.deliver(resource, at(0)) {});
+        for (target, request) in fresh.poll(at(0)) {
+            if !matches!(&target, Target::Claim(uid) if uid.starts_with("inner")) {
+                fresh.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+            }
+        }
+    }
+
+    run_blind(&mut stale, server);
+
+    assert_eq!(server.claim("inner").unwrap().status.token, None);
+}
+
+#[test]
+fn a_stale_operator_does_not_reenter_a_holder_whose_successor_holds() {
+    let mut server = Server::default();
+    let mut fresh = start(&mut server);
+    for name in ["holder", "next"] {
+        server.create_claim(name, program(), Duration::ZERO);
+        fresh.run(&mut server, at(0));
+    }
+    assert!(server.lock().unwrap().status.successor.is_some());
+    reenter_as_the_next_is_granted(&mut server, fresh);
+}
+
+#[test]
+fn a_stale_operator_does_not_list_and_reenter_a_lone_holder_that_has_gone() {
+    let mut server = Server::default();
+    let mut fresh = start(&mut server);
+    server.create_claim("holder", program(), Duration::ZERO);
+    fresh.run(&mut server, at(0));
+    assert!(server.lock().is_none());
+    reenter_as_the_next_is_granted(&mut server, fresh);
 }

@@ -215,8 +215,8 @@ impl Inputs<'_> {
         match answer {
             Answer::Claim(claim) if claim.meta.uid == uid && self.known.claims.get(uid).is_some() => {
                 self.put_claim(claim);
-                if self.known.claims.get(uid).is_some_and(|claim| claim.needs_live_read()) {
-                    self.known.claims.change(uid, |claim| claim.set_needs_live_read(false));
+                if self.known.claims.get(uid).is_some_and(KnownClaim::awaits_live_answer) {
+                    self.known.claims.change(uid, KnownClaim::note_live_answer);
                 }
             }
             Answer::Claim(claim) if claim.meta.uid == uid => {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{
+    ahead::lone::RecentUse,
     key::state::Key,
     known_claims::KnownClaims,
     known_lock::KnownLock,
@@ -24,6 +25,7 @@ pub struct Knowledge {
     pub lifelines: Lifelines,
     pub key: Key,
     pub refusals: Refusals,
+    pub recent_use: RecentUse,
     /// The UID of a claim whose requests keep failing, and why.
     pub failing_claim: Option<Box<(String, String)>>,
 }
@@ -37,8 +39,8 @@ pub struct NamedClaim<'a> {
 
 impl Knowledge {
     pub fn new(id: LockId, settings: Arc<Settings>) -> Self {
-        let (lock, claims, lifelines, key, refusals) = Default::default();
-        Self { id, settings, lock, claims, lifelines, key, refusals, failing_claim: None }
+        let (lock, claims, lifelines, key, refusals, recent_use) = Default::default();
+        Self { id, settings, lock, claims, lifelines, key, refusals, recent_use, failing_claim: None }
     }
 
     pub fn stored_lock(&self) -> Option<&Lock> {

@@ -26,6 +26,8 @@ pub struct KnownClaim {
     needs_live_read: bool,
     arrived_alone: bool,
     was_listed: bool,
+    /// The version of the lock that was known when a read was sent to confirm it, and whether that was answered.
+    confirmation: Option<(u64, bool)>,
     covered: Option<Coverage>,
 }
 
@@ -59,6 +61,7 @@ impl KnownClaim {
             needs_live_read: false,
             arrived_alone: false,
             was_listed: false,
+            confirmation: None,
             covered: None,
             claim,
         }
@@ -160,6 +163,25 @@ impl KnownClaim {
 
     pub fn set_arrived_alone(&mut self) {
         self.arrived_alone = true;
+    }
+
+    /// Whether what is known of it is newer than this version of the lock.
+    pub fn is_confirmed_after(&self, lock_version: u64) -> bool {
+        self.confirmation == Some((lock_version, true))
+    }
+
+    pub fn note_confirming(&mut self, lock_version: u64) {
+        self.confirmation = Some((lock_version, false));
+    }
+
+    /// Whether a live answer would change anything but its version.
+    pub fn awaits_live_answer(&self) -> bool {
+        self.needs_live_read || self.confirmation.is_some_and(|(_, is_answered)| !is_answered)
+    }
+
+    pub fn note_live_answer(&mut self) {
+        self.needs_live_read = false;
+        self.confirmation.iter_mut().for_each(|(_, is_answered)| *is_answered = true);
     }
 
     pub fn set_listed(&mut self) {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// An idle lock loses its finalizer after this long, and is removed if a claim created it.
-const IDLE_TIME: Duration = Duration::from_secs(60);
+pub const IDLE_TIME: Duration = Duration::from_secs(60);
 /// How long counts and messages wait for a write that has to be made anyway.
 pub const LAG: Duration = Duration::from_millis(750);
 

@@ -109,6 +109,7 @@ impl Arbiter {
             return Vec::new();
         }
         admission::sort_queue(&mut self.known);
+        self.known.recent_use = self.known.recent_use.updated(&self.known, now);
         let plan = lock_plan::plan(&self.known, &self.schedule, now);
         self.poll_lock(&plan, now);
         self.read_unknown_claims();
@@ -122,7 +123,7 @@ impl Arbiter {
         self.poll_key(now);
         let Knowledge { id, lock, claims, lifelines, .. } = &mut self.known;
         lifelines.jobs.poll(lock.entries(), &plan.status.holders, &mut self.schedule, now);
-        lifelines.pods.poll(Gate { id, lock, claims }, &mut self.schedule, now);
+        lifelines.pods.poll(Gate { id, lock, claims }, &plan.status.holders, &mut self.schedule, now);
         self.schedule.take_requests()
     }
 
@@ -133,8 +134,8 @@ impl Arbiter {
 
     /// Whether it knows nothing worth keeping, and awaits no answer.
     pub fn is_empty(&self) -> bool {
-        let Knowledge { lock, claims, lifelines, key, .. } = &self.known;
-        let is_busy = self.schedule.count_in_flight(|_| true) > 0;
+        let Knowledge { lock, claims, lifelines, key, recent_use, .. } = &self.known;
+        let is_busy = self.schedule.count_in_flight(|_| true) > 0 || recent_use.until().is_some();
         lock.get().is_none() && claims.is_empty() && lifelines.pods.is_empty() && !key.is_ours() && !is_busy
     }
 
@@ -194,8 +195,12 @@ impl Arbiter {
         if let Some(request) = write.or_else(|| self.known.lock.failure().map(|_| Request::ReadLock)) {
             self.send_about_lock(request);
         }
-        let timers =
-            [self.writer.next_timer(now), lock_plan::next_change(&self.known, now), lone::next_change(&self.known)];
+        let timers = [
+            self.writer.next_timer(now),
+            lock_plan::next_change(&self.known, now),
+            lone::next_change(&self.known),
+            self.known.recent_use.until(),
+        ];
         self.schedule.set_alarm(&Target::Lock, next_timer(now.mono, timers));
     }
 
@@ -228,7 +233,8 @@ impl Arbiter {
     }
 
     fn poll_claims(&mut self, plan: &Plan, now: Now) {
-        let planned = plan.refused.keys().chain(&plan.to_answer).chain(plan.ahead.iter().map(|entry| &entry.uid));
+        let planned = plan.refused.keys().chain(&plan.to_answer).chain(&plan.to_confirm);
+        let planned = planned.chain(plan.ahead.iter().map(|entry| &entry.uid));
         planned.for_each(|uid| self.due.add(&self.known, uid));
         let mut in_flight = BTreeMap::new();
         for subject in self.schedule.claims_in_flight().filter_map(|uid| self.known.claims.get(uid)) {
@@ -255,6 +261,10 @@ impl Arbiter {
                     continue;
                 }
                 Step::Read => {
+                    if let Some(lock) = self.known.lock.get().filter(|_| plan.to_confirm.contains(&uid)) {
+                        let version = lock.meta.version;
+                        self.known.claims.change(&uid, |claim| claim.note_confirming(version));
+                    }
                     Request::ReadClaim { namespace: claim.meta.namespace.clone(), name: claim.meta.name.clone() }
                 }
                 Step::Delete => Request::DeleteClaim(claim),

@@ -61,6 +61,28 @@ fn a_semaphore_is_applied_as_a_lone_claim_is_granted() {
 }
 
 #[test]
+fn a_backend_is_applied_as_a_lone_claim_is_granted() {
+    check(
+        1,
+        &[],
+        &[&[file("a", claim()), apply(with_backend()), wait(6), renew("a")]],
+        &[("the key is taken for it", |_, state| {
+            holds_ahead(state, "a") && state.world.server.key(state.world.now).is_some()
+        })],
+    );
+}
+
+#[test]
+fn a_lone_holder_is_gone_before_a_late_operator_lists_it() {
+    check(
+        1,
+        &[file("a", claim())],
+        &[&[Deed::Reenter("a".into(), "inner".into()), release("a"), file("b", patient())]],
+        &[("the next is served", |_, state| state.uses("b") && state.says("inner", reason::CANNOT_REENTER))],
+    );
+}
+
+#[test]
 fn tokens_rise_from_a_deleted_lock_to_a_lone_claim() {
     check(
         2,

@@ -49,6 +49,15 @@ impl World {
         }
     }
 
+    /// A hold is listed once, and before any later one begins. After force, a new lock may list it again.
+    pub(crate) fn judge_catching_up(&mut self, entry: &Entry) {
+        let ahead = &self.judge.ahead;
+        let is_in_time = ahead.unlisted().any(|uid| *uid == entry.uid) && entry.token >= ahead.last_held_token;
+        if !is_in_time && !self.judge.lock_was_forced {
+            self.judge.breach(Promise::Exclusion, format!("{} is listed after its time", entry.uid));
+        }
+    }
+
     pub(crate) fn judge_ahead(&mut self, fact: &Fact) {
         match fact {
             Fact::Claim(claim) if claim.status.phase == Some(ClaimPhase::Held) => self.judge_held(claim),
@@ -67,6 +76,9 @@ impl World {
         let (uid, token) = (&claim.meta.uid, claim.status.token.expect("a Held claim has a token"));
         let last_token = self.judge.ahead.last_held_token;
         self.judge.ahead.last_held_token = last_token.max(token);
+        for grant in self.judge.grants.iter_mut().filter(|grant| grant.uid == *uid) {
+            grant.has_no_key &= claim.status.confirmed_generation.is_none();
+        }
         if !claim.status.granted_ahead || self.judge.ahead.granted.contains_key(uid) {
             return;
         }

@@ -97,7 +97,7 @@ pub(crate) struct Grant {
     /// Whether force was used on it, which voids the promises.
     pub forced: bool,
     pub saw_eviction: bool,
-    /// Whether it was granted ahead, which happens only where there is no backend. A lock may bring one later.
+    /// Whether it was granted ahead, with no backend. If a lock brings one, the key counts from its first confirmation.
     pub has_no_key: bool,
 }
 
@@ -137,6 +137,7 @@ impl World {
         self.note_successor(before, &lock);
         for entry in lock.status.holders.iter().filter(|entry| before.status.entry(&entry.uid).is_none()) {
             if self.judge.ahead.is_caught_up_by(entry) {
+                self.judge_catching_up(entry);
                 continue;
             }
             if entry.reenters.is_none() && entry.token <= last_token {

@@ -446,8 +446,8 @@ spec:
                 type: integer
               createdLock:
                 description: >-
-                  True if no lock had this name when the claim came, which can reveal a mistyped
-                  name or namespace.
+                  True if the name had no lock, and had not been used in the last minute, which
+                  can reveal a mistyped name or namespace.
                 type: boolean
               deadline:
                 description: >-

@@ -8,11 +8,29 @@ use std::time::Duration;
 use super::awaiting_entry;
 use crate::rules::{
     Now,
-    arbiter::{admission::first_candidate, knowledge::Knowledge, known_claim::KnownClaim},
+    arbiter::{admission::first_candidate, knowledge::Knowledge, known_claim::KnownClaim, lock_writer::IDLE_TIME},
 };
 
 /// The lock is made once such a hold is this old. The history only counts a shorter one.
 const WITHOUT_LOCK: Duration = Duration::from_secs(1);
+
+/// Remembers for as long as an idle lock would stay that a name with no lock was used, so that it is not called new.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RecentUse(Option<Duration>);
+
+impl RecentUse {
+    pub fn updated(self, known: &Knowledge, now: Now) -> Self {
+        match awaiting_entry(known).next() {
+            _ if known.lock.get().is_some() => Self(None),
+            Some(holder) => Self(Some(holder.since_creation().after(IDLE_TIME))),
+            None => Self(self.0.filter(|end| now.mono < *end)),
+        }
+    }
+
+    pub fn until(self) -> Option<Duration> {
+        self.0
+    }
+}
 
 /// Whether the claim is granted once a live read has found no lock.
 pub fn is_lone(known: &Knowledge, subject: &KnownClaim) -> bool {

@@ -64,8 +64,10 @@ pub fn grant_ahead(case: &Case<'_>) -> Option<Step> {
     if let Some(entry) = case.plan.ahead.as_ref().filter(|entry| entry.uid == claim.meta.uid) {
         return Some(grant(entry, false));
     }
-    (lone::is_lone(known, case.subject) && is_candidate(known, claim))
-        .then(|| case.once_lock_is_fresh(grant(&Entry::new(claim, claim.meta.version, 0, case.now.wall), true)))
+    (lone::is_lone(known, case.subject) && is_candidate(known, claim)).then(|| {
+        let entry = Entry::new(claim, claim.meta.version, 0, case.now.wall);
+        case.once_lock_is_fresh(grant(&entry, known.recent_use.until().is_none()))
+    })
 }
 
 /// For a Held or Revoked claim.

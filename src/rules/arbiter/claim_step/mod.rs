@@ -36,6 +36,9 @@ fn next_step(case: &Case<'_>) -> Step {
         let is_due = case.has_run_out(case.timers.removal) && entry.is_none() && !case.known.lock.is_unreadable();
         return if is_due { case.once_lock_is_fresh(Step::Delete) } else { Step::Rest };
     }
+    if case.plan.to_confirm.contains(case.subject.uid()) {
+        return Step::Read;
+    }
     // Its end would be missing from the history. A lock that cannot be written must not delay that end, though.
     let lock_works =
         case.known.lock.failure().is_none() && case.known.stored_lock().is_none_or(|it| it.fault.is_none());

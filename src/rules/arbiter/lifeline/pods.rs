@@ -10,7 +10,7 @@ use super::{
     turn::{self, Stage, Turn},
 };
 use crate::{
-    api::{Claim, Origin, Pod, PodId},
+    api::{Claim, Entry, Origin, Pod, PodId},
     rules::{JobKey, LockId, Now, Request, Target, arbiter::schedule::Schedule},
 };
 
@@ -138,7 +138,7 @@ impl Pods {
         self.due.extend(self.gated_by_job.get(key).into_iter().flatten().map(|(_, id)| id.clone()));
     }
 
-    pub fn poll(&mut self, gate: Gate<'_>, schedule: &mut Schedule, now: Now) {
+    pub fn poll(&mut self, gate: Gate<'_>, planned: &[Entry], schedule: &mut Schedule, now: Now) {
         let mut busy = schedule.count_in_flight(|target| matches!(target, Target::Pod(_)));
         let room = job_hold::room(gate.lock.entries());
         while busy < POD_REQUESTS
@@ -153,7 +153,7 @@ impl Pods {
                 };
             }
             schedule.set_alarm(&target, pod.next_timer(now));
-            if let Some(earlier) = doubt_about(pod, gate).filter(|_| schedule.is_free(&target)) {
+            if let Some(earlier) = doubt_about(pod, gate.id, planned).filter(|_| schedule.is_free(&target)) {
                 pod.note_read_against(earlier);
                 busy += usize::from(schedule.send(target, Request::ReadPod(id)));
             } else if let (Some(PodStep::Send(request)), true) = (step, schedule.is_free(&target)) {
@@ -192,9 +192,9 @@ impl Pods {
 }
 
 /// The claim of an earlier lock that the Pod seems to have lost, until a live read has confirmed that.
-fn doubt_about<'a>(known: &KnownPod, gate: Gate<'a>) -> Option<&'a str> {
-    let (key, _) = place_in_job(known, gate.id)?;
-    let job = key.open_hold(gate.lock.entries())?.job.as_deref()?;
+fn doubt_about<'a>(known: &KnownPod, lock: &LockId, entries: &'a [Entry]) -> Option<&'a str> {
+    let (key, _) = place_in_job(known, lock)?;
+    let job = key.open_hold(entries)?.job.as_deref()?;
     job_hold::replaced_claim(job, known.last()?).filter(|earlier| !known.was_read_against(earlier))
 }
 

@@ -25,7 +25,11 @@ pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
     let mut plan = Plan { status: lock.status.clone(), ..Plan::default() };
     // Without its policy nobody can tell when a permit may pass on, so nothing moves.
     if lock.fault.is_none() {
-        plan.undecided = known.unknown_claims().any(|claim| !schedule.is_paused(&Target::Claim(claim.uid.to_owned())));
+        plan.to_confirm = catching_up::unconfirmed(known, lock);
+        let mut awaited = known.unknown_claims().map(|it| it.uid).chain(plan.to_confirm.iter().map(String::as_str));
+        plan.undecided = awaited.any(|uid| !schedule.is_paused(&Target::Claim(uid.to_owned())));
+    }
+    if lock.fault.is_none() && plan.to_confirm.is_empty() {
         once::plan(known, lock, &mut plan.status, now);
         catching_up::plan(known, lock, &mut plan, now);
         ending::plan(known, lock, &mut plan, now);

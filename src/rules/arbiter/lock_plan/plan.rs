@@ -17,6 +17,8 @@ pub struct Plan {
     pub ahead: Option<Entry>,
     /// The waiters that must be written to before the lock can go on, which rules out their grant ahead.
     pub to_answer: BTreeSet<String>,
+    /// The holders that must be read live before the lock can go on.
+    pub to_confirm: BTreeSet<String>,
     /// The claims whose turn has come and that cannot be granted.
     pub refused: BTreeMap<String, Why>,
     /// The waiters for whose sake it revokes a hold.

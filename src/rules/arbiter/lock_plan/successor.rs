@@ -46,6 +46,14 @@ pub fn may_have_used_token(known: &Knowledge, lock: &Lock, planned: &[Entry]) ->
     })
 }
 
+/// Whether the successor has left the queue, and may have done so by a grant.
+pub fn may_have_held(known: &Knowledge, lock: &Lock) -> bool {
+    lock.status.successor.as_deref().is_some_and(|named| match known.claims.fate(&named.uid) {
+        Some(fate) => fate != Fate::NeverHeld,
+        None => known.claims.get(&named.uid).is_some_and(|it| !it.claim().is_queued()),
+    })
+}
+
 /// Whether the claim may still have the version that was named.
 fn stands(known: &Knowledge, named: &Successor) -> bool {
     match known.claims.get(&named.uid) {
