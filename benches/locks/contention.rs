@@ -80,9 +80,10 @@ pub async fn contest(stage: &Stage) -> Vec<Outcome> {
     all
 }
 
-/// dlock runs before each peer. Its run with the median rate stands for it.
+/// dlock runs just before each peer, and is compared with that peer. In the table its median run stands for it.
 async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
     let (mut ours, mut theirs, mut writes) = (Vec::new(), Vec::new(), 0.0);
+    let mut speed = f64::MAX;
     for (name, start) in LEASE_LOCKS {
         let (room, operator) = stage.served_room().await;
         ours.push(Outcome::of_programs("dlock", stage, crowd, || Program::own(&room, "dlock")).await);
@@ -90,7 +91,9 @@ async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
         drop(operator);
         for setting in ["defaults"].into_iter().chain((crowd == USUAL_CROWD).then_some("fastest")) {
             let (room, name) = (stage.room().await, format!("{name}, {setting}"));
-            theirs.push(Outcome::of_programs(&name, stage, crowd, || start(&room, setting)).await);
+            let peer = Outcome::of_programs(&name, stage, crowd, || start(&room, setting)).await;
+            speed = speed.min(ours[ours.len() - 1].rate / peer.rate);
+            theirs.push(peer);
         }
     }
     assert!(ours.iter().all(|run| run.overlaps == 0), "dlock had two holders");
@@ -99,7 +102,6 @@ async fn against_lease_locks(stage: &Stage, crowd: usize) -> Vec<Outcome> {
     ours.sort_by(|a, b| a.rate.total_cmp(&b.rate));
     let (rates, ours) = (format!("{:.0} to {:.0}", ours[0].rate, ours[2].rate), ours.swap_remove(1));
 
-    let speed = ours.rate / theirs.iter().map(|peer| peer.rate).fold(0.0, f64::max);
     let measured = format!("{:.0} a second ({rates}), {speed:.2} × the best Lease lock", ours.rate);
     let work = format!("{crowd} contenders, 5 ms holds: grants");
     match crowd {

@@ -11,9 +11,9 @@ export GOCACHE=$TOOLS/go/build GOMODCACHE=$TOOLS/go/modules GOWORK=off GOFLAGS="
 
 step_lint() {
   local module unformatted
+  unformatted=$(gofmt -l "$PWD" "$EXAMPLE" "$JUDGE" "$ROOT/benches")
+  [[ -z $unformatted ]] || die "run \`gofmt -w\` on: $unformatted"
   for module in "$PWD" "$EXAMPLE" "$JUDGE"; do
-    unformatted=$(gofmt -l "$module")
-    [[ -z $unformatted ]] || die "run \`gofmt -w\` on: $unformatted"
     go -C "$module" vet ./...
   done
 }

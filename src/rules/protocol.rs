@@ -156,8 +156,13 @@ impl Request {
         let is_renewed = claim.spec.renew_time.is_some() && claim.status.phase.is_some();
         // A successor is named for one version of its claim.
         let is_grant_ahead = status.granted_ahead && !claim.status.granted_ahead;
+        // Until then a holder counts each renewal at once, whether or not the key covers it.
+        let begins_confirming = claim.status.phase == Some(ClaimPhase::Held)
+            && claim.status.confirmed_generation.is_none()
+            && status.confirmed_generation.is_some();
         is_renewed
             && !is_grant_ahead
+            && !begins_confirming
             && match status.phase {
                 Some(ClaimPhase::Waiting | ClaimPhase::Held) => true,
                 // A revoked claim's deadline is trusted, so it must cover the last renewal.

@@ -61,11 +61,11 @@ fn a_semaphore_is_applied_as_a_lone_claim_is_granted() {
 }
 
 #[test]
-fn a_backend_is_applied_as_a_lone_claim_is_granted() {
+fn a_backend_is_applied_during_a_lone_hold() {
     check(
-        1,
-        &[],
-        &[&[file("a", claim()), apply(with_backend()), wait(6), renew("a")]],
+        2,
+        &[file("a", claim())],
+        &[&[apply(with_backend()), wait(6), renew("a")]],
         &[("the key is taken for it", |_, state| {
             holds_ahead(state, "a") && state.world.server.key(state.world.now).is_some()
         })],

@@ -139,6 +139,8 @@ fn renewed_status(case: &Case<'_>) -> LockClaimStatus {
         case.show_wanted_ttl(&mut status);
     }
     let covered = status.ttl.as_ref().and_then(|ttl| case.subject.generation_covered_for(ttl));
+    // A holder that came before the lock's backend has counted every renewal so far, so the key must cover the last.
+    let covered = covered.filter(|it| status.confirmed_generation.is_some() || *it == case.claim().meta.generation);
     status.confirmed_generation = status.confirmed_generation.max(covered);
     status
 }
