@@ -85,7 +85,7 @@ func (h *Hold) ExtendTTL(ctx context.Context, ttl time.Duration) error {
 // [ErrUnavailable]; the release then goes on in the background, and the TTL ends the hold in any case.
 func (h *Hold) Release() error { return h.guard.release() }
 
-// Abandon ends the hold with its work unfinished. As after a crash, the lock then rests for its recoveryDelay, and with
+// Abandon ends the hold with its work unfinished. As after a crash, the lock stays taken for its recoveryDelay, and with
 // manual recovery it stays taken until a person frees it. People see the first 1,024 characters of the reason.
 // Its errors are those of Release.
 func (h *Hold) Abandon(reason string) error { return h.guard.abandon(reason) }

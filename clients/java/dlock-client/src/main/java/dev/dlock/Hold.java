@@ -107,7 +107,7 @@ public final class Hold implements AutoCloseable {
     }
 
     /**
-     * Ends the hold with its work unfinished. As after a crash, the lock then rests for its {@code recoveryDelay}, and
+     * Ends the hold with its work unfinished. As after a crash, the lock stays taken for {@code recoveryDelay}, and
      * with manual recovery it stays taken until a person frees it. It throws as {@link #close} does.
      *
      * @param reason for people, who see its first 1,024 characters
