@@ -35,7 +35,7 @@ start_operator() {
   dlock operator --kubeconfig "$kubeconfig" -n dlock --metrics-addr 127.0.0.1:0 &>"$SCRATCH/operator.log" &
   retry 60 dlock run demo-ready --no-wait -- true &>/dev/null ||
     die "the operator did not start: $(cat "$SCRATCH/operator.log")"
-  kubectl delete dlock/demo-ready >/dev/null
+  kubectl delete --ignore-not-found dlock/demo-ready >/dev/null
 }
 
 set_up() {
