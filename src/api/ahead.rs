@@ -6,15 +6,15 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, ClaimPhase, Entry, Recovery, Ttl, reason, text};
+use super::{Claim, ClaimPhase, Entry, Recovery, reason, text};
 
 /// The field selector for such claims. The CRD offers it only while it also refuses the first release's operator,
 /// which would grant the lock a second time.
 pub const GRANTED_AHEAD_SELECTOR: &str = "status.grantedAhead=true";
 /// Bytes of a holder's label in the status. 1,000 entries with the longest names must fit in one object.
 pub const HOLDER_BYTES: usize = 256;
-/// A longer TTL needs an acknowledgement, and so a lock's policy.
-const LONGEST_PLAIN_TTL: Duration = Duration::from_secs(30);
+/// The longest that a grant which nobody took up may keep its permit. A longer one needs an acknowledgement.
+pub const LONGEST_UNCLAIMED_HOLD: Duration = Duration::from_secs(30);
 
 /// The waiter that may become Held as soon as the holder releases. It is in the lock's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +35,7 @@ impl Claim {
         let spec = &self.spec;
         spec.renew_time.is_some()
             && spec.permits == 1
-            && spec.ttl.as_ref().map(Ttl::get).is_none_or(|ttl| ttl.is_some_and(|ttl| ttl <= LONGEST_PLAIN_TTL))
+            && spec.ttl.as_ref().is_none_or(|ttl| ttl.get().is_some_and(|ttl| ttl <= LONGEST_UNCLAIMED_HOLD))
             && self.lock_namespace() == self.meta.namespace
             && spec.recovery != Some(Recovery::Manual)
             && [&spec.once, &spec.supersede, &spec.item].into_iter().all(Option::is_none)
@@ -48,15 +48,22 @@ impl Claim {
         self.status.phase.is_none() && self.meta.generation == 1 && !self.meta.deleting && self.is_plain()
     }
 
-    /// The entry that the lock gets for a claim that was granted ahead of it, while that claim has its permit.
+    /// Whether it was granted ahead of its lock, and still has its permit.
+    pub fn holds_ahead(&self) -> bool {
+        self.grant_ahead().is_some()
+    }
+
+    /// The entry that the lock gets for such a claim.
     pub fn entry_to_catch_up(&self) -> Option<Entry> {
+        self.grant_ahead().map(|(token, acquired_at)| Entry::new(self, token, 0, acquired_at))
+    }
+
+    fn grant_ahead(&self) -> Option<(u64, Timestamp)> {
         let status = &self.status;
         let has_permit = matches!(status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked))
             && !self.meta.deleting
             && status.reason() != reason::LOCK_LOST;
-        let (token, acquired_at) =
-            status.token.zip(status.acquired_at).filter(|_| status.granted_ahead && has_permit)?;
-        Some(Entry::new(self, token, 0, acquired_at))
+        status.token.zip(status.acquired_at).filter(|_| status.granted_ahead && has_permit)
     }
 }
 

@@ -25,7 +25,7 @@ pub mod text;
 mod validation;
 
 pub(crate) use acknowledgement::{ACKNOWLEDGEMENT_TIME, UNACKNOWLEDGED};
-pub use ahead::{GRANTED_AHEAD_SELECTOR, HOLDER_BYTES, Successor};
+pub use ahead::{GRANTED_AHEAD_SELECTOR, HOLDER_BYTES, LONGEST_UNCLAIMED_HOLD, Successor};
 pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
 pub use condition::Condition;
 pub use freeze::Freeze;

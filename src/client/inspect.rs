@@ -178,7 +178,7 @@ impl Client {
         };
         let mut all: Vec<_> = locks.into_iter().map(with_claims).collect();
         for ((namespace, _), claims) in by_lock {
-            let is_in_use = claims.iter().any(|claim| claim.is_queued() || claim.entry_to_catch_up().is_some());
+            let is_in_use = claims.iter().any(|claim| claim.is_queued() || claim.holds_ahead());
             if (all_namespaces || namespace == self.namespace()) && is_in_use {
                 all.push(Inspection::unmade(&namespace, &claims[0].spec.lock.clone(), claims));
             }

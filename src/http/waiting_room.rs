@@ -90,7 +90,7 @@ impl WaitingRoom {
 }
 
 impl Seat {
-    /// The watches that all requests with this token share. Each one costs the API server about as much as a write.
+    /// The watches that all requests with this token share. A watch for each request would slow the API server.
     pub fn feeds(&self) -> Arc<Feeds> {
         self.feeds.clone()
     }

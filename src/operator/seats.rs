@@ -91,6 +91,8 @@ impl Seats {
             if let Some(decide) = &mut decide {
                 decide(&id, &mut seat.arbiter);
                 seat.wake = seat.arbiter.next_wake();
+            } else {
+                seat.arbiter.stand_by();
             }
             if seat.arbiter.is_empty() {
                 self.seats.remove(&id);

@@ -25,7 +25,7 @@ pub enum Error {
     Login(#[from] login::Error),
 }
 
-fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+pub(super) fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
     successors(Some(error as &(dyn std::error::Error + 'static)), |error| error.source())
 }
 

@@ -1,6 +1,6 @@
 //! One request and its answer, within a time-out that allows for a slow link.
 
-use std::{error::Error as StdError, iter::successors, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
 use http::{
@@ -10,7 +10,10 @@ use http::{
 use kube::{client::Body, core::Status};
 use tokio::time::{Instant, sleep_until};
 
-use super::{error::Error, link::Link};
+use super::{
+    error::{Error, causes},
+    link::Link,
+};
 use crate::login::Credentials;
 
 /// After this long without an answer, the connection may lead to a frozen server.
@@ -101,8 +104,7 @@ impl Exchange {
 /// Whether the server says that it has not looked at the request, because it is closing this HTTP/2 connection. It
 /// does that after any 401, so one caller of the gateway with a bad token would otherwise fail the others.
 fn was_turned_away(error: &kube::Error) -> bool {
-    let causes = successors(Some(error as &(dyn StdError + 'static)), |cause| (*cause).source());
-    causes.filter_map(|cause| cause.downcast_ref::<h2::Error>()).any(|cause| {
+    causes(error).filter_map(|cause| cause.downcast_ref::<h2::Error>()).any(|cause| {
         let is_goodbye = cause.is_go_away() && cause.reason() == Some(h2::Reason::NO_ERROR);
         cause.is_remote() && (is_goodbye || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
     })

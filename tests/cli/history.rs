@@ -27,6 +27,7 @@ impl Stage {
 #[tokio::test]
 async fn it_outlives_a_crash_of_the_operator_and_the_lock() {
     let mut stage = Stage::new().await;
+    stage.policy("prod", "").await;
     stage.ok("run prod --holder alice --note $'release 41 \\e[31m' -- sleep 1").await;
     stage.ok("acquire prod --ttl 1h --holder bob").await;
     stage.ok("break prod --now --reason 'bob went home'").await;
@@ -57,7 +58,9 @@ async fn a_user_is_named_for_a_break_and_the_ranking_puts_the_longest_wait_first
     let stage = Stage::new().await;
     let user = stage.user().await;
     assert_mentions(&stage.ok("history").await, &["Nobody held a lock", "7d"]);
-    stage.ok("run quiet -- sleep 1").await;
+    // A short hold is in the history at once only if its lock exists.
+    stage.policy("quiet", "").await;
+    stage.ok("run quiet -- true").await;
     let stuck =
         stage.running("'busy one' -- sh -c 'trap \"sleep 2; exit\" TERM; echo started; sleep 600 & wait'").await;
     let waiter = stage.queued("'busy one' -- true").await;
@@ -146,7 +149,8 @@ async fn locks_work_while_the_history_cannot_be_written() {
     let proxy = ns.proxy().await;
     proxy.intercept_if(|request| request.path.contains("lockhistories"), 403, &[], "not for you");
     let operator = ns.through(&proxy).operator().await;
-    ns.dlock(&["run", "prod", "--holder", "alice", "--", "sleep", "1"]).succeeds().await;
+    ns.locks().create("prod", json!({})).await;
+    ns.dlock(&["run", "prod", "--holder", "alice", "--", "true"]).succeeds().await;
     ns.dlock(&["run", "prod", "--", "true"]).succeeds().await;
     operator.wait_for_log("cannot keep the history").await;
     assert!(operator.metric("dlock_history_errors_total").await >= 1.0);

@@ -340,3 +340,42 @@ fn a_stale_operator_does_not_list_and_reenter_a_lone_holder_that_has_gone() {
     assert!(server.lock().is_none());
     reenter_as_the_next_is_granted(&mut server, fresh);
 }
+
+#[test]
+fn a_lone_hold_is_unrecorded_until_the_write_that_lists_it_is_sent() {
+    let mut server = Server::default();
+    let mut operator = start(&mut server);
+    let uid = server.create_claim("holder", program(), Duration::ZERO).meta.uid.clone();
+    operator.run(&mut server, at(0));
+
+    let mut was_listed = false;
+    while !was_listed {
+        let requests = operator.poll(at(2));
+        assert!(!requests.is_empty());
+        for (target, request) in requests {
+            // The watch may show a write before its answer comes.
+            let answer = server.execute(&request, at(2).mono);
+            operator.hear(&server.take_news());
+            was_listed = server.lock().is_some_and(|lock| lock.status.entry(&uid).is_some());
+            assert_eq!(operator.arbiter().is_unrecorded(&uid), !was_listed, "{request:?}");
+            while operator.deliver(Resource::Lock, at(2)) {}
+            assert_eq!(operator.arbiter().is_unrecorded(&uid), !was_listed, "{request:?}");
+            operator.answer(&target, answer, at(2));
+        }
+    }
+}
+
+#[test]
+fn an_operator_that_stands_by_forgets_the_names_of_past_lone_holds() {
+    let mut server = Server::default();
+    let mut operator = start(&mut server);
+    server.create_claim("holder", program(), Duration::ZERO);
+    operator.run(&mut server, at(0));
+    server.delete_claim("holder");
+    operator.run(&mut server, at(0));
+
+    let mut arbiter = operator.arbiter().clone();
+    assert!(!arbiter.is_empty());
+    arbiter.stand_by();
+    assert!(arbiter.is_empty());
+}

@@ -24,6 +24,7 @@ pub struct LockWriter {
     /// Whether the last request was to create or protect the lock.
     is_preparing: bool,
     is_just_prepared: bool,
+    is_adding_entry: bool,
 }
 
 impl LockWriter {
@@ -40,12 +41,22 @@ impl LockWriter {
         self.is_just_prepared
     }
 
+    /// Whether the request under way gives the lock an entry that it lacks.
+    pub fn is_adding_entry(&self) -> bool {
+        self.is_adding_entry
+    }
+
+    pub fn note_answer(&mut self) {
+        self.is_adding_entry = false;
+    }
+
     pub fn note_request(&mut self, request: &Request) {
         let protects = matches!(request, Request::SetFinalizers { lock, .. } if !lock.is_protected());
         let prepares = protects || matches!(request, Request::CreateLock(_));
         (self.is_just_prepared, self.is_preparing) = (self.is_preparing && !prepares, prepares);
-        if let Request::WriteLock { .. } = request {
+        if let Request::WriteLock { lock, status } = request {
             self.lag = None;
+            self.is_adding_entry = status.token > lock.status.token;
         }
     }
 

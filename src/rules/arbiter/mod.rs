@@ -92,6 +92,9 @@ impl Arbiter {
 
     /// Takes the answer to the request about `target`.
     pub fn answer(&mut self, target: &Target, answer: Answer, now: Now) {
+        if *target == Target::Lock {
+            self.writer.note_answer();
+        }
         self.inputs(now).answer(target, answer);
     }
 
@@ -127,6 +130,11 @@ impl Arbiter {
         self.schedule.take_requests()
     }
 
+    /// Call it in place of a poll while another operator decides. It drops what only a poll would end.
+    pub fn stand_by(&mut self) {
+        self.known.recent_use = lone::RecentUse::default();
+    }
+
     /// When to poll again if nothing else happens, on the monotonic clock.
     pub fn next_wake(&self) -> Option<Duration> {
         self.schedule.next_alarm()
@@ -151,8 +159,8 @@ impl Arbiter {
 
     /// Whether this claim holds, and no lock would tell the history if it were deleted now.
     pub fn is_unrecorded(&self, uid: &str) -> bool {
-        let may_be_listed = self.known.lock.get().is_some() && self.schedule.is_in_flight(&Target::Lock);
-        self.known.claims.get(uid).is_some_and(|it| ahead::awaits_entry(&self.known, it)) && !may_be_listed
+        let awaits_entry = self.known.claims.get(uid).is_some_and(|it| ahead::awaits_entry(&self.known, it));
+        awaits_entry && !self.writer.is_adding_entry()
     }
 
     /// Counts for metrics.

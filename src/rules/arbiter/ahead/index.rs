@@ -40,7 +40,7 @@ impl AheadIndex {
         if claim.may_be_granted_alone() && !claim.is_unreadable() {
             self.unanswered.insert((claim.meta.version, known.uid().to_owned()));
         }
-        if !known.was_listed() && claim.entry_to_catch_up().is_some() {
+        if !known.was_listed() && claim.holds_ahead() {
             self.unlisted.insert(known.uid().to_owned());
         }
     }

@@ -4,19 +4,16 @@ use std::time::Duration;
 
 use super::case::{Case, Step};
 use crate::{
-    api::{ACKNOWLEDGEMENT_TIME, ClaimPhase, Condition, Entry, LockClaimStatus, Span, reason},
+    api::{ACKNOWLEDGEMENT_TIME, ClaimPhase, Condition, Entry, LONGEST_UNCLAIMED_HOLD, LockClaimStatus, Span, reason},
     rules::{arbiter::terms, settings::Why},
 };
-
-/// The longest that a grant which nobody took up may keep its permit.
-const SOON: Duration = Duration::from_secs(30);
 
 /// The condition to add to a grant, if its client can acknowledge it and has to.
 pub fn request(case: &Case<'_>, entry: &Entry) -> Option<Condition> {
     let (claim, lock) = (case.claim(), case.known.stored_lock()?);
     let frees_itself_soon = !terms::recovers_manually(claim, lock)
-        && case.ttl_wanted().get().is_some_and(|ttl| ttl + lock.spec.recovery_delay.get() <= SOON)
-        && entry.min_hold.as_ref().map_or(Duration::ZERO, Span::get) <= SOON;
+        && case.ttl_wanted().get().is_some_and(|ttl| ttl + lock.spec.recovery_delay.get() <= LONGEST_UNCLAIMED_HOLD)
+        && entry.min_hold.as_ref().map_or(Duration::ZERO, Span::get) <= LONGEST_UNCLAIMED_HOLD;
     (claim.is_unacknowledged() && !frees_itself_soon).then(|| {
         let message = format!("The grant is taken back unless its client renews it within {ACKNOWLEDGEMENT_TIME:?}.");
         Condition::new(Condition::AWAITING_ACKNOWLEDGEMENT, true, reason::GRANTED, message, &[], case.now.wall)
