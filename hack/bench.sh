@@ -17,7 +17,7 @@ if (($# == 0)) || [[ " $* " == *" contended "* || $* == quick ]]; then
     --target-dir "${CARGO_TARGET_DIR:-target}"
   install "${CARGO_TARGET_DIR:-target}/release/lease-manager-client" "$peers/bin"
   hack/tools.sh go
-  export GOCACHE=$TOOLS/go/build GOMODCACHE=$TOOLS/go/modules GOWORK=off GOFLAGS="-modcacherw -buildvcs=false"
+  set_up_go
   # Here and not in `make lint`, which would have to compile all of client-go for it.
   go -C benches/peers/client-go vet .
   go -C benches/peers/client-go build -o "$peers/bin/client-go" .

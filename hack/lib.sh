@@ -42,6 +42,11 @@ keep_caches_in() { # DIR
   export KUBECACHEDIR=$1/cache HELM_CACHE_HOME=$1/helm HELM_CONFIG_HOME=$1/helm HELM_DATA_HOME=$1/helm
 }
 
+# All Go programs compile with the same flags, so that they share one build of the dependencies.
+set_up_go() {
+  export GOCACHE=$TOOLS/go/build GOMODCACHE=$TOOLS/go/modules GOWORK=off GOFLAGS="-modcacherw -buildvcs=false"
+}
+
 # Sets $SCRATCH to a new directory. However the script ends, CLEANUP runs and the directory goes.
 scratch_with_cleanup() { # CLEANUP
   SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/dlock.XXXXXX")

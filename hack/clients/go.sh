@@ -5,8 +5,7 @@ MODULE=dlock.dev/client
 EXAMPLE=$ROOT/examples/migrating/run-once
 JUDGE=$ROOT/tests/conformance/judge
 
-# All steps compile with the same flags, so that they share one build of the dependencies.
-export GOCACHE=$TOOLS/go/build GOMODCACHE=$TOOLS/go/modules GOWORK=off GOFLAGS="-modcacherw -buildvcs=false"
+set_up_go
 [[ -n ${DLOCK_BENCH:-} ]] || export GOFLAGS="$GOFLAGS -race" CGO_ENABLED=1
 
 step_lint() {
