@@ -150,7 +150,7 @@ async fn locks_work_while_the_history_cannot_be_written() {
     proxy.intercept_if(|request| request.path.contains("lockhistories"), 403, &[], "not for you");
     let operator = ns.through(&proxy).operator().await;
     ns.locks().create("prod", json!({})).await;
-    ns.dlock(&["run", "prod", "--holder", "alice", "--", "true"]).succeeds().await;
+    ns.dlock(&["run", "prod", "--holder", "alice", "--", "sleep", "1"]).succeeds().await;
     ns.dlock(&["run", "prod", "--", "true"]).succeeds().await;
     operator.wait_for_log("cannot keep the history").await;
     assert!(operator.metric("dlock_history_errors_total").await >= 1.0);
