@@ -7,8 +7,9 @@ use serde_json::json;
 use crate::support::objects::{Fields, LIVE_TTL, User, assert_mentions, renewed, served_through_proxy};
 use crate::support::{Cluster, Proxy, Recorded, Run, eventually, tool};
 
+/// A list of all claims. The operator's regular check of the CRDs has a field selector.
 fn is_list(request: &Recorded) -> bool {
-    request.matches("GET", "/lockclaims?") && !request.is_watch()
+    request.matches("GET", "/lockclaims?") && !request.is_watch() && !request.path.contains("fieldSelector")
 }
 
 #[tokio::test]
