@@ -81,7 +81,9 @@ async fn a_user_is_named_for_a_break_and_the_ranking_puts_the_longest_wait_first
 
 /// A stored history of `prod`, whose holds are `(holder, hours ago that it began, outcome)` and last an hour each.
 fn part(holds: &[(&str, u64, &str)]) -> Value {
-    let ago = |hours: u64| jiff::Timestamp::now() - std::time::Duration::from_secs(hours * 3600);
+    // One reading, or a time on the edge of two cells of the time line could fall into either.
+    let now = jiff::Timestamp::now();
+    let ago = |hours: u64| now - std::time::Duration::from_secs(hours * 3600);
     let hold = |(holder, began, outcome): &(&str, u64, &str)| {
         let note = "release 41 of the shop, with the new checkout and a migration of the orders";
         json!({"holder": holder, "note": note, "token": 1, "waitedMs": 3_600_000,
