@@ -331,22 +331,26 @@ fn a_stale_operator_does_not_reenter_a_holder_whose_successor_holds() {
     reenter_as_the_next_is_granted(&mut server, fresh);
 }
 
+/// The claim `holder` holds a name that has no lock.
+fn lone_hold() -> (Server, Operator) {
+    let mut server = Server::default();
+    let mut operator = start(&mut server);
+    server.create_claim("holder", program(), Duration::ZERO);
+    operator.run(&mut server, at(0));
+    assert!(server.lock().is_none());
+    (server, operator)
+}
+
 #[test]
 fn a_stale_operator_does_not_list_and_reenter_a_lone_holder_that_has_gone() {
-    let mut server = Server::default();
-    let mut fresh = start(&mut server);
-    server.create_claim("holder", program(), Duration::ZERO);
-    fresh.run(&mut server, at(0));
-    assert!(server.lock().is_none());
+    let (mut server, fresh) = lone_hold();
     reenter_as_the_next_is_granted(&mut server, fresh);
 }
 
 #[test]
 fn a_lone_hold_is_unrecorded_until_the_write_that_lists_it_is_sent() {
-    let mut server = Server::default();
-    let mut operator = start(&mut server);
-    let uid = server.create_claim("holder", program(), Duration::ZERO).meta.uid.clone();
-    operator.run(&mut server, at(0));
+    let (mut server, mut operator) = lone_hold();
+    let uid = server.claim("holder").unwrap().meta.uid.clone();
 
     let mut was_listed = false;
     while !was_listed {
@@ -367,10 +371,7 @@ fn a_lone_hold_is_unrecorded_until_the_write_that_lists_it_is_sent() {
 
 #[test]
 fn an_operator_that_stands_by_forgets_the_names_of_past_lone_holds() {
-    let mut server = Server::default();
-    let mut operator = start(&mut server);
-    server.create_claim("holder", program(), Duration::ZERO);
-    operator.run(&mut server, at(0));
+    let (mut server, mut operator) = lone_hold();
     server.delete_claim("holder");
     operator.run(&mut server, at(0));
 
