@@ -6,6 +6,7 @@
 
 use std::{
     hash::{Hash, Hasher},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -29,6 +30,8 @@ pub struct Story {
     /// What each actor does, in its own order.
     pub actors: Vec<Vec<Deed>>,
     pub faults: u8,
+    /// Whether the claim watches of both operators may stall at once. That multiplies the states with each deed.
+    pub both_may_lag: bool,
     /// What must be true in some state, or the story tests less than it seems to.
     pub witnesses: Vec<Witness>,
 }
@@ -94,7 +97,9 @@ pub enum Fault {
 
 impl Story {
     /// Explores every state, and panics with the whole history of a breach.
-    pub fn check(self, name: &str) {
+    pub fn check(self) {
+        let test = thread::current();
+        let name = test.name().unwrap_or_default();
         let started = Instant::now();
         let checker = self.clone().checker().finish_when(HasDiscoveries::AnyFailures).spawn_dfs().join();
         let mut found = checker.discoveries();
@@ -129,9 +134,14 @@ impl Story {
         (0..self.actors.len()).filter(|&actor| state.done[actor] < self.actors[actor].len())
     }
 
+    fn may_delay(&self, world: &World, event: Event) -> bool {
+        let one_lags = world.seats.iter().any(|seat| seat.stalled[Resource::Claims as usize]);
+        self.both_may_lag || !(one_lags && matches!(event, Event::Show(_, Resource::Claims)))
+    }
+
     fn faults(&self, state: &State, next: Option<Event>) -> Vec<Fault> {
         let world = &state.world;
-        let mut faults = Vec::from_iter(next.map(Fault::Delay));
+        let mut faults = Vec::from_iter(next.filter(|&event| self.may_delay(world, event)).map(Fault::Delay));
         if let Some(Event::Land(call) | Event::Reply(call)) = next
             && world.calls[call].target.is_some()
             && world.seats[world.calls[call].operator].role != Role::Paused

@@ -1,6 +1,6 @@
 //! Stories of claims that queue, renew and end.
 
-use super::{check, script::*};
+use super::{check, checker::Story, script::*, story};
 use crate::{
     api::{DistributedLockSpec, LockClaimSpec, Recovery, reason},
     world::{Deed, User},
@@ -8,10 +8,44 @@ use crate::{
 
 #[test]
 fn three_clients_take_a_new_mutex_in_turn() {
-    check(
+    let whole = story(
         1,
         &[],
         &[&[file("a", claim()), file("b", claim()), file("c", claim()), release("a"), release("b")]],
+        &[("the last is served", |_, state| state.uses("c"))],
+    );
+    // With both operators behind, the whole is too large to explore. The next stories do that for its parts.
+    Story { both_may_lag: false, ..whole }.check();
+}
+
+#[test]
+fn three_clients_come_to_a_new_mutex() {
+    check(
+        1,
+        &[],
+        &[&[file("a", claim()), file("b", claim()), file("c", claim())]],
+        &[("two wait", |_, state| {
+            state.uses("a") && state.says("b", reason::QUEUED) && state.says("c", reason::QUEUED)
+        })],
+    );
+}
+
+#[test]
+fn two_clients_queue_as_the_first_holder_of_a_new_mutex_leaves() {
+    check(
+        1,
+        &[file("a", claim())],
+        &[&[file("b", claim()), file("c", claim()), release("a")]],
+        &[("the second is served", |_, state| state.uses("b") && state.says("c", reason::QUEUED))],
+    );
+}
+
+#[test]
+fn a_third_client_queues_as_two_leave_a_new_mutex() {
+    check(
+        1,
+        &[file("a", claim()), file("b", claim())],
+        &[&[file("c", claim()), release("a"), release("b")]],
         &[("the last is served", |_, state| state.uses("c"))],
     );
 }

@@ -20,8 +20,11 @@ use self::checker::{Story, Witness};
 use crate::world::Deed;
 
 fn check(faults: u8, prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Witness]) {
+    story(faults, prologue, actors, witnesses).check();
+}
+
+fn story(faults: u8, prologue: &[Deed], actors: &[&[Deed]], witnesses: &[Witness]) -> Story {
     let faults = env::var("DLOCK_MODEL_FAULTS").map_or(faults, |text| text.parse().expect("a number of faults"));
     let actors = actors.iter().map(|deeds| deeds.to_vec()).collect();
-    let story = Story { prologue: prologue.to_vec(), actors, faults, witnesses: witnesses.to_vec() };
-    story.check(std::thread::current().name().unwrap_or_default());
+    Story { prologue: prologue.to_vec(), actors, faults, both_may_lag: true, witnesses: witnesses.to_vec() }
 }
