@@ -2,13 +2,14 @@
 
 use std::{cell::Cell, collections::HashSet, fs, time::Duration};
 
+use futures::future::join_all;
 use http::{Request, header::AUTHORIZATION};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
     report::{self, median},
-    stage::{Stage, cycle},
+    stage::{Room, Stage, cycle},
     support::{Process, Run, free_port},
     throughput::repeat,
 };
@@ -27,6 +28,38 @@ fn connections(process: &Process, port: u16) -> usize {
             && own.contains(std::path::Path::new(&format!("socket:[{}]", fields[9])))
     };
     fs::read_to_string("/proc/net/tcp").unwrap().lines().skip(1).filter(is_counted).count()
+}
+
+/// The writes and the reads of dlock's objects so far, the operator's too.
+async fn requests(room: &Room) -> [f64; 2] {
+    let count = async |verb| room.answered(&[("group", "dlock.dev"), ("verb", verb)]).await;
+    let writes = join_all(["POST", "PUT", "PATCH", "DELETE"].map(&count)).await;
+    [writes.iter().sum(), count("GET").await]
+}
+
+/// One way to take locks, over all its rounds.
+#[derive(Default)]
+struct Side {
+    rates: Vec<f64>,
+    cycles: f64,
+    writes: f64,
+    reads: f64,
+}
+
+impl Side {
+    async fn add_round(&mut self, room: &Room, round: impl Future<Output = (f64, f64)>) {
+        let [writes_before, reads_before] = requests(room).await;
+        let (cycles, rate) = round.await;
+        let [writes, reads] = requests(room).await;
+        self.rates.push(rate);
+        self.cycles += cycles;
+        self.writes += writes - writes_before;
+        self.reads += reads - reads_before;
+    }
+
+    fn cost(&self) -> String {
+        format!("{:.1} writes and {:.1} reads", self.writes / self.cycles, self.reads / self.cycles)
+    }
 }
 
 pub async fn many_callers(stage: &Stage) {
@@ -57,16 +90,18 @@ pub async fn many_callers(stage: &Stage) {
         sleep(LOOK).await;
     };
     let names: Vec<_> = (0..stage.size(CALLERS)).map(|number| format!("lock-{number}")).collect();
-    let (mut raw, mut served) = (Vec::new(), Vec::new());
+    let (mut raw, mut served) = (Side::default(), Side::default());
     for _ in 0..ROUNDS {
-        raw.push(repeat(stage, names.clone(), async |lock| _ = cycle(&client, lock).await).await.1);
+        raw.add_round(&room, repeat(stage, names.clone(), async |lock| _ = cycle(&client, lock).await)).await;
         tokio::select! {
-            (_, rate) = repeat(stage, names.clone(), &by_gateway) => served.push(rate),
+            () = served.add_round(&room, repeat(stage, names.clone(), &by_gateway)) => {}
             () = count() => {}
         }
     }
-    let (raw, served, most) = (median(&raw), median(&served), most.get());
+    let costs = format!("{}; raw claims make {}", served.cost(), raw.cost());
+    let (raw, served, most) = (median(&raw.rates), median(&served.rates), most.get());
     let measured = format!("{served:.0} cycles a second, {:.2} × raw claims ({raw:.0})", served / raw);
     report::row("the gateway with 200 callers", measured, "at least 0.9 ×", served >= 0.9 * raw);
+    report::note("the same: requests in a cycle", costs);
     report::row("the same: connections to the API server", most.to_string(), "at most 50", most <= 50);
 }

@@ -46,14 +46,6 @@ async fn reach(wanted: usize, count: impl AsyncFn() -> usize) -> usize {
     }
 }
 
-/// The answers 403, by the API server's own count.
-async fn denials(room: &Room) -> f64 {
-    let metrics = room.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
-    let series =
-        metrics.lines().filter(|it| it.starts_with("apiserver_request_total{") && it.contains(r#"code="403""#));
-    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-}
-
 pub async fn denied(stage: &Stage) {
     let (noisy, _operator, bystander) = scene(stage).await;
     let (quotas, none) =
@@ -68,12 +60,13 @@ pub async fn denied(stage: &Stage) {
         sleep(stage.windows(2)).await;
     };
     bystander.beside("while 2,500 claims arrive that a quota denies, and for 30 s", onset).await;
+    let denials = async || noisy.answered(&[("code", "403")]).await;
     let settling = async {
         sleep(stage.windows(8)).await;
-        let before = denials(&noisy).await;
+        let before = denials().await;
         assert!(before > 0.0 && locks_in(&noisy).await == 0, "the quota is not in force");
         let (seconds, ()) = timed(sleep(stage.windows(4))).await;
-        (denials(&noisy).await - before) / seconds
+        (denials().await - before) / seconds
     };
     let rate = bystander.beside("in the three minutes after that", settling).await;
     report::row(

@@ -133,6 +133,14 @@ impl Room {
         self.kube.request(request.unwrap()).await.unwrap()
     }
 
+    /// How many requests the API server has answered, of those with all these labels in its metrics.
+    pub async fn answered(&self, labels: &[(&str, &str)]) -> f64 {
+        let metrics = self.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
+        let is_wanted = |line: &&str| labels.iter().all(|(name, value)| line.contains(&format!("{name}={value:?}")));
+        let series = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_wanted);
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
     pub async fn get(&self, plural: &str, name: &str) -> Value {
         self.send(self.at(plural).get(name, &Default::default())).await
     }
