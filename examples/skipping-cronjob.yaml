@@ -8,7 +8,7 @@ spec:
     spec:
       # The Pod that gave up ends Failed. Without this rule the Job would make another, and wait again.
       podFailurePolicy:
-        rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused}]}]
+        rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused, status: "True"}]}]
       template:
         metadata:
           labels: {dlock.dev/lock: orders-table}

@@ -126,7 +126,7 @@ pub async fn warns_of_a_time_out_that_repeats(ns: &Namespace) {
     let timed = |kind| annotated(kind, "a", "wait-timeout", "0s");
     eventually("the policy is active", async || !warning(&timed("Job")).await.is_empty()).await;
 
-    let on_condition = |kind: &str| json!({"action": "FailJob", "onPodConditions": [{"type": kind}]});
+    let on_condition = |kind: &str| json!({"action": "FailJob", "onPodConditions": [{"type": kind, "status": "True"}]});
     let on_exit = json!({"action": "FailJob", "onExitCodes": {"operator": "In", "values": [1]}});
     for (kind, path) in [("Job", "/spec"), ("CronJob", "/spec/jobTemplate/spec")] {
         for (fields, skips) in [

@@ -50,6 +50,16 @@ async fn the_examples_of_each_page_run_in_order() {
     );
 }
 
+/// `make e2e` runs these on one release of Kubernetes. This check follows `KUBERNETES_VERSION`.
+#[tokio::test]
+async fn the_api_server_accepts_the_example_manifests() {
+    let ns = Cluster::shared().namespace().await;
+    let create = || ns.kubectl(&["create", "--dry-run=server", "-f"]);
+    create().arg(repository("examples")).succeeds().await;
+    let hook = ns.helm(&["template", "shop"]).arg(repository("examples/helm-hook")).succeeds().await;
+    create().arg("-").input(&hook).succeeds().await;
+}
+
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();

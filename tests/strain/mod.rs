@@ -24,7 +24,7 @@ async fn set_quota_of_none(ns: &Namespace, resource: &str) {
     quotas.create("tight", json!({"hard": none})).await;
     quotas.edit_status("tight", json!({"hard": none, "used": none})).await;
     let (kind, spec) = if resource == "lockclaims" { ("LockClaim", "{lock: db}") } else { ("DistributedLock", "{}") };
-    let object = format!("{{apiVersion: dlock.dev/v1alpha1, kind: {kind}, metadata: {{name: probe}}, spec: {spec}}}");
+    let object = format!("apiVersion: dlock.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: probe}}\nspec: {spec}");
     eventually("the quota is in force", async || {
         let tried = ns.kubectl(&["create", "--dry-run=server", "-f", "-"]).input(&object).finishes().await;
         tried.stderr.contains("exceeded quota")

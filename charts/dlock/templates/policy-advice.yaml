@@ -56,7 +56,7 @@
       message: >-
         a Pod that exceeds dlock.dev/wait-timeout fails, and the Job then makes another Pod that waits again:
         to skip the turn, set backoffLimit: 0, or podFailurePolicy:
-        {rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused}]}]}
+        {rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused, status: "True"}]}]}
     - expression: >-
         !variables.timesOut || request.kind.kind in ['Pod', 'Job', 'CronJob']
       messageExpression: >-

@@ -8,7 +8,7 @@ metadata:
 spec:
   # A Pod that has waited too long fails the Job, and is not replaced.
   podFailurePolicy:
-    rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused}]}]
+    rules: [{action: FailJob, onPodConditions: [{type: dlock.dev/Refused, status: "True"}]}]
   template:
     metadata:
       labels: {dlock.dev/lock: prod}
