@@ -41,17 +41,29 @@ impl Section {
     }
 }
 
+/// Has `waiter` find the key in `holder`'s hands. Until a lock has seen that, it does not share grant by grant.
+async fn meet(holder: &Site, waiter: &Site) {
+    let guard = holder.hold(LOCK).await;
+    let release = async {
+        waiter.says(LOCK, "ExternalHolder", "").await;
+        guard.release().await.unwrap();
+    };
+    let (guard, ()) = tokio::join!(waiter.hold(LOCK), release);
+    guard.release().await.unwrap();
+}
+
 #[tokio::test]
 async fn two_control_planes_on_one_redis_exclude_each_other_and_share_the_grants() {
     let server = Server::redis().await;
     let sites = [Site::new(&server.url()).await, Site::in_cluster(&Cluster::private().await, &server.url()).await];
+    meet(&sites[0], &sites[1]).await;
+    meet(&sites[1], &sites[0]).await;
     let section = Section::default();
     let done = || section.turns() > 24;
     let contenders = sites.iter().enumerate().map(|(number, site)| section.contend(number, site, done));
     within("the clusters have taken turns", join_all(contenders)).await;
 
-    // A new control plane is slow to take its first claim. Until then, the other has nobody to share with.
-    let visits = section.visits.take().chunk_by(PartialEq::eq).skip(1).collect::<Vec<_>>().concat();
+    let visits = section.visits.take();
     let first = visits.iter().filter(|visitor| **visitor == 0).count();
     println!("{first} of {} grants", visits.len());
     assert!(first.min(visits.len() - first) * 10 >= visits.len() * 3, "{visits:?}");
