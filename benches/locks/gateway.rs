@@ -2,7 +2,6 @@
 
 use std::{cell::Cell, collections::HashSet, fs, time::Duration};
 
-use futures::future::join_all;
 use http::{Request, header::AUTHORIZATION};
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -32,9 +31,9 @@ fn connections(process: &Process, port: u16) -> usize {
 
 /// The writes and the reads of dlock's objects so far, the operator's too.
 async fn requests(room: &Room) -> [f64; 2] {
-    let count = async |verb| room.answered(&[("group", "dlock.dev"), ("verb", verb)]).await;
-    let writes = join_all(["POST", "PUT", "PATCH", "DELETE"].map(&count)).await;
-    [writes.iter().sum(), count("GET").await]
+    let answered = room.answered().await;
+    let count = |verb| answered.count(&[("group", "dlock.dev"), ("verb", verb)]);
+    [["POST", "PUT", "PATCH", "DELETE"].into_iter().map(count).sum(), count("GET")]
 }
 
 /// One way to take locks, over all its rounds.

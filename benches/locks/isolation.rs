@@ -60,7 +60,7 @@ pub async fn denied(stage: &Stage) {
         sleep(stage.windows(2)).await;
     };
     bystander.beside("while 2,500 claims arrive that a quota denies, and for 30 s", onset).await;
-    let denials = async || noisy.answered(&[("code", "403")]).await;
+    let denials = async || noisy.answered().await.count(&[("code", "403")]);
     let settling = async {
         sleep(stage.windows(8)).await;
         let before = denials().await;

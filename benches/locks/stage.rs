@@ -108,6 +108,18 @@ pub async fn operator_writes(operator: &Operator) -> f64 {
     operator.metric("dlock_api_writes_total").await
 }
 
+/// The requests that the API server has answered so far, by its own metrics.
+pub struct Answered(String);
+
+impl Answered {
+    /// How many have all these labels.
+    pub fn count(&self, labels: &[(&str, &str)]) -> f64 {
+        let is_wanted = |line: &&str| labels.iter().all(|(name, value)| line.contains(&format!("{name}={value:?}")));
+        let series = self.0.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_wanted);
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+}
+
 /// A namespace, and plain requests to it over the same kind of connection as dlock's client has.
 pub struct Room {
     pub namespace: Namespace,
@@ -133,12 +145,8 @@ impl Room {
         self.kube.request(request.unwrap()).await.unwrap()
     }
 
-    /// How many requests the API server has answered, of those with all these labels in its metrics.
-    pub async fn answered(&self, labels: &[(&str, &str)]) -> f64 {
-        let metrics = self.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap();
-        let is_wanted = |line: &&str| labels.iter().all(|(name, value)| line.contains(&format!("{name}={value:?}")));
-        let series = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")).filter(is_wanted);
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    pub async fn answered(&self) -> Answered {
+        Answered(self.kube.request_text(http::Request::get("/metrics").body(Vec::new()).unwrap()).await.unwrap())
     }
 
     pub async fn get(&self, plural: &str, name: &str) -> Value {

@@ -227,7 +227,7 @@ async fn a_limit_that_no_keyword_can_state_is_in_the_description() {
 async fn each_answer_fits_and_has_its_token_as_text_too() {
     let (gateway, _operator, alice) = scene(&[]).await;
     let ns = &gateway.ns;
-    ns.apply("apiVersion: dlock.dev/v1alpha1\nkind: DistributedLock\nmetadata: {name: db}\nspec: {}").await;
+    ns.locks().create("db", json!({})).await;
     let last = json!({"status": {"token": 1_u64 << 53}}).to_string();
     ns.kubectl(&["patch", "dlock/db", "--subresource=status", "--type=merge", "-p", &last]).succeeds().await;
 
