@@ -1,6 +1,11 @@
 //! Receiving, blocking and raising signals.
 
-use std::{future::poll_fn, mem, ptr, task::Poll};
+use std::{
+    future::poll_fn,
+    mem, ptr,
+    sync::atomic::{AtomicBool, Ordering},
+    task::Poll,
+};
 
 use libc::{SIG_DFL, SIG_IGN, c_int, sigset_t};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -11,6 +16,20 @@ const FATAL: [c_int; 7] =
 
 /// The signals by which a terminal ends its foreground group.
 pub const FROM_TERMINAL: [c_int; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP];
+
+/// By signal number: whether a process sent the latest one, rather than the kernel for a terminal.
+static SENT_BY_PROCESS: [AtomicBool; 32] = [const { AtomicBool::new(true) }; 32];
+
+extern "C" fn note_sender(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    // SAFETY: the kernel passes a valid pointer. On Linux, only its own signals have a positive code.
+    SENT_BY_PROCESS[signal as usize].store(unsafe { (*info).si_code } <= 0, Ordering::SeqCst);
+}
+
+/// Whether this signal, which has just arrived, asks to stop and is not a terminal's, which is for a whole group.
+pub fn is_request_to_stop(signal: c_int) -> bool {
+    signal == libc::SIGTERM
+        || FROM_TERMINAL.contains(&signal) && SENT_BY_PROCESS[signal as usize].load(Ordering::SeqCst)
+}
 
 /// The signals that this process handles.
 #[derive(Default)]
@@ -32,7 +51,14 @@ impl Signals {
 
     pub fn listen(&mut self, numbers: &[c_int]) {
         for &number in numbers {
-            let was_ignored = swap_action(number, None).sa_sigaction == SIG_IGN;
+            let mut action = swap_action(number, None);
+            let was_ignored = action.sa_sigaction == SIG_IGN;
+            if FROM_TERMINAL.contains(&number) && matches!(action.sa_sigaction, SIG_DFL | SIG_IGN) {
+                // tokio does not tell the sender, but its handler first calls the one that it replaces.
+                action.sa_sigaction = note_sender as extern "C" fn(_, _, _) as libc::sighandler_t;
+                action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+                swap_action(number, Some(&action));
+            }
             let stream = signal(SignalKind::from_raw(number)).expect("the signal can be handled");
             self.0.push(Listener { number, was_ignored, stream });
         }

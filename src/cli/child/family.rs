@@ -4,7 +4,10 @@ use std::{ffi::OsString, io, os::unix::process::CommandExt, process::Command};
 
 use libc::{c_int, pid_t};
 
-use super::{group::Group, platform};
+use super::{
+    group::Group,
+    platform::{self, Descendant},
+};
 use crate::cli::{
     signals::{self, Mask},
     terminal::Terminal,
@@ -75,6 +78,10 @@ impl Family {
         })
     }
 
+    pub fn running_command(&self) -> Option<pid_t> {
+        self.status.is_none().then_some(self.command)
+    }
+
     /// The group that the running command is in.
     pub fn present_group(&self) -> Option<pid_t> {
         // SAFETY: no memory is passed.
@@ -136,13 +143,22 @@ impl Family {
         }
     }
 
+    /// Each process after its parent. `None` if the system cannot tell, or hides the command.
+    pub fn members(&self, reach: Reach) -> Option<Vec<Descendant>> {
+        let members = self.within(reach)?;
+        self.running_command().is_none_or(|command| members.iter().any(|it| it.pid == command)).then_some(members)
+    }
+
     fn strays(&self, reach: Reach) -> Vec<pid_t> {
+        let members = self.within(reach).into_iter().flatten();
+        members.filter(|process| !self.groups.contains(&process.group)).map(|process| process.pid).collect()
+    }
+
+    fn within(&self, reach: Reach) -> Option<Vec<Descendant>> {
         // SAFETY: no memory is passed.
         let sessions = [unsafe { libc::getsid(0) }, self.command];
-        (platform::descendants().into_iter().flatten())
-            .filter(|process| !self.groups.contains(&process.group))
-            .filter(|process| reach == Reach::Everything || sessions.contains(&process.session))
-            .map(|process| process.pid)
-            .collect()
+        let mut all = platform::descendants()?;
+        all.retain(|process| reach == Reach::Everything || sessions.contains(&process.session));
+        Some(all)
     }
 }

@@ -28,6 +28,12 @@ pub enum Reaction {
     Suspend,
 }
 
+/// A Ctrl-C or Ctrl-\ that reached the command and not the rest of the job.
+pub enum Key {
+    Fatal,
+    Handled(c_int),
+}
+
 #[derive(Default)]
 pub struct Job {
     terminal: Option<Terminal>,
@@ -137,8 +143,8 @@ impl Job {
         self.hung_up.then_some(SIGHUP)
     }
 
-    /// Takes the terminal back. Says whether a key ended the command unseen by the rest of the job.
-    pub fn finish(&mut self, end: &End) -> bool {
+    /// Takes the terminal back. `interruption` is a signal that came to the command's whole group.
+    pub fn finish(&mut self, end: &End, interruption: Option<c_int>) -> Option<Key> {
         let had_terminal = self.reclaim_terminal();
         let signal = match *end {
             End::InTime(status) => ExitStatus::from_raw(status).signal(),
@@ -149,7 +155,12 @@ impl Job {
         if let (true, Some(_), Some(terminal), Some(modes)) = (had_terminal, signal, &self.terminal, &self.modes) {
             terminal.set_modes(modes);
         }
-        had_terminal && !self.interrupt_passed_on && matches!(signal, Some(SIGINT | SIGQUIT))
+        match (signal, interruption) {
+            _ if !had_terminal || self.interrupt_passed_on => None,
+            (Some(SIGINT | SIGQUIT), _) => Some(Key::Fatal),
+            (_, Some(key @ (SIGINT | SIGQUIT))) => Some(Key::Handled(key)),
+            _ => None,
+        }
     }
 
     fn is_foreground(&self) -> bool {

@@ -21,7 +21,9 @@ pub enum Order {
     },
     /// Replaces the limit, after a renewal or a loss.
     Limit(Limit),
-    /// Passes a signal on.
+    /// Passes on a signal by which a process has asked dlock to stop.
+    Stop(c_int),
+    /// Passes on any other signal, such as a terminal's.
     Signal(c_int),
 }
 

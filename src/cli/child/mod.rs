@@ -13,16 +13,19 @@ mod job;
 mod limit;
 mod link;
 mod platform;
+mod role;
+mod stopping;
 mod watchdog;
+mod wave;
 
-use std::{ffi::OsString, io, os::unix::net::UnixStream, panic, pin::pin, ptr, time::Duration};
+use std::{cell::Cell, ffi::OsString, io, os::unix::net::UnixStream, panic, pin::pin, ptr, time::Duration};
 
 use futures::{Stream, StreamExt};
 use libc::{SIGCHLD, SIGCONT, SIGKILL, c_int, pid_t};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use self::{
-    job::{Job, Reaction},
+    job::{Job, Key, Reaction},
     link::{Link, Order, Report},
 };
 pub use self::{limit::Limit, link::End};
@@ -41,6 +44,8 @@ pub struct Child {
     socket: UnixStream,
     watchdog: pid_t,
     terminal: Option<Terminal>,
+    /// The signal of a key that the command handled. The rest of dlock's job gets it after the release.
+    handled_key: Cell<Option<c_int>>,
 }
 
 /// The end of a command.
@@ -68,12 +73,12 @@ impl Child {
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 drop(socket);
-                let brief = watchdog::Brief { argv, grace, mask, terminal };
+                let brief = watchdog::Brief { argv, grace, signal_group: false, mask, terminal };
                 let ran = panic::catch_unwind(panic::AssertUnwindSafe(|| watchdog::run(theirs, brief)));
                 // SAFETY: the copy must not return into dlock's own work.
                 unsafe { libc::_exit(i32::from(!matches!(ran, Ok(Ok(()))))) }
             }
-            watchdog => Ok(Self { socket, watchdog, terminal }),
+            watchdog => Ok(Self { socket, watchdog, terminal, handled_key: Cell::new(None) }),
         };
         mask.restore();
         forked
@@ -94,52 +99,58 @@ impl Child {
         signals.listen(&[libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGWINCH, SIGCHLD]);
         signals::send(self.watchdog, SIGCONT);
         link.send(&Order::Start { env, limit, foreground: job.lend_terminal() }).await;
-        let (mut continue_at, mut asked_to_stop) = (None, None);
+        let (mut continue_at, mut asked_to_stop, mut interruption) = (None, None, None);
         let end = loop {
             tokio::select! {
-                biased;
-                Some(next) = limits.next() => {
-                    limit = next;
-                    link.send(&Order::Limit(limit)).await;
-                }
-                signal = signals.next() => if signal == SIGCHLD {
-                    // A stopped watchdog guards nothing.
-                    signals::send(self.watchdog, SIGCONT);
-                    platform::reap_orphans(self.watchdog);
-                } else if let Some(signal) = job.on_signal(signal) {
-                    asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
-                    link.send(&Order::Signal(signal)).await;
-                },
-                report = link.receive() => match report {
-                    Some(Report::Group(group)) => job.follow(group),
-                    Some(Report::Stopped { signal }) => match job.on_stop(signal) {
-                        Reaction::Leave => {}
-                        Reaction::Continue => continue_at = Some(Instant::now()),
-                        Reaction::Suspend => {
-                            if let Some(signal) = job.suspend(signal, stop_warning(limit)) {
-                                link.send(&Order::Signal(signal)).await;
-                            }
-                            continue_at = Some(Instant::now() + SETTLE);
-                        }
-                    },
-                    Some(Report::Interrupted { signal }) => {
-                        asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
-                    }
-                    Some(Report::CuttingShort) => on_cut_short(),
-                    Some(Report::Stragglers) => output::say(STRAGGLERS),
-                    Some(Report::Survivors) => output::say(SURVIVORS),
-                    Some(Report::Ended(end)) => break end,
-                    None if job.group.is_none() => return Err(io::Error::other("it died before the command began")),
-                    None => break self.kill_unguarded(job.group).await,
-                },
-                () = async { sleep_until(continue_at.unwrap_or_else(Instant::now)).await }, if continue_at.is_some() => {
-                    continue_at = None;
-                    job.lend_terminal();
-                    link.send(&Order::Signal(SIGCONT)).await;
-                }
-            }
+                           biased;
+                           Some(next) = limits.next() => {
+                               limit = next;
+                               link.send(&Order::Limit(limit)).await;
+                           }
+                           signal = signals.next() => if signal == SIGCHLD {
+                               // A stopped watchdog guards nothing.
+                               signals::send(self.watchdog, SIGCONT);
+                               platform::reap_orphans(self.watchdog);
+                           } else if let Some(signal) = job.on_signal(signal) {
+                               asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
+                               let order = if signals::is_request_to_stop(signal) { Order::Stop } else { Order::Signal };
+                               link.send(&order(signal)).await;
+                           },
+                           report = link.receive() => match report {
+                               Some(Report::Group(group)) => job.follow(group),
+                               Some(Report::Stopped { signal }) => match job.on_stop(signal) {
+                                   Reaction::Leave => {}
+                                   Reaction::Continue => continue_at = Some(Instant::now()),
+                                   Reaction::Suspend => {
+                                       if let Some(signal) = job.suspend(signal, stop_warning(limit)) {
+                                           link.send(&Order::Signal(signal)).await;
+                                       }
+                                       continue_at = Some(Instant::now() + SETTLE);
+                                   }
+                               },
+                               Some(Report::Interrupted { signal }) => {
+            interruption = Some(signal);
+                                   asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
+                               }
+                               Some(Report::CuttingShort) => on_cut_short(),
+                               Some(Report::Stragglers) => output::say(STRAGGLERS),
+                               Some(Report::Survivors) => output::say(SURVIVORS),
+                               Some(Report::Ended(end)) => break end,
+                               None if job.group.is_none() => return Err(io::Error::other("it died before the command began")),
+                               None => break self.kill_unguarded(job.group).await,
+                           },
+                           () = async { sleep_until(continue_at.unwrap_or_else(Instant::now)).await }, if continue_at.is_some() => {
+                               continue_at = None;
+                               job.lend_terminal();
+                               link.send(&Order::Signal(SIGCONT)).await;
+                           }
+                       }
         };
-        Ok(Finished { by_key: job.finish(&end), end, asked_to_stop })
+        let key = job.finish(&end, interruption);
+        if let Some(Key::Handled(signal)) = key {
+            self.handled_key.set(Some(signal));
+        }
+        Ok(Finished { by_key: matches!(key, Some(Key::Fatal)), end, asked_to_stop })
     }
 
     /// Kills what the dead watchdog has left, and waits until it is gone. The lock is renewed meanwhile.
@@ -164,7 +175,7 @@ impl Child {
             if began.elapsed() >= watchdog::SURVIVAL && !std::mem::replace(&mut has_warned, true) {
                 output::say(SURVIVORS);
             }
-            sleep(watchdog::POLL).await;
+            sleep(stopping::POLL).await;
         }
     }
 }
@@ -186,5 +197,8 @@ impl Drop for Child {
         signals::send(self.watchdog, SIGCONT);
         // SAFETY: no memory is passed.
         unsafe { libc::waitpid(self.watchdog, ptr::null_mut(), 0) };
+        if let Some(signal) = self.handled_key.get() {
+            signals::send(0, signal);
+        }
     }
 }
