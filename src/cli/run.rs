@@ -38,6 +38,9 @@ pub struct Args {
     /// The longest time from SIGTERM to SIGKILL when the command must stop
     #[arg(long, value_name = "DURATION", default_value = "10s", allow_hyphen_values = true, value_parser = span)]
     grace: Span,
+    /// Signal the command's whole process group at once, rather than each process after its parent
+    #[arg(long)]
+    signal_group: bool,
     /// The command and its arguments, after --
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -46,7 +49,8 @@ pub struct Args {
 /// Must be called while the process has one thread.
 pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
     // SAFETY: nothing has started a thread or a runtime yet.
-    let child = unsafe { Child::prepare(&args.command, args.grace.get()) }.map_err(cannot_supervise)?;
+    let child =
+        unsafe { Child::prepare(&args.command, args.grace.get(), args.signal_group) }.map_err(cannot_supervise)?;
     on_one_thread(async {
         let client = global.client().await?;
         let mut signals = Signals::fatal();

@@ -62,7 +62,7 @@ impl Child {
     ///
     /// # Safety
     /// The process must have one thread, and must not have started a runtime.
-    pub unsafe fn prepare(argv: &[OsString], grace: Duration) -> io::Result<Self> {
+    pub unsafe fn prepare(argv: &[OsString], grace: Duration, signal_group: bool) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         let terminal = Terminal::open();
         // If the watchdog is killed, the command's processes must stay within reach.
@@ -73,7 +73,7 @@ impl Child {
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 drop(socket);
-                let brief = watchdog::Brief { argv, grace, signal_group: false, mask, terminal };
+                let brief = watchdog::Brief { argv, grace, signal_group, mask, terminal };
                 let ran = panic::catch_unwind(panic::AssertUnwindSafe(|| watchdog::run(theirs, brief)));
                 // SAFETY: the copy must not return into dlock's own work.
                 unsafe { libc::_exit(i32::from(!matches!(ran, Ok(Ok(()))))) }
