@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Installs the tools of one half of the tests, builds, and runs that half.
 #   test.sh short    the linters, each language's tests, and every feature on a real API server
-#   test.sh long     upgrades, soaks, strain and other projects' lock libraries; needs the Git history
+#   test.sh long     upgrades, soaks, strain, OpenTofu and other projects' lock libraries; needs the Git history
 # TEST_THREADS tests run at once, by default 6: they mostly wait.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
 # The modules of tests/main.rs that make up the long half.
-LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: logins::rotation::)
+LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: logins::rotation:: terraform::)
 # Each of these keeps a core busy, so they run after the others.
 HEAVY=(strain::budget:: strain::full_lock::)
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.
@@ -43,7 +43,7 @@ part() { # NAME CMD...
 
 build() { # TOOL_GROUP...
   start_in_background cargo test --locked --workspace --no-run
-  hack/tools.sh cluster backends "$@"
+  hack/tools.sh cluster backends commands "$@"
   hack/clients.sh build
   wait_for_background
   echo "== the build ended after $SECONDS s"
@@ -83,7 +83,7 @@ short() {
 }
 
 long() {
-  build libraries
+  build libraries terraform
   check_filters "${LONG[@]}" "${HEAVY[@]}" "${ALSO_ON_HIGH_VERSIONS[@]}"
   hack/released.sh >/dev/null
   part "the long tests" on_servers "${LONG[@]}" "${HEAVY[@]/#/--skip=}"

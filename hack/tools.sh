@@ -4,10 +4,12 @@
 # Groups:
 #   cluster    etcd, kube-apiserver, kubectl, helm
 #   backends   Redis, Valkey, memcached (a system package), and for the examples a JDK, curl, git and jq
+#   commands   Perl and BusyBox (system packages), which the tests run under dlock
 #   libraries  other lock libraries, from Maven Central and PyPI, and a JDK, Maven and Python for them
 #   python     what the Python client's tests need, from PyPI
 #   java       a JDK, Maven and Checkstyle
 #   go         Go; its race detector also needs a C compiler
+#   terraform  OpenTofu, and its time provider
 #   helm3      the previous major release of Helm, as helm3
 #   lint       shellcheck, actionlint, ruff, mypy, Checkstyle, promtool (a system package)
 #   node       kubelet and a container runtime (system packages), for hack/node.sh
@@ -185,6 +187,11 @@ group_backends() {
   has jq || conda_package jq 1.8.2 jq
 }
 
+group_commands() {
+  has perl || system_packages perl
+  has busybox || [[ $(uname) != Linux ]] || system_packages busybox-static
+}
+
 group_libraries() {
   java_packages libraries tests/backends/libraries/pom.xml
   python_packages libraries tests/backends/libraries/requirements.txt
@@ -198,6 +205,14 @@ group_java() {
 }
 
 group_go() { has go || conda_package go-nocgo 1.26 go gofmt; }
+
+group_terraform() {
+  local name=terraform-provider-time version=0.14.0
+  conda_package opentofu 1.11.5 tofu
+  if brought_by_user $name; then return; fi
+  install_package $name $version
+  (cd "$TOOLS/bin" && ln -sf ../packages/$name-$version/plugins/*/hashicorp/time/$version/*/"${name}_v$version" $name)
+}
 
 group_helm3() {
   local version=3.19.0

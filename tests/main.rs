@@ -21,4 +21,6 @@ mod operator;
 mod soak;
 mod strain;
 mod support;
+#[cfg(target_os = "linux")]
+mod terraform;
 mod upgrade;

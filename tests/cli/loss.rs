@@ -72,6 +72,18 @@ async fn after_sigstop_of_the_watchdog_and_then_of_dlock() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
+async fn after_sigstop_of_dlock_and_then_of_the_watchdog() {
+    let stage = Stage::new().await;
+    let (holder, rival) = contest(&stage, &stage, "--ttl 6s", "sh -c 'echo $PPID > watchdog; exec \"$@\"' -").await;
+    holder.pause();
+    sh(&stage, "kill -STOP $(cat watchdog)").succeeds().await;
+    ends(rival, 0, "").await;
+    holder.resume();
+    ends(holder, 76, "stopping the command").await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
 async fn also_in_other_groups_and_sessions() {
     let stage = Stage::new().await;
     let wrapper = "dlock run inner --ttl 1h --grace 1h -- setsid --wait";

@@ -18,6 +18,8 @@ pub mod pty;
 mod run;
 pub mod stage;
 mod status;
+#[cfg(target_os = "linux")]
+mod stopping;
 mod terminal;
 mod tokens;
 mod unread_stderr;

@@ -94,6 +94,19 @@ async fn a_command_that_handles_ctrl_c_gets_it_once_and_sees_a_resize() {
 }
 
 #[tokio::test]
+async fn ctrl_c_reaches_the_children_of_any_command_and_the_script_around_one_that_handles_it() {
+    let (stage, mut shell) = setting().await;
+    stage.file("parent", "$SIG{INT} = sub {}; exec @ARGV unless fork; wait");
+    stage.file("script", &format!("trap 'echo seen by the script' INT; dlock run db -- perl parent {SLEEP}"));
+    for line in ["sh script", "sh script < /dev/null"] {
+        shell.enter(line).await;
+        shell.expect("started").await;
+        shell.press(CTRL_C);
+        assert_eq!(shell.ends_with(0).await.matches("seen by the script").count(), 1, "{line}");
+    }
+}
+
+#[tokio::test]
 async fn ctrl_z_stops_the_job_and_fg_continues_it() {
     let (stage, mut shell) = setting().await;
     stage.file("script", "dlock run db --ttl 1h -- sh ask; exit $?");
