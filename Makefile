@@ -64,7 +64,7 @@ generate: ## Rewrite the generated files
 	DLOCK_UPDATE=1 cargo test --locked --workspace --test main generated::
 
 tools: ## Install what all the tests need into .tools
-	hack/tools.sh cluster backends libraries helm3 lint python java go
+	hack/tools.sh cluster backends libraries helm3 lint python java go commands terraform
 
 image: ## Build the image; IMAGE names it
 	hack/image.sh build

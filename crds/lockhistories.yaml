@@ -157,13 +157,27 @@ spec:
                             format: date-time
                             type: string
                           by:
-                            description: Who broke or preempted it.
+                            description: Who ended it, if that was not its holder.
                             nullable: true
                             type: string
                           endedAt:
                             description: When an operator saw its end.
                             format: date-time
                             type: string
+                          freezeOverride:
+                            description: Who let it pass a freeze, and why.
+                            nullable: true
+                            properties:
+                              by:
+                                description: Who, as that client reports it.
+                                nullable: true
+                                type: string
+                              reason:
+                                description: Why.
+                                type: string
+                            required:
+                            - reason
+                            type: object
                           holder:
                             description: The claim's holder.
                             type: string

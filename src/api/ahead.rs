@@ -35,7 +35,7 @@ impl Claim {
             && spec.ttl.as_ref().is_none_or(|ttl| ttl.get().is_some_and(|ttl| ttl <= LONGEST_UNCLAIMED_HOLD))
             && self.lock_namespace() == self.meta.namespace
             && spec.recovery != Some(Recovery::Manual)
-            && [&spec.once, &spec.supersede, &spec.item].into_iter().all(Option::is_none)
+            && [&spec.once, &spec.supersede, &spec.item, &spec.override_freeze].into_iter().all(Option::is_none)
             && [&spec.reenters, &spec.pod, &spec.job].into_iter().all(Option::is_none)
             && spec.min_hold.is_none()
     }
@@ -80,6 +80,8 @@ impl Entry {
             acquired_at,
             waited_ms: 0,
             note: None,
+            freeze_override: None,
+            part_ended: None,
             reenters: None,
             pod: None,
             round: None,

@@ -7,9 +7,9 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, ItemData, Recovery, Span, Ttl, validation};
+use super::{Condition, ItemData, MAX_SEQUENCE, Recovery, Span, Ttl, names, validation};
 
-/// What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` can change after creation.
+/// What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` may change after creation.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[kube(
     group = "dlock.dev",
@@ -56,6 +56,8 @@ use super::{Condition, ItemData, Recovery, Span, Ttl, validation};
     validation = validation::neither_added_nor_removed("rememberFor"),
     validation = validation::neither_added_nor_removed("supersede"),
     validation = validation::neither_added_nor_removed("preempt"),
+    validation = validation::neither_added_nor_removed("sequence"),
+    validation = validation::neither_added_nor_removed("overrideFreeze"),
     validation = validation::neither_added_nor_removed("item"),
     validation = validation::stays_set("revoke"),
     validation = validation::stays_set("abandon"),
@@ -64,6 +66,7 @@ use super::{Condition, ItemData, Recovery, Span, Ttl, validation};
     validation = validation::once_is_exclusive(),
     validation = validation::remembering_has_a_key(),
     validation = validation::preempt_has_a_group(),
+    validation = validation::sequence_has_a_group(),
     validation = validation::item_is_taken_alone(),
     validation = validation::done_stays(),
     validation = validation::done_has_a_key(),
@@ -147,10 +150,28 @@ pub struct LockClaimSpec {
     #[schemars(length(max = 253))]
     #[x_kube(validation = validation::group(), validation = validation::fixed("supersede"))]
     pub supersede: Option<String>,
-    /// With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Nobody is preempted while the lock is frozen or closed.
+    /// With `supersede`: the claim's place in its group, such as a pipeline's number. It is Refused with reason `Superseded` by a higher number that waits, holds or has held, whenever that arrived. An equal number runs again. Default: it goes by arrival.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>", range(min = 0, max = MAX_SEQUENCE))]
+    #[x_kube(validation = validation::fixed("sequence"))]
+    pub sequence: Option<u64>,
+    /// With `supersede`: also revokes the group's holders that it would supersede, with reason `Preempted`. Nobody is preempted while the lock is frozen or closed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[x_kube(validation = validation::fixed("preempt"))]
     pub preempt: bool,
+    /// Why this claim is to pass every freeze. It waits with reason `OverrideNotRecorded` until a dlock-admin has given the lock the annotation `dlock.dev/override-UID`, with this claim's UID, and is Refused after 30 s without that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    #[x_kube(validation = validation::freeze_reason(), validation = validation::fixed("overrideFreeze"))]
+    pub override_freeze: Option<String>,
+    /// The names of the claims that stay held while this one waits, such as those in `DLOCK_CLAIM`. By them the operator finds a deadlock, and ends it with reason `Deadlock`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 253)))]
+    pub enclosing: Vec<String>,
+    /// Of several locks that are taken together: the name of the earlier claim that has `supersede`. While this claim waits, it is Refused with reason `Superseded` when a newer claim waits behind that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub follows: Option<String>,
     /// The item of a pool that it wants. Default: any. Refused with reason `UnknownItem` if the pool has no such item. It waits while the item is disabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
@@ -195,13 +216,26 @@ impl LockClaimSpec {
             once: None,
             remember_for: None,
             supersede: None,
+            sequence: None,
             preempt: false,
+            override_freeze: None,
+            enclosing: Vec::new(),
+            follows: None,
             item: None,
             renew_time: None,
             revoke: None,
             abandon: None,
             done: false,
         }
+    }
+
+    /// Refuses a variable that was not expanded, in any text by which work is skipped.
+    pub(crate) fn check_expanded(&self) -> Result<(), String> {
+        let lock = Some(&self.lock).filter(|_| self.once.is_some() || self.supersede.is_some());
+        [("once", self.once.as_ref()), ("supersede", self.supersede.as_ref()), ("the lock's name", lock)]
+            .into_iter()
+            .filter_map(|(field, text)| Some((field, text?)))
+            .try_for_each(|(field, text)| names::check_expanded(text).map_err(|mistake| format!("{field}, {mistake}")))
     }
 }
 
@@ -282,6 +316,9 @@ pub struct LockClaimStatus {
     /// True if the claim became Held before its lock listed it as a holder. The lock follows within about a second, unless the claim is released first.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub granted_ahead: bool,
+    /// True on an Expired claim that no recovery depends on. A client may delete it, to use its name again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaceable: bool,
     /// `Acquired`: true only while Held. Its reason and message say what happened and what to do. `TTLCapped`: present while the lock's `maxHold` keeps `ttl` below `spec.ttl`. `AwaitingAcknowledgement`: present while the grant would be taken back without a renewal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

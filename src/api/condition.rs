@@ -25,9 +25,9 @@ pub struct Condition {
 impl Condition {
     /// True only while the claim, or the lock's `spec.holder`, holds the lock.
     pub const ACQUIRED: &str = "Acquired";
-    /// False when the lock needs a person.
+    /// False for a fault of the lock itself. Helm and Flux wait while it is.
     pub const READY: &str = "Ready";
-    /// On a lock with `spec.frozen`: true once no new grant can happen, until the freeze runs out.
+    /// On a lock with a freeze: true once no new grant can happen, until the last one runs out.
     pub const FROZEN: &str = "Frozen";
     /// On a claim, present while the lock's `maxHold` keeps its TTL below the one that it asks for.
     pub const TTL_CAPPED: &str = "TTLCapped";

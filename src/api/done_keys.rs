@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Meta, text};
+use super::{GroupRecord, Meta, text};
 
 /// How many objects a namespace's done keys are spread over.
 pub const DONE_KEY_PARTS: u16 = 4_096;
@@ -76,7 +76,7 @@ pub fn done_keys_part_name(lock: &str, key: &str) -> String {
     plural = "donekeys",
     root = "DoneKeysObject",
     namespaced,
-    doc = "One of up to 4,096 parts of a namespace's keys of `once` whose work has succeeded. Keep them in backups: if one is deleted, its work runs again. `dlock forget` drops keys."
+    doc = "One of up to 4,096 parts of a namespace's keys of `once` whose work has succeeded, and of its groups' highest `sequence`. Keep them in backups: if one is deleted, its work runs again. `dlock forget` drops keys and groups."
 )]
 pub struct DoneKeysPart {
     /// 27 bytes for each key: hashes of the lock's name and the key, when the work was done, and when the key lapses.
@@ -85,6 +85,9 @@ pub struct DoneKeysPart {
     /// The newest of them in full, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     newest: Vec<Detail>,
+    /// The highest `sequence` of each group of `supersede` that belongs in this part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) groups: Vec<GroupRecord>,
 }
 
 /// A `DoneKeys` as it is read back.

@@ -4,11 +4,16 @@ use jiff::Timestamp;
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{text, validation};
+use super::{DistributedLockSpec, Lock, text, validation};
+
+/// Before a claim's UID, an annotation on a lock that lets this claim pass every freeze. Its value is the reason, or a
+/// [`Revocation`](super::Revocation) as JSON.
+pub const OVERRIDE_ANNOTATION_PREFIX: &str = "dlock.dev/override-";
 
 /// Each waiter's status gets a copy.
 const REASON_BYTES: usize = 500;
 const BY_BYTES: usize = 256;
+const DESCRIBED: usize = 3;
 
 /// Why nothing new is granted, who decided that, and until when.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,5 +47,28 @@ impl Freeze {
         let by = self.by.as_deref().filter(|by| !by.is_empty()).map(|by| format!("by {} ", text::brief(by, BY_BYTES)));
         let until = self.until.map_or("further notice".to_owned(), |until| until.to_string());
         format!("{}until {until}: {}", by.unwrap_or_default(), text::brief(&self.reason, REASON_BYTES))
+    }
+
+    /// One sentence for each of the first few.
+    pub(crate) fn describe_all<'a>(mut freezes: impl Iterator<Item = &'a Self>) -> Option<String> {
+        let first = format!("Frozen {}.", freezes.next()?.describe());
+        let others: String =
+            freezes.by_ref().take(DESCRIBED - 1).map(|it| format!(" Also {}.", it.describe())).collect();
+        let more = Some(freezes.count()).filter(|more| *more > 0).map(|more| format!(" And {more} more."));
+        Some(format!("{first}{others}{}", more.unwrap_or_default()))
+    }
+}
+
+impl DistributedLockSpec {
+    /// `frozen` and `freezes`, whether or not their time has passed.
+    pub(crate) fn all_freezes(&self) -> impl Iterator<Item = &Freeze> {
+        self.frozen.iter().chain(&self.freezes)
+    }
+}
+
+impl Lock {
+    /// The freezes that no operator has found to be over.
+    pub fn freezes(&self) -> impl Iterator<Item = &Freeze> {
+        self.spec.all_freezes().filter(|freeze| freeze.until.is_none_or(|it| !self.status.freezes_over.contains(&it)))
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, MAX_LISTED_HOLDS};
+use super::{Entry, MAX_LISTED_FREEZES, MAX_LISTED_HOLDS};
 
 /// A shorter hold that ends as usual is only counted.
 const SHORTEST_LISTED_MS: u64 = 1_000;
@@ -41,7 +41,7 @@ impl Journal {
     pub(crate) fn add(&mut self, hold: HoldRecord) {
         self.totals = self.totals.plus(hold.tally());
         self.changed_at = hold.ended_at;
-        if hold.is_unusual() || hold.tally().held_ms >= SHORTEST_LISTED_MS {
+        if hold.is_unusual() || hold.freeze_override.is_some() || hold.tally().held_ms >= SHORTEST_LISTED_MS {
             self.listed += 1;
             self.holds.push(hold);
             self.holds.drain(..self.holds.len().saturating_sub(MAX_LISTED_HOLDS));
@@ -112,20 +112,25 @@ pub struct HoldRecord {
     pub ended_at: Timestamp,
     /// How it ended: `Released`, `Expired`, `Abandoned`, `PodVanished`, `Revoked`, `Preempted`, `MaxHoldExceeded`, `BackendLost`, `Broken` or `LockLost`.
     pub outcome: String,
-    /// Who broke or preempted it.
+    /// Who ended it, if that was not its holder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
     /// Why it was broken, preempted or abandoned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Who let it pass a freeze, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub freeze_override: Option<Revocation>,
 }
 
 impl HoldRecord {
     /// With as much as the entry tells.
     pub(crate) fn of(entry: &Entry, outcome: &str, ended_at: Timestamp) -> Self {
-        let Entry { holder, note, item, token, waited_ms, acquired_at, revocation, .. } = entry.clone();
+        let Entry { holder, note, item, token, waited_ms, acquired_at, revocation, freeze_override, .. } =
+            entry.clone();
         let (by, reason) = revocation.map_or((None, None), |it| (it.by, Some(it.reason)));
-        Self { holder, note, item, token, waited_ms, acquired_at, ended_at, outcome: outcome.to_owned(), by, reason }
+        let (outcome, freeze_override) = (outcome.to_owned(), freeze_override.map(|it| *it));
+        Self { holder, note, item, token, waited_ms, acquired_at, ended_at, outcome, by, reason, freeze_override }
     }
 
     pub(crate) fn tally(&self) -> Tally {
@@ -162,8 +167,18 @@ pub struct FreezeRecord {
     pub ended_at: Option<Timestamp>,
 }
 
-/// Who asked a hold to stop, and why.
+impl FreezeRecord {
+    /// Drops the oldest past the limit, and those that have ended first.
+    pub(crate) fn keep_last(records: &mut Vec<Self>) {
+        while records.len() > MAX_LISTED_FREEZES {
+            records.remove(records.iter().position(|record| record.ended_at.is_some()).unwrap_or(0));
+        }
+    }
+}
+
+/// Who asked a hold to stop, or let it pass a freeze, and why.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Revocation {
     /// Who, as that client reports it.
@@ -171,6 +186,14 @@ pub struct Revocation {
     pub by: Option<String>,
     /// Why.
     pub reason: String,
+}
+
+impl Revocation {
+    /// From an annotation, where dlock writes JSON and a person only the reason.
+    pub(super) fn read(text: &str) -> Option<Self> {
+        let read = serde_json::from_str(text).unwrap_or_else(|_| Self { by: None, reason: text.to_owned() });
+        Some(read).filter(|it| !it.reason.trim().is_empty())
+    }
 }
 
 pub(super) fn is_zero(number: &u64) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DistributedLockStatus, Freeze, Item, Span, Ttl, validation};
 
-/// The lock's policy. Keep it in Git, except for `holder` and `frozen`, which change at run time.
+/// The lock's policy. Keep it in Git, except for `holder`, `frozen` and `freezes`, which change at run time.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[kube(
     group = "dlock.dev",
@@ -56,7 +56,7 @@ pub struct DistributedLockSpec {
     #[serde(default)]
     #[x_kube(validation = validation::duration("0s"))]
     pub recovery_delay: Span,
-    /// The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and evicts nobody.
+    /// The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and revokes its holders.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(validation = validation::namespaces())]
     #[schemars(length(max = 256), inner(length(max = 63)), extend("default" = []))]
@@ -71,6 +71,10 @@ pub struct DistributedLockSpec {
     /// While this is set nothing new is granted, holders finish and may re-enter, and waiters keep their places. The Frozen condition turns true once no late grant can happen. `dlock freeze` sets it, and waits for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frozen: Option<Freeze>,
+    /// Up to 9 more freezes, each with its own reason and end. The lock grants nothing while any of them, or `frozen`, stands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 9), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["reason"]))]
+    pub freezes: Vec<Freeze>,
     /// Set this to your name to take the lock, then wait for the Acquired condition. Clearing it, or deleting the lock, releases it. The hold lasts for `ttl`, and the lock is not taken again until this field is cleared or changed. Another name is rejected until the field is cleared or the hold has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
@@ -93,6 +97,7 @@ impl Default for DistributedLockSpec {
             backend: None,
             items: None,
             frozen: None,
+            freezes: Vec::new(),
             holder: None,
         }
     }

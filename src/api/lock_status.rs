@@ -1,6 +1,6 @@
 //! The status of a `DistributedLock`: the one record of who has its permits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -77,7 +77,10 @@ pub struct DistributedLockStatus {
     /// The value of the backend key while another program, cluster or lock holds that key and a claim waits for this lock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_holder: Option<String>,
-    /// `Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once `spec.frozen` has stopped every new grant.
+    /// The `until` of each freeze in the spec whose time has passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freezes_over: Vec<Timestamp>,
+    /// `Ready`: says how the lock stands and what to do, and is false for a fault of the lock itself. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once a freeze has stopped every new grant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The `metadata.generation` that this status was computed from.
@@ -89,6 +92,11 @@ impl DistributedLockStatus {
     /// The `Ready` condition.
     pub fn ready(&self) -> Option<&Condition> {
         Condition::find(&self.conditions, Condition::READY)
+    }
+
+    /// The `Ready` condition, if it asks for a person. The fault of a holder or a waiter does not make it false.
+    pub fn needing_person(&self) -> Option<&Condition> {
+        self.ready().filter(|ready| !ready.holds() || reason::OF_A_CLAIMANT.contains(&&*ready.reason))
     }
 
     /// The `Frozen` condition, unless it says that the freeze is over.
@@ -103,9 +111,10 @@ impl DistributedLockStatus {
         live.filter(|entry| entry.ended.is_none()).chain(ended.filter(|entry| entry.ended.is_some()))
     }
 
-    /// The first entry of each hold that has not ended.
+    /// The first live entry of each hold.
     pub(crate) fn running(&self) -> impl Iterator<Item = &Entry> {
-        self.holders.iter().filter(|entry| entry.ended.is_none() && entry.reenters.is_none())
+        let mut seen = BTreeSet::new();
+        self.holders.iter().filter(move |entry| entry.ended.is_none() && seen.insert(entry.hold()))
     }
 
     /// The entry of the claim with this UID.
@@ -190,6 +199,12 @@ pub struct Entry {
     /// The start of the claim's note, kept for the history while the lock has at most 200 holders.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Who let the hold pass a freeze, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub freeze_override: Option<Box<Revocation>>,
+    /// How another claim of this hold ended, if that was unusual. The history gives it as the end of the whole hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_ended: Option<String>,
     /// On a re-entry, the UID of the claim that began the hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reenters: Option<String>,

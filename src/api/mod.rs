@@ -6,6 +6,7 @@ mod claim;
 mod condition;
 mod done_keys;
 mod freeze;
+mod group_record;
 mod history;
 mod installation;
 mod job;
@@ -34,7 +35,8 @@ pub use condition::Condition;
 pub use done_keys::{
     DONE_KEY_PARTS, DoneKey, DoneKeysObject, DoneKeysPart, MAX_DONE_KEYS, Recall, StoredDoneKeys, done_keys_part_name,
 };
-pub use freeze::Freeze;
+pub use freeze::{Freeze, OVERRIDE_ANNOTATION_PREFIX};
+pub use group_record::{GroupRecord, Highest, MAX_GROUPS, MAX_SEQUENCE, group_part_name};
 pub use history::{
     Bookmark, DayTally, HISTORY_PARTS, HistoryPart, LockHistoryObject, LockPast, StoredHistory, history_part_name,
 };
@@ -49,11 +51,13 @@ pub use key_value::{KeyWriter, is_dlock_value, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
 pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, REFUSED_CONDITION};
-pub use pod_progress::{GRANTS_ANNOTATION, PROGRESS_ANNOTATION, PodGrant, Progress, SLOT_ANNOTATION, TOKEN_ANNOTATION};
+pub use pod_progress::{
+    GRANTS_ANNOTATION, PROGRESS_ANNOTATION, PodGrant, Progress, SLOT_ANNOTATION, TOKEN_ANNOTATION, grants_text,
+};
 pub use pod_request::{Ask, PodRequest, Scope};
 pub use pool::{Item, ItemData};
 pub use span::{BadDuration, Span, Ttl};
-pub use stored::{Claim, Fault, Lock, Meta, Origin};
+pub use stored::{Claim, Fault, Keeper, Lock, Meta, Origin};
 pub use unrecovered::{UNRECOVERED_ANNOTATION, Unrecovered};
 
 use std::time::Duration;
@@ -68,13 +72,21 @@ pub const FIELD_MANAGER: &str = "dlock";
 pub const CREATED_FOR_LABEL: &str = "dlock.dev/created-for";
 /// Label on the claims that dlock files. A restored claim would be a new request, which nobody waits for.
 pub const NO_BACKUP_LABEL: &str = "velero.io/exclude-from-backup";
-/// Annotation on a lock: comma-separated claim UIDs. Once such a claim is final or gone, its entry
-/// leaves the lock at once, whatever its Pod, `minHold` or recovery would ask.
+/// Label on the claims of dlock's clients, by which a client's watch finds its own.
+pub const CLIENT_LABEL: &str = "dlock.dev/client";
+/// Annotation on a lock: comma-separated claim UIDs. The operator revokes their holds.
+pub const REVOKE_ANNOTATION: &str = "dlock.dev/break";
+/// Annotation on a lock: comma-separated claim UIDs. The operator deletes those claims, and their entries then
+/// leave the lock at once, whatever a Pod, `minHold` or recovery would ask.
 pub const BREAK_ANNOTATION: &str = "dlock.dev/break-now";
-/// Annotation on a lock: a [`Revocation`] as JSON, for the claims in [`BREAK_ANNOTATION`].
+/// Annotation on a lock: a [`Revocation`] as JSON, for the claims in [`REVOKE_ANNOTATION`] and [`BREAK_ANNOTATION`].
 pub const BREAK_REASON_ANNOTATION: &str = "dlock.dev/break-reason";
-/// Annotation on a claim: who set its `spec.revoke`.
+/// Annotation on a claim: who revoked it, abandoned it or broke it.
 pub const REVOKED_BY_ANNOTATION: &str = "dlock.dev/revoked-by";
+/// Annotation on a claim: why someone other than its holder is about to delete it.
+pub const BROKEN_ANNOTATION: &str = "dlock.dev/broken";
+/// Annotation on a claim that no process keeps: the user who took it, or nothing if that is not known.
+pub const OWNER_ANNOTATION: &str = "dlock.dev/owner";
 /// Annotation on a lock: comma-separated claim UIDs. The keys in `status.done` that these claims recorded are forgotten.
 pub const FORGET_ANNOTATION: &str = "dlock.dev/forget";
 
@@ -86,6 +98,10 @@ pub const MAX_WAITERS: usize = 10_000;
 pub const MAX_JOB_PODS: usize = 1_500;
 /// The most locks that are taken together: one, and ten more.
 pub const MAX_LOCKS_TOGETHER: usize = 11;
+/// The most holds that a claim may name as enclosing it.
+pub const MAX_ENCLOSING: usize = 32;
+/// The most freezes in a lock's `spec.freezes`.
+pub const MAX_FREEZES: usize = 9;
 /// How many of its newest keys of `once` a lock shows.
 pub const DONE_KEYS_SHOWN: usize = 100;
 /// The longest key of `once`, in bytes.
@@ -96,8 +112,8 @@ pub const MAX_GROUP_BYTES: usize = 253;
 pub const MAX_ITEMS: usize = 200;
 /// How many holds of one lock the history lists.
 pub const MAX_LISTED_HOLDS: usize = 50;
-/// How many of its freezes.
-pub const MAX_LISTED_FREEZES: usize = 10;
+/// How many of its freezes: at least all that can stand together.
+pub const MAX_LISTED_FREEZES: usize = MAX_FREEZES + 1;
 /// How far back the history reaches.
 pub const HISTORY_REACH: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The longest `holder`, in characters.

@@ -74,6 +74,37 @@ fn with_checksum(stem: &str, lock: &str, scope: &str) -> String {
     format!("{stem}{}", &checksum[..CHECKSUM_DIGITS])
 }
 
+/// Whether the name ends as those from [`hashed_name`] do, so that no claim in another namespace has it too.
+pub fn is_hashed(name: &str) -> bool {
+    name.rsplit_once('-')
+        .is_some_and(|(_, end)| end.len() == 2 * HASH_BYTES && end.bytes().all(|it| it.is_ascii_hexdigit()))
+}
+
+/// Refuses text in which a shell, a template or Kubernetes has left a variable as it was written. It would be the same
+/// for every piece of work, and all but one of them would be skipped.
+pub fn check_expanded(text: &str) -> Result<(), String> {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic() || "_.".contains(c))
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+    };
+    let enclosed = [("$(", ")"), ("${", "}"), ("{{", "}}"), ("%", "%")].into_iter().find_map(|(open, close)| {
+        let insides = text.match_indices(open).filter_map(|(at, _)| Some(text[at + open.len()..].split_once(close)?.0));
+        // Percent signs also encode bytes, so they count only around the whole text.
+        let mut insides = insides.filter(|inside| open != "%" || inside.len() + 2 == text.len());
+        insides.find(|inside| is_name(inside.trim())).map(|inside| format!("{open}{inside}{close}"))
+    });
+    let bare = || {
+        let name = text.rsplit_once('$')?.1;
+        (is_name(name) && !name.contains(|c: char| c.is_ascii_lowercase())).then(|| format!("${name}"))
+    };
+    enclosed.or_else(bare).map_or(Ok(()), |variable| {
+        Err(format!(
+            "{} looks like a variable that was not expanded: check its name and its quotes",
+            super::text::brief(&variable, 64)
+        ))
+    })
+}
+
 /// Whether the API server takes this as an object's name (an RFC 1123 subdomain).
 pub fn is_object_name(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_word)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::pod_progress::is_of_item;
@@ -13,6 +14,8 @@ use super::{
 pub const POD_LOCK: &str = "dlock.dev/lock";
 /// The condition of a Pod that the operator ended because its time to wait ran out.
 pub const REFUSED_CONDITION: &str = "dlock.dev/Refused";
+
+const INDEX_ANNOTATION: &str = "batch.kubernetes.io/job-completion-index";
 
 /// One Pod, and no later one of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +56,10 @@ pub struct PodReport {
     pub scheduled: bool,
     /// Whether any container, init containers included, is reported as running.
     pub container_running: bool,
+    /// Whether a container of its work has run, so that the phase Pending only means a restart.
+    pub has_run: bool,
+    /// When the grace period of its deletion ends.
+    pub stop_due: Option<Timestamp>,
     /// Whether the Pod garbage collector, and not a kubelet, ended it.
     pub garbage_collected: bool,
     /// Whether it was deleted with no grace period, though it asks for one. Then only a finalizer keeps it.
@@ -75,6 +82,8 @@ pub struct Pod {
     pub gated: bool,
     /// What its label and annotations ask for, or what is wrong with them. `None` without the label.
     pub request: Option<Result<PodRequest, String>>,
+    /// Its completion index in an indexed Job.
+    pub index: Option<u32>,
     /// Which of its locks it has.
     pub progress: Progress,
     /// The annotations of an item that it has at its gate, as a copy of an earlier Pod does.
@@ -112,6 +121,7 @@ struct RawPod {
 struct RawMeta {
     #[serde(flatten)]
     meta: Meta,
+    deletion_timestamp: Option<Timestamp>,
     deletion_grace_period_seconds: Option<i64>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
@@ -156,6 +166,8 @@ struct RawStatus {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Container {
+    #[serde(rename = "restartCount")]
+    restarts: u32,
     state: ContainerState,
 }
 
@@ -164,6 +176,7 @@ struct Container {
 struct ContainerState {
     running: Option<Reasoned>,
     waiting: Option<Reasoned>,
+    terminated: Option<Reasoned>,
 }
 
 #[derive(Default, Deserialize)]
@@ -187,7 +200,8 @@ impl From<RawPod> for Pod {
             report: raw.report(),
             gated,
             request,
-            meta: raw.metadata.meta,
+            index: annotations.get(INDEX_ANNOTATION).and_then(|index| index.parse().ok()),
+            meta: Meta { deleting: raw.metadata.deletion_timestamp.is_some(), ..raw.metadata.meta },
         }
     }
 }
@@ -205,6 +219,9 @@ impl RawPod {
             phase: status.phase,
             scheduled: !self.spec.node_name.is_empty(),
             container_running: states().any(|state| state.running.is_some()),
+            has_run: condition("AllContainersRestarting").is_some()
+                || status.container_statuses.iter().any(|it| it.restarts > 0 || it.state.terminated.is_some()),
+            stop_due: self.metadata.deletion_timestamp,
             garbage_collected: condition("DisruptionTarget") == Some("DeletionByPodGC"),
             force_deleted: self.metadata.deletion_grace_period_seconds == Some(0)
                 && self.spec.termination_grace_period_seconds != Some(0),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Ask, ItemData, Pod};
+use super::{Ask, ItemData, LockClaimSpec, Pod};
 
 /// The annotation that holds a Pod's [`Progress`].
 pub const PROGRESS_ANNOTATION: &str = "dlock.dev/progress";
@@ -81,28 +81,33 @@ fn is_uid(text: &str) -> bool {
 impl Pod {
     /// The annotations that go with the lifting of its gate, once `last` completes its grants.
     pub fn annotations_at_start(&self, last: &PodGrant) -> BTreeMap<String, String> {
-        let (mut annotations, mut grants) = (BTreeMap::new(), BTreeMap::new());
+        let mut annotations = BTreeMap::new();
         let all = || self.asks().iter().zip(self.progress.grants.iter().chain([last]));
-        for (ask, grant) in all() {
-            let (token, is_foreign) = (grant.token.to_string(), ask.namespace != self.meta.namespace);
-            let lock = if is_foreign { format!("{}/{}", ask.namespace, ask.spec.lock) } else { ask.spec.lock.clone() };
-            // The token is text, since many readers of JSON would round a 64-bit number.
-            let mut shown = json!({"token": token, "slot": grant.slot});
-            if let Some(item) = &grant.item {
-                (shown["item"], shown["data"]) = (json!(item), json!(grant.data));
-            }
-            grants.insert(lock, shown);
-            if ask.is_labelled {
-                annotations.insert(TOKEN_ANNOTATION.to_owned(), token);
-                annotations.insert(SLOT_ANNOTATION.to_owned(), grant.slot.to_string());
-            }
+        if let Some((_, grant)) = all().find(|(ask, _)| ask.is_labelled) {
+            annotations.insert(TOKEN_ANNOTATION.to_owned(), grant.token.to_string());
+            annotations.insert(SLOT_ANNOTATION.to_owned(), grant.slot.to_string());
         }
         let items = all().filter_map(|(ask, grant)| Some((ask, grant.item.as_ref()?, &grant.data)));
         if let Some((_, item, data)) = items.min_by_key(|(ask, ..)| !ask.is_labelled) {
             annotations.insert(ITEM_ANNOTATION.to_owned(), item.clone());
             annotations.extend(data.iter().map(|(key, value)| (format!("{ITEM_ANNOTATION}.{key}"), value.clone())));
         }
-        annotations.insert(GRANTS_ANNOTATION.to_owned(), json!(grants).to_string());
+        let grants = grants_text(&self.meta.namespace, all().map(|(ask, grant)| (&ask.spec, grant)));
+        annotations.insert(GRANTS_ANNOTATION.to_owned(), grants);
         annotations
     }
+}
+
+/// What a Pod or a command in `namespace` is told of all its locks, as JSON.
+pub fn grants_text<'a>(namespace: &str, grants: impl Iterator<Item = (&'a LockClaimSpec, &'a PodGrant)>) -> String {
+    let shown = grants.map(|(spec, grant)| {
+        let foreign = spec.lock_namespace.as_ref().filter(|other| *other != namespace);
+        // The token is text, since many readers of JSON would round a 64-bit number.
+        let mut shown = json!({"token": grant.token.to_string(), "slot": grant.slot});
+        if let Some(item) = &grant.item {
+            (shown["item"], shown["data"]) = (json!(item), json!(grant.data));
+        }
+        (foreign.map_or_else(|| spec.lock.clone(), |other| format!("{other}/{}", spec.lock)), shown)
+    });
+    json!(shown.collect::<BTreeMap<_, _>>()).to_string()
 }

@@ -13,8 +13,10 @@ reasons! {
     EXCEEDS_PERMITS = "ExceedsPermits",
     /// Waiting, or on the lock: it has `permits: 0`.
     LOCK_CLOSED = "LockClosed",
-    /// Waiting, a try-lock Refused, or on the lock: it has `spec.frozen`.
+    /// Waiting, a try-lock Refused, or on the lock: it has a freeze.
     FROZEN = "Frozen",
+    /// Waiting: it has `overrideFreeze`, and the lock has no record of that yet.
+    OVERRIDE_NOT_RECORDED = "OverrideNotRecorded",
     /// Waiting, a try-lock Refused, or on the lock: the item that is asked for is disabled, or the pool has no other.
     ITEM_DISABLED = "ItemDisabled",
     /// Waiting: the lock cannot be made, read or written.
@@ -27,7 +29,7 @@ reasons! {
     QUEUE_FULL = "QueueFull",
     /// Refused, or on the lock: it is being deleted.
     LOCK_DELETED = "LockDeleted",
-    /// Refused: a lock in another namespace is missing or does not allow this one.
+    /// Refused: a lock in another namespace is missing or does not allow this one, or an override was not recorded.
     FORBIDDEN = "Forbidden",
     /// Refused: the claim that this one re-enters is not Held, or not in this mode.
     CANNOT_REENTER = "CannotReenter",
@@ -37,6 +39,8 @@ reasons! {
     ALREADY_DONE = "AlreadyDone",
     /// Refused: a newer claim has the same group of `supersede`.
     SUPERSEDED = "Superseded",
+    /// Refused: the claim waits for a hold that waits for it.
+    DEADLOCK = "Deadlock",
     /// Refused: the lock has no item of that name.
     UNKNOWN_ITEM = "UnknownItem",
     /// Refused, or on the lock: it cannot be served as written.
@@ -91,6 +95,10 @@ reasons! {
     AWAITING_RECOVERY = "AwaitingRecovery",
     /// On the lock, and an Event on the Pod: a Pod holds the lock but has not started.
     HOLDER_NOT_STARTED = "HolderNotStarted",
+    /// On the lock: a Pod that holds it should have stopped long ago, as on a lost node.
+    HOLDER_NOT_STOPPED = "HolderNotStopped",
+    /// On the lock: a holder's claim cannot be read, and so never expires.
+    HOLDER_UNREADABLE = "HolderUnreadable",
     /// On the lock: the operator cannot read the Job that holds it, and so cannot tell when that is over.
     JOB_UNAVAILABLE = "JobUnavailable",
     /// On the lock: a stranger has the backend key.
@@ -102,3 +110,7 @@ reasons! {
     /// On the lock, or Refused: the backend cannot take the key.
     BACKEND_KEY_INVALID = "BackendKeyInvalid",
 }
+
+/// The reasons for which a sound lock needs a person.
+pub(crate) const OF_A_CLAIMANT: [&str; 5] =
+    [HOLDER_NOT_STARTED, HOLDER_NOT_STOPPED, HOLDER_UNREADABLE, JOB_UNAVAILABLE, CLAIM_UNAVAILABLE];

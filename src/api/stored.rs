@@ -8,9 +8,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, CREATED_FOR_LABEL, ClaimPhase, DistributedLockSpec,
-    DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus, ObjectRef,
-    REVOKED_BY_ANNOTATION, Revocation, UNRECOVERED_ANNOTATION, Unrecovered, names, reason, text,
+    BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, BROKEN_ANNOTATION, CLIENT_LABEL, CREATED_FOR_LABEL, ClaimPhase,
+    DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus,
+    OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION, ObjectRef, REVOKE_ANNOTATION, REVOKED_BY_ANNOTATION, Revocation,
+    UNRECOVERED_ANNOTATION, Unrecovered, names, reason, text,
 };
 
 /// The metadata that dlock decides by.
@@ -79,6 +80,18 @@ impl Origin {
     }
 }
 
+/// Who is expected to end a claim.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Keeper {
+    /// Nothing tells.
+    #[default]
+    Anyone,
+    /// The process that filed it.
+    Process,
+    /// The user in [`OWNER_ANNOTATION`].
+    User(Box<str>),
+}
+
 /// A stored LockClaim.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "Raw")]
@@ -93,6 +106,10 @@ pub struct Claim {
     pub status: LockClaimStatus,
     /// The name in [`REVOKED_BY_ANNOTATION`].
     pub revoked_by: Option<Box<str>>,
+    /// The reason in [`BROKEN_ANNOTATION`].
+    pub broken: Option<Box<str>>,
+    /// Who is expected to end it.
+    pub keeper: Keeper,
     /// What could not be decoded.
     pub fault: Option<Fault>,
     /// A field of its spec that this release does not know, such as `spec.colour`.
@@ -162,6 +179,10 @@ pub struct Lock {
     pub finalizers: Vec<String>,
     /// Whether a claim created it, and it has no policy or edit that would be lost with it.
     pub disposable: bool,
+    /// The UIDs in [`REVOKE_ANNOTATION`].
+    pub revoked: Vec<String>,
+    /// By a claim's UID, who lets it pass every freeze, and why.
+    pub overrides: BTreeMap<String, Revocation>,
     /// The UIDs in [`BREAK_ANNOTATION`].
     pub broken: Vec<String>,
     /// What [`BREAK_REASON_ANNOTATION`] says.
@@ -244,8 +265,24 @@ impl From<Raw> for Claim {
         let label = raw.metadata.labels.get(CREATED_FOR_LABEL).map(String::as_str);
         let origin = [Origin::Holder, Origin::Pod].into_iter().find(|origin| origin.label() == label);
         let meta = with_time_of_edit(raw.metadata.meta, &raw.metadata.managed_fields);
-        let revoked_by = raw.metadata.annotations.get(REVOKED_BY_ANNOTATION).map(|by| text::brief(by, 256).into());
-        Self { meta, origin: origin.unwrap_or_default(), spec, status, revoked_by, fault, unknown_field }
+        let [revoked_by, broken, owner] = [REVOKED_BY_ANNOTATION, BROKEN_ANNOTATION, OWNER_ANNOTATION]
+            .map(|name| raw.metadata.annotations.get(name).map(|text| Box::<str>::from(text::brief(text, 256))));
+        let keeper = match owner {
+            Some(user) if !user.is_empty() => Keeper::User(user),
+            None if raw.metadata.labels.contains_key(CLIENT_LABEL) => Keeper::Process,
+            _ => Keeper::Anyone,
+        };
+        Self {
+            meta,
+            origin: origin.unwrap_or_default(),
+            spec,
+            status,
+            revoked_by,
+            broken,
+            keeper,
+            fault,
+            unknown_field,
+        }
     }
 }
 
@@ -254,26 +291,34 @@ impl From<Raw> for Lock {
         let Decoded { spec, status, fault, unknown_field } = raw.decode(|_| DistributedLockSpec::default());
         let RawMeta { meta, labels, annotations, finalizers, managed_fields } = raw.metadata;
         // A copy of an edited lock has generation 1, and so has a lock to which the default policy was applied.
-        let own_annotations = [BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, FORGET_ANNOTATION, UNRECOVERED_ANNOTATION];
+        let own_annotations =
+            [REVOKE_ANNOTATION, BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, FORGET_ANNOTATION, UNRECOVERED_ANNOTATION];
         let disposable = meta.generation == 1
             && spec == DistributedLockSpec { backend: spec.backend.clone(), ..DistributedLockSpec::default() }
             && (&fault, &unknown_field) == (&None, &None)
             && labels.len() == 1
             && labels.get(CREATED_FOR_LABEL).is_some_and(|value| value == Self::CREATED_FOR_CLAIM)
-            && annotations.keys().all(|key| own_annotations.contains(&&**key))
+            && annotations
+                .keys()
+                .all(|key| own_annotations.contains(&&**key) || key.starts_with(OVERRIDE_ANNOTATION_PREFIX))
             && managed_fields.iter().all(|by| by.manager == FIELD_MANAGER || by.operation != "Apply");
-        let [broken, forgotten] = [BREAK_ANNOTATION, FORGET_ANNOTATION].map(|annotation| {
+        let [revoked, broken, forgotten] = [REVOKE_ANNOTATION, BREAK_ANNOTATION, FORGET_ANNOTATION].map(|annotation| {
             let uids = annotations.get(annotation).into_iter().flat_map(|uids| uids.split(','));
             uids.map(|uid| uid.trim().to_owned()).collect()
         });
         let meta = with_time_of_edit(meta, &managed_fields);
-        let break_reason = annotations.get(BREAK_REASON_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
+        let break_reason = annotations.get(BREAK_REASON_ANNOTATION).and_then(|it| Revocation::read(it)).map(Box::new);
+        let overrides = annotations.iter().filter_map(|(key, value)| {
+            Some((key.strip_prefix(OVERRIDE_ANNOTATION_PREFIX)?.to_owned(), Revocation::read(value)?))
+        });
         let unrecovered = annotations.get(UNRECOVERED_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
         let metadata_bytes = text::json_bytes(&(&labels, &annotations, &finalizers));
         Self {
             meta,
             finalizers,
             disposable,
+            revoked,
+            overrides: overrides.collect(),
             broken,
             break_reason,
             forgotten,

@@ -161,6 +161,13 @@ pub fn preempt_has_a_group() -> Rule {
     )
 }
 
+pub fn sequence_has_a_group() -> Rule {
+    rule(
+        "!has(self.sequence) || has(self.supersede)",
+        "sequence orders the claims of the group in supersede, and this claim has none: add supersede, or remove sequence",
+    )
+}
+
 pub fn item_name() -> Rule {
     rule(
         r"self != '' && bytes(self).size() <= 128 && !self.matches('\\p{Cc}') && self == self.trim()",

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    api::{BadDuration, MAX_NOTE_CHARS, Span, Ttl, names},
+    api::{BadDuration, MAX_NOTE_CHARS, MAX_SEQUENCE, Span, Ttl, names},
     client::{check_group, check_key, check_memory},
 };
 
@@ -32,6 +32,15 @@ pub fn claim_name(text: &str) -> Result<String, &'static str> {
     Some(after_kind(text, CLAIM_KINDS).unwrap_or(text).to_owned())
         .filter(|name| names::is_object_name(name))
         .ok_or("a claim's name has 1 to 253 lower-case letters, digits, inner hyphens and dots")
+}
+
+/// A claim's name, perhaps after its namespace and a slash, as `status` shows a claim from another namespace.
+pub fn claim_in_namespace(text: &str) -> Result<(Option<String>, String), &'static str> {
+    let qualified =
+        || text.trim().split_once('/').and_then(|(space, name)| Some((namespace(space).ok(), claim_name(name).ok()?)));
+    claim_name(text)
+        .map(|name| (None, name))
+        .or_else(|rule| qualified().filter(|(space, _)| space.is_some()).ok_or(rule))
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {
@@ -95,6 +104,11 @@ pub fn memory(text: &str) -> Result<Span, String> {
 /// A group of `--supersede`.
 pub fn group(text: &str) -> Result<String, String> {
     check_group(text).map(|()| text.to_owned())
+}
+
+pub fn sequence(text: &str) -> Result<u64, String> {
+    let advice = || format!("write a whole number from 0 to {MAX_SEQUENCE}, such as the pipeline's number");
+    text.trim().parse().ok().filter(|number| *number <= MAX_SEQUENCE).ok_or_else(advice)
 }
 
 pub fn item(text: &str) -> Result<String, String> {

@@ -61,7 +61,7 @@ pub struct ReleaseArgs {
 struct Target {
     /// The name that `dlock acquire` printed
     claim: String,
-    /// Succeed if there is no such claim, or the name is empty
+    /// Succeed if the claim is gone or over, unless it awaits recovery, or if the name is empty
     #[arg(long)]
     if_exists: bool,
 }
@@ -116,11 +116,7 @@ pub async fn renew(args: RenewArgs, global: &Global) -> Result<(), Failure> {
     let longer = args.ttl.as_ref().map(|ttl| format!("--ttl={ttl}"));
     let flags: Vec<_> = longer.as_deref().into_iter().chain(args.keep_alive.then_some("--keep-alive")).collect();
     let claim = attach(&args.claim, global, "renew", &flags).await??;
-    let say_if_capped = |guard: &Guard| {
-        let capped =
-            args.ttl.as_ref().zip(guard.stored().status.ttl.as_ref()).filter(|(asked, got)| asked.outlasts(got));
-        capped.inspect(|(_, got)| output::say(format!("the lock's maxHold caps the TTL at {got}")));
-    };
+    let say_if_capped = |guard: &Guard| request::say_if_capped(guard, args.ttl.as_ref());
     if !args.keep_alive {
         say_if_capped(&claim.renew(args.ttl.clone()).await?);
         return Ok(());
@@ -172,7 +168,13 @@ where
         }
         Err(missing) => return Err(missing.into()),
     };
+    let stored = claim.stored();
+    let is_settled = stored.is_final() && (stored.status.replaceable || !stored.has_ended_uncleanly());
     match how(claim).await {
+        Err(loss @ Error::Lost { .. }) if args.if_exists && is_settled => {
+            output::say(format!("the claim had ended already: {loss}"));
+            Ok(())
+        }
         Err(Error::Lost { reason, .. }) if args.if_exists && reason == Error::GONE => Ok(()),
         ended => Ok(ended?),
     }

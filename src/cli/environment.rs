@@ -2,8 +2,13 @@
 
 use std::env;
 
-use super::enclosing::{self, CLAIMS_VARIABLE};
-use crate::{api::names::lock_object_name, client::Guard};
+use crate::{
+    api::{PodGrant, grants_text, names::lock_object_name},
+    client::{
+        Guard,
+        enclosing::{self, CLAIMS_VARIABLE},
+    },
+};
 
 const ITEM_VARIABLE: &str = "DLOCK_ITEM";
 
@@ -17,6 +22,7 @@ pub fn variables(locks: &[String], guards: &[Guard]) -> Vec<(String, Option<Stri
         ("DLOCK_TOKEN".to_owned(), Some(named[0].token().to_string())),
         ("DLOCK_SLOT".to_owned(), Some(named[0].slot().to_string())),
         (CLAIMS_VARIABLE.to_owned(), Some(claims.join(" "))),
+        ("DLOCK_GRANTS".to_owned(), Some(grants(guards))),
     ];
     if let Some((item, data)) = named.iter().find_map(|guard| Some((guard.item()?, guard.item_data()))) {
         // The data of an enclosing run's item would pass for this one's.
@@ -26,6 +32,19 @@ pub fn variables(locks: &[String], guards: &[Guard]) -> Vec<(String, Option<Stri
         variables.extend(data.iter().map(|(key, value)| (variable_for(key), Some(value.clone()))));
     }
     variables
+}
+
+fn grants(guards: &[Guard]) -> String {
+    let grant = |guard: &Guard| PodGrant {
+        claim: guard.claim().to_owned(),
+        uid: guard.stored().meta.uid.clone(),
+        token: guard.token(),
+        slot: guard.slot(),
+        item: guard.item().map(str::to_owned),
+        data: guard.item_data().clone(),
+    };
+    let grants: Vec<_> = guards.iter().map(grant).collect();
+    grants_text(&guards[0].stored().meta.namespace, guards.iter().map(|guard| &guard.stored().spec).zip(&grants))
 }
 
 /// The CRD rejects two keys that would give one variable.

@@ -1,9 +1,9 @@
-//! `dlock forget`: drops keys of `--once`.
+//! `dlock forget`: drops keys of `--once`, or a group's highest `--sequence`.
 
 use std::time::Duration;
 
 use super::{
-    args::{age, key, lock_name},
+    args::{age, group, key, lock_name},
     exit::Failure,
     global::Global,
     output::{self, count},
@@ -11,7 +11,7 @@ use super::{
 use crate::api::{DoneKey, text::printable};
 
 #[derive(Debug, clap::Args)]
-#[command(override_usage = "dlock forget [OPTIONS] <LOCK> <KEY|--all|--older-than <DURATION>>")]
+#[command(override_usage = "dlock forget [OPTIONS] <LOCK> <KEY|--all|--older-than <DURATION>|--group <GROUP>>")]
 #[command(group = clap::ArgGroup::new("keys").required(true))]
 pub struct Args {
     /// The lock, which need not exist any more
@@ -26,11 +26,18 @@ pub struct Args {
     /// Drop the keys whose work succeeded more than this long ago, such as 12h or 90d
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true, value_parser = age, group = "keys")]
     older_than: Option<Duration>,
+    /// Drop the highest --sequence of this group of --supersede, as after its counter was reset
+    #[arg(long, value_name = "GROUP", allow_hyphen_values = true, value_parser = group, group = "keys")]
+    group: Option<String>,
 }
 
-pub async fn run(Args { lock, key, older_than, .. }: Args, global: &Global) -> Result<(), Failure> {
+pub async fn run(Args { lock, key, older_than, group, .. }: Args, global: &Global) -> Result<(), Failure> {
     let client = global.client_at_lock().await?;
     let forgotten = match (key, older_than) {
+        _ if let Some(group) = group => {
+            let namespace = global.settings()?.config.default_namespace;
+            format!("the number {} of the group {group:?}", client.forget_group_of(&namespace, &lock, &group).await?)
+        }
         (Some(key), _) => {
             let DoneKey { holder, at, .. } = client.forget(&lock, &key).await?;
             format!("{key:?}, whose work {holder} did at {at:.0}")

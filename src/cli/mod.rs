@@ -4,7 +4,6 @@ mod args;
 mod breaking;
 mod child;
 mod claims;
-mod enclosing;
 mod environment;
 mod exit;
 mod forget;
@@ -76,11 +75,11 @@ enum Command {
     History(history::Args),
     /// Stop new grants on a lock, and tell its waiters why
     Freeze(freeze::FreezeArgs),
-    /// End a freeze
+    /// End a freeze, or all of them
     Unfreeze(freeze::UnfreezeArgs),
     /// Take a lock from its holders, and wait until it is safely free
     Break(breaking::Args),
-    /// Drop keys of --once, so that their work runs again
+    /// Drop keys of --once, so that their work runs again, or a group's highest --sequence
     Forget(forget::Args),
     /// Print the name of the DistributedLock object that a lock name maps to
     Name {

@@ -1,6 +1,6 @@
 //! The commands that would free a lock, ready to paste.
 
-use super::{global::Global, width::Width};
+use super::{global::Global, output, width::Width};
 use crate::{
     api::{Claim, Entry, Lock, ObjectRef, reason, text::printable},
     client::{Holding, Inspection},
@@ -8,6 +8,7 @@ use crate::{
 
 /// The most Pods that get a command of their own.
 const PODS_ADVISED: usize = 3;
+const RECOVERED: [&str; 3] = ["--now", "--reason", "recovered"];
 
 /// One way out.
 pub struct Remedy {
@@ -31,22 +32,49 @@ pub fn argument<'a>(text: &'a str, object: &'a str) -> &'a str {
 
 /// Frees a claim whose holder is known to have stopped.
 pub fn free_claim(global: &Global, claim: &Claim) -> String {
-    free(global, argument(&claim.spec.lock, &claim.lock_name()), claim.lock_namespace(), &claim.meta.name)
+    let (object, token) = (claim.lock_name(), claim.status.token.unwrap_or_default());
+    let name = claim_argument(claim.lock_namespace(), &claim.meta.namespace, &claim.meta.name);
+    break_line(global, (argument(&claim.spec.lock, &object), claim.lock_namespace()), (Some(name), token), &RECOVERED)
 }
 
 /// The same for an entry, whose claim may be lost.
 pub fn free_entry(global: &Global, lock: &Lock, entry: &Entry) -> String {
-    free(global, argument(lock.name(), &lock.meta.name), &lock.meta.namespace, &entry.claim)
+    break_shown(global, lock, Some(entry), &RECOVERED)
 }
 
-fn free(global: &Global, lock: &str, namespace: &str, claim: &str) -> String {
-    global.command_line(&["dlock", "break", lock, "--claim", claim, "--now", "--reason", "recovered"], namespace)
+/// A claim as `status` shows it and `break` takes it.
+pub fn claim_argument(lock_namespace: &str, namespace: &str, name: &str) -> String {
+    if namespace == lock_namespace { name.to_owned() } else { format!("{namespace}/{name}") }
 }
 
-/// Releases the hold of `spec.holder`.
+/// Breaks this hold or all that the lock has now, and none that begins before the command is pasted.
+fn break_shown(global: &Global, lock: &Lock, entry: Option<&Entry>, flags: &[&str]) -> String {
+    let entries = &lock.status.holders;
+    let token = entry.map_or_else(|| entries.iter().map(|it| it.token).max().unwrap_or_default(), |it| it.token);
+    let name =
+        entry.filter(|_| entries.len() > 1).map(|it| claim_argument(&lock.meta.namespace, &it.namespace, &it.claim));
+    break_line(global, (argument(lock.name(), &lock.meta.name), &lock.meta.namespace), (name, token), flags)
+}
+
+fn break_line(
+    global: &Global,
+    (lock, namespace): (&str, &str),
+    (claim, token): (Option<String>, u64),
+    flags: &[&str],
+) -> String {
+    let (claim, token) = (claim.iter().flat_map(|name| ["--claim", name]).collect::<Vec<_>>(), token.to_string());
+    global.command_line(&[&["dlock", "break", lock], &claim[..], &["--up-to-token", &token], flags].concat(), namespace)
+}
+
+/// Releases the hold of `spec.holder`, unless another has taken it since.
 pub fn clear_holder(global: &Global, lock: &Lock) -> String {
-    let words = ["kubectl", "patch", "dlock", &lock.meta.name, "--type", "merge", "-p", r#"{"spec":{"holder":null}}"#];
-    global.command_line(&words, &lock.meta.namespace)
+    let holder = output::json(&lock.spec.holder);
+    let patch =
+        format!(r#"[{{"op":"test","path":"/spec/holder","value":{holder}}},{{"op":"remove","path":"/spec/holder"}}]"#);
+    global.command_line(
+        &["kubectl", "patch", "dlock", &lock.meta.name, "--type", "json", "-p", &patch],
+        &lock.meta.namespace,
+    )
 }
 
 /// Ends the hold of a Pod that no kubelet will ever report as ended.
@@ -72,7 +100,10 @@ pub fn pods(entry: &Entry) -> Vec<ObjectRef> {
 pub fn cannot_be_revoked(lock: &Lock, Holding { entry, claim }: &Holding) -> bool {
     // A claim in another namespace may only be hidden from the caller.
     let is_gone = claim.is_none() && entry.namespace == lock.meta.namespace;
-    is_gone && entry.revoked.is_none() && (entry.pod.is_some() || entry.job.is_some())
+    is_gone
+        && entry.revoked.is_none()
+        && !lock.revoked.contains(&entry.uid)
+        && (entry.pod.is_some() || entry.job.is_some())
 }
 
 /// What would free this lock, the gentlest first.
@@ -82,9 +113,21 @@ pub fn for_lock(global: &Global, inspection: &Inspection) -> Vec<Remedy> {
     let mut suggest = |effect: &str, words: &[&str]| {
         remedies.push(Remedy { effect: effect.to_owned(), command: global.command_line(words, &lock.meta.namespace) });
     };
-    if lock.freeze().is_some() {
-        let effect = if lock.meta.deleting { "End the freeze, and let the deletion go on" } else { "End the freeze" };
-        suggest(effect, &["dlock", "unfreeze", argument(lock.name(), &lock.meta.name)]);
+    for freeze in lock.freezes() {
+        let effect = match lock.freezes().count() {
+            1 if lock.meta.deleting => "End the freeze, and let the deletion go on",
+            1 => "End the freeze",
+            _ => "End one of the freezes",
+        };
+        // A reason that a terminal cannot show cannot be pasted either.
+        let reason = ["--reason", &freeze.reason].into_iter().filter(|_| printable(&freeze.reason) == freeze.reason);
+        suggest(
+            effect,
+            &["dlock", "unfreeze", argument(lock.name(), &lock.meta.name)]
+                .into_iter()
+                .chain(reason)
+                .collect::<Vec<_>>(),
+        );
     }
     let largest = inspection.queue.iter().filter(|claim| claim.status.reason() == reason::EXCEEDS_PERMITS);
     let needed = largest.map(|claim| claim.spec.permits).max().or((lock.spec.permits == 0).then_some(1));
@@ -105,10 +148,8 @@ fn for_holders(global: &Global, Inspection { lock, holders, queue, .. }: &Inspec
     let wanted = queue.first().and_then(|claim| claim.spec.item.as_deref());
     let of_pool = lock.status.in_the_way_of(wanted).next().filter(|entry| entry.item.is_some());
     let breaking = |effect: &str, entry: Option<&Entry>, flag: Option<&str>, why: &str| {
-        let pick = entry.or(of_pool).filter(|_| entries.len() > 1).map(|entry| ["--claim", &entry.claim]);
-        let words = ["dlock", "break", argument(lock.name(), &lock.meta.name)].into_iter();
-        let words: Vec<_> = words.chain(pick.into_iter().flatten()).chain(flag).chain(["--reason", why]).collect();
-        Remedy { effect: effect.to_owned(), command: global.command_line(&words, &lock.meta.namespace) }
+        let flags: Vec<_> = flag.into_iter().chain(["--reason", why]).collect();
+        Remedy { effect: effect.to_owned(), command: break_shown(global, lock, entry.or(of_pool), &flags) }
     };
     let live = || entries.iter().filter(|entry| entry.ended.is_none());
     if let Some(entry) = entries.iter().find(|entry| entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery)) {

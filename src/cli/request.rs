@@ -6,7 +6,7 @@ use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::{
-    args::{at_most, group, item, key, memory, span},
+    args::{at_most, group, item, key, memory, reason, sequence, span},
     exit::{Code, Failure},
     global::Global,
     output,
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{self, LockClaimSpec, Mode, Span, Ttl},
-    client::{Acquire, Guard},
+    client::{Acquire, Guard, enclosing},
 };
 
 pub const REPORT_IS_STORED: &str = "warning: no operator has recorded the key yet. The report is stored, and will be \
@@ -51,9 +51,15 @@ pub struct Request {
     /// Newest wins: remove this group's earlier waiters from the queue. A later one removes this claim likewise
     #[arg(long, value_name = "GROUP", value_parser = group)]
     supersede: Option<String>,
+    /// With --supersede: this run's place in its group, such as the pipeline's number. It never follows a higher one
+    #[arg(long, value_name = "N", requires = "supersede", allow_negative_numbers = true, value_parser = sequence)]
+    sequence: Option<u64>,
     /// With --supersede: also stop the group's holder
     #[arg(long, requires = "supersede")]
     preempt: bool,
+    /// Pass every freeze, for this reason, which the history shows with your name. It needs dlock-admin
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    override_freeze: Option<String>,
     /// The item of a pool to wait for [default: any]
     #[arg(long, value_name = "NAME", value_parser = item, conflicts_with_all = ["shared", "permits", "once"])]
     item: Option<String>,
@@ -87,6 +93,9 @@ impl Request {
             remember_for: self.remember.clone(),
             supersede: self.supersede.clone(),
             preempt: self.preempt,
+            sequence: self.sequence,
+            override_freeze: self.override_freeze.clone(),
+            enclosing: enclosing::innermost(),
             item: self.item.clone(),
             ..LockClaimSpec::new(lock)
         }
@@ -98,6 +107,13 @@ impl Request {
         let code =
             chosen.into_iter().find(|(own, _)| failure.code == *own as u8).map_or(failure.code, |(_, code)| code);
         Failure { code, ..failure }
+    }
+}
+
+/// Says so if the hold has a shorter TTL than was asked for.
+pub fn say_if_capped(guard: &Guard, asked: Option<&Ttl>) {
+    if let Some((_, got)) = asked.zip(guard.stored().status.ttl.as_ref()).filter(|(asked, got)| asked.outlasts(got)) {
+        output::say(format!("the lock's maxHold caps the TTL at {got}"));
     }
 }
 
@@ -119,6 +135,7 @@ pub async fn wait_for(
             granted = pending.granted() => {
                 let guard = granted?;
                 line.granted(guard.stored());
+                say_if_capped(&guard, guard.stored().spec.ttl.as_ref());
                 return Ok(guard);
             }
             Some(progress) = progress.next() => line.update(progress),

@@ -5,7 +5,6 @@ use std::{collections::HashSet, ffi::OsString, io, os::unix::process::ExitStatus
 use super::{
     args::{lock_name, span, ttl},
     child::{Child, End, Finished},
-    enclosing::Enclosing,
     environment,
     exit::{Code, Failure},
     global::Global,
@@ -17,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{Recovery, Span, Ttl, names::lock_object_name},
-    client::{Client, Guard, InOrder},
+    client::{Client, Error, Guard, InOrder, enclosing::Enclosing},
 };
 
 const WATCHDOG_KILLED: &str = "the watchdog process was killed, and the command with it";
@@ -100,14 +99,15 @@ async fn acquire_all(
         client.claim(spec)
     });
     let in_order = InOrder::new(requests.collect())?;
-    let enclosing = unless_interrupted(signals, async { Ok(Enclosing::read(client).await?) }).await?;
-    for (turn, (_, mut request)) in in_order.into_iter().enumerate() {
+    let enclosing = unless_interrupted(signals, Enclosing::read(client)).await?;
+    for (_, request) in in_order {
+        let mut request = request.after(holds.guards());
         let spec = request.spec_mut();
-        // Only the first claim arrives when the run begins. A later one would pass for newer than it is.
-        if turn > 0 {
-            (spec.supersede, spec.preempt) = (None, false);
-        }
         spec.reenters = unless_interrupted(signals, enclosing.claim_to_reenter(spec)).await?;
+        // The first claim that queues stands for the run in its group. A later one would pass for newer than it is.
+        if spec.follows.is_some() || spec.reenters.is_some() {
+            (spec.supersede, spec.sequence, spec.preempt) = (None, None, false);
+        }
         let spec = spec.clone();
         let granted = request::wait_for(request, signals, async { holds.lost().await.into() }).await;
         if spec.reenters.is_some() && granted.as_ref().is_err_and(|failure| failure.code == Code::Usage as u8) {
@@ -121,10 +121,10 @@ async fn acquire_all(
 
 async fn unless_interrupted<T>(
     signals: &mut Signals,
-    work: impl Future<Output = Result<T, Failure>>,
+    work: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Failure> {
     tokio::select! {
-        outcome = work => outcome,
+        outcome = work => Ok(outcome?),
         signal = signals.interrupt() => Err(Failure::signal(signal)),
     }
 }

@@ -24,7 +24,7 @@ const COMMANDS: [(&str, &str); 6] = [
 ];
 
 /// The flags that people try, and the one that they mean if the command has it.
-const FLAGS: [(&str, &str); 19] = [
+const FLAGS: [(&str, &str); 21] = [
     ("--timeout --wait-timeout --max-wait --deadline -t -w", "wait"),
     ("--nonblock --nonblocking --non-blocking --nb --try --try-lock --nowait --fail-fast", "no-wait"),
     ("--force --hard --immediate -f", "now"),
@@ -44,6 +44,8 @@ const FLAGS: [(&str, &str); 19] = [
     ("--weight --count --slots", "permits"),
     ("--kube-context --cluster", "context"),
     ("--ns", "namespace"),
+    ("--seq --order --build-number", "sequence"),
+    ("--override --ignore-freeze --hotfix", "override-freeze"),
 ];
 
 /// The error with a better tip than its own, if there is one.

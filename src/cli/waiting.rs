@@ -126,7 +126,9 @@ fn announce_creation(claim: &Claim) {
         }
         _ => String::new(),
     };
-    output::say(format!("created the lock {name} in namespace {}{doubt}", claim.lock_namespace()));
+    // A lone claim is granted with no lock, and a short hold leaves none.
+    let news = if claim.status.granted_ahead { "there was no lock" } else { "created the lock" };
+    output::say(format!("{news} {name} in namespace {}{doubt}", claim.lock_namespace()));
 }
 
 fn describe(Progress { claim, lock, note, ahead }: &Progress) -> String {
@@ -137,7 +139,10 @@ fn describe(Progress { claim, lock, note, ahead }: &Progress) -> String {
     let ready = status.and_then(|status| status.ready());
     let cause = match (live.split_first(), ready) {
         _ if claim.status.reason() != reason::QUEUED => claim.status.message().to_owned(),
-        (_, Some(ready)) if !ready.holds() || (live.is_empty() && ready.reason != reason::FREE) => {
+        (_, Some(ready))
+            if status.is_some_and(|it| it.needing_person().is_some())
+                || (live.is_empty() && ready.reason != reason::FREE) =>
+        {
             ready.message.clone()
         }
         (Some((oldest, others)), _) => {

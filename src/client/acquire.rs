@@ -4,14 +4,15 @@ use std::{pin::Pin, time::Duration};
 
 use super::{
     Client, Error, Grant, Guard, Hold, Pending, check_key,
+    enclosing::{Enclosing, keep_innermost},
     recall::Recalling,
     requests::{check_claim_name, check_namespace},
     task, work,
 };
 use crate::{
     api::{
-        BadDuration, LockClaimSpec, MAX_GROUP_BYTES, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, Mode, Recovery,
-        Span, Ttl, names,
+        BadDuration, LockClaimSpec, MAX_GROUP_BYTES, MAX_HOLDER_CHARS, MAX_HOLDERS, MAX_NOTE_CHARS, MAX_SEQUENCE, Mode,
+        Recovery, Span, Ttl, names,
     },
     rules::contender::{Naming, Terms},
 };
@@ -27,6 +28,7 @@ pub struct Acquire {
     spec: LockClaimSpec,
     claim_name: Option<String>,
     top_up: bool,
+    reenters_enclosing: bool,
     mistake: Option<Error>,
     /// The requests that follow it. If the work of one is done, this lock is not needed either.
     later: Vec<(Client, LockClaimSpec)>,
@@ -34,7 +36,15 @@ pub struct Acquire {
 
 impl Acquire {
     pub(super) fn new(client: Client, spec: LockClaimSpec) -> Self {
-        Self { client, spec, claim_name: None, top_up: false, mistake: None, later: Vec::new() }
+        Self {
+            client,
+            spec,
+            claim_name: None,
+            top_up: false,
+            reenters_enclosing: false,
+            mistake: None,
+            later: Vec::new(),
+        }
     }
 
     /// How long the hold lasts after its last renewal, from 1 s to 720 h. If this process crashes, the next in line
@@ -115,6 +125,13 @@ impl Acquire {
         self
     }
 
+    /// Under `dlock run`, enters that run's hold if it is on this lock, as a nested run does. Without this, such a request
+    /// fails with the reason `Deadlock`. It fails with [`Error::Lost`] if that hold has ended.
+    pub fn reenter_enclosing(mut self) -> Self {
+        self.reenters_enclosing = true;
+        self
+    }
+
     /// Names the claim, so that a restarted process resumes its hold or its place in the queue.
     ///
     /// All processes that use the name at the same time share one hold, so make the name unique to the piece of work.
@@ -153,8 +170,22 @@ impl Acquire {
         self
     }
 
-    /// With [`supersede`](Self::supersede): also revokes the group's holders that arrived earlier, and waits until
-    /// they have stopped.
+    /// With [`supersede`](Self::supersede): the request's place in its group, such as a pipeline's number, up to
+    /// 2^53 - 1. It fails with [`Error::Superseded`] if a higher number waits, holds or has held, whenever that
+    /// arrived. An equal number runs again.
+    pub fn sequence(mut self, number: u64) -> Self {
+        self.spec.sequence = Some(number);
+        self
+    }
+
+    /// Passes every [freeze](Client::freeze) of the lock, and still waits for its holders. The history shows the
+    /// caller's name and the reason. Without the role `dlock-admin` in the lock's namespace, it is [`Error::Forbidden`].
+    pub fn override_freeze(mut self, reason: impl Into<String>) -> Self {
+        self.spec.override_freeze = Some(reason.into());
+        self
+    }
+
+    /// With [`supersede`](Self::supersede): also revokes the group's older holders, and waits until they have stopped.
     pub fn preempt(mut self) -> Self {
         self.spec.preempt = true;
         self
@@ -252,6 +283,23 @@ impl Acquire {
         self
     }
 
+    /// For a request that is made while these earlier locks of the same caller are held.
+    pub(crate) fn after(mut self, held: &[Guard]) -> Self {
+        self.spec.enclosing.extend(held.iter().map(|guard| guard.claim().to_owned()));
+        self.spec.enclosing = keep_innermost(self.spec.enclosing);
+        self.spec.follows = held.iter().find(|it| it.stored().spec.supersede.is_some()).map(|it| it.claim().to_owned());
+        self
+    }
+
+    /// Finds the claim for [`Self::reenter_enclosing`].
+    pub(super) async fn with_enclosing_claim(mut self) -> Result<Self, Error> {
+        if self.reenters_enclosing && self.spec.reenters.is_none() {
+            self.check()?;
+            self.spec.reenters = Enclosing::read(&self.client).await?.claim_to_reenter(&self.spec).await?;
+        }
+        Ok(self)
+    }
+
     /// The namespace and the object name of its lock.
     pub(super) fn lock_object(&self) -> (String, String) {
         let namespace = self.spec.lock_namespace.as_deref().unwrap_or(self.client.namespace());
@@ -332,13 +380,27 @@ impl Acquire {
         if spec.preempt && spec.supersede.is_none() {
             return Err(Error::invalid("preempt revokes the holders of a group: name one with supersede"));
         }
+        if spec.sequence.is_some() && spec.supersede.is_none() {
+            return Err(Error::invalid("sequence orders the claims of a group: name one with supersede"));
+        }
+        if let Some(number) = spec.sequence.filter(|number| *number > MAX_SEQUENCE) {
+            return Err(Error::invalid(format!("sequence is {number}: write 0 to {MAX_SEQUENCE}")));
+        }
+        if spec.override_freeze.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+            return Err(Error::invalid("overrideFreeze needs a reason: write a few words for the history"));
+        }
+        spec.check_expanded().map_err(|mistake| Error::invalid(format!("in {mistake}")))?;
         if let Some(item) = &spec.item {
             names::check_item_name(item).map_err(Error::invalid)?;
             if spec.mode == Mode::Shared || spec.permits > 1 || spec.once.is_some() {
                 return Err(Error::invalid("a claim takes one item, exclusively: leave shared, permits and once out"));
             }
         }
-        for (field, text, most) in [("holder", &spec.holder, MAX_HOLDER_CHARS), ("note", &spec.note, MAX_NOTE_CHARS)] {
+        for (field, text, most) in [
+            ("holder", &spec.holder, MAX_HOLDER_CHARS),
+            ("note", &spec.note, MAX_NOTE_CHARS),
+            ("overrideFreeze", &spec.override_freeze, MAX_NOTE_CHARS),
+        ] {
             let length = text.as_ref().map_or(0, |text| text.chars().count());
             if length > most {
                 return Err(Error::invalid(format!("{field} has {length} characters: shorten it to at most {most}")));
@@ -353,7 +415,7 @@ impl IntoFuture for Acquire {
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.start().granted().await })
+        Box::pin(async move { self.with_enclosing_claim().await?.start().granted().await })
     }
 }
 

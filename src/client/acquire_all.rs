@@ -20,7 +20,8 @@ use crate::rules::contender::{PATIENCE, Parting};
 /// ```
 ///
 /// They are taken one by one, in the order of namespace and then object name, as `dlock run` does. So such requests
-/// cannot deadlock, however they list their locks.
+/// cannot deadlock, however they list their locks. Give [`supersede`](Acquire::supersede) to the first in that order:
+/// the whole request can then be superseded until it has them all.
 pub fn lock_all(requests: impl IntoIterator<Item = Acquire>) -> AcquireAll {
     AcquireAll { requests: requests.into_iter().collect(), timeout: None }
 }
@@ -83,7 +84,7 @@ struct Taken {
 
 impl Taken {
     async fn add(&mut self, place: usize, request: Acquire) -> Result<(), Error> {
-        let mut pending = request.start();
+        let mut pending = request.with_enclosing_claim().await?.after(&self.guards).start();
         let guard = tokio::select! {
             biased;
             loss = first_loss(&self.guards) => {

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use tokio::sync::oneshot;
 
 use super::{
-    Client, Error, Guard, Pending, clock,
+    Client, Error, Guard, Pending, clock, enclosing,
     feed::Subscription,
     orders::{Caller, runtime_stopped},
     requests::{Requests, check_claim_name},
     task,
 };
 use crate::{
-    api::{Claim, Ttl},
+    api::{BROKEN_ANNOTATION, Claim, ClaimPhase, Keeper, REVOKED_BY_ANNOTATION, Ttl, text},
+    rest::Resource,
     rules::contender::{Contender, DENIAL_PATIENCE, Naming, Receipt, Terms},
 };
 
@@ -75,7 +77,30 @@ impl Attached {
         pending.granted().await.map(Guard::without_release)
     }
 
-    async fn end(self, abandon: Option<String>) -> Result<(), Error> {
+    /// Tells the history who ends a hold that is not the caller's own. That must not keep the hold from ending.
+    async fn sign(&mut self, is_release: bool) -> Option<()> {
+        let Self { client, claim } = self;
+        let is_live = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked)) && !claim.spec.done;
+        let is_own = claim.keeper == Keeper::Anyone
+            || (claim.keeper == Keeper::Process && enclosing::names().contains(&claim.meta.name));
+        if !is_live || is_own {
+            return None;
+        }
+        let by = client.user_name().await;
+        if matches!(&claim.keeper, Keeper::User(owner) if by.as_ref().is_none_or(|by| text::brief(by, 256) == **owner))
+        {
+            return None;
+        }
+        let broken = is_release.then_some("released a claim that was not theirs");
+        let patch = json!({"metadata": {"annotations": {REVOKED_BY_ANNOTATION: by, BROKEN_ANNOTATION: broken}}});
+        let signed =
+            client.requests.rest.patch_by_uid(Resource::Claims.stored(&claim.meta), &claim.meta.uid, patch).await;
+        *claim = signed.ok()??;
+        Some(())
+    }
+
+    async fn end(mut self, abandon: Option<String>) -> Result<(), Error> {
+        self.sign(abandon.is_none()).await;
         let contender = Contender::end(self.terms(), Arc::clone(&self.claim), abandon, clock::now());
         let (answer, ended) = oneshot::channel();
         task::resume(self.client, &self.claim.meta.name, contender, None, Caller::awaiting_parting(answer));

@@ -17,11 +17,11 @@ use tokio::{
 
 use super::{
     clock,
-    requests::{CLIENT_LABEL, Requests, jitter},
+    requests::{Requests, jitter},
     signs,
 };
 use crate::{
-    api::{Claim, Lock},
+    api::{CLIENT_LABEL, Claim, Lock},
     rules::contender::{ATTEMPT, Backoff, Error},
 };
 

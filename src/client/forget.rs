@@ -1,6 +1,7 @@
-//! Dropping keys of `once`: from their parts, and from the lock's status by asking the operator.
+//! Dropping keys of `once`: from their parts, and from the lock's status by asking the operator. A group's
+//! highest `sequence` is dropped from its part alone.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -14,7 +15,10 @@ use super::{
     requests::Requests,
 };
 use crate::{
-    api::{DoneKey, DoneKeysPart, FORGET_ANNOTATION, Lock, MAX_ONCE_BYTES, Recall, done_keys_part_name, names},
+    api::{
+        DoneKey, DoneKeysPart, FORGET_ANNOTATION, Lock, MAX_ONCE_BYTES, Recall, done_keys_part_name, group_part_name,
+        names,
+    },
     rest::{Resource, same_version},
     rules::contender::{Backoff, Failure, PATIENCE},
 };
@@ -60,6 +64,31 @@ impl Client {
             Some(record) => Ok(record),
             None => Err(forgetting.no_such_key(key).await),
         }
+    }
+
+    /// Drops the highest [`sequence`](crate::Acquire::sequence) of a group of this client's namespace, as after its counter
+    /// was reset, and gives that number.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if no number of the group has had the lock. [`Error::Forbidden`] without the role `dlock-admin`.
+    pub async fn forget_group(&self, lock: impl AsRef<str>, group: impl AsRef<str>) -> Result<u64, Error> {
+        self.forget_group_of(self.namespace(), lock.as_ref(), group.as_ref()).await
+    }
+
+    /// The same for a group of claims from any namespace.
+    pub(crate) async fn forget_group_of(&self, namespace: &str, lock: &str, group: &str) -> Result<u64, Error> {
+        names::check_lock_name(lock).map_err(Error::invalid)?;
+        let (object, dropped) = (names::lock_object_name(lock), OnceLock::new());
+        let edit = |part: &mut DoneKeysPart| {
+            part.forget_group(&object, namespace, group).map(|record| dropped.set(record.sequence)).iter().count()
+        };
+        self.edit_done_keys(&group_part_name(&object, namespace, group), &edit).await?;
+        dropped.get().copied().ok_or_else(|| {
+            Error::invalid(format!(
+                "the lock {lock} has no number for the group {group:?} of namespace {namespace}: check the three names"
+            ))
+        })
     }
 
     /// Removes every key of a lock in this client's namespace, and says how many those were. A key whose work

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Client, Error, clock, requests::Requests};
 use crate::{
     api::{
-        Condition, Freeze, Lock, LockClaimSpec, MAX_DURATION, MAX_HOLDER_CHARS, MAX_NOTE_CHARS, ObjectRef, Span, names,
+        Condition, DistributedLockSpec, Freeze, Lock, LockClaimSpec, MAX_DURATION, MAX_FREEZES, MAX_NOTE_CHARS,
+        ObjectRef, Span, names,
     },
     rest::Resource,
     rules::contender::{Backoff, PATIENCE},
@@ -17,6 +18,8 @@ use crate::{
 const LONGEST_READ_PAUSE: Duration = Duration::from_millis(250);
 /// The API server tells its time in whole seconds.
 const SECOND: Duration = Duration::from_secs(1);
+/// Others may edit the lock between a read and a write, or it may be removed as idle.
+const ATTEMPTS: usize = 20;
 
 /// A freeze that is in force.
 pub(crate) struct Frozen {
@@ -27,10 +30,31 @@ pub(crate) struct Frozen {
     pub before: Option<Lock>,
 }
 
+/// The freezes that have ended, and those that stand.
+pub(crate) struct Thawed {
+    pub ended: Vec<Freeze>,
+    pub lock: Lock,
+}
+
+/// The freezes to end.
+#[derive(Clone, Copy)]
+pub(crate) enum Which<'a> {
+    TheOnly,
+    WithReason(&'a str),
+    All,
+}
+
+impl<'a> Which<'a> {
+    pub fn of(reason: Option<&'a str>, all: bool) -> Self {
+        reason.map_or(if all { Self::All } else { Self::TheOnly }, Self::WithReason)
+    }
+}
+
 impl Client {
     /// Stops new grants on a lock in this client's namespace, for this long on the cluster's clock, or with `None`
     /// until [`unfreeze`](Self::unfreeze). Holders finish and may re-enter, and waiters keep their places and are told
-    /// the reason. It returns once no new grant can happen. A missing lock is made, and an earlier freeze replaced.
+    /// the reason. It returns once no new grant can happen. A missing lock is made. Freezes add up, and only one
+    /// with the same reason is replaced.
     ///
     /// ```no_run
     /// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
@@ -51,24 +75,57 @@ impl Client {
         Ok(self.freeze_and_show(lock.as_ref(), reason.into(), length).await?.freeze)
     }
 
-    /// Ends the freeze of a lock in this client's namespace. Returns that freeze, or `None` if the lock had none.
+    /// Ends the only freeze of a lock in this client's namespace. Returns that freeze, or `None` if the lock had none.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`], which lists them, if the lock has several. [`Error::Forbidden`] without the role `dlock-admin`.
+    pub async fn unfreeze(&self, lock: impl AsRef<str>) -> Result<Option<Freeze>, Error> {
+        Ok(self.thaw(lock.as_ref(), Which::TheOnly).await?.and_then(|mut it| it.ended.pop()))
+    }
+
+    /// Ends the freeze that has this reason, and leaves the others.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if the lock is frozen, and only for other reasons. [`Error::Forbidden`] without the role.
+    pub async fn unfreeze_reason(
+        &self,
+        lock: impl AsRef<str>,
+        reason: impl AsRef<str>,
+    ) -> Result<Option<Freeze>, Error> {
+        Ok(self.thaw(lock.as_ref(), Which::WithReason(reason.as_ref())).await?.and_then(|mut it| it.ended.pop()))
+    }
+
+    /// Ends every freeze of the lock, and gives them.
     ///
     /// # Errors
     ///
     /// [`Error::Forbidden`] without the role `dlock-admin`.
-    pub async fn unfreeze(&self, lock: impl AsRef<str>) -> Result<Option<Freeze>, Error> {
-        Ok(self.unfreeze_and_show(lock.as_ref()).await?.and_then(|before| before.freeze().cloned()))
+    pub async fn unfreeze_all(&self, lock: impl AsRef<str>) -> Result<Vec<Freeze>, Error> {
+        Ok(self.thaw(lock.as_ref(), Which::All).await?.map(|it| it.ended).unwrap_or_default())
     }
 
-    /// Gives the lock as it was, if there is one.
-    pub(crate) async fn unfreeze_and_show(&self, text: &str) -> Result<Option<Lock>, Error> {
+    /// `None` if there is no such lock.
+    pub(crate) async fn thaw(&self, text: &str, which: Which<'_>) -> Result<Option<Thawed>, Error> {
         names::check_lock_name(text).map_err(Error::invalid)?;
-        let Some(lock) = self.stored_lock(text).await? else { return Ok(None) };
-        // A lock that cannot be read shows no freeze, and may have one.
-        if lock.spec.frozen.is_some() || lock.fault.is_some() {
-            self.set_frozen(&lock, Value::Null).await?;
+        let mut ended = None;
+        for _ in 0..ATTEMPTS {
+            let Some(lock) = self.stored_lock(text).await? else { return Ok(None) };
+            // A write whose answer was lost may have ended them, and whoever froze it since must not be undone.
+            let ended: &Vec<Freeze> = match &ended {
+                Some(ended) => ended,
+                None => ended.insert(choose(text, &lock, which)?),
+            };
+            let spec = keeping(&lock, |freeze| !ended.contains(freeze));
+            // A lock that cannot be read shows no freeze, and may have one.
+            let is_done = spec == lock.spec && lock.fault.is_none();
+            let written = if is_done { Some(lock) } else { self.set_freezes(&lock, &spec).await? };
+            if let Some(lock) = written {
+                return Ok(Some(Thawed { ended: ended.clone(), lock }));
+            }
         }
-        Ok(Some(lock))
+        Err(keeps_changing(text))
     }
 
     pub(crate) async fn freeze_and_show(
@@ -78,32 +135,36 @@ impl Client {
         length: Option<Duration>,
     ) -> Result<Frozen, Error> {
         check(text, &reason, length)?;
-        // An idle lock may be removed between the read and the write.
-        for _ in 0..2 {
+        for _ in 0..ATTEMPTS {
             let (before, by) = tokio::join!(self.stored_lock(text), self.user_name());
             let before = before?;
             let lock = match &before {
                 Some(lock) => lock.clone(),
                 None => self.have_lock_made(text).await?,
             };
-            let until = self.time_after(length).await?;
-            if let Some(written) = self.set_frozen(&lock, json!({"reason": reason, "by": by, "until": until})).await? {
-                let lock = self.until_frozen(text, &written).await?;
-                return Ok(Frozen { freeze: Freeze { reason, by, until }, lock, before });
+            let freeze = Freeze { reason: reason.clone(), by, until: self.time_after(length).await? };
+            let mut spec = keeping(&lock, |other| other.reason != reason);
+            match spec.frozen {
+                None => spec.frozen = Some(freeze.clone()),
+                Some(_) if spec.freezes.len() < MAX_FREEZES => spec.freezes.push(freeze.clone()),
+                Some(_) => {
+                    let most = MAX_FREEZES + 1;
+                    return Err(Error::invalid(format!(
+                        "{text} has {most} freezes, which is the limit: end one first"
+                    )));
+                }
+            }
+            if let Some(written) = self.set_freezes(&lock, &spec).await? {
+                return Ok(Frozen { lock: self.until_frozen(text, &reason, &written).await?, freeze, before });
             }
         }
-        Err(Error::unavailable(format!("nothing is frozen, since someone keeps deleting the lock {text}: try again")))
+        Err(keeps_changing(text))
     }
 
     async fn time_after(&self, length: Option<Duration>) -> Result<Option<Timestamp>, Error> {
         let Some(length) = length else { return Ok(None) };
         let now = self.cluster_time().await.ok_or_else(|| Error::no_answer(&self.requests.server))?;
         Ok(Some(now + length + SECOND))
-    }
-
-    /// Who the API server takes the caller for. It is for people, so nothing fails for lack of it.
-    pub(crate) async fn user_name(&self) -> Option<String> {
-        Some(self.requests.rest.user_name().await.ok()??.chars().take(MAX_HOLDER_CHARS).collect())
     }
 
     /// Only an operator knows which backend a new lock gets. It makes the lock for any claim, and this one, which
@@ -124,24 +185,32 @@ impl Client {
         })
     }
 
-    /// `None` if this very lock is gone.
-    async fn set_frozen(&self, lock: &Lock, frozen: Value) -> Result<Option<Lock>, Error> {
-        let (object, patch) = (Resource::Locks.stored(&lock.meta), &json!({"spec": {"frozen": frozen}}));
-        let attempt = |requests: Requests| async move {
-            let patched = requests.rest.patch_by_uid(object, &lock.meta.uid, patch.clone()).await;
-            patched.map_err(|cause| requests.failure_to_change(Resource::Locks, &cause))
+    /// `None` if the lock has been edited or is gone. A swap would lose to the hand-offs of a busy lock.
+    async fn set_freezes(&self, lock: &Lock, spec: &DistributedLockSpec) -> Result<Option<Lock>, Error> {
+        let mut fields = vec![("/spec/frozen", json!(spec.frozen))];
+        if spec.freezes != lock.spec.freezes {
+            fields.push(("/spec/freezes", json!(Some(&spec.freezes).filter(|it| !it.is_empty()))));
+        }
+        let attempt = |requests: Requests| {
+            let fields = &fields;
+            async move {
+                let patched = requests.rest.edit_generation(Resource::Locks, &lock.meta, fields).await;
+                patched.map_err(|cause| requests.failure_to_change(Resource::Locks, &cause))
+            }
         };
         self.requests.repeat(attempt).await
     }
 
-    async fn until_frozen(&self, text: &str, written: &Lock) -> Result<Lock, Error> {
+    async fn until_frozen(&self, text: &str, reason: &str, written: &Lock) -> Result<Lock, Error> {
         let (mut backoff, began) = (Backoff::new(0), clock::now());
         loop {
             tokio::time::sleep(backoff.next(LONGEST_READ_PAUSE)).await;
             // dlock's finalizer keeps a deleted lock for as long as it is frozen.
             let stays = |lock: &Lock| lock.meta.uid == written.meta.uid && (!lock.meta.deleting || lock.is_protected());
             let lock = self.stored_lock(text).await?.filter(stays);
-            let Some(lock) = lock.filter(|lock| lock.spec.frozen.is_some() || lock.fault.is_some()) else {
+            let Some(lock) =
+                lock.filter(|lock| lock.spec.all_freezes().any(|it| it.reason == reason) || lock.fault.is_some())
+            else {
                 let message = format!("someone has unfrozen or deleted the lock {text}: check, and freeze it again");
                 return Err(Error::unavailable(message));
             };
@@ -165,6 +234,39 @@ impl Client {
             )));
         }
     }
+}
+
+/// The spec with only those of its standing freezes that are wanted. Each stays in its field, whose owner may be Git.
+fn keeping(lock: &Lock, is_wanted: impl Fn(&Freeze) -> bool) -> DistributedLockSpec {
+    let stays = |freeze: &Freeze| lock.freezes().any(|it| it == freeze) && is_wanted(freeze);
+    let mut spec = lock.spec.clone();
+    spec.frozen.take_if(|freeze| !stays(freeze));
+    spec.freezes.retain(stays);
+    spec
+}
+
+fn choose(text: &str, lock: &Lock, which: Which<'_>) -> Result<Vec<Freeze>, Error> {
+    let standing: Vec<Freeze> = lock.freezes().cloned().collect();
+    let mistake = match which {
+        Which::TheOnly if standing.len() > 1 => format!("{text} has {} freezes", standing.len()),
+        Which::WithReason(reason) if standing.is_empty() || lock.spec.all_freezes().any(|it| it.reason == reason) => {
+            return Ok(standing.into_iter().filter(|freeze| freeze.reason == reason).collect());
+        }
+        Which::WithReason(reason) => format!("{text} has no freeze with the reason {reason:?}"),
+        Which::TheOnly | Which::All => return Ok(standing),
+    };
+    let listed: Vec<_> = standing.iter().map(Freeze::describe).collect();
+    Err(Error::invalid(format!(
+        "nothing was changed, as {mistake}. Name one by its reason (--reason TEXT), or end them all (--all). It is \
+         frozen {}",
+        listed.join("; and ")
+    )))
+}
+
+fn keeps_changing(text: &str) -> Error {
+    Error::unavailable(format!(
+        "nothing was changed, since someone keeps editing or deleting the lock {text}: try again"
+    ))
 }
 
 fn check(lock: &str, reason: &str, length: Option<Duration>) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use kube::api::ListParams;
 
 use super::{Client, Error, report::LockReport, requests::Requests};
 use crate::{
-    api::{Claim, Condition, Entry, Freeze, Lock, LockPhase, names, reason},
+    api::{Claim, Condition, Entry, Lock, LockPhase, names},
     rest::Resource,
     rules::{Place, contender::Failure},
 };
@@ -45,14 +45,6 @@ impl Lock {
     /// The text that claims name it by.
     pub(crate) fn name(&self) -> &str {
         self.status.lock_name.as_deref().unwrap_or(&self.meta.name)
-    }
-
-    /// Its freeze, unless an operator has found that to be over.
-    pub(crate) fn freeze(&self) -> Option<&Freeze> {
-        let is_seen = self.status.observed_generation == Some(self.meta.generation);
-        let is_over = Condition::find(&self.status.conditions, Condition::FROZEN)
-            .is_some_and(|it| it.reason == reason::FREEZE_OVER);
-        self.spec.frozen.as_ref().filter(|_| !(is_seen && is_over))
     }
 
     /// Whether the entry is the hold of `spec.holder`, which no process watches.

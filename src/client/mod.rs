@@ -12,8 +12,10 @@ mod acquire;
 mod acquire_all;
 mod attached;
 mod busy;
+mod calls;
 pub(crate) mod clock;
 mod done_keys;
+pub(crate) mod enclosing;
 mod failure;
 mod feed;
 mod forget;
@@ -41,7 +43,7 @@ pub use acquire_all::{AcquireAll, lock_all};
 pub(crate) use attached::Attached;
 pub(crate) use feed::Feeds;
 pub(crate) use forget::check_key;
-pub(crate) use freeze::Frozen;
+pub(crate) use freeze::{Frozen, Thawed, Which};
 pub use guard::Guard;
 pub(crate) use guard::PATIENCE_AFTER_LOSS;
 pub use guards::Guards;
@@ -56,12 +58,12 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use self::{feed::Subscription, requests::Requests};
 pub use crate::rules::contender::{Error, Receipt};
 use crate::{
-    api::{LockClaimSpec, WAITER_TTL, names},
+    api::{LockClaimSpec, MAX_HOLDER_CHARS, WAITER_TTL, names},
     login::{self, Login, Settings},
     rest::{Object, Rest},
     rules::contender::{Naming, PATIENCE, Terms},
@@ -69,6 +71,7 @@ use crate::{
 
 /// Requests that a client's waiters have under way at once. Holders never queue.
 const TURNS: usize = 32;
+const USER_NAME_READ: Duration = Duration::from_secs(2);
 
 /// A way to the locks of one cluster.
 ///
@@ -81,12 +84,15 @@ pub struct Client {
 }
 
 type Kept = Box<dyn Send + Sync>;
+/// The name that the API server gives a client's credentials, once it has been asked.
+pub(crate) type UserName = Arc<OnceCell<String>>;
 
 struct Shared {
     /// Tells its cluster from others, as far as the way there can.
     route: String,
     feeds: Arc<Feeds>,
     turns: Semaphore,
+    user: UserName,
     /// Dropped once the client and all tasks that it started have gone.
     _kept: Kept,
 }
@@ -126,12 +132,13 @@ impl Client {
             Requests::new(rest, &namespace, server),
             format!("{:x}", route.finalize()),
             Arc::default(),
+            Arc::default(),
             Box::new(()),
         ))
     }
 
-    fn over(requests: Requests, route: String, feeds: Arc<Feeds>, _kept: Kept) -> Self {
-        Self { requests, shared: Arc::new(Shared { route, feeds, turns: Semaphore::new(TURNS), _kept }) }
+    fn over(requests: Requests, route: String, feeds: Arc<Feeds>, user: UserName, _kept: Kept) -> Self {
+        Self { requests, shared: Arc::new(Shared { route, feeds, turns: Semaphore::new(TURNS), user, _kept }) }
     }
 
     /// The namespace of this client's claims and, unless a request names another, of its locks.
@@ -149,7 +156,7 @@ impl Client {
     ///
     /// The name is any text of up to 512 bytes without control characters, such as `db` or `/data/a.csv`.
     pub fn lock(&self, name: impl Into<String>) -> Acquire {
-        self.claim(LockClaimSpec::new(name))
+        self.claim(LockClaimSpec { enclosing: enclosing::innermost(), ..LockClaimSpec::new(name) })
     }
 
     /// Takes a lock if it is free and nobody waits for it, and otherwise fails with [`Error::Busy`].
@@ -179,11 +186,12 @@ impl Client {
         authorization: http::HeaderValue,
         namespace: &str,
         feeds: Arc<Feeds>,
+        user: UserName,
         kept: impl Send + Sync + 'static,
     ) -> Self {
         let mut requests = self.requests.in_namespace(namespace);
         requests.rest = requests.rest.on_behalf_of(authorization);
-        Self::over(requests, self.shared.route.clone(), feeds, Box::new(kept))
+        Self::over(requests, self.shared.route.clone(), feeds, user, Box::new(kept))
     }
 
     /// Whether a client with this one's cluster and namespace made up this name for a claim like `spec`.
@@ -229,6 +237,12 @@ impl Client {
     pub(crate) async fn delete_if_present(&self, object: Object<'_>, uid: &str) -> Result<(), Error> {
         let deleted = self.requests.rest.within(PATIENCE).delete_by_uid(object, uid).await;
         deleted.map(drop).map_err(|cause| self.requests.failure(object.resource, &cause).error)
+    }
+
+    /// Who the API server takes the caller for. It is for people, so nothing fails for lack of it.
+    pub(crate) async fn user_name(&self) -> Option<String> {
+        let ask = async || self.requests.rest.within(USER_NAME_READ).user_name().await.ok().flatten().ok_or(());
+        Some(self.shared.user.get_or_try_init(ask).await.ok()?.chars().take(MAX_HOLDER_CHARS).collect())
     }
 
     /// Whether the API server answers at all.

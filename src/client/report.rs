@@ -33,8 +33,10 @@ pub struct LockReport {
     token_text: Option<String>,
     /// The value of the backend key, while another program, cluster or lock holds that key.
     pub external_holder: Option<String>,
-    /// Why nothing new is granted, while the lock is frozen.
+    /// The first of `freezes`.
     pub frozen: Option<Freeze>,
+    /// The freezes that stand. Nothing new is granted while there is one.
+    pub freezes: Vec<Freeze>,
     /// The items of a pool, in the order of its list.
     pub items: Vec<PoolItem>,
     /// Oldest first.
@@ -156,6 +158,8 @@ pub struct Claimant {
     pub once: Option<String>,
     /// Its group, in which the newest wins.
     pub supersede: Option<String>,
+    /// Its number in that group.
+    pub sequence: Option<u64>,
     /// The item of a pool that it has or asks for.
     pub item: Option<String>,
 }
@@ -172,7 +176,8 @@ impl LockReport {
             token: status.token,
             token_text: status.token.map(|token| token.to_string()),
             external_holder: status.external_holder.clone(),
-            frozen: inspection.lock.freeze().cloned(),
+            frozen: inspection.lock.freezes().next().cloned(),
+            freezes: inspection.lock.freezes().cloned().collect(),
             items: items(&inspection.lock),
             holders: inspection.holders.iter().map(holder).collect(),
             queue: inspection.queue.iter().map(waiter).collect(),
@@ -203,6 +208,7 @@ fn holder(Holding { entry, claim }: &Holding) -> Holder {
             permits: entry.permits,
             once: claim.as_ref().and_then(|claim| claim.spec.once.clone()),
             supersede: claim.as_ref().and_then(|claim| claim.spec.supersede.clone()),
+            sequence: claim.as_ref().and_then(|claim| claim.spec.sequence),
             item: entry.item.clone(),
         },
         token: entry.token,
@@ -237,6 +243,7 @@ fn waiter(claim: &Claim) -> Waiter {
             permits: claim.spec.permits,
             once: claim.spec.once.clone(),
             supersede: claim.spec.supersede.clone(),
+            sequence: claim.spec.sequence,
             item: claim.spec.item.clone(),
         },
         priority: claim.spec.priority,

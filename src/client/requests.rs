@@ -5,18 +5,14 @@ use std::{sync::Arc, time::Duration};
 use futures::Stream;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{clock, failure};
 use crate::{
-    api::{Claim, Lock, LockClaimSpec, NO_BACKUP_LABEL, StoredHistory, UNACKNOWLEDGED, names},
-    rest::{self, Object, Page, Resource, Rest, same_version},
-    rules::contender::{ATTEMPT, Call, Error, Failure, FailureKind, PATIENCE, Reply, Retry},
+    api::{Claim, Lock, StoredHistory, names},
+    rest::{self, Object, Page, Resource, Rest},
+    rules::contender::{ATTEMPT, Error, Failure, FailureKind, PATIENCE, Retry},
 };
-
-/// The label by which a client's watch finds its own claims.
-pub(super) const CLIENT_LABEL: &str = "dlock.dev/client";
 
 /// One identity's way to one namespace.
 #[derive(Clone)]
@@ -38,42 +34,6 @@ impl Requests {
 
     pub fn within(&self, timeout: Duration) -> Self {
         Self { rest: self.rest.within(timeout), ..self.clone() }
-    }
-
-    /// Makes a contender's call about the claim `name`, for the client with this id.
-    pub async fn perform(&self, name: &str, client_id: &str, call: &Call) -> Reply {
-        let object = Resource::Claims.object(&self.namespace, name);
-        let patch = |uid, spec: Value| self.rest.patch_by_uid(object, uid, json!({"spec": spec}));
-        let claim = |found: Option<Arc<Claim>>| found.map_or(Reply::Missing, Reply::Claim);
-        let reply = match call {
-            Call::Create(spec) => {
-                let spec =
-                    LockClaimSpec { renew_time: Some(new_renew_time() + UNACKNOWLEDGED), ..LockClaimSpec::clone(spec) };
-                let labels = json!({CLIENT_LABEL: client_id, NO_BACKUP_LABEL: "true"});
-                let content = json!({"metadata": {"labels": labels}, "spec": spec});
-                self.rest.create(object, content).await.map(Reply::Claim)
-            }
-            Call::Read => self.rest.get(object).await.map(claim),
-            Call::Renew { uid, ttl } => {
-                let mut spec = json!({"renewTime": new_renew_time()});
-                if let Some(ttl) = ttl {
-                    spec["ttl"] = json!(ttl);
-                }
-                patch(uid, spec).await.map(claim)
-            }
-            Call::KeepPlace(old) => {
-                let spec = json!({"renewTime": new_renew_time() + UNACKNOWLEDGED});
-                let swap = json!({"metadata": same_version(&old.meta), "spec": spec});
-                self.rest.patch_by_uid(object, &old.meta.uid, swap).await.map(claim)
-            }
-            Call::Abandon { uid, reason } => patch(uid, json!({"abandon": reason})).await.map(claim),
-            Call::Done { uid } => patch(uid, json!({"done": true})).await.map(claim),
-            Call::Delete(old) => {
-                let deleted = self.rest.delete_version(Resource::Claims, &old.meta).await;
-                deleted.map(|found| found.map_or(Reply::Missing, |()| Reply::Deleted))
-            }
-        };
-        reply.unwrap_or_else(|cause| Reply::Failed(self.failure(Resource::Claims, &cause)))
     }
 
     pub async fn claim(&self, name: &str) -> Result<Option<Claim>, Failure> {
@@ -189,11 +149,6 @@ impl Requests {
 
 pub(super) fn jitter() -> u8 {
     Uuid::new_v4().as_bytes()[0]
-}
-
-/// A repeated value would be a silent no-op, so this does not rely on the clock moving.
-fn new_renew_time() -> String {
-    format!("{:.3} {:08x}", jiff::Timestamp::now(), Uuid::new_v4().as_fields().0)
 }
 
 pub(super) fn check_namespace(what: &str, name: &str) -> Result<(), Error> {

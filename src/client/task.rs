@@ -108,10 +108,11 @@ impl Task {
         match action {
             Action::Send { call, timeout, can_wait } => {
                 let (client, name) = (self.client.clone(), Arc::clone(&self.name));
+                let filing = self.contender.is_filing().then(|| self.contender.terms().clone());
                 self.calls.push(Box::pin(async move {
                     let _turn = if can_wait { client.turn().await } else { None };
                     let sent = clock::now();
-                    let reply = client.requests.within(timeout).perform(&name, &client.shared.feeds.id, &call).await;
+                    let reply = client.perform(&client.requests.within(timeout), &name, &call, filing.as_ref()).await;
                     if let Reply::Failed(failure) = &reply {
                         tracing::debug!(claim = &*name, error = %failure.error, "a request failed");
                     }

@@ -10,9 +10,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{limits::BODY_TIMEOUT, problem::Problem};
-use crate::api::{LockClaimSpec, MAX_NOTE_CHARS, Mode, ObjectRef, Recovery, Span, Ttl, text};
+use crate::api::{LockClaimSpec, MAX_NOTE_CHARS, MAX_SEQUENCE, Mode, ObjectRef, Recovery, Span, Ttl, text};
 
-/// What is asked for: a LockClaim's spec, without `renewTime`, `revoke`, `abandon`, `done` and `job`.
+/// What is asked for: a LockClaim's spec, without `renewTime`, `revoke`, `abandon`, `done`, `job` and `follows`.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = r#"an object, such as {"lock": "db"}"#)]
 pub(super) struct ClaimRequest {
@@ -60,7 +60,14 @@ pub(super) struct ClaimRequest {
     /// A group in which the newest wins: any text of up to 253 bytes as UTF-8. Its earlier waiters get 409 with the reason `Superseded`.
     #[schema(example = "web")]
     supersede: Option<String>,
-    /// With `supersede`: also revokes the group's earlier holders. Set a `waitTimeout` that gives them time to stop. Default: false.
+    /// With `supersede`: the request's place in its group, such as a pipeline's number. It gets `Superseded` if a higher number waits, holds or has held. Default: it goes by arrival.
+    sequence: Option<u64>,
+    /// Why this request is to pass every freeze. It needs the role dlock-admin in the lock's namespace, and is in the history.
+    #[schema(min_length = 1, max_length = 1024)]
+    override_freeze: Option<String>,
+    /// The claims that the caller keeps while it waits. By them the operator finds a deadlock, and ends it with 409 and the reason `Deadlock`.
+    enclosing: Option<Vec<String>>,
+    /// With `supersede`: also revokes the group's older holders. Set a `waitTimeout` that gives them time to stop. Default: false.
     preempt: Option<bool>,
     /// The item of a pool to wait for: up to 128 bytes as UTF-8. Default: any.
     item: Option<String>,
@@ -95,6 +102,9 @@ impl ClaimRequest {
             remember_for: self.remember_for,
             supersede: self.supersede,
             preempt: self.preempt.unwrap_or_default(),
+            sequence: self.sequence,
+            override_freeze: self.override_freeze,
+            enclosing: self.enclosing.unwrap_or_default(),
             item: self.item,
             ..defaults
         }
@@ -200,7 +210,7 @@ fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Problem> 
 
 /// To JSON Schema `2.0` is an integer, and some languages write every number so.
 fn drop_zero_fraction(field: &mut Value) {
-    if let Some(number) = field.as_f64().filter(|number| number.fract() == 0.0 && number.abs() <= u32::MAX.into()) {
+    if let Some(number) = field.as_f64().filter(|number| number.fract() == 0.0 && number.abs() <= MAX_SEQUENCE as f64) {
         *field = (number as i64).into();
     }
 }

@@ -41,7 +41,13 @@ impl Caller {
     /// ended, which may be long after the caller has gone.
     pub fn client(&self, namespace: &str, seat: Option<Seat>) -> Client {
         let feeds = seat.as_ref().map(Seat::feeds).unwrap_or_default();
-        self.gateway.anonymous.on_behalf_of(self.authorization.clone(), namespace, feeds, seat)
+        self.gateway.anonymous.on_behalf_of(
+            self.authorization.clone(),
+            namespace,
+            feeds,
+            self.gateway.user_of(self.fingerprint()),
+            seat,
+        )
     }
 
     pub fn seat(&self) -> Result<Seat, Problem> {

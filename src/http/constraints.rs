@@ -5,7 +5,7 @@ use utoipa::openapi::{Components, Object, RefOr, Schema, path::Parameter};
 
 use super::limits::MAX_KEY_BYTES;
 use crate::api::{
-    MAX_GROUP_BYTES, MAX_ONCE_BYTES, Mode, Recovery,
+    MAX_ENCLOSING, MAX_GROUP_BYTES, MAX_ONCE_BYTES, MAX_SEQUENCE, Mode, Recovery,
     names::{DNS_WORD, MAX_ITEM_NAME_BYTES, MAX_LOCK_NAME_BYTES},
 };
 
@@ -31,7 +31,9 @@ fn keywords(name: &str) -> Option<Value> {
         "once" => json!({"minLength": 1, "maxLength": MAX_ONCE_BYTES}),
         "supersede" => json!({"minLength": 1, "maxLength": MAX_GROUP_BYTES}),
         "item" => json!({"maxLength": MAX_ITEM_NAME_BYTES, "pattern": format!("^{VISIBLE}({TEXT}*{VISIBLE})?$")}),
-        "reason" => json!({"pattern": r"[^ \t\n\f\r]"}),
+        "sequence" => json!({"maximum": MAX_SEQUENCE}),
+        "enclosing" => json!({"maxItems": MAX_ENCLOSING, "items": {"type": "string", "maxLength": 253}}),
+        "reason" | "overrideFreeze" => json!({"pattern": r"[^ \t\n\f\r]"}),
         "Idempotency-Key" => json!({"minLength": 1, "maxLength": MAX_KEY_BYTES, "pattern": "^[!-~]([ -~]*[!-~])?$"}),
         _ => return None,
     })
@@ -69,6 +71,8 @@ pub(super) fn add_to_bodies(components: &mut Components) {
         json!({"required": ["preempt"], "properties": {"preempt": {"enum": [true]}, "supersede": {"enum": [null]}}}),
     );
     clashes.push(json!({"required": ["rememberFor"], "properties": {"rememberFor": text, "once": {"enum": [null]}}}));
+    let number = json!({"type": "integer"});
+    clashes.push(json!({"required": ["sequence"], "properties": {"sequence": number, "supersede": {"enum": [null]}}}));
     let clashes = json!({"anyOf": clashes});
     // utoipa has no field for this keyword.
     object(components, "ClaimRequest").extensions = Some([("not", clashes)].into_iter().collect());

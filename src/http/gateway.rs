@@ -1,16 +1,25 @@
 //! What all requests share.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use tokio::sync::watch;
 
-use super::{limits::Limits, waiting_room::WaitingRoom};
-use crate::{Client, Error, login::Settings};
+use super::{
+    limits::Limits,
+    waiting_room::{Fingerprint, WaitingRoom},
+};
+use crate::{Client, Error, client::UserName, login::Settings};
+
+const USERS_KEPT: usize = 10_000;
 
 pub(crate) struct Gateway {
     /// The connections that all callers share.
     pub(super) anonymous: Client,
     pub(super) waiting: Arc<WaitingRoom>,
+    users: Mutex<HashMap<Fingerprint, UserName>>,
     stop: watch::Sender<bool>,
 }
 
@@ -21,8 +30,18 @@ impl Gateway {
             // A client certificate would outrank the caller's token, and impersonation would replace its user.
             anonymous: Client::log_in(settings.anonymous()).await?,
             waiting: WaitingRoom::new(limits),
+            users: Mutex::default(),
             stop: Default::default(),
         })
+    }
+
+    /// Saves asking the API server for a token's user at each acquire and release.
+    pub(super) fn user_of(&self, token: Fingerprint) -> UserName {
+        let mut users = self.users.lock().expect("nothing panics under it");
+        if users.len() >= USERS_KEPT {
+            users.clear();
+        }
+        Arc::clone(users.entry(token).or_default())
     }
 
     pub(super) fn stop(&self) {

@@ -25,7 +25,10 @@ use super::{
 use crate::{
     Client,
     api::{Freeze, HISTORY_REACH, Lock, LockPhase, Span},
-    client::report::{History, LockReport},
+    client::{
+        Which,
+        report::{History, LockReport},
+    },
 };
 
 type InNamespace = Result<Path<String>, PathRejection>;
@@ -49,6 +52,16 @@ pub(super) struct Reach {
     /// How far back to look, such as `24h`. Default, and the most that is kept: `168h`.
     #[param(value_type = Option<String>)]
     since: Option<Span>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Thaw {
+    /// Ends only the freeze with this reason.
+    reason: Option<String>,
+    /// Ends every freeze, unless `reason` names one.
+    all: Option<bool>,
 }
 
 impl Reach {
@@ -80,7 +93,7 @@ pub(super) struct LockSummary {
     holder: Option<String>,
     /// How many claims wait. It may lag a second.
     waiting: usize,
-    /// Why nothing new is granted, while the lock is frozen.
+    /// Why nothing new is granted, while the lock is frozen: the first of its freezes.
     frozen: Option<Freeze>,
 }
 
@@ -92,7 +105,7 @@ impl LockSummary {
             message: lock.status.ready().map(|ready| ready.message.clone()),
             holder: lock.status.holder.clone(),
             waiting: lock.status.waiting,
-            frozen: lock.freeze().cloned(),
+            frozen: lock.freezes().next().cloned(),
         }
     }
 }
@@ -148,7 +161,7 @@ pub(super) async fn inspect(caller: Caller, path: Named) -> Result<Response, Pro
 
 /// Freeze a lock
 ///
-/// Nothing new is granted, holders finish, and waiters keep their places and are told the reason. A missing lock is created, and an earlier freeze is replaced. It needs the role dlock-admin.
+/// Nothing new is granted, holders finish, and waiters keep their places and are told the reason. A missing lock is created. Freezes add up, and only one with the same reason is replaced. It needs the role dlock-admin.
 #[utoipa::path(
     put,
     path = "/v1/namespaces/{namespace}/locks/{lock}/freeze",
@@ -167,19 +180,24 @@ pub(super) async fn freeze(caller: Caller, path: Named, request: FreezeRequest) 
 
 /// End a freeze
 ///
-/// It needs the role dlock-admin.
+/// With no parameter it ends the only freeze, and answers 422 if there are several. It needs the role dlock-admin.
 #[utoipa::path(
     delete,
     path = "/v1/namespaces/{namespace}/locks/{lock}/freeze",
-    params(("namespace" = String, Path), ("lock" = String, Path, description = "The lock's name, percent-encoded.")),
+    params(("namespace" = String, Path), ("lock" = String, Path, description = "The lock's name, percent-encoded."), Thaw),
     responses(
-        (status = 204, description = "The lock is not frozen, whether or not it was."),
+        (status = 204, description = "That freeze does not stand, whether or not it did."),
         (status = 429, description = "Too many requests are under way."),
     )
 )]
-pub(super) async fn unfreeze(caller: Caller, path: Named) -> Result<StatusCode, Problem> {
-    let Path((namespace, lock)) = path?;
-    caller.client(&namespace, Some(caller.seat()?)).unfreeze(lock).await?;
+pub(super) async fn unfreeze(
+    caller: Caller,
+    path: Named,
+    thaw: Result<Query<Thaw>, QueryRejection>,
+) -> Result<StatusCode, Problem> {
+    let (Path((namespace, lock)), Query(Thaw { reason, all })) = (path?, thaw?);
+    let which = Which::of(reason.as_deref(), all.unwrap_or_default());
+    caller.client(&namespace, Some(caller.seat()?)).thaw(&lock, which).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{
         BackendKey, CREATED_FOR_LABEL, Claim, DoneKeysPart, FINALIZER, Lock, LockClaimStatus, Meta, NO_BACKUP_LABEL,
-        UNRECOVERED_ANNOTATION, done_keys_part_name,
+        OVERRIDE_ANNOTATION_PREFIX, UNRECOVERED_ANNOTATION, done_keys_part_name, group_part_name,
     },
     backend::{self, Backend, Owner, Release},
     rest::{Error, Object, Resource, Rest, same_version},
@@ -54,6 +54,9 @@ pub fn object_of<'a>(id: &'a LockId, request: &'a Request) -> Option<Object<'a>>
         | Request::SetFinalizers { .. }
         | Request::WriteLock { .. }
         | Request::NoteUnrecovered { .. }
+        | Request::DropOverrides { .. }
+        | Request::ReadSequence(_)
+        | Request::RaiseSequence(_)
         | Request::ReadOffset
         | Request::ReadDoneKey(_)
         | Request::StoreDoneKey(_)
@@ -99,6 +102,10 @@ impl Executor {
             }
             Request::ReadOffset => self.installation.object(),
             Request::ReadNamespace(name) => Object { resource: Resource::Namespaces, namespace: None, name },
+            Request::ReadSequence(own) | Request::RaiseSequence(own) => {
+                part = group_part_name(&own.lock, &own.namespace, &own.group);
+                Resource::DoneKeys.object(&id.namespace, &part)
+            }
             _ if let Some(key) = request.done_key() => {
                 part = done_keys_part_name(&id.name, key);
                 Resource::DoneKeys.object(&id.namespace, &part)
@@ -118,6 +125,13 @@ impl Executor {
             }
             Request::RetractDoneKey(done) => {
                 self.change_done_keys(object, id, |part, now| part.retract(&id.name, done, now)).await
+            }
+            Request::ReadSequence(own) => {
+                done_keys::read(&self.rest, object).await.map(|it| Answer::Highest(it.compare(own)))
+            }
+            Request::RaiseSequence(own) => {
+                let raised = self.timed(done_keys::change(&self.rest, object, |part, _| part.raise(own))).await;
+                raised.map(|part| Answer::Highest(part.compare(own)))
             }
             _ if request.is_read() => self.read(object).await,
             _ => self.write_and_report(object, id, known, request).await,
@@ -265,6 +279,12 @@ impl Executor {
                     json!({UNRECOVERED_ANNOTATION: record.as_ref().map(|it| json!(it).to_string())});
                 rest.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await?.map(Answer::Lock)
             }
+            Request::DropOverrides { lock, uids } => {
+                let mut metadata = same_version(&lock.meta);
+                metadata["annotations"] =
+                    uids.iter().map(|uid| (format!("{OVERRIDE_ANNOTATION_PREFIX}{uid}"), Value::Null)).collect();
+                rest.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await?.map(Answer::Lock)
+            }
             Request::LiftGate { pod, grant } => {
                 rest.patch(object, &pod_patches::lift_gate(pod, grant)).await?.map(Answer::Pod)
             }
@@ -351,6 +371,7 @@ fn versions(request: &Request, answer: &Answer) -> Option<(u64, u64)> {
             Request::WriteLock { lock: old, .. }
             | Request::SetFinalizers { lock: old, .. }
             | Request::NoteUnrecovered { lock: old, .. }
+            | Request::DropOverrides { lock: old, .. }
             | Request::DeleteLock(old),
             Answer::Lock(new),
         ) => Some((old.meta.version, new.meta.version)),

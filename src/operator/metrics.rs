@@ -90,7 +90,7 @@ impl Default for Metrics {
             hold: add(r, "hold_seconds", "Time from a grant to the end of the hold", seconds()),
             leader: add(r, "leader", "1 if this operator decides, 0 on a standby", Gauge::default()),
             locks: add(r, "locks", "Locks that exist", Gauge::default()),
-            locks_not_ready: add(r, "locks_not_ready", "Locks whose Ready condition is false", Gauge::default()),
+            locks_not_ready: add(r, "locks_not_ready", "Locks that need a person", Gauge::default()),
             holders: add(r, "holders", "Live holders of all locks", Gauge::default()),
             waiters: add(r, "waiters", "Waiters of all locks", Gauge::default()),
             longest_wait: add(r, "longest_wait_seconds", "How long the oldest waiter has waited", Gauge::default()),

@@ -17,7 +17,10 @@ pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &R
             event.map(|((reason, note), lock)| Event::warning_on_lock(lock, reason, note)).into_iter().collect()
         }
         Request::WriteLock { lock, status } => {
-            holds_ended(metrics, lock, status).into_iter().chain(freeze_changed(lock, status)).collect()
+            [holds_ended(metrics, lock, status), freeze_changed(lock, status), freeze_passed(lock, status)]
+                .into_iter()
+                .flatten()
+                .collect()
         }
         Request::LiftGate { pod, grant } => {
             tracing::info!(pod = pod.meta.name, token = grant.token, slot = grant.slot, "lifted the gate");
@@ -120,6 +123,19 @@ fn holds_ended(metrics: &Metrics, old: &Lock, status: &DistributedLockStatus) ->
     let mut new = status.history.iter().filter(|hold| !old.status.history.contains(hold));
     let broken = new.find(|hold| hold.outcome == Outcome::Broken)?;
     Some(Event::warning_on_lock(old, "Broken", format!("The hold of {} was ended by force.", broken.holder)))
+}
+
+fn freeze_passed(old: &Lock, status: &DistributedLockStatus) -> Option<Event> {
+    let mut passing = status
+        .holders
+        .iter()
+        .filter(|it| it.reenters.is_none())
+        .filter_map(|it| Some((it, it.freeze_override.as_ref()?)));
+    let (entry, asked) = passing.find(|(entry, _)| old.status.entry(&entry.uid).is_none())?;
+    let by = asked.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    let note = format!("{} was let past the freeze{by}: {}", entry.holder, asked.reason);
+    tracing::warn!(detail = note, "a freeze was overridden");
+    Some(Event::warning_on_lock(old, "FreezeOverridden", note))
 }
 
 fn freeze_changed(old: &Lock, status: &DistributedLockStatus) -> Option<Event> {

@@ -9,8 +9,11 @@ use std::{
 
 use crate::{
     api::{Claim, Lock, Pod, PodId},
-    rules::{Arbiter, Fact, LockId, Now, Settings},
+    rules::{Arbiter, Fact, LockId, Now, Settings, Verdict, Waits},
 };
+
+/// A look over all locks is taken at most this often.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 struct Seat {
     arbiter: Arbiter,
@@ -24,12 +27,17 @@ pub struct Seats {
     pod_routes: HashMap<PodId, Vec<LockId>>,
     due: HashSet<LockId>,
     wakes: BTreeSet<(Duration, LockId)>,
+    waits: Waits,
+    /// The locks that have a waiter inside other holds. With none, there is nothing to look for.
+    enclosing: HashSet<LockId>,
+    last_look: Duration,
+    next_look: Option<Duration>,
 }
 
 impl Seats {
     pub fn new(settings: Arc<Settings>) -> Self {
-        let (seats, pod_routes, due, wakes) = Default::default();
-        Self { settings, seats, pod_routes, due, wakes }
+        let (seats, pod_routes, due, wakes, waits, enclosing, last_look, next_look) = Default::default();
+        Self { settings, seats, pod_routes, due, wakes, waits, enclosing, last_look, next_look }
     }
 
     pub fn forget_all(&mut self) {
@@ -73,14 +81,15 @@ impl Seats {
     }
 
     pub fn next_wake(&self) -> Option<Duration> {
-        self.wakes.first().map(|(at, _)| *at)
+        self.wakes.first().map(|(at, _)| *at).into_iter().chain(self.next_look).min()
     }
 
     /// Has `decide` poll each arbiter that is due, if there is one, and forgets those that know nothing.
     pub fn visit_due(&mut self, now: Now, mut decide: Option<impl FnMut(&LockId, &mut Arbiter)>) {
-        while self.next_wake().is_some_and(|at| at <= now.mono) {
+        while self.wakes.first().is_some_and(|(at, _)| *at <= now.mono) {
             self.due.extend(self.wakes.pop_first().map(|(_, id)| id));
         }
+        self.look_over_waits(decide.is_some(), now);
         for id in mem::take(&mut self.due) {
             let Some(seat) = self.seats.get_mut(&id) else { continue };
             if let Some(old) = seat.wake.take() {
@@ -97,6 +106,33 @@ impl Seats {
             } else if let Some(wake) = seat.wake {
                 self.wakes.insert((wake, id));
             }
+        }
+    }
+
+    fn look_over_waits(&mut self, is_deciding: bool, now: Now) {
+        for id in &self.due {
+            match self.seats.get(id).is_some_and(|seat| seat.arbiter.has_enclosed_waiter()) {
+                true => self.enclosing.insert(id.clone()),
+                false => self.enclosing.remove(id),
+            };
+        }
+        if !is_deciding || self.enclosing.is_empty() {
+            (self.waits, self.next_look) = Default::default();
+            return;
+        }
+        let has_news = !self.due.is_empty();
+        if has_news {
+            self.next_look = Some(self.last_look + BETWEEN_LOOKS);
+        }
+        if self.next_look.is_some_and(|at| at <= now.mono) {
+            for Verdict { lock, uid, why } in
+                self.waits.judge(self.seats.iter().map(|(id, seat)| (id, &seat.arbiter)), now)
+            {
+                self.arbiter(lock).refuse(&uid, why, now);
+            }
+            // The polls that follow sort this news into the queues.
+            (self.last_look, self.next_look) =
+                (now.mono, has_news.then_some(now.mono + BETWEEN_LOOKS).or(self.waits.next_wake(now)));
         }
     }
 

@@ -206,15 +206,41 @@ impl Rest {
         conditions: &[(&str, Value)],
         status: &impl Serialize,
     ) -> Result<Option<T>, Error> {
-        let tests = conditions.iter().map(|(path, value)| json!({"op": "test", "path": path, "value": value}));
-        let steps: Vec<Value> = tests.chain([json!({"op": "add", "path": "/status", "value": status})]).collect();
         let params = PatchParams { field_manager: Some(status_manager()), ..patch_as_dlock() };
-        let built = object.requests().patch_subresource("status", object.name, &params, &Patch::Merge(steps));
-        let built = built.map(|mut request| {
-            request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
-            request
-        });
-        self.send_about(object, built).await
+        let steps = steps(conditions, &[("/status", json!(status))]);
+        self.send_about(
+            object,
+            object.requests().patch_subresource("status", object.name, &params, &steps).map(as_json_patch),
+        )
+        .await
+    }
+
+    /// Sets the value at each JSON pointer, whatever has become of the status. `None` if the spec has changed since, or
+    /// the object is gone.
+    pub async fn edit_generation<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        old: &Meta,
+        fields: &[(&str, Value)],
+    ) -> Result<Option<T>, Error> {
+        let (object, same) = (
+            resource.stored(old),
+            [("/metadata/uid", json!(old.uid)), ("/metadata/generation", json!(old.generation))],
+        );
+        let built = object.requests().patch(object.name, &patch_as_dlock(), &steps(&same, fields));
+        match self.send_about(object, built.and_then(strictly).map(as_json_patch)).await {
+            Err(error) if error.code() == Some(422) => {
+                let stored: Value = self.get(object).await?.unwrap_or_default();
+                if same.iter().all(|(path, value)| stored.pointer(path) == Some(value)) { Err(error) } else { Ok(None) }
+            }
+            written => written,
+        }
+    }
+
+    /// Fails if the caller may not patch the object, and changes nothing. Says whether it exists.
+    pub async fn try_patch(&self, object: Object<'_>) -> Result<bool, Error> {
+        let built = object.requests().patch(object.name, &patch_as_dlock().dry_run(), &Patch::Merge(json!({})));
+        Ok(self.send_about::<IgnoredAny>(object, built).await?.is_some())
     }
 
     pub async fn patch_status<T: DeserializeOwned>(
@@ -313,6 +339,17 @@ fn typed(object: Object<'_>, mut content: Value) -> Value {
     content["kind"] = json!(object.resource.kind());
     content["metadata"]["name"] = json!(object.name);
     content
+}
+
+/// The body of a JSON patch that tests some values and then sets others. Send it [`as_json_patch`].
+fn steps(tests: &[(&str, Value)], fields: &[(&str, Value)]) -> Patch<Vec<Value>> {
+    let step = |op: &'static str| move |(path, value): &(&str, Value)| json!({"op": op, "path": path, "value": value});
+    Patch::Merge(tests.iter().map(step("test")).chain(fields.iter().map(step("add"))).collect())
+}
+
+fn as_json_patch(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
+    request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
+    request
 }
 
 fn as_dlock() -> PostParams {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::time::CLOCK_TRUST;
 use crate::api::{
-    Bookmark, Claim, DayTally, HISTORY_REACH, HistoryPart, HoldRecord, Journal, Lock, LockPast, MAX_LISTED_FREEZES,
+    Bookmark, Claim, DayTally, FreezeRecord, HISTORY_REACH, HistoryPart, HoldRecord, Journal, Lock, LockPast,
     MAX_LISTED_HOLDS, Tally, reason, text,
 };
 
@@ -200,7 +200,7 @@ impl LockPast {
             lost.ended_at.get_or_insert(journal.changed_at);
         }
         self.freezes.sort_by_key(|freeze| freeze.frozen_at);
-        keep_last(&mut self.freezes, MAX_LISTED_FREEZES);
+        FreezeRecord::keep_last(&mut self.freezes);
     }
 
     fn list_at_most(&mut self, most: usize) {
@@ -219,7 +219,7 @@ impl LockPast {
     /// The lightest is dropped first. So names that are used once cannot push out a lock that people rely on.
     fn weight(&self) -> (bool, bool, bool) {
         let is_reused = self.holds.len() as u64 + self.unlisted().holds > 1;
-        (self.applied, is_reused, self.holds.iter().any(HoldRecord::is_unusual))
+        (self.applied, is_reused, self.holds.iter().any(|hold| hold.is_unusual() || hold.freeze_override.is_some()))
     }
 
     fn bytes(&self) -> usize {

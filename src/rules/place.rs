@@ -21,6 +21,8 @@ pub struct Place {
 pub(super) struct Arrival(Timestamp, u64, String);
 
 impl Arrival {
+    pub const FIRST: Self = Self(Timestamp::MIN, 0, String::new());
+
     pub fn uid(&self) -> &str {
         &self.2
     }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::settings::LockId;
 use crate::api::{
-    BackendKey, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, DoneKey, Job, Lock, LockClaimSpec,
-    LockClaimStatus, Origin, Pod, PodGrant, PodId, Progress, Recall, Unrecovered,
+    BackendKey, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, DoneKey, GroupRecord, Highest, Job,
+    Lock, LockClaimSpec, LockClaimStatus, Origin, Pod, PodGrant, PodId, Progress, Recall, Unrecovered,
 };
 
 /// What a watch shows. Each resource's facts come in the API server's order, however late.
@@ -56,6 +56,8 @@ pub enum Target {
     DoneKeys,
     /// Whether the work of this key is done.
     DoneKey(String),
+    /// The `sequence` of the claim with this UID.
+    Sequence(String),
     /// The namespace of the claim, or of the lock, with this UID.
     Namespace(String),
 }
@@ -104,6 +106,8 @@ pub enum Request {
     WriteLock { lock: Arc<Lock>, status: DistributedLockStatus },
     /// Replace or remove the lock's annotation of the holds that await recovery.
     NoteUnrecovered { lock: Arc<Lock>, record: Option<Unrecovered> },
+    /// Remove the lock's annotations that let the claims with these UIDs pass a freeze.
+    DropOverrides { lock: Arc<Lock>, uids: Vec<String> },
     /// Delete the lock.
     DeleteLock(Arc<Lock>),
     /// Read a claim, past every cache.
@@ -144,6 +148,10 @@ pub enum Request {
     StoreDoneKey(Box<DoneKey>),
     /// [Retract](crate::api::DoneKeysPart::retract) this key.
     RetractDoneKey(Box<DoneKey>),
+    /// [Compare](crate::api::DoneKeysPart::compare) a number with the highest of its group, past every cache.
+    ReadSequence(Box<GroupRecord>),
+    /// The same, in the swap that [raises](crate::api::DoneKeysPart::raise) the highest.
+    RaiseSequence(Box<GroupRecord>),
     /// Read a namespace, past every cache. One that is being deleted counts as missing.
     ReadNamespace(String),
 }
@@ -161,6 +169,7 @@ impl Request {
                 | Self::ReadJob { .. }
                 | Self::ReadOffset
                 | Self::ReadDoneKey(_)
+                | Self::ReadSequence(_)
                 | Self::ReadNamespace(_)
         )
     }
@@ -225,6 +234,8 @@ pub enum Answer {
     Offset(u64),
     /// What the namespace's done keys say.
     Recall(Recall),
+    /// How a number compares with the highest of its group.
+    Highest(Highest),
     /// The namespace of that name was created at this time.
     Namespace(Timestamp),
     /// The object, or the key, does not exist.

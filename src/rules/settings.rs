@@ -82,13 +82,13 @@ pub struct BackendPolicy {
 
 /// Why something is not granted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Why {
-    pub reason: &'static str,
-    pub message: String,
+pub struct Why {
+    pub(super) reason: &'static str,
+    pub(super) message: String,
 }
 
 impl Why {
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+    pub(super) fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
     }
 }

@@ -30,6 +30,8 @@ pub fn check(world: &mut World, line: &str) -> Result<(), String> {
         ["lock", "unprotected"] => holds(lock.as_ref().is_some_and(|lock| !lock.is_protected()), lock),
         ["lock", "protected"] => holds(lock.as_ref().is_some_and(|lock| lock.is_protected()), lock),
         ["lock", "says"] => holds(status.ready().is_some_and(|ready| ready.message.contains(text)), status.ready()),
+        ["lock", "ready", wanted] => equal(status.ready().map_or("none", |it| &it.status), wanted),
+        ["lock", "overrides", count] => equal(lock.map_or(0, |lock| lock.overrides.len()).to_string(), count),
         ["lock", "acquired", wanted] => {
             let acquired = Condition::find(&status.conditions, Condition::ACQUIRED);
             equal(acquired.map_or("none".to_owned(), |it| format!("{}/{}", it.status, it.reason)), wanted)

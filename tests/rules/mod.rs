@@ -9,6 +9,7 @@ mod history;
 mod races;
 mod steps;
 mod tokens;
+mod waits;
 mod work;
 mod world;
 
@@ -51,6 +52,7 @@ scenarios!(
     ahead,
     backend,
     cost,
+    deadlocks,
     expiry,
     freeze,
     holder,
@@ -60,12 +62,14 @@ scenarios!(
     memory,
     newest,
     once,
+    overrides,
     pods,
     pools,
     queue,
     recovery,
     reentry,
     revocation,
+    sequence,
     several_locks,
     strain,
     ttl,

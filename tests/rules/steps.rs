@@ -21,6 +21,13 @@ pub fn step(world: &mut World, line: &str) {
         ["freeze"] => world.server.freeze(None, now),
         ["freeze", "until", time] => world.server.freeze(Some(time.parse::<Span>().unwrap().get()), now),
         ["unfreeze"] => world.server.unfreeze(now),
+        ["freeze", "too"] => world.server.freeze_too(None, now),
+        ["freeze", "too", "until", time] => world.server.freeze_too(Some(time.parse::<Span>().unwrap().get()), now),
+        ["unfreeze", "too"] => world.server.unfreeze_too(now),
+        ["override", holder] => world.server.record_override(&name(world, holder)),
+        ["take", "back", holder] => world.server.revoke_through_lock(&name(world, holder)),
+        ["break", "claim", holder] => world.server.break_claim(&name(world, holder)),
+        ["forget", "group", group] => world.server.forget_group(group),
         ["restore", "namespace"] => world.server.restore_namespace(now),
         ["delete", "namespace", namespace] => world.server.delete_namespace(namespace),
         ["delete", "lock"] => world.server.delete_lock(),
@@ -99,6 +106,8 @@ pub fn step(world: &mut World, line: &str) {
         ["pod", pod, "cannot-pull"] => world.server.set_pod_life(pod, PodLife::Pending("ErrImagePull")),
         ["pod", pod, "ends"] => world.server.set_pod_life(pod, PodLife::Finished),
         ["pod", pod, "is-stopping"] => world.server.set_pod_life(pod, PodLife::Stopping),
+        ["pod", pod, "is-evicted"] => world.server.set_pod_life(pod, PodLife::Terminating(world.now().wall)),
+        ["pod", pod, "restarts"] => world.server.set_pod_life(pod, PodLife::Restarting),
         ["pod", pod, "loses-node"] => world.server.set_pod_life(pod, PodLife::NodeLost),
         ["pod", pod, "is-deleted-unscheduled"] => world.server.set_pod_life(pod, PodLife::NeverScheduled),
         ["pod", pod, "is-force-deleted"] => world.server.set_pod_life(pod, PodLife::ForceDeleted),
@@ -144,6 +153,7 @@ pub fn step(world: &mut World, line: &str) {
         ["refuse", "offset"] => world.refused = Some(|target| *target == Target::Offset),
         ["refuse", "storing"] => world.refused = Some(|target| *target == Target::DoneKeys),
         ["refuse", "recalling"] => world.refused = Some(|target| matches!(target, Target::DoneKey(_))),
+        ["refuse", "sequences"] => world.refused = Some(|target| matches!(target, Target::Sequence(_))),
         ["heal"] => (world.failing, world.refused) = (None, None),
         ["outage", "ends"] => {
             let now = world.now();
@@ -173,10 +183,11 @@ fn set_unknown_field(world: &mut World, field: Option<&str>) {
     });
 }
 
-/// `more` names its further locks.
+/// `more` names its further locks, and `index` is its completion index.
 fn create_pod(world: &mut World, name: &str, fields: Value) {
     let more: Vec<&str> = fields["more"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     world.server.create_pod(name, claim_spec(world, fields.clone()), &more, world.time);
+    fields["index"].as_u64().into_iter().for_each(|index| world.server.set_pod_index(name, index as u32));
 }
 
 /// `reenters`, `pod` and `job` are given by name alone.

@@ -1,15 +1,22 @@
 //! `dlock break`: takes a lock from its holders.
 
+mod choice;
 mod words;
 
-use std::{collections::HashSet, future::pending, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    future::pending,
+    time::Duration,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use self::choice::Choice;
 use super::{
-    args::{claim_name, lock_name, reason, span},
+    args::{lock_name, reason, span},
     exit::{Code, Failure},
     global::Global,
     no_such_lock,
@@ -45,9 +52,8 @@ pub struct Args {
     /// Free the lock at once, even if a holder is still working
     #[arg(long)]
     now: bool,
-    /// Break only this claim's hold, and the claims that re-entered it
-    #[arg(long, value_parser = claim_name)]
-    claim: Option<String>,
+    #[command(flatten)]
+    choice: Choice,
     /// Delete the Pods that hold it, with your own rights. A Job's new Pods queue again
     #[arg(long)]
     delete_pod: bool,
@@ -61,7 +67,7 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let Some(inspection) = once_listed(&client, &args.lock).await? else {
         return output::print(no_such_lock::explain(&client, global, &args.lock, false).await);
     };
-    let holds = chosen_holds(&args, &inspection)?;
+    let holds = args.choice.holds(&args.lock, &inspection.lock)?;
     if holds.is_empty() {
         let status = &inspection.lock.status;
         if let Some(ready) = status.external_holder.as_ref().and(status.ready()) {
@@ -69,7 +75,12 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
             let message = format!("dlock never deletes a backend key that others hold: {advice}. {}", ready.message);
             return Err(Failure::new(Code::Busy, message));
         }
-        return output::print(printable(&format!("nothing to break: {} has no holder", args.lock)));
+        let later = status.holder.as_ref().map(|holder| format!(" with such a token. {holder} got it later"));
+        return output::print(printable(&format!(
+            "nothing to break: {} has no holder{}",
+            args.lock,
+            later.unwrap_or_default()
+        )));
     }
     let by = client.user_name().await;
     let mut breaker = Breaker { args: &args, global, client, by, holds, handled: HashSet::new(), said: HashSet::new() };
@@ -96,23 +107,6 @@ async fn once_listed(client: &Client, lock: &str) -> Result<Option<Inspection>, 
             return Ok(inspection);
         }
         sleep(POLL).await;
-    }
-}
-
-/// The holds to end. Whoever gets the lock next is not among them.
-fn chosen_holds(args: &Args, inspection: &Inspection) -> Result<HashSet<String>, Failure> {
-    let entries = inspection.lock.status.holders.iter();
-    let chosen = entries.filter(|entry| args.claim.as_ref().is_none_or(|name| *name == entry.claim));
-    let holds: HashSet<_> = chosen.map(|entry| entry.hold().to_owned()).collect();
-    match &args.claim {
-        Some(name) if holds.is_empty() => Err(Failure::new(
-            Code::Usage,
-            format!(
-                "no claim {name} holds {}: `dlock status` lists the holders, and `dlock release` removes a waiter",
-                args.lock
-            ),
-        )),
-        _ => Ok(holds),
     }
 }
 
@@ -143,8 +137,7 @@ impl Breaker<'_> {
     }
 
     fn step(&self, entry: &Entry) -> Step {
-        let unrecovered = entry.ended.as_ref().is_some_and(|end| end.awaiting_recovery);
-        if self.args.now || unrecovered {
+        if self.args.now || entry.awaits_recovery() {
             Step::Delete
         } else if self.args.delete_pod && entry.job.is_some() && entry.revoked.is_some() {
             Step::DeleteLastPods
@@ -157,59 +150,106 @@ impl Breaker<'_> {
     async fn act(&mut self, inspection: &Inspection) -> Result<bool, Failure> {
         let key = |target: &Holding| (target.entry.uid.clone(), self.step(&target.entry));
         let due: Vec<_> = self.targets(inspection).filter(|target| !self.handled.contains(&key(target))).collect();
-        if self.args.now && !due.is_empty() {
-            self.mark_broken(inspection).await?;
-        }
-        let steps = stream::iter(&due).map(|target| self.end(target));
-        steps.buffer_unordered(PARALLEL_WRITES).try_collect::<()>().await?;
-        let taken: Vec<_> = due.iter().map(|target| key(target)).collect();
+        let is_marked = self.args.now && !due.is_empty() && self.mark_broken(inspection, &due).await?;
+        let steps = stream::iter(&due).map(async |target| Ok::<_, Error>((*target, self.end_claim(target).await?)));
+        let denials: Vec<_> = steps.buffer_unordered(PARALLEL_WRITES).try_collect().await?;
+        let denials = denials.into_iter().filter_map(|(target, denial)| Some((target, denial?)));
+        let put_off = if is_marked { Vec::new() } else { self.end_through_lock(inspection, denials.collect()).await? };
+        self.delete_pods(&due).await?;
+        let taken: Vec<_> = due.iter().filter(|it| !put_off.contains(&&it.entry.uid)).map(|it| key(it)).collect();
         self.handled.extend(taken);
         Ok(!due.is_empty())
     }
 
-    /// Tells the operator to drop the entries with their claims. Plain holds go without, so a user can break them.
-    async fn mark_broken(&self, inspection: &Inspection) -> Result<(), Failure> {
+    /// Tells the operator to drop the entries, and says whether it may. Plain holds go without, so a user can break them.
+    async fn mark_broken(&self, inspection: &Inspection, due: &[&Holding]) -> Result<bool, Failure> {
         let lock = &inspection.lock;
-        let earlier = lock.broken.iter().filter(|uid| lock.status.entry(uid).is_some());
-        let mut uids: Vec<_> =
-            earlier.chain(self.targets(inspection).map(|target| &target.entry.uid)).cloned().collect();
-        uids.sort();
-        uids.dedup();
-        let why = json!(Revocation { by: self.by.clone(), reason: self.args.reason.clone() }).to_string();
-        let annotations = json!({api::BREAK_ANNOTATION: uids.join(","), api::BREAK_REASON_ANNOTATION: why});
-        let patch = json!({"metadata": {"annotations": annotations}});
-        let marked = self.client.patch_if_present(Resource::Locks.stored(&lock.meta), &lock.meta.uid, patch).await;
-        match (marked, self.targets(inspection).find_map(|target| outlives_claim(&target.entry))) {
-            (Err(Error::Forbidden { .. }), None) => Ok(()),
+        let marked = self.mark(lock, (api::BREAK_ANNOTATION, &lock.broken), due).await;
+        match (marked, due.iter().find_map(|target| outlives_claim(&target.entry))) {
+            (Err(Error::Forbidden { .. }), None) => Ok(false),
             (Err(Error::Forbidden { .. }), Some(what)) => {
-                let has_other_way = !self.targets(inspection).any(|target| target.entry.has_lost_claim());
+                let has_other_way = !due.iter().any(|target| target.entry.has_lost_claim());
                 let (namespace, or) = (&lock.meta.namespace, cell_if(has_other_way, ", or break without --now"));
                 let message = format!("overriding {what} needs the role dlock-admin in {namespace}: ask for it{or}");
                 Err(Failure::new(Code::Forbidden, message))
             }
-            (marked, _) => Ok(marked?),
+            (marked, _) => Ok(marked.map(|()| true)?),
         }
     }
 
-    async fn end(&self, Holding { entry, claim }: &Holding) -> Result<(), Error> {
-        let object = Resource::Claims.object(&entry.namespace, &entry.claim);
-        if entry.ended.is_none() && claim.as_ref().is_none_or(|claim| claim.spec.revoke.is_none()) {
-            let metadata = json!({"annotations": {api::REVOKED_BY_ANNOTATION: self.by}});
-            let patch = json!({"metadata": metadata, "spec": {"revoke": self.args.reason}});
-            self.client.patch_if_present(object, &entry.uid, patch).await?;
+    /// The owner of a lock needs no right to the claims. Gives the UIDs whose recovery must wait for their delay.
+    async fn end_through_lock<'i>(
+        &self,
+        inspection: &Inspection,
+        denials: Vec<(&'i Holding, Error)>,
+    ) -> Result<Vec<&'i String>, Error> {
+        let (lock, targets) = (&inspection.lock, denials.iter().map(|(target, _)| *target));
+        let (to_delete, to_revoke): (Vec<_>, Vec<_>) = targets.partition(|it| self.step(&it.entry) == Step::Delete);
+        let is_resting = |it: &&Holding| {
+            !self.args.now && status::rest_end(&it.entry).is_some_and(|(end, _)| Timestamp::now() < end)
+        };
+        let (resting, to_delete): (Vec<_>, Vec<_>) = to_delete.into_iter().partition(is_resting);
+        for (annotation, targets) in
+            [((api::REVOKE_ANNOTATION, &lock.revoked), to_revoke), ((api::BREAK_ANNOTATION, &lock.broken), to_delete)]
+        {
+            match self.mark(lock, annotation, &targets).await {
+                Err(Error::Forbidden { .. }) => return Err(denials[0].1.clone()),
+                marked => marked?,
+            }
         }
-        if self.args.delete_pod && entry.ended.is_none() {
-            let deletions = stream::iter(remedy::pods(entry)).map(async |pod| {
-                self.client.delete_if_present(Resource::Pods.object(&entry.namespace, &pod.name), &pod.uid).await
-            });
-            deletions.buffer_unordered(PARALLEL_WRITES).try_collect::<()>().await?;
+        Ok(resting.into_iter().map(|target| &target.entry.uid).collect())
+    }
+
+    /// Adds the targets to those that an annotation of the lock names.
+    async fn mark(
+        &self,
+        lock: &Lock,
+        (annotation, earlier): (&str, &Vec<String>),
+        targets: &[&Holding],
+    ) -> Result<(), Error> {
+        if targets.is_empty() {
+            return Ok(());
         }
-        match self.step(entry) {
-            // Its namespace may be gone, and the caller's rights there with it.
-            Step::Delete if entry.has_lost_claim() => Ok(()),
-            Step::Delete => self.client.delete_if_present(object, &entry.uid).await,
-            Step::Revoke | Step::DeleteLastPods => Ok(()),
+        let earlier = earlier.iter().filter(|uid| lock.status.entry(uid).is_some());
+        let uids: BTreeSet<_> =
+            earlier.chain(targets.iter().map(|target| &target.entry.uid)).map(String::as_str).collect();
+        let why = json!(Revocation { by: self.by.clone(), reason: self.args.reason.clone() }).to_string();
+        let annotations = json!({annotation: Vec::from_iter(uids).join(","), api::BREAK_REASON_ANNOTATION: why});
+        let patch = json!({"metadata": {"annotations": annotations}});
+        self.client.patch_if_present(Resource::Locks.stored(&lock.meta), &lock.meta.uid, patch).await
+    }
+
+    /// Gives the denial, if the caller has no right to the claim.
+    async fn end_claim(&self, Holding { entry, claim }: &Holding) -> Result<Option<Error>, Error> {
+        let (object, reason) = (Resource::Claims.object(&entry.namespace, &entry.claim), &self.args.reason);
+        let ended = async {
+            if entry.ended.is_none() && (self.args.now || claim.as_ref().is_none_or(|it| it.spec.revoke.is_none())) {
+                let mut annotations = json!({api::REVOKED_BY_ANNOTATION: self.by});
+                if self.args.now {
+                    annotations[api::BROKEN_ANNOTATION] = json!(reason);
+                }
+                let patch = json!({"metadata": {"annotations": annotations}, "spec": {"revoke": reason}});
+                self.client.patch_if_present(object, &entry.uid, patch).await?;
+            }
+            match self.step(entry) {
+                // Its namespace may be gone, and the caller's rights there with it.
+                Step::Delete if !entry.has_lost_claim() => self.client.delete_if_present(object, &entry.uid).await,
+                _ => Ok(()),
+            }
+        };
+        match ended.await {
+            Err(denial @ Error::Forbidden { .. }) => Ok(Some(denial)),
+            ended => ended.map(|()| None),
         }
+    }
+
+    async fn delete_pods(&self, targets: &[&Holding]) -> Result<(), Error> {
+        let entries = targets.iter().map(|it| &it.entry).filter(|entry| self.args.delete_pod && entry.ended.is_none());
+        let pods = entries.flat_map(|entry| remedy::pods(entry).into_iter().map(move |pod| (&entry.namespace, pod)));
+        let deletions = stream::iter(pods).map(async |(namespace, pod)| {
+            self.client.delete_if_present(Resource::Pods.object(namespace, &pod.name), &pod.uid).await
+        });
+        deletions.buffer_unordered(PARALLEL_WRITES).try_collect().await
     }
 
     async fn until_free(&mut self) -> Result<(), Failure> {

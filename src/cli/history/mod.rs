@@ -106,9 +106,11 @@ fn holds(History { running, holds, .. }: &History, width: Width) -> String {
     cell_if(!(running.is_empty() && holds.is_empty()), table(headings, rows, width))
 }
 
-fn why(HoldRecord { by, reason, .. }: &HoldRecord) -> String {
-    let by = by.as_ref().map(|by| format!("by {by}: ")).unwrap_or_default();
-    reason.as_ref().map(|reason| format!("{by}{reason}")).unwrap_or_default()
+fn why(HoldRecord { by, reason, freeze_override, .. }: &HoldRecord) -> String {
+    let signed =
+        |by: &Option<String>, reason: &String| by.as_ref().map_or(reason.clone(), |by| format!("by {by}: {reason}"));
+    let passed = freeze_override.as_ref().map(|it| format!("freeze overridden ({})", signed(&it.by, &it.reason)));
+    reason.as_ref().map(|reason| signed(by, reason)).into_iter().chain(passed).collect::<Vec<_>>().join("; ")
 }
 
 fn frozen(History { freezes, .. }: &History, width: Width) -> String {

@@ -54,15 +54,18 @@ fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
         ("Problem", left_undone(view)),
     ];
     if let Some(ready) = obstacle(lock) {
-        lines.push((if ready.holds() { "Why" } else { "Problem" }, ready.message.clone()));
+        lines.push((if lock.status.needing_person().is_some() { "Problem" } else { "Why" }, ready.message.clone()));
     }
-    // No operator may have seen it yet.
-    if let Some(freeze) = lock.freeze().filter(|_| lock.status.frozen().is_none()) {
-        lines.push(("Why", format!("Frozen {}.", freeze.describe())));
-    } else if let Some(over) = lock.spec.frozen.as_ref().filter(|_| lock.freeze().is_none()) {
-        lines.push(("Earlier", format!("Frozen {}. That time has passed.", over.describe())));
+    // No operator may have seen them yet, and the condition names only the first few.
+    let told = obstacle(lock).map_or("", |ready| &ready.message);
+    for freeze in lock.spec.all_freezes() {
+        match lock.freezes().any(|standing| standing == freeze) {
+            true if told.contains(&freeze.describe()) => {}
+            true => lines.push(("Why", format!("Frozen {}.", freeze.describe()))),
+            false => lines.push(("Earlier", format!("Frozen {}. That time has passed.", freeze.describe()))),
+        }
     }
-    if lock.meta.deleting && lock.freeze().is_some() {
+    if lock.meta.deleting && lock.freezes().next().is_some() {
         lines.push(("Deleted", "It stays until the freeze ends, and then goes with its policy.".to_owned()));
     }
     if let Some(stranger) = &lock.status.external_holder {
@@ -146,9 +149,9 @@ fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], widt
             pod_names(entry),
             claim.filter(|claim| entry.ended.is_none() && claim.spec.pod.is_none()).map(ttl).unwrap_or_default(),
             entry.token.to_string(),
-            claim_name(lock, &entry.namespace, &entry.claim),
+            remedy::claim_argument(&lock.meta.namespace, &entry.namespace, &entry.claim),
             claim.and_then(|claim| claim.spec.once.clone()).unwrap_or_default(),
-            claim.and_then(|claim| claim.spec.supersede.clone()).unwrap_or_default(),
+            claim.map(group).unwrap_or_default(),
             claim.and_then(|claim| claim.spec.note.clone()).unwrap_or_default(),
         ]
     });
@@ -169,8 +172,8 @@ fn share(mode: Mode, permits: u32) -> String {
     }
 }
 
-fn claim_name(lock: &Lock, namespace: &str, name: &str) -> String {
-    if namespace == lock.meta.namespace { name.to_owned() } else { format!("{namespace}/{name}") }
+fn group(Claim { spec, .. }: &Claim) -> String {
+    spec.supersede.iter().cloned().chain(spec.sequence.map(|number| format!(" #{number}"))).collect()
 }
 
 fn queue(Inspection { lock, queue, .. }: &Inspection, width: Width) -> String {
@@ -191,9 +194,9 @@ fn queue(Inspection { lock, queue, .. }: &Inspection, width: Width) -> String {
             cell_if(claim.spec.priority != 0, claim.spec.priority),
             why.to_owned(),
             pod.map(|pod| pod.name.clone()).unwrap_or_default(),
-            claim_name(lock, &claim.meta.namespace, &claim.meta.name),
+            remedy::claim_argument(&lock.meta.namespace, &claim.meta.namespace, &claim.meta.name),
             claim.spec.once.clone().unwrap_or_default(),
-            claim.spec.supersede.clone().unwrap_or_default(),
+            group(claim),
             claim.spec.note.clone().unwrap_or_default(),
         ]
     });

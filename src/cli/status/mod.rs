@@ -5,6 +5,7 @@ mod detail;
 mod facts;
 mod lookout;
 mod overview;
+mod stuck;
 
 use std::{
     io::{self, IsTerminal},
@@ -16,7 +17,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
-pub use self::facts::{pod_names, state};
+pub use self::facts::{pod_names, rest_end, state};
 use self::lookout::{Lookout, View, tell_busy_from_absent};
 use super::{
     args::lock_name,
@@ -44,6 +45,9 @@ pub struct Args {
     /// Look in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
+    /// List only the locks that need a person
+    #[arg(long, conflicts_with = "lock")]
+    stuck: bool,
     /// Show it again whenever it changes
     #[arg(short, long)]
     watch: bool,
@@ -72,6 +76,7 @@ async fn look_until_sure(args: &Args, client: &Client, lookout: &mut Lookout) ->
         let mut locks = lookout.look(client, read(args, client).await?).await;
         if !lookout.needs_another_look() {
             tell_busy_from_absent(client, &mut locks).await;
+            locks.retain(|lock| !args.stuck || stuck::why(lock).is_some());
             return Ok(locks);
         }
         sleep(SECOND_LOOK.max(started.elapsed())).await;
@@ -144,6 +149,7 @@ struct Report<'a> {
     common: LockReport,
     exists: bool,
     reason: Option<&'a str>,
+    stuck: bool,
     #[serde(serialize_with = "with_token_text")]
     history: &'a [PastHold],
 }
@@ -154,7 +160,8 @@ impl<'a> Report<'a> {
         Self {
             common: LockReport::of(inspection),
             exists: inspection.exists(),
-            reason: view.reason(),
+            reason: stuck::why(view).or(view.reason()),
+            stuck: stuck::why(view).is_some(),
             history: &inspection.lock.status.history,
         }
     }
@@ -179,6 +186,14 @@ async fn render(args: &Args, global: &Global, client: &Client, locks: &[View], m
             missing.insert(no_such_lock::explain(client, global, text, args.all_namespaces).await).clone()
         }
         (_, Some(_)) => locks.iter().map(|lock| detail::render(lock, global, width)).collect::<Vec<_>>().join("\n\n\n"),
+        (_, None) if locks.is_empty() && args.stuck => {
+            let place = if args.all_namespaces {
+                "any namespace".to_owned()
+            } else {
+                format!("namespace {}", client.namespace())
+            };
+            format!("No lock in {place} needs a person.")
+        }
         (_, None) if is_unknown && args.all_namespaces => "No locks in any namespace.".to_owned(),
         (_, None) if is_unknown => format!("No locks in namespace {}. -A looks in all namespaces.", client.namespace()),
         (_, None) => overview::render(locks, args.all_namespaces, width),

@@ -3,6 +3,7 @@
 use super::{
     facts::{phase, taken},
     lookout::View,
+    stuck,
 };
 use crate::{
     api::text::brief,
@@ -14,6 +15,10 @@ use crate::{
 };
 
 const NOTE_BYTES: usize = 60;
+
+fn why(view: &View) -> Option<&str> {
+    stuck::why(view).or(view.reason())
+}
 
 pub fn render(locks: &[View], with_namespace: bool, width: Width) -> String {
     let rows = locks.iter().map(|view| {
@@ -29,13 +34,13 @@ pub fn render(locks: &[View], with_namespace: bool, width: Width) -> String {
             oldest.map(|holding| since(holding.entry.acquired_at)).unwrap_or_default(),
             inspection.queue.len().to_string(),
             taken(&inspection.lock),
-            view.reason().unwrap_or_default().to_owned(),
+            why(view).unwrap_or_default().to_owned(),
             brief(note.unwrap_or_default(), NOTE_BYTES),
         ]
     });
     let mut text =
         table(["NAMESPACE", "LOCK", "PHASE", "HOLDER", "HELD-FOR", "WAITING", "TAKEN", "WHY", "NOTE"], rows, width);
-    if locks.iter().any(|view| view.reason().is_some()) {
+    if locks.iter().any(|view| why(view).is_some()) {
         let more = width.wrap("", "`dlock status LOCK` explains why, and gives the command that would free it.");
         text = format!("{text}\n\n{more}");
     }

@@ -1,6 +1,8 @@
 //! Which claims may queue at all, and which could ever be granted.
 
-use super::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, pool, queue::Standing};
+use super::{
+    freeze, knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, once, pool, queue::Standing, sequence,
+};
 use crate::{
     api::{Claim, Fault, Lock, Mode, Origin, Recovery, reason, text},
     rules::{
@@ -25,8 +27,13 @@ pub fn objection(known: &Knowledge, claim: &Claim) -> Option<Why> {
     if let Some(why) = &claim.spec.revoke {
         return Some(Why::new(reason::REVOKED, format!("Revoked before the grant: {}", text::brief(why, 1024))));
     }
+    if let Err(mistake) = claim.spec.check_expanded() {
+        return Some(Why::new(reason::INVALID, format!("In {mistake}.")));
+    }
     let lock = known.stored_lock();
-    if let Some(why) = lock.and_then(|lock| pool::objection(claim, lock)).or_else(|| once::objection(known, claim)) {
+    let verdict = || known.claims.get(&claim.meta.uid)?.verdict().cloned();
+    let remembered = || once::objection(known, claim).or_else(|| sequence::objection(known, claim));
+    if let Some(why) = lock.and_then(|lock| pool::objection(claim, lock)).or_else(remembered).or_else(verdict) {
         return Some(why);
     }
     let lock = lock?;
@@ -57,7 +64,13 @@ pub fn not_understood(claim: &Claim) -> Option<Why> {
 pub fn is_candidate(known: &Knowledge, claim: &Claim) -> bool {
     claim.spec.abandon.is_none()
         && objection(known, claim).is_none()
+        && !freeze::awaits_record(known, claim)
         && matches!(known.pulse(claim), Pulse::Alive | Pulse::Unknown)
+}
+
+/// Whether its key or its number is yet to be looked up. Until then it gets no answer, and has no effect.
+pub fn awaits_lookup(waiter: &KnownClaim) -> bool {
+    (waiter.claim().spec.once.is_some() && waiter.recalled().is_none()) || sequence::awaits_read(waiter)
 }
 
 pub fn first_candidate(known: &Knowledge) -> Option<&KnownClaim> {

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     api::{Claim, Entry, Lock, PodId},
-    rules::{Answer, Fact, Now, Target},
+    rules::{Answer, Fact, Now, Target, settings::Why},
 };
 
 /// After this many failures in a row, the lock says that a claim cannot be written.
@@ -124,6 +124,15 @@ impl Inputs<'_> {
                 }
             }
             Target::DoneKey(key) => self.answer_done_key(key, answer),
+            Target::Sequence(uid) => {
+                if let Some(compared) = self.known.sequences.take_answer(uid, answer) {
+                    self.known.claims.change(uid, |waiter| waiter.compare(compared));
+                    self.mark_due_with_its_group(uid);
+                }
+                if self.known.claims.get(uid).is_none() {
+                    self.schedule.forget_failures(target);
+                }
+            }
             Target::Namespace(uid) => {
                 self.known.namespaces.take_answer(uid, &answer);
                 if self.known.stored_lock().is_some_and(|lock| lock.meta.uid == *uid) && pause.is_none() {
@@ -141,6 +150,11 @@ impl Inputs<'_> {
             }
         }
         self.mark_due(target);
+    }
+
+    pub fn take_verdict(&mut self, uid: &str, why: Why) {
+        self.known.claims.change(uid, |waiter| waiter.set_verdict(why));
+        self.due.add(self.known, uid);
     }
 
     pub fn note_outage_over(&mut self) {
@@ -245,9 +259,12 @@ impl Inputs<'_> {
     }
 
     fn mark_due_with_its_group(&mut self, uid: &str) {
-        if let Some(earlier) = self.known.claims.get(uid).and_then(|it| self.known.claims.groups().just_before(it)) {
-            self.due.add(self.known, earlier);
-        }
+        let claims = &self.known.claims;
+        claims
+            .get(uid)
+            .into_iter()
+            .flat_map(|it| claims.groups().neighbours(it))
+            .for_each(|it| self.due.add(self.known, it));
         self.due.add(self.known, uid);
     }
 
@@ -298,6 +315,7 @@ impl Inputs<'_> {
         let Some(subject) = self.known.claims.get(&uid) else { return };
         let (claim, surplus) = (subject.claim(), self.known.refusals.note(subject));
         let lifelines = Lifeline::bearing_on(claim);
+        self.known.sequences.note_claim(subject);
         if before != Some(milestones(claim)) {
             self.known.lock.note_newer_claim(&uid);
         }
@@ -332,6 +350,8 @@ impl Inputs<'_> {
             Lifeline::bearing_on(dropped.claim()).for_each(|lifeline| self.mark_lifeline_due(lifeline));
         }
         self.known.lock.forget_claim(uid);
+        self.known.sequences.forget(uid);
+        self.schedule.forget_failures(&Target::Sequence(uid.to_owned()));
         let target = Target::Claim(uid.to_owned());
         self.forget_failures(&target);
         self.schedule.set_alarm(&target, None);
@@ -358,13 +378,18 @@ impl Inputs<'_> {
         self.known.lifelines.holder.note_lock(old, new);
 
         fn policy(lock: Option<&Lock>) -> Option<impl PartialEq> {
-            lock.map(|lock| (&lock.meta.uid, lock.meta.generation, &lock.fault, lock.status.frozen().is_some()))
+            lock.map(|Lock { meta, fault, status, overrides, .. }| {
+                (&meta.uid, meta.generation, fault, status.frozen().is_some(), &status.freezes_over, overrides)
+            })
         }
         if policy(old) != policy(new) || was_failing != self.known.lock.failure().is_some() {
             self.known.claims.note_policy_change();
             self.known.claims.all().for_each(|claim| self.due.add(self.known, claim.uid()));
         } else {
             self.mark_claims_due(Lifeline::Holder);
+        }
+        if old.map(|lock| &lock.broken) != new.map(|lock| &lock.broken) {
+            new.iter().flat_map(|lock| &lock.broken).for_each(|uid| self.due.add(self.known, uid));
         }
         stored_keys(new)
             .difference(&stored_keys(old))

@@ -12,6 +12,7 @@ use super::{
     known_offset::KnownOffset,
     lifeline::{Lifelines, kind::Pulse},
     refusals::Refusals,
+    sequence::Questions,
 };
 use crate::{
     api::{Claim, Entry, Lock},
@@ -28,6 +29,7 @@ pub struct Knowledge {
     pub lifelines: Lifelines,
     pub key: Key,
     pub keys: KnownKeys,
+    pub sequences: Questions,
     pub offset: KnownOffset,
     pub namespaces: KnownNamespaces,
     pub refusals: Refusals,
@@ -45,7 +47,8 @@ pub struct NamedClaim<'a> {
 
 impl Knowledge {
     pub fn new(id: LockId, settings: Arc<Settings>) -> Self {
-        let (lock, claims, lifelines, key, keys, offset, namespaces, refusals, recent_use) = Default::default();
+        let (lock, claims, lifelines, key, keys, sequences, offset, namespaces, refusals, recent_use) =
+            Default::default();
         Self {
             id,
             settings,
@@ -54,6 +57,7 @@ impl Knowledge {
             lifelines,
             key,
             keys,
+            sequences,
             offset,
             namespaces,
             refusals,

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{known_keys::Recalled, lifeline::kind::Lifeline};
+use super::{known_keys::Recalled, lifeline::kind::Lifeline, sequence::Compared};
 use crate::{
     api::{Claim, ClaimPhase, Ttl},
-    rules::{Now, Place, time::Stopwatch},
+    rules::{Now, Place, settings::Why, time::Stopwatch},
 };
 
 /// The newest version of a claim, and what its versions cannot tell.
@@ -31,6 +31,9 @@ pub struct KnownClaim {
     confirmation: Option<(u64, bool)>,
     covered: Option<Coverage>,
     recalled: Option<Box<Recalled>>,
+    compared: Option<Box<Compared>>,
+    /// Why it must be refused for what other locks show.
+    verdict: Option<Box<Why>>,
 }
 
 /// A promise to a claim that the backend key outlives.
@@ -66,6 +69,8 @@ impl KnownClaim {
             confirmation: None,
             covered: None,
             recalled: None,
+            compared: None,
+            verdict: None,
             claim,
         }
     }
@@ -142,6 +147,22 @@ impl KnownClaim {
         self.recalled = self.claim.is_queued().then(|| Box::new(recalled));
     }
 
+    pub fn compared(&self) -> Option<&Compared> {
+        self.compared.as_deref()
+    }
+
+    pub fn compare(&mut self, compared: Compared) {
+        self.compared = self.claim.is_queued().then(|| Box::new(compared));
+    }
+
+    pub fn verdict(&self) -> Option<&Why> {
+        self.verdict.as_deref()
+    }
+
+    pub fn set_verdict(&mut self, why: Why) {
+        self.verdict = Some(Box::new(why));
+    }
+
     /// Whether it was granted ahead, and then seen on the lock.
     pub fn was_listed(&self) -> bool {
         self.was_listed
@@ -172,6 +193,7 @@ impl KnownClaim {
         self.admitted |= claim.status.phase.is_some();
         self.arrived_alone = None;
         self.recalled.take_if(|_| !claim.is_queued());
+        self.compared.take_if(|_| !claim.is_queued());
         self.claim = claim;
     }
 

@@ -49,14 +49,15 @@ impl Fate {
 /// - No claim is both present and gone.
 /// - `queue` has the place of each queued claim and no other, and `admitted` counts the admitted ones among them.
 /// - `by_lifeline` has each claim under all that bears on its pulse, and nothing else.
-/// - `by_once`, `by_item` and `groups` have each queued claim with a key, an item or a group, and no other.
+/// - `by_once`, `by_item`, `groups` and `enclosed` have each queued claim with a key, an item, a group or a tie to
+///   other holds, and no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KnownClaims {
     // Boxed, because a map's first node has room for eleven, and most locks have one claim.
     present: BTreeMap<String, Box<KnownClaim>>,
     /// Kept while the lock may name them.
     gone: BTreeMap<String, Fate>,
-    /// The last versions of those that were done, revoked, abandoned or from another namespace.
+    /// The last versions of those that were done, revoked, broken, abandoned or from another namespace.
     last_of_gone: BTreeMap<String, Arc<Claim>>,
     queue: Queue,
     admitted: usize,
@@ -64,6 +65,7 @@ pub struct KnownClaims {
     by_once: BTreeSet<(String, String)>,
     by_item: BTreeMap<String, BTreeSet<Place>>,
     groups: Groups,
+    enclosed: BTreeSet<Place>,
     ahead: AheadIndex,
     /// The claims whose end an answer has shown, and the watch has not.
     ended_unwatched: Vec<String>,
@@ -100,6 +102,11 @@ impl KnownClaims {
 
     pub fn groups(&self) -> &Groups {
         &self.groups
+    }
+
+    /// The part of the queue that names other holds.
+    pub fn enclosed(&self) -> impl Iterator<Item = &KnownClaim> {
+        self.at(&self.enclosed)
     }
 
     pub fn ahead(&self) -> &AheadIndex {
@@ -222,7 +229,9 @@ impl KnownClaims {
         self.remove(uid);
         let last = last.filter(|claim| {
             let spec = &claim.spec;
-            spec.done || spec.revoke.is_some() || spec.abandon.is_some() || spec.lock_namespace.is_some()
+            spec.done
+                || claim.broken.is_some()
+                || [&spec.revoke, &spec.abandon, &spec.lock_namespace].into_iter().any(Option::is_some)
         });
         self.last_of_gone.extend(last.map(|claim| (uid.to_owned(), Arc::clone(claim))));
         let known = self.gone.entry(uid.to_owned()).or_insert(fate);
@@ -250,6 +259,9 @@ impl KnownClaims {
         {
             self.by_item.remove(item);
         }
+        if self.enclosed.remove(known.place()) && self.enclosed.is_empty() {
+            self.enclosed = BTreeSet::new();
+        }
         self.groups.remove(&known);
         self.ahead.remove(&known);
         Some(known)
@@ -265,6 +277,7 @@ impl KnownClaims {
         if let Some(item) = wanted_item(&known) {
             self.by_item.entry(item.to_owned()).or_default().insert(known.place().clone());
         }
+        self.enclosed.extend(is_enclosed(&known).then(|| known.place().clone()));
         self.groups.insert(&known);
         self.ahead.insert(&known);
         self.present.insert(known.uid().to_owned(), known);
@@ -284,6 +297,8 @@ impl KnownClaims {
         let by_item = self.by_item.iter().flat_map(|(item, places)| places.iter().map(move |place| (&**item, place)));
         let wanted: BTreeSet<_> = self.all().filter_map(|it| Some((wanted_item(it)?, it.place()))).collect();
         assert!(by_item.eq(wanted), "the index of items is wrong");
+        let enclosed: BTreeSet<_> = self.all().filter(|it| is_enclosed(it)).map(KnownClaim::place).collect();
+        assert!(self.enclosed.iter().eq(enclosed), "the index of enclosed waiters is wrong");
         let mut groups = Groups::default();
         self.all().for_each(|known| groups.insert(known));
         assert!(groups == self.groups, "the index of groups is wrong");
@@ -300,6 +315,11 @@ fn lifeline_keys(known: &KnownClaim) -> impl Iterator<Item = (Lifeline, String)>
 fn once_key(known: &KnownClaim) -> Option<(String, String)> {
     let key = known.claim().spec.once.as_ref().filter(|_| known.is_queued())?;
     Some((key.clone(), known.uid().to_owned()))
+}
+
+fn is_enclosed(known: &KnownClaim) -> bool {
+    let spec = &known.claim().spec;
+    known.is_queued() && spec.reenters.is_none() && (spec.follows.is_some() || !spec.enclosing.is_empty())
 }
 
 fn wanted_item(known: &KnownClaim) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! The one request that brings the lock object nearer to the plan.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{admission::first_candidate, freeze, knowledge::Knowledge, once, recovery};
 use crate::{
@@ -11,13 +11,15 @@ use crate::{
 /// How long counts and messages wait for a write that has to be made anyway.
 pub const LAG: Duration = Duration::from_millis(750);
 
-/// Each of its two timers is set only while its cause lasts.
+/// Each of its timers is set only while its cause lasts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct LockWriter {
     /// The lock has been idle for long enough.
     idle: Option<Duration>,
     /// The stored status has lagged behind the plan for [`LAG`].
     lag: Option<Duration>,
+    /// By its claim's UID: an override is dropped. The watch may bring that claim later than the annotation.
+    unused_overrides: BTreeMap<String, Duration>,
     was_protected: bool,
     /// Whether the last request was to create or protect the lock.
     is_preparing: bool,
@@ -27,7 +29,7 @@ pub struct LockWriter {
 
 impl LockWriter {
     pub fn next_timer(&self, now: Now) -> Option<Duration> {
-        next_timer(now.mono, [self.idle, self.lag])
+        next_timer(now.mono, [self.idle, self.lag, self.unused_overrides.values().min().copied()])
     }
 
     pub fn has_idled(&self, now: Now) -> bool {
@@ -73,6 +75,13 @@ impl LockWriter {
         self.idle = is_idle.then(|| self.idle.unwrap_or(now.mono + known.settings.timers.idle));
         self.lag = (*planned != lock.status).then(|| self.lag.unwrap_or(now.mono + LAG));
 
+        let unused = lock.overrides.keys().filter(|uid| known.claims.get(uid).is_none_or(|it| !it.is_queued()));
+        let drop_at =
+            |uid: &String| self.unused_overrides.get(uid).copied().unwrap_or(now.mono + known.settings.timers.idle);
+        self.unused_overrides = unused.map(|uid| (uid.clone(), drop_at(uid))).collect();
+        let uids: Vec<_> =
+            self.unused_overrides.iter().filter(|(_, at)| **at <= now.mono).map(|(uid, _)| uid.clone()).collect();
+
         let unrecovered = recovery::annotation(&lock);
         let is_finished = is_idle && (lock.meta.deleting || now.has_reached(self.idle));
         if !is_idle && !lock.is_protected() && !lock.meta.deleting {
@@ -86,7 +95,7 @@ impl LockWriter {
         } else if now.has_reached(self.lag) || !same_but_for_counts(&lock, planned) {
             Some(Request::WriteLock { lock, status: planned.clone() })
         } else {
-            None
+            (!uids.is_empty()).then_some(Request::DropOverrides { lock, uids })
         }
     }
 }
@@ -96,7 +105,7 @@ pub fn remembers(lock: &Lock, planned: &DistributedLockStatus, now: Now) -> bool
     let has_memory = |status: &DistributedLockStatus| {
         once::has_unsettled(lock, status) || status.holders.iter().any(Entry::is_claim_lost)
     };
-    freeze::in_force(lock, now).is_some() || has_memory(&lock.status) || has_memory(planned)
+    freeze::is_frozen(lock, now) || has_memory(&lock.status) || has_memory(planned)
 }
 
 /// A copy of a lock may have a backend that a person chose, and that a new lock would not get.
@@ -124,7 +133,7 @@ fn same_but_for_counts(lock: &Lock, new: &DistributedLockStatus) -> bool {
     fn core(status: &DistributedLockStatus) -> impl PartialEq {
         let acquired = Condition::find(&status.conditions, Condition::ACQUIRED).map(Condition::holds);
         let frozen = Condition::find(&status.conditions, Condition::FROZEN).map(|it| &it.reason);
-        let (conditions, done) = ((acquired, frozen), status.done_count);
+        let (conditions, done) = ((acquired, frozen, &status.freezes_over), status.done_count);
         (status.observed_generation, &status.holder_claim, &status.ended, &status.backend_key, done, conditions)
     }
     fn entry(entry: &Entry) -> impl PartialEq {

@@ -31,8 +31,11 @@ mod recovery;
 mod refusals;
 mod room;
 mod schedule;
+mod sequence;
+mod standoff;
 mod terms;
 mod urgency;
+mod usage;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -49,7 +52,7 @@ use self::{
     lock_writer::LockWriter,
     schedule::Schedule,
 };
-use super::{Answer, Fact, LockId, Now, Request, Settings, Target, time::next_timer};
+use super::{Answer, Fact, LockId, Now, Request, Settings, Target, settings::Why, time::next_timer};
 use crate::api::{ClaimPhase, DistributedLockSpec, Lock};
 
 /// Decides everything about one lock.
@@ -66,7 +69,7 @@ pub struct Arbiter {
 pub struct Census {
     /// Whether the lock object exists.
     pub exists: bool,
-    /// Whether its `Ready` condition is false.
+    /// Whether its `Ready` condition asks for a person.
     pub not_ready: bool,
     /// Its live holders.
     pub holders: usize,
@@ -101,6 +104,11 @@ impl Arbiter {
             self.writer.note_answer();
         }
         self.inputs(now).answer(target, answer);
+    }
+
+    /// Takes what [`Waits`](super::Waits) has found out about a waiter.
+    pub fn refuse(&mut self, uid: &str, why: Why, now: Now) {
+        self.inputs(now).take_verdict(uid, why);
     }
 
     /// The API server is back after an outage, in which no request got through and no waiter could renew.
@@ -176,7 +184,7 @@ impl Arbiter {
         let unlisted = ahead::awaiting_entry(&self.known).count().saturating_sub(lock.entries().len());
         Census {
             exists: lock.get().is_some(),
-            not_ready: lock.get().and_then(|lock| lock.status.ready()).is_some_and(|ready| !ready.holds()),
+            not_ready: lock.get().and_then(|lock| lock.status.needing_person()).is_some(),
             holders: lock.entries().iter().filter(|entry| entry.ended.is_none()).count() + unlisted,
             waiters: claims.admitted(),
             longest_wait: claims.queue().map(age).max().unwrap_or_default(),
@@ -250,14 +258,14 @@ impl Arbiter {
         }
     }
 
-    /// Asks for what is kept outside the lock: the token offset, done keys, and the fate of namespaces.
+    /// Asks for what is kept outside the lock: the token offset, done keys, the numbers of groups, and the fate of namespaces.
     fn poll_memory(&mut self, plan: &Plan, now: Now) {
         if let Some(uid) = lone::needing_offset(&self.known).map(str::to_owned)
             && self.schedule.send(Target::Offset, Request::ReadOffset)
         {
             self.known.offset.note_request(&uid);
         }
-        let Knowledge { lock, claims, keys, namespaces, .. } = &mut self.known;
+        let Knowledge { lock, claims, keys, sequences, namespaces, .. } = &mut self.known;
         let lock = lock.get().map(Arc::as_ref);
         for key in &plan.to_recall {
             if !keys.is_reading(key) {
@@ -265,6 +273,7 @@ impl Arbiter {
             }
         }
         keys.poll(lock, claims, &mut self.schedule);
+        sequences.poll(plan.to_compare.as_ref(), (lock, claims), &mut self.schedule, now);
         let remembers = lock.is_some_and(|lock| lock_writer::remembers(lock, &plan.status, now));
         namespaces.poll(lock, claims, remembers, &mut self.schedule);
     }

@@ -59,11 +59,6 @@ pub fn has_unstored(status: &DistributedLockStatus) -> bool {
     status.done.iter().any(|done| !done.stored)
 }
 
-/// Whether the waiter has a key that nobody has looked up for it. Until then it gets no answer, and has no effect.
-pub fn awaits_recall(waiter: &KnownClaim) -> bool {
-    waiter.claim().spec.once.is_some() && waiter.recalled().is_none()
-}
-
 pub fn doubt(known: &Knowledge, lock: &Lock, planned: &DistributedLockStatus, waiter: &KnownClaim) -> Option<Doubt> {
     waiter.claim().spec.once.as_ref()?;
     if has_unstored(planned) || lock.status.done.iter().any(|it| !known.keys.is_stored(it)) {

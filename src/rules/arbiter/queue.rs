@@ -13,7 +13,7 @@ pub enum Standing {
     ForItem,
     /// It waits for the lock to get more permits, or for an item to be enabled.
     NeverFits,
-    /// It is about to be refused or removed.
+    /// It is about to be refused or removed, or waits for the record of its override.
     Leaving,
 }
 

@@ -42,5 +42,15 @@ fn lost(lock: &Lock) -> impl Iterator<Item = Entry> {
 
 fn in_brief(entry: Entry) -> Entry {
     let holder = text::brief(&entry.holder, HOLDER_BYTES);
-    Entry { holder, note: None, pod: None, round: None, job: None, revocation: None, ..entry }
+    Entry {
+        holder,
+        note: None,
+        pod: None,
+        round: None,
+        job: None,
+        revocation: None,
+        freeze_override: None,
+        part_ended: None,
+        ..entry
+    }
 }

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// For the spec, the labels and annotations, the entries and the done keys. Of the other 286 KiB, the journal may take
-/// 92, pending recoveries 64, the revocations 68, and the rest of the status 32. That leaves 30 for edits.
+/// 108, pending recoveries 64, the revocations 68, and the rest of the status 34. That leaves 12 for edits.
 const ROOM: usize = 1_250 << 10;
 /// In a list, with quotes and a comma.
 const UID_BYTES: usize = 39;
@@ -110,7 +110,7 @@ impl<'a> Room<'a> {
 fn policy_bytes(lock: &Lock) -> usize {
     let owned = lock.spec.items.iter().flatten();
     let owned = owned.map(|item| ownership_bytes(&item.name, item.data.as_ref().unwrap_or(&ItemData::new())));
-    lock.metadata_bytes + json_bytes(&lock.spec) + owned.sum::<usize>()
+    lock.metadata_bytes + json_bytes(&lock.spec) + json_bytes(&lock.spec.freezes) + owned.sum::<usize>()
 }
 
 /// `metadata.managedFields` repeats an item's name and keys.
@@ -125,6 +125,8 @@ fn most_bytes(known: &Knowledge, lock: &Lock, entry: &Entry) -> usize {
     let fullest = Entry {
         revoked: Some(reason::MAX_HOLD_EXCEEDED.to_owned()),
         revocation: None,
+        // A re-entry has the room for this, whichever entry of its hold gets it.
+        part_ended: entry.reenters.as_ref().map(|_| reason::MAX_HOLD_EXCEEDED.to_owned()),
         ended: Some(End {
             outcome: Outcome::PodVanished,
             at: Timestamp::MAX,

@@ -25,7 +25,11 @@ impl Arbiter {
             Target::Pod(id) => lock.entries().iter().any(|entry| turn::names(entry, id)),
             Target::Job(_) | Target::Offset | Target::Namespace(_) => true,
             Target::DoneKeys => !lock.entries().is_empty(),
-            Target::DoneKey(_) | Target::LoneClaims(_) | Target::HolderClaim(_) | Target::PodClaim(_) => false,
+            Target::DoneKey(_)
+            | Target::Sequence(_)
+            | Target::LoneClaims(_)
+            | Target::HolderClaim(_)
+            | Target::PodClaim(_) => false,
         };
         if is_for_a_hold && failures < FAILURES_BORNE_FOR_A_HOLD {
             Urgency::Hold

@@ -111,6 +111,7 @@ fn difference(existing: &Claim, spec: &LockClaimSpec) -> Option<Error> {
             existing.spec.remember_for.as_ref().map(Span::get) != spec.remember_for.as_ref().map(Span::get),
         ),
         ("supersede", existing.spec.supersede != spec.supersede),
+        ("sequence", existing.spec.sequence != spec.sequence),
         ("preempt", existing.spec.preempt != spec.preempt),
         ("item", existing.spec.item != spec.item),
     ];

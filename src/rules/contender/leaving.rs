@@ -145,6 +145,7 @@ impl Leaving {
             Goal::Withdraw if is_taken_up => self.end(Ok(None)),
             // A retry under its name must find this answer. A new claim would be the newest.
             Goal::Withdraw if terms.naming == Naming::Chosen && claim.is_superseded() => self.end(Ok(None)),
+            Goal::Withdraw if terms.naming == Naming::Chosen && claim.status.replaceable => {}
             // Deleting it would defeat manual recovery.
             _ if claim.has_ended_uncleanly() => self.end(Ok(Error::loss_of(claim))),
             _ => {}

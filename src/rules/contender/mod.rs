@@ -45,7 +45,7 @@ use self::{
     reporting::Reporting,
     sweeping::Sweep,
     tracker::Tracker,
-    waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale_refusal, stranded},
+    waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale, stranded},
 };
 use super::time::next_timer;
 use crate::api::{Claim, ClaimPhase, Lock, Ttl};
@@ -311,7 +311,7 @@ impl Contender {
             self.sweep = Some(Sweep::new(claim.as_deref().ok(), now));
         }
         match claim {
-            Ok(claim) if is_stale_refusal(&self.terms, &claim) => {
+            Ok(claim) if is_stale(&self.terms, &claim) => {
                 Stage::Leaving(Leaving::new(Goal::Withdraw, claim, 0, PATIENCE, &self.terms, now), Sequel::FileAgain)
             }
             Ok(claim) => Stage::Waiting(Tracker::new(claim, written, now, self.terms.jitter), Waiting::new(now)),

@@ -145,9 +145,10 @@ impl Waiting {
             {
                 tracker.loss()?
             }
-            Some(ClaimPhase::Expired) if !is_chosen => return Some(Verdict::FileAgain),
+            Some(ClaimPhase::Expired) if !is_chosen || claim.status.replaceable => return Some(Verdict::FileAgain),
             Some(ClaimPhase::Expired) => {
-                let why = format!("its claim {} has expired: choose another name or key", claim.meta.name);
+                let advice = "If the lock awaits recovery, see `dlock status`. Otherwise choose another name or key";
+                let why = format!("its claim {} has expired. {advice}", claim.meta.name);
                 Error::lost(claim, claim.status.reason(), &why)
             }
             // Another attempt under this name gave up, and took the claim with it.
@@ -294,9 +295,10 @@ pub fn stranded(claim: &Claim, cause: &Error) -> Error {
     ))
 }
 
-/// Whether a claim that was found under a chosen name was turned away before. This attempt deserves its own answer,
-/// unless a newer claim has taken its place.
-pub fn is_stale_refusal(terms: &Terms, claim: &Claim) -> bool {
-    let was_turned_away = matches!(claim.status.phase, Some(ClaimPhase::Refused | ClaimPhase::Released));
-    terms.naming == Naming::Chosen && was_turned_away && !claim.is_superseded() && !claim.meta.deleting
+/// Whether a claim that was found under a chosen name is over, and needs no recovery. This attempt deserves its own
+/// answer, unless a newer claim has taken its place.
+pub fn is_stale(terms: &Terms, claim: &Claim) -> bool {
+    let is_over =
+        matches!(claim.status.phase, Some(ClaimPhase::Refused | ClaimPhase::Released)) || claim.status.replaceable;
+    terms.naming == Naming::Chosen && is_over && !claim.is_superseded() && !claim.meta.deleting
 }

@@ -102,6 +102,8 @@ mod tests {
     fn claim(generation: i64, phase: Option<ClaimPhase>, confirmed_generation: Option<i64>) -> Claim {
         Claim {
             revoked_by: None,
+            broken: None,
+            keeper: Default::default(),
             meta: Meta { generation, ..Meta::default() },
             origin: Default::default(),
             spec: LockClaimSpec::new("db"),

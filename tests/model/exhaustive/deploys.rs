@@ -84,3 +84,61 @@ fn a_freeze_runs_out_while_it_is_made_longer() {
         ],
     );
 }
+
+fn numbered(number: u64) -> LockClaimSpec {
+    LockClaimSpec { sequence: Some(number), ..deploy(patient()) }
+}
+
+#[test]
+fn a_lower_number_races_a_higher_one_that_is_done_and_gone() {
+    check(
+        1,
+        &[apply(policy())],
+        &[&[file("new", numbered(8)), release("new")], &[file("old", numbered(7))]],
+        &[
+            ("the lower loses to a finished one", |_, state| {
+                state.is_gone("new") && state.says("old", reason::SUPERSEDED)
+            }),
+            ("the lower runs first", |_, state| state.uses("old") && state.says("new", reason::QUEUED)),
+        ],
+    );
+}
+
+#[test]
+fn a_lower_number_has_its_turn_after_a_higher_one_that_it_never_met() {
+    check(
+        1,
+        &[apply(policy()), file("holder", claim())],
+        &[&[release("holder"), file("new", numbered(8)), file("old", numbered(7)), release("new")]],
+        &[("the lower loses", |_, state| state.says("old", reason::SUPERSEDED))],
+    );
+}
+
+#[test]
+fn one_freeze_ends_while_another_begins() {
+    check(
+        1,
+        &[apply(policy()), Deed::Freeze(None), file("a", patient())],
+        &[&[Deed::FreezeToo(Some(Duration::from_secs(5))), wait(6)], &[Deed::Unfreeze]],
+        &[
+            ("the waiter slips in between", |_, state| state.world.is_surely_frozen() && state.uses("a")),
+            ("the first outlasts the second", |_, state| {
+                state.world.now.as_secs() > 5 && state.says("a", reason::FROZEN)
+            }),
+        ],
+    );
+}
+
+#[test]
+fn an_override_races_the_end_of_the_freeze() {
+    let hotfix = LockClaimSpec { override_freeze: Some("a hotfix".to_owned()), ..patient() };
+    check(
+        1,
+        &[apply(policy()), Deed::Freeze(None), file("a", patient())],
+        &[&[file("hotfix", hotfix), Deed::Override("hotfix".into())], &[Deed::Unfreeze]],
+        &[
+            ("the hotfix passes", |_, state| state.uses("hotfix") && state.says("a", reason::FROZEN)),
+            ("the hotfix waits its turn", |_, state| state.uses("a") && state.says("hotfix", reason::QUEUED)),
+        ],
+    );
+}

@@ -133,3 +133,14 @@ fn a_job_that_queues_again_for_an_earlier_lock_gives_this_one_back() {
         &[("the lock passes on", |_, state| state.any_claim_says(reason::GIVEN_BACK) && state.uses("b"))],
     );
 }
+
+#[test]
+fn a_retry_races_the_end_of_the_pod_that_it_replaces() {
+    let life = |life| Deed::SetPodLife("p".into(), life);
+    check(
+        1,
+        &[apply(policy()), attempt("p"), life(PodLife::Running)],
+        &[&[life(PodLife::Terminating(jiff::Timestamp::MAX)), attempt("q"), end("p")]],
+        &[("the retry starts", |_, state| state.is_let_in("q"))],
+    );
+}

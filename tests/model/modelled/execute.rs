@@ -28,6 +28,9 @@ impl Server {
             Request::NoteUnrecovered { lock, record } if self.lock_is(&lock.meta) => self
                 .change_lock(|lock| lock.unrecovered = record.clone().map(Box::new))
                 .map_or(Answer::Missing, Answer::Lock),
+            Request::DropOverrides { lock, uids } if self.lock_is(&lock.meta) => self
+                .change_lock(|lock| lock.overrides.retain(|uid, _| !uids.contains(uid)))
+                .map_or(Answer::Missing, Answer::Lock),
             Request::DeleteLock(lock) if self.lock_is(&lock.meta) => {
                 self.delete_lock();
                 self.read_lock()
@@ -37,6 +40,7 @@ impl Server {
             | Request::SetFinalizers { .. }
             | Request::WriteLock { .. }
             | Request::NoteUnrecovered { .. }
+            | Request::DropOverrides { .. }
             | Request::DeleteLock(_) => self.read_lock(),
 
             Request::ReadOffset => Answer::Offset(self.offset),
@@ -50,6 +54,11 @@ impl Server {
             Request::RetractDoneKey(done) => {
                 self.done_keys.retract(LOCK, done, clocks(now).wall);
                 Answer::Done
+            }
+            Request::ReadSequence(own) => Answer::Highest(self.done_keys.compare(own)),
+            Request::RaiseSequence(own) => {
+                self.done_keys.raise(own);
+                Answer::Highest(self.done_keys.compare(own))
             }
 
             Request::ReadKeyWriter(writer) if *writer == lock_id() => self.read_lock(),
@@ -110,6 +119,7 @@ impl Server {
             Request::SetFinalizers { lock, .. }
             | Request::WriteLock { lock, .. }
             | Request::NoteUnrecovered { lock, .. }
+            | Request::DropOverrides { lock, .. }
             | Request::DeleteLock(lock) => (!self.lock_is(&lock.meta)).then_some(Request::ReadLock),
             Request::WriteClaim { claim, .. } | Request::DeleteClaim(claim) => {
                 let Meta { namespace, name, .. } = &claim.meta;

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     api::PodId,
-    rules::{Answer, Arbiter, Fact, Now, Request, Settings, Target, TokenBase},
+    rules::{Answer, Arbiter, Fact, Now, Request, Settings, Target, TokenBase, Verdict, Waits},
 };
 
 use super::{Server, lock_id, server::is_watched};
@@ -36,6 +36,8 @@ impl Resource {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operator {
     arbiter: Arbiter,
+    waits: Waits,
+    next_look: Option<Duration>,
     settings: Arc<Settings>,
     /// What each watch has yet to show.
     backlogs: [VecDeque<Fact>; 3],
@@ -46,7 +48,8 @@ impl Operator {
     /// One that has just listed everything. Take the server's news first: they are older than the lists.
     pub fn start(server: &Server, settings: Arc<Settings>, now: Now) -> Self {
         let arbiter = Arbiter::new(lock_id(), Arc::clone(&settings));
-        let mut operator = Self { arbiter, settings, backlogs: Default::default(), watched_pods: BTreeSet::new() };
+        let (waits, next_look, backlogs, watched_pods) = Default::default();
+        let mut operator = Self { arbiter, waits, next_look, settings, backlogs, watched_pods };
         Resource::ALL.into_iter().for_each(|resource| operator.relist(resource, server, now));
         operator
     }
@@ -109,12 +112,22 @@ impl Operator {
 
     /// The requests to send. As in the engine, an arbiter that knows nothing worth keeping is forgotten.
     pub fn poll(&mut self, now: Now) -> Vec<(Target, Request)> {
-        let requests = self.arbiter.poll(now);
+        let mut requests = self.arbiter.poll(now);
+        let verdicts = self.waits.judge([(&lock_id(), &self.arbiter)].into_iter(), now);
+        self.next_look = self.waits.next_wake(now);
+        for verdict in verdicts {
+            self.refuse(verdict, now);
+            requests.extend(self.arbiter.poll(now));
+        }
         self.arbiter.assert_invariants();
         if self.arbiter.is_empty() {
             self.arbiter = Arbiter::new(lock_id(), Arc::clone(&self.settings));
         }
         requests
+    }
+
+    pub fn refuse(&mut self, Verdict { uid, why, .. }: Verdict, now: Now) {
+        self.arbiter.refuse(&uid, why, now);
     }
 
     pub fn answer(&mut self, target: &Target, answer: Answer, now: Now) {
@@ -126,7 +139,7 @@ impl Operator {
     }
 
     pub fn next_wake(&self) -> Option<Duration> {
-        self.arbiter.next_wake()
+        self.arbiter.next_wake().into_iter().chain(self.next_look).min()
     }
 
     /// As the only operator, with no lag and no fault, does all that is due at `now`. Gives the requests it sent.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::Server;
 use crate::api::{
     LockClaimSpec, Pod, PodGrant, PodPhase, PodReport, PodRequest, Progress, SLOT_ANNOTATION, Scope, TOKEN_ANNOTATION,
@@ -12,6 +14,10 @@ use crate::api::{
 pub enum PodLife {
     Pending(&'static str),
     Running,
+    /// It is evicted, and its grace period ends at this time.
+    Terminating(Timestamp),
+    /// The kubelet restarts all its containers, and reports it Pending meanwhile.
+    Restarting,
     /// The kubelet reports it Failed, as at an eviction, while a container is still stopping.
     Stopping,
     /// Its node is cut off, and the garbage collector reports it Failed. It still runs.
@@ -31,6 +37,8 @@ impl PodLife {
             Self::Pending(reason) => PodReport { waiting_reason: Some(reason.to_owned()), ..pending },
             Self::NeverScheduled => pending,
             Self::Running => PodReport { container_running: true, ..scheduled },
+            Self::Terminating(due) => PodReport { container_running: true, stop_due: Some(due), ..scheduled },
+            Self::Restarting => PodReport { phase: PodPhase::Pending, has_run: true, ..scheduled },
             Self::ForceDeleted => PodReport { container_running: true, force_deleted: true, ..scheduled },
             Self::Stopping => PodReport { phase: PodPhase::Terminal, container_running: true, ..scheduled },
             Self::NodeLost => PodReport { phase: PodPhase::Terminal, garbage_collected: true, ..scheduled },
@@ -56,7 +64,7 @@ impl Server {
         let report = PodLife::Pending("SchedulingGated").report();
         self.store_pod(
             name,
-            Some(Pod { meta, report, gated: true, request, progress, stale_item_annotations: Vec::new() }),
+            Some(Pod { meta, report, gated: true, request, index: None, progress, stale_item_annotations: Vec::new() }),
         );
     }
 
@@ -88,9 +96,12 @@ impl Server {
     /// Does nothing where the Pod could not go that way.
     pub fn set_pod_life(&mut self, name: &str, life: PodLife) {
         let Some(pod) = self.pod(name).filter(|_| self.pod_may_run(name)) else { return };
+        let pod_was_deleted = pod.meta.deleting;
         let is_possible = match life {
             PodLife::Pending(_) | PodLife::NeverScheduled => !pod.report.scheduled,
             PodLife::Running => !pod.report.scheduled && !pod.gated,
+            PodLife::Restarting => pod.report.container_running && !pod.meta.deleting,
+            PodLife::Terminating(_) => pod.report.container_running && pod.report.phase != PodPhase::Terminal,
             PodLife::Stopping | PodLife::NodeLost | PodLife::ForceDeleted => pod.report.container_running,
             PodLife::Finished => true,
         };
@@ -101,12 +112,17 @@ impl Server {
         if is_deleted || life == PodLife::Finished {
             self.stopped_pods.insert(name.to_owned());
         }
+        let is_deleted = is_deleted || pod_was_deleted || matches!(life, PodLife::Terminating(_));
         self.change_pod(name, |pod| (pod.report, pod.meta.deleting) = (life.report(), is_deleted));
     }
 
     /// Whether the Pod exists, and runs or could yet.
     pub fn pod_may_run(&self, name: &str) -> bool {
         self.pods.contains_key(name) && !self.stopped_pods.contains(name)
+    }
+
+    pub fn set_pod_index(&mut self, name: &str, index: u32) {
+        self.change_pod(name, |pod| pod.index = Some(index));
     }
 
     pub fn unlabel_pod(&mut self, name: &str) {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    api::{Claim, DoneKeysPart, Job, Lock, LockClaimSpec, LockClaimStatus, Meta, ObjectRef, Origin, Pod, Recall},
+    api::{Claim, DoneKeysPart, Job, Lock, LockClaimSpec, Meta, ObjectRef, Origin, Pod, Recall},
     rules::{Fact, LockId},
 };
 use jiff::Timestamp;
@@ -155,9 +155,9 @@ impl Server {
             self.last_claim_created = (self.last_claim_created.max(self.lock_version) + 1).next_multiple_of(STRIDE);
             let mut meta = self.new_meta(namespace, name, self.last_claim_created / STRIDE, now);
             meta.version = self.last_claim_created;
-            let status = LockClaimStatus::default();
+            let (status, revoked_by, broken, keeper, fault, unknown_field) = Default::default();
             let claim =
-                Arc::new(Claim { meta, origin, spec, status, revoked_by: None, fault: None, unknown_field: None });
+                Arc::new(Claim { meta, origin, spec, status, revoked_by, broken, keeper, fault, unknown_field });
             self.claims.insert(name.to_owned(), Arc::clone(&claim));
             self.news.push(Fact::Claim(claim));
         }

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::api::{
-    BackendKey, Claim, DistributedLockSpec, DoneKey, Freeze, Lock, LockClaimSpec, Meta, Origin, Ttl, key_value,
+    BackendKey, Claim, DistributedLockSpec, DoneKey, Freeze, GroupRecord, Highest, Lock, LockClaimSpec, Meta, Origin,
+    Revocation, Ttl, key_value,
 };
 
 use super::{BACKEND, CLUSTER, Key, LOCK, NAMESPACE, Server, clocks};
@@ -48,6 +49,50 @@ impl Server {
         if self.lock.as_ref().is_some_and(|lock| lock.spec.frozen.is_some()) {
             self.edit_lock(now, |spec| spec.frozen = None).expect("any freeze can be ended");
         }
+    }
+
+    /// Adds or ends a second freeze, beside `spec.frozen`.
+    pub fn freeze_too(&mut self, until: Option<Duration>, now: Duration) {
+        let freeze = Freeze { until: until.map(|until| clocks(until).wall), ..Freeze::new("the weekend") };
+        self.edit_lock(now, |spec| spec.freezes = vec![freeze]).expect("any lock can be frozen");
+    }
+
+    pub fn unfreeze_too(&mut self, now: Duration) {
+        if self.lock.as_ref().is_some_and(|lock| !lock.spec.freezes.is_empty()) {
+            self.edit_lock(now, |spec| spec.freezes.clear()).expect("any freeze can be ended");
+        }
+    }
+
+    /// An administrator lets this claim pass every freeze.
+    pub fn record_override(&mut self, name: &str) {
+        let Some(uid) = self.claim(name).map(|claim| claim.meta.uid.clone()) else { return };
+        let record = Revocation { by: Some("olga".to_owned()), reason: "a hotfix".to_owned() };
+        self.change_lock(|lock| _ = lock.overrides.insert(uid, record));
+    }
+
+    /// The lock's owner revokes this claim's hold, with no right to the claim.
+    pub fn revoke_through_lock(&mut self, name: &str) {
+        let uid = self.claim(name).map(|claim| claim.meta.uid.clone());
+        let why = Revocation { by: Some("olga".to_owned()), reason: "we need it back".to_owned() };
+        self.change_lock(|lock| (lock.revoked, lock.break_reason) = (Vec::from_iter(uid), Some(why.into())));
+    }
+
+    /// Someone other than its holder signs the claim, and deletes it.
+    pub fn break_claim(&mut self, name: &str) {
+        self.change_claim(name, |claim| (claim.revoked_by, claim.broken) = (Some("mia".into()), Some("stuck".into())));
+        self.delete_claim(name);
+    }
+
+    pub fn forget_group(&mut self, group: &str) {
+        self.done_keys.forget_group(LOCK, NAMESPACE, group);
+    }
+
+    /// Whether a higher number of the claim's group has had its turn.
+    pub fn has_higher_number(&self, claim: &Claim) -> bool {
+        let Some((group, sequence)) = claim.spec.supersede.clone().zip(claim.spec.sequence) else { return false };
+        let (lock, namespace, holder) = (LOCK.to_owned(), claim.meta.namespace.clone(), String::new());
+        self.done_keys.compare(&GroupRecord { lock, namespace, group, sequence, holder, at: claim.meta.created })
+            != Highest::Own
     }
 
     pub fn delete_lock(&mut self) {

@@ -17,7 +17,7 @@ const SEEDS: u64 = 40;
 const LOCKS: u64 = 8;
 
 /// The runs together must meet all of these, or they test less than they seem to.
-const EXPECTED: [&str; 24] = [
+const EXPECTED: [&str; 25] = [
     reason::GRANTED,
     reason::BUSY,
     reason::TIMED_OUT,
@@ -40,6 +40,7 @@ const EXPECTED: [&str; 24] = [
     reason::SUPERSEDED,
     reason::PREEMPTED,
     reason::FROZEN,
+    reason::OVERRIDE_NOT_RECORDED,
     reason::ITEM_DISABLED,
     reason::UNKNOWN_ITEM,
 ];

@@ -30,6 +30,7 @@ pub struct Mix {
     pub several_locks: u8,
     once: u8,
     deploys: u8,
+    numbered: u8,
     freezes: u8,
     programs: u8,
     short_way: u8,
@@ -53,6 +54,7 @@ impl Mix {
             backend: (rng.u8(..3) == 0).then(|| BackendRef::new(BACKEND)),
             items: is_pool.then(|| ITEMS.map(Item::new).into()),
             frozen: None,
+            freezes: Vec::new(),
             holder: None,
         };
         let ttls = ["3s", "10s", "10s", pick(rng, ["10s", "10s", "70s", "never"])];
@@ -68,6 +70,7 @@ impl Mix {
             several_locks: pick(rng, [0, 40]),
             once: if is_pool { 2 } else { pick(rng, [0, 0, 50]) },
             deploys: pick(rng, [0, 0, 30, 80]),
+            numbered: pick(rng, [0, 70, 100]),
             freezes: pick(rng, [0, 0, 12]),
             programs: pick(rng, [0, 30, 80]),
             short_way: pick(rng, [0, 0, 25]),
@@ -122,6 +125,10 @@ impl Run<'_> {
         let supersede = self.chance(self.mix.deploys).then(|| pick(&mut self.rng, ["web", "web", "api"]).to_owned());
         let spec = LockClaimSpec {
             preempt: supersede.is_some() && self.chance(25),
+            // Numbers rise with time, and some come late or twice.
+            sequence: (supersede.is_some() && self.chance(self.mix.numbered))
+                .then(|| self.world.now.as_millis() as u64 / self.mix.pace + self.rng.u64(..4)),
+            override_freeze: self.chance(self.mix.freezes).then(|| "a hotfix".to_owned()),
             supersede,
             permits: pick(&mut self.rng, [1, 1, 1, 1, 1, 2]),
             ttl: self.rng.choice(&self.mix.ttls).cloned(),
@@ -132,15 +139,16 @@ impl Run<'_> {
             once: (mode == Mode::Exclusive && self.chance(self.mix.once)).then(|| self.present_key()),
             ..request
         };
+        let record = (spec.override_freeze.is_some() && self.chance(80)).then(|| Deed::Override(name.clone()));
         if self.chance(self.mix.programs) {
-            self.perform(Deed::Start(name.clone(), spec.into()));
+            self.perform(Deed::Start(name.clone(), LockClaimSpec { override_freeze: None, ..spec }.into()));
             return self.plan_program(name);
         }
         let deed = match self.chance(10) {
             true => Deed::FileFrom(GUEST, name.clone(), spec.into()),
             false => Deed::File(name.clone(), spec.into()),
         };
-        self.perform(deed);
+        [deed].into_iter().chain(record).for_each(|deed| self.perform(deed));
         self.plan_client(name);
     }
 
@@ -175,6 +183,8 @@ impl Run<'_> {
         match self.rng.u8(..100) {
             0..2 => return self.perform(Deed::Die(name)),
             2..4 => self.perform(Deed::Revoke(name.clone())),
+            45..47 => self.perform(Deed::TakeBack(name.clone())),
+            47..50 if self.mix.freezes > 0 => self.perform(Deed::Override(name.clone())),
             4..6 => {
                 self.perform(Deed::Abandon(name.clone()));
                 return self.plan(0..1_000, Task::Client(name));
@@ -211,15 +221,17 @@ impl Run<'_> {
         }
         if self.chance(self.mix.freezes) {
             let length = self.span(1..6_000);
-            let deed =
-                pick(&mut self.rng, [Deed::Freeze(None), Deed::Freeze(Some(length)), Deed::Unfreeze, Deed::Unfreeze]);
+            let (freeze, unfreeze): (fn(_) -> _, _) =
+                if self.rng.bool() { (Deed::Freeze, Deed::Unfreeze) } else { (Deed::FreezeToo, Deed::UnfreezeToo) };
+            let deed = pick(&mut self.rng, [freeze(None), freeze(Some(length)), unfreeze.clone(), unfreeze]);
             return self.perform(deed);
         }
         match self.rng.u8(..100) {
             0..3 => self.perform(Deed::DeleteLock),
             3..4 => [Deed::StripFinalizers, Deed::DeleteLock].into_iter().for_each(|it| self.perform(it)),
             4..5 => self.perform(Deed::RemoveLockUnseen),
-            5..9 => self.perform(Deed::Break),
+            5..7 => self.perform(Deed::Break),
+            7..9 => self.perform(Deed::BreakThroughLock),
             9..14 => {
                 let permits = self.rng.u32(0..4);
                 self.apply_policy(Some(permits));

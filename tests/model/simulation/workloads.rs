@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     api::{JobState, LockClaimSpec, ObjectRef},
-    modelled::{EARLIER_LOCK, LATER_LOCK, OtherLock, PodLife},
+    modelled::{EARLIER_LOCK, LATER_LOCK, OtherLock, PodLife, clocks},
     world::Deed,
 };
 
@@ -71,6 +71,7 @@ impl Run<'_> {
             (7..8, _) | (50.., true) => life(PodLife::Finished),
             (8..9, false) => life(PodLife::NeverScheduled),
             (20..28, true) => life(PodLife::Stopping),
+            (36..40, true) => life(PodLife::Terminating(clocks(self.world.now).wall)),
             (28..36, true) => life(PodLife::NodeLost),
             (_, false) if !pod.gated => life(PodLife::Running),
             _ => None,

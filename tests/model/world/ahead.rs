@@ -38,7 +38,7 @@ impl World {
         else {
             return;
         };
-        if before.spec.frozen.is_some() {
+        if before.spec.all_freezes().next().is_some() {
             self.judge.breach(Promise::Freeze, format!("{} is named on a frozen lock", named.uid));
         }
         if let Some(claim) = self.server.claim(&named.claim).filter(|it| it.meta.uid == named.uid && it.is_queued()) {

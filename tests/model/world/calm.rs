@@ -86,6 +86,9 @@ fn next_deed(world: &World) -> Option<Deed> {
     if lock.is_some_and(|lock| lock.spec.frozen.as_ref().is_some_and(|freeze| freeze.until.is_none())) {
         return Some(Deed::Unfreeze);
     }
+    if lock.is_some_and(|lock| lock.spec.freezes.iter().any(|freeze| freeze.until.is_none())) {
+        return Some(Deed::UnfreezeToo);
+    }
     let lacks_item = |claim: &Claim| {
         let items = lock.and_then(|lock| Some((lock, lock.spec.items.as_ref()?)));
         items.is_some_and(|(lock, items)| !items.iter().any(|item| may_have(claim, Some(&item.name), lock)))
@@ -190,6 +193,7 @@ fn clear_away(world: &mut World) -> bool {
         (lock.is_some_and(|lock| lock.disposable || lock.meta.deleting), "the lock"),
         (lock.is_some_and(|lock| lock.is_protected()), "the finalizer"),
         (lock.is_some_and(|lock| lock.status.waiting > 0), "a count of waiters"),
+        (lock.is_some_and(|lock| !lock.overrides.is_empty()), "an override"),
         (world.server.key(world.now).is_some(), "the key"),
         (world.next_wake().is_some(), "a timer"),
         (!world.programs.is_empty(), "a program"),

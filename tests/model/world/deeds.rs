@@ -56,12 +56,21 @@ pub enum Deed {
     DeleteClaim(String),
     /// `break --now` of the oldest holder.
     Break,
+    /// The same by the lock's owner, who leaves the claim to the operator.
+    BreakThroughLock,
     /// Creates the lock or changes its policy, and leaves `spec.holder` and a freeze as they are.
     Apply(Box<DistributedLockSpec>),
     SetHolder(Option<String>),
     /// For this long on a true clock, or with no end.
     Freeze(Option<Duration>),
     Unfreeze,
+    /// The same for a second freeze.
+    FreezeToo(Option<Duration>),
+    UnfreezeToo,
+    /// An administrator lets this claim pass every freeze.
+    Override(String),
+    /// The lock's owner revokes this claim's hold through the lock.
+    TakeBack(String),
     DeleteLock,
     /// Force, if the lock is then deleted.
     StripFinalizers,
@@ -164,15 +173,19 @@ impl World {
                 }
             }
             Deed::DeleteClaim(name) => self.server.delete_claim(name),
-            Deed::Break => self.break_oldest(),
+            Deed::Break | Deed::BreakThroughLock => self.break_oldest(*deed == Deed::Break),
             Deed::Apply(policy) => {
-                let DistributedLockSpec { holder, frozen, .. } =
+                let DistributedLockSpec { holder, frozen, freezes, .. } =
                     self.server.lock().map(|lock| lock.spec.clone()).unwrap_or_default();
-                let spec = DistributedLockSpec { holder, frozen, ..DistributedLockSpec::clone(policy) };
+                let spec = DistributedLockSpec { holder, frozen, freezes, ..DistributedLockSpec::clone(policy) };
                 _ = self.server.apply_lock(spec, now);
             }
             Deed::Freeze(length) => self.server.freeze(length.map(|length| now + length), now),
             Deed::Unfreeze => self.server.unfreeze(now),
+            Deed::FreezeToo(length) => self.server.freeze_too(length.map(|length| now + length), now),
+            Deed::UnfreezeToo => self.server.unfreeze_too(now),
+            Deed::Override(name) => self.server.record_override(name),
+            Deed::TakeBack(name) => self.server.revoke_through_lock(name),
             Deed::SetHolder(holder) => self.set_holder(holder),
             Deed::DeleteLock => {
                 self.judge.let_go(|grant| grant.origin == Origin::Holder);
@@ -286,11 +299,11 @@ impl World {
         }
     }
 
-    fn break_oldest(&mut self) {
+    fn break_oldest(&mut self, deletes_claim: bool) {
         let Some(entry) = self.server.lock().and_then(|lock| lock.status.holders.first()).cloned() else { return };
         self.judge.excuse(|grant| grant.uid == entry.uid || (grant.pod.is_some() && grant.pod == entry.pod));
         self.server.annotate_broken(vec![entry.uid.clone()]);
-        if self.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid) {
+        if deletes_claim && self.server.claim(&entry.claim).is_some_and(|claim| claim.meta.uid == entry.uid) {
             self.server.delete_claim(&entry.claim);
         }
     }

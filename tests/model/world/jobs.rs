@@ -1,8 +1,8 @@
-//! When a Job relies on its hold although none of its Pods runs.
+//! When a Job relies on its hold although none of its Pods runs, and how many may run under it.
 
-use super::{World, judge::Grant};
+use super::{Promise, World, judge::Grant};
 use crate::{
-    api::{ObjectRef, Pod},
+    api::{ObjectRef, Pod, PodPhase},
     rules::Fact,
 };
 
@@ -38,6 +38,21 @@ impl World {
     pub(crate) fn note_jobs_that_are_over(&mut self) {
         for promise in self.judge.grants.iter_mut().filter_map(|grant| grant.job.as_mut()) {
             promise.is_under_way &= self.server.is_job_active(&promise.job);
+        }
+    }
+
+    /// A Job replaces a Pod that is stopping. The two must not run side by side under one token.
+    pub(crate) fn judge_parallelism(&mut self, fact: &Fact) {
+        let Fact::Pod(pod) = fact else { return };
+        let Some(job) = self.server.job_of(&pod.meta.name) else { return };
+        let own = || self.server.pods().filter(|it| self.server.job_of(&it.meta.name) == Some(job));
+        let is_active = |it: &&std::sync::Arc<Pod>| !it.meta.deleting && it.report.phase != PodPhase::Terminal;
+        let most = self.judge.parallelism.entry(job.uid.clone()).or_default();
+        *most = own().filter(is_active).count().max(*most);
+        let (most, grants) = (*most, self.judge.grants.iter().filter(|grant| grant.job.is_some() && !grant.forced));
+        if grants.map(|grant| own().filter(|it| self.runs_under(it, grant)).count()).any(|running| running > most) {
+            let detail = format!("more than {most} Pods of {} run", job.uid);
+            self.judge.breach(Promise::Exclusion, detail);
         }
     }
 

@@ -1,6 +1,9 @@
 //! Keeps its own record of each grant, and checks every change on the server against it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::SignedDuration;
 
@@ -25,9 +28,9 @@ pub enum Promise {
     Order,
     /// Work with a key does not run again once it has succeeded, and is not skipped before.
     Once,
-    /// No older claim of a group is granted after a newer one.
+    /// No older claim of a group is granted after a newer one, and no lower number after a higher.
     Newest,
-    /// Nothing new is granted on a frozen lock, and once that is confirmed no earlier grant arrives.
+    /// Nothing new but an override is granted while any freeze stands, and once that is confirmed no earlier grant arrives.
     Freeze,
     /// No claim is ended without cause.
     Cause,
@@ -56,6 +59,8 @@ pub struct Judge {
     pub(crate) lock_was_forced: bool,
     pub(crate) successes: Successes,
     pub(crate) deploys: Deploys,
+    /// By a Job's UID, the most Pods that it has had active at once. Its parallelism is at least that.
+    pub(crate) parallelism: BTreeMap<String, usize>,
     /// The claim names of the programs that ended before they took up a grant.
     pub(crate) given_up: BTreeSet<String>,
     pub(crate) last_token: u64,
@@ -214,6 +219,7 @@ impl World {
         self.judge_once(fact);
         self.judge_deploys(fact);
         self.follow_jobs(fact);
+        self.judge_parallelism(fact);
         match fact {
             Fact::Claim(claim) => self.judge_claim(claim),
             Fact::Lock(lock) => self.note_short_way(lock),

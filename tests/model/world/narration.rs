@@ -15,6 +15,9 @@ pub fn describe(request: &Request) -> String {
         }
         Request::StoreDoneKey(done) => format!("StoreDoneKey {} of {}", done.key, done.uid),
         Request::RetractDoneKey(done) => format!("RetractDoneKey {} of {}", done.key, done.uid),
+        Request::DropOverrides { lock, uids } => format!("DropOverrides v{} {uids:?}", lock.meta.version),
+        Request::ReadSequence(own) => format!("ReadSequence {}", own.sequence),
+        Request::RaiseSequence(own) => format!("RaiseSequence {}", own.sequence),
         Request::DeleteLock(lock) => format!("DeleteLock v{}", lock.meta.version),
         Request::FileClaim { name, .. } => format!("FileClaim {name}"),
         Request::WriteClaim { claim, status, .. } => {

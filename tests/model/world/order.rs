@@ -33,7 +33,9 @@ impl World {
         let rank = |claim: &Claim| (Reverse(claim.spec.priority), serial(claim));
         let passed = granted.find_map(|granted| {
             let item = status.entry(&granted.meta.uid)?.item.as_deref();
-            let mut ahead = self.server.claims().filter(|it| rank(it) < rank(granted) && may_have(it, item, lock));
+            let ahead = self.server.claims().filter(|it| rank(it) < rank(granted) && may_have(it, item, lock));
+            let is_hotfix = status.entry(&granted.meta.uid)?.freeze_override.is_some();
+            let mut ahead = ahead.filter(|it| !is_hotfix || lock.overrides.contains_key(&it.meta.uid));
             let waiter = ahead.find(|it| (serial(it) < serial(granted) || seen(it)) && self.waits(it, lock, status))?;
             Some(format!("{} passes {}", granted.meta.uid, waiter.meta.uid))
         });
@@ -64,6 +66,8 @@ impl World {
             && !spec.done
             && (spec.once.is_none() || (lock.spec.permits == 1 && !self.judge.successes.may_skip(claim)))
             && spec.reenters.is_none()
+            && !self.server.has_higher_number(claim)
+            && (spec.override_freeze.is_none() || lock.overrides.contains_key(&meta.uid))
             && (spec.mode == Mode::Shared || spec.permits <= lock.spec.permits)
             && (meta.namespace == NAMESPACE || lock.spec.allowed_namespaces.contains(&meta.namespace))
             && (spec.recovery != Some(Recovery::Manual) || lock.spec.max_hold.is_none())

@@ -60,12 +60,12 @@ spec:
           spec:
             default: {}
             description: >-
-              The lock's policy. Keep it in Git, except for `holder` and `frozen`, which
-              change at run time.
+              The lock's policy. Keep it in Git, except for `holder`, `frozen` and `freezes`,
+              which change at run time.
             properties:
               allowedNamespaces:
                 default: []
-                description: "The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and evicts nobody."
+                description: "The other namespaces that may claim this lock, or `*` for all. Default: none. Removing one refuses its waiters and revokes its holders."
                 items:
                   maxLength: 63
                   type: string
@@ -95,6 +95,44 @@ spec:
                 required:
                 - name
                 type: object
+              freezes:
+                description: >-
+                  Up to 9 more freezes, each with its own reason and end. The lock grants nothing
+                  while any of them, or `frozen`, stands.
+                items:
+                  description: Why nothing new is granted, who decided that, and until when.
+                  properties:
+                    by:
+                      description: >-
+                        Who froze it, as that client reports it. The cluster's audit log is the
+                        authority.
+                      maxLength: 253
+                      nullable: true
+                      type: string
+                    reason:
+                      description: What everybody who is kept waiting is told.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a few words for whoever is kept waiting
+                        rule: self.trim() != ''
+                    until:
+                      description: "When it ends by itself, on the operator's clock, such as `2027-01-04T08:00:00Z`. Default: never."
+                      format: date-time
+                      nullable: true
+                      pattern: ^[^.]*([.][0-9]{1,9}[^0-9].*)?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "that is too far away: leave until out for a freeze with no end"
+                        rule: self < timestamp('9000-01-01T00:00:00Z')
+                  required:
+                  - reason
+                  type: object
+                maxItems: 9
+                type: array
+                x-kubernetes-list-map-keys:
+                - reason
+                x-kubernetes-list-type: map
               frozen:
                 description: >-
                   While this is set nothing new is granted, holders finish and may re-enter, and
@@ -276,7 +314,7 @@ spec:
                 - value
                 type: object
               conditions:
-                description: "`Ready`: false when the lock needs a person, with what to do. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once `spec.frozen` has stopped every new grant."
+                description: "`Ready`: says how the lock stands and what to do, and is false for a fault of the lock itself. `Acquired`: true only while `spec.holder` holds the lock. `Frozen`: true once a freeze has stopped every new grant."
                 items:
                   description: One fact about the object, with its reason.
                   properties:
@@ -354,6 +392,12 @@ spec:
                   key and a claim waits for this lock.
                 nullable: true
                 type: string
+              freezesOver:
+                description: The `until` of each freeze in the spec whose time has passed.
+                items:
+                  format: date-time
+                  type: string
+                type: array
               history:
                 description: The last five holds and how they ended, newest first.
                 items:
@@ -464,6 +508,20 @@ spec:
                       - at
                       - outcome
                       type: object
+                    freezeOverride:
+                      description: Who let the hold pass a freeze, and why.
+                      nullable: true
+                      properties:
+                        by:
+                          description: Who, as that client reports it.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why.
+                          type: string
+                      required:
+                      - reason
+                      type: object
                     holder:
                       description: The claim's holder, cut if very long.
                       type: string
@@ -557,6 +615,12 @@ spec:
                       description: >-
                         The start of the claim's note, kept for the history while the lock has at most
                         200 holders.
+                      nullable: true
+                      type: string
+                    partEnded:
+                      description: >-
+                        How another claim of this hold ended, if that was unusual. The history gives it
+                        as the end of the whole hold.
                       nullable: true
                       type: string
                     permits:
@@ -703,13 +767,27 @@ spec:
                           format: date-time
                           type: string
                         by:
-                          description: Who broke or preempted it.
+                          description: Who ended it, if that was not its holder.
                           nullable: true
                           type: string
                         endedAt:
                           description: When an operator saw its end.
                           format: date-time
                           type: string
+                        freezeOverride:
+                          description: Who let it pass a freeze, and why.
+                          nullable: true
+                          properties:
+                            by:
+                              description: Who, as that client reports it.
+                              nullable: true
+                              type: string
+                            reason:
+                              description: Why.
+                              type: string
+                          required:
+                          - reason
+                          type: object
                         holder:
                           description: The claim's holder.
                           type: string

@@ -66,7 +66,7 @@ spec:
         properties:
           spec:
             description: >-
-              What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` can
+              What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` may
               change after creation.
             properties:
               abandon:
@@ -88,6 +88,21 @@ spec:
                   `Done`. The field counts only on a claim that was granted and is not final.
                   Cannot be unset, and cannot go with `pod` or `abandon`.
                 type: boolean
+              enclosing:
+                description: >-
+                  The names of the claims that stay held while this one waits, such as those in
+                  `DLOCK_CLAIM`. By them the operator finds a deadlock, and ends it with reason
+                  `Deadlock`.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+              follows:
+                description: "Of several locks that are taken together: the name of the earlier claim that has `supersede`. While this claim waits, it is Refused with reason `Superseded` when a newer claim waits behind that one."
+                maxLength: 253
+                nullable: true
+                type: string
               holder:
                 description: "A label that tells people who asks. Claims with the same label still exclude each other. Default: the claim's name."
                 maxLength: 253
@@ -201,6 +216,19 @@ spec:
                   rule: self != '' && bytes(self).size() <= 253
                 - message: "once cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
+              overrideFreeze:
+                description: >-
+                  Why this claim is to pass every freeze. It waits with reason
+                  `OverrideNotRecorded` until a dlock-admin has given the lock the annotation
+                  `dlock.dev/override-UID`, with this claim's UID, and is Refused after 30 s without that.
+                maxLength: 1024
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write a few words for whoever is kept waiting
+                  rule: self.trim() != ''
+                - message: "overrideFreeze cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
               permits:
                 default: 1
                 description: "How many of the lock's permits an Exclusive claim takes. Default: 1. A claim for more than the lock has waits with reason `ExceedsPermits` and blocks nobody."
@@ -237,7 +265,7 @@ spec:
                 - message: "pod cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
                   rule: self == oldSelf
               preempt:
-                description: "With `supersede`: also revokes the group's holders that arrived earlier, with reason `Preempted`. Nobody is preempted while the lock is frozen or closed."
+                description: "With `supersede`: also revokes the group's holders that it would supersede, with reason `Preempted`. Nobody is preempted while the lock is frozen or closed."
                 type: boolean
                 x-kubernetes-validations:
                 - message: "preempt cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
@@ -316,6 +344,16 @@ spec:
                 maxLength: 1024
                 nullable: true
                 type: string
+              sequence:
+                description: "With `supersede`: the claim's place in its group, such as a pipeline's number. It is Refused with reason `Superseded` by a higher number that waits, holds or has held, whenever that arrived. An equal number runs again. Default: it goes by arrival."
+                format: int64
+                maximum: 9007199254740991.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+                x-kubernetes-validations:
+                - message: "sequence cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+                  rule: self == oldSelf
               supersede:
                 description: "A group: any text of up to 253 bytes. Each earlier waiter of this lock with the same group and namespace is Refused with reason `Superseded`, so an older claim is never granted after a newer one. Ignored beside `reenters`."
                 maxLength: 253
@@ -387,6 +425,10 @@ spec:
               rule: has(self.supersede) == has(oldSelf.supersede)
             - message: "preempt cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.preempt) == has(oldSelf.preempt)
+            - message: "sequence cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.sequence) == has(oldSelf.sequence)
+            - message: "overrideFreeze cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
+              rule: has(self.overrideFreeze) == has(oldSelf.overrideFreeze)
             - message: "item cannot change, only renewTime, ttl, revoke, abandon and done can: delete this claim and create another"
               rule: has(self.item) == has(oldSelf.item)
             - message: "revoke cannot be unset: delete this claim and create another"
@@ -403,6 +445,8 @@ spec:
               rule: "!has(self.rememberFor) || has(self.once)"
             - message: "preempt revokes the holders of the group in supersede, and this claim has none: add supersede, or remove preempt"
               rule: "!has(self.preempt) || !self.preempt || has(self.supersede)"
+            - message: "sequence orders the claims of the group in supersede, and this claim has none: add supersede, or remove sequence"
+              rule: "!has(self.sequence) || has(self.supersede)"
             - message: "a claim on a pool is Exclusive, takes one item and has no once: remove mode, permits and once"
               rule: "!has(self.item) || (self.mode == 'Exclusive' && self.permits == 1 && !has(self.once))"
             - message: "done cannot be unset: use dlock forget LOCK KEY"
@@ -512,6 +556,11 @@ spec:
                 - Refused
                 - Released
                 type: string
+              replaceable:
+                description: >-
+                  True on an Expired claim that no recovery depends on. A client may delete it,
+                  to use its name again.
+                type: boolean
               slot:
                 description: "The holder's slot: the lowest number, counting from 0, that no other holder had when the lock was granted. With it a semaphore can give each holder one of N things."
                 format: int32

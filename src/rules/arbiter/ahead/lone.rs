@@ -9,7 +9,12 @@ use std::time::Duration;
 use super::awaiting_entry;
 use crate::rules::{
     Now,
-    arbiter::{admission::first_candidate, knowledge::Knowledge, known_claim::KnownClaim, known_offset, once},
+    arbiter::{
+        admission::{awaits_lookup, first_candidate},
+        knowledge::Knowledge,
+        known_claim::KnownClaim,
+        known_offset,
+    },
 };
 
 /// The lock is made once such a hold is this old. The history only counts a shorter one.
@@ -60,7 +65,7 @@ pub fn needing_offset(known: &Knowledge) -> Option<&str> {
 
 /// The claim for which a missing lock must be made now.
 pub fn needing_lock(known: &Knowledge, now: Now) -> Option<&KnownClaim> {
-    let waiter = first_candidate(known).filter(|it| !is_lone(known, it) && !once::awaits_recall(it));
+    let waiter = first_candidate(known).filter(|it| !is_lone(known, it) && !awaits_lookup(it));
     // A renewal may ask for a longer TTL, and a revocation or an abandoned hold belongs in the history.
     let is_due = |holder: &&KnownClaim| {
         waiter.is_some() || holder.claim().meta.generation > 1 || now.has_reached(Some(lock_due_at(holder)))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::timers::ClaimTimers;
 use crate::{
-    api::{Claim, ClaimPhase, Condition, LockClaimStatus, Ttl, reason, text},
+    api::{Claim, ClaimPhase, Condition, Lock, LockClaimStatus, Origin, Ttl, reason, text},
     rules::{
         Now,
         arbiter::{admission::is_outsider, knowledge::Knowledge, known_claim::KnownClaim, lock_plan::Plan, terms},
@@ -84,6 +84,11 @@ impl Case<'_> {
             conditions: vec![acquired],
             ..old.clone()
         };
+        let is_clean = |lock: &Lock| !terms::recovers_manually(claim, lock) && lock.spec.recovery_delay.get().is_zero();
+        let needs_no_recovery = self.known.stored_lock().map_or(old.token.is_none(), |lock| {
+            is_clean(lock) || (old.token.is_none() && lock.status.entry(&claim.meta.uid).is_none())
+        });
+        status.replaceable = phase == ClaimPhase::Expired && needs_no_recovery && self.has_a_name_to_reuse();
         match phase {
             // An outsider's TTL could tell of the lock's policy.
             _ if !is_held && is_outsider(self.known, claim) => {}
@@ -91,6 +96,19 @@ impl Case<'_> {
             _ => status.ttl = Some(self.ttl_in_force()),
         }
         status
+    }
+
+    /// Whether it is Expired, and a new claim may take its name once no recovery depends on it.
+    pub fn may_be_replaced(&self) -> bool {
+        self.claim().status.phase == Some(ClaimPhase::Expired) && self.has_a_name_to_reuse()
+    }
+
+    /// A retry of a request that expired in its group's queue would pass the newer ones.
+    fn has_a_name_to_reuse(&self) -> bool {
+        let claim = self.claim();
+        claim.origin == Origin::User
+            && (claim.status.token.is_some() || claim.spec.supersede.is_none())
+            && self.known.stored_lock().is_none_or(|lock| lock.fault.is_none())
     }
 
     /// Puts the wanted TTL in force, and says so if it is less than the claim asks for.

@@ -158,6 +158,7 @@ fn awaits_extension(case: &Case<'_>) -> bool {
 }
 
 fn revocation(case: &Case<'_>, entry: Option<&Entry>) -> Option<Why> {
+    let asked = entry.and_then(|entry| entry.revocation.as_deref());
     let (reason, cause) = match (&case.claim().spec.revoke, entry.map(|entry| entry.revoked.as_deref())) {
         (Some(why), _) => (reason::REVOKED, format!("Revoked: {}.", text::brief(why, 1024))),
         (None, Some(None)) => return None,
@@ -169,13 +170,15 @@ fn revocation(case: &Case<'_>, entry: Option<&Entry>) -> Option<Why> {
             (reason::MAX_HOLD_EXCEEDED, "Held for longer than the lock's maxHold.".to_owned())
         }
         (None, Some(Some(reason::PREEMPTED))) => {
-            let newer = entry.and_then(|entry| entry.revocation.as_ref()?.by.as_deref()).unwrap_or("a claim");
-            (reason::PREEMPTED, format!("Preempted by {newer}, which came later in its group."))
+            let newer = asked.and_then(|asked| asked.by.as_deref()).unwrap_or("a claim");
+            (reason::PREEMPTED, format!("Preempted by {newer}, which is newer in its group."))
         }
         (None, Some(Some(reason::BACKEND_LOST))) => {
             (reason::BACKEND_LOST, "The backend key vanished, and someone else took it.".to_owned())
         }
-        (None, Some(Some(_))) => (reason::REVOKED, "A claim that shares this hold was revoked.".to_owned()),
+        (None, Some(Some(_))) => {
+            (reason::REVOKED, asked.map_or("Revoked.".to_owned(), |it| format!("Revoked: {}.", it.reason)))
+        }
     };
     Some(Why::new(reason, format!("{cause} The holder must stop and release the lock.")))
 }

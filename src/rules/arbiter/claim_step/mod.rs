@@ -12,7 +12,7 @@ pub use self::case::Step;
 use self::{case::Case, timers::ClaimTimers};
 use super::{ahead, knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Pulse, lock_plan::Plan};
 use crate::{
-    api::{ClaimPhase, reason, text},
+    api::{ClaimPhase, LockClaimStatus, reason, text},
     rules::{Now, settings::Why},
 };
 
@@ -32,9 +32,23 @@ fn next_step(case: &Case<'_>) -> Step {
     if claim.is_unreadable() {
         return Step::Rest;
     }
+    // Whoever owns the lock may have no right to a claim in another namespace.
+    if entry.is_some()
+        && !claim.meta.deleting
+        && case.known.stored_lock().is_some_and(|it| it.broken.contains(&claim.meta.uid))
+    {
+        return Step::Delete;
+    }
     if claim.is_final() {
         let is_due = case.has_run_out(case.timers.removal) && entry.is_none() && !case.known.lock.is_unreadable();
-        return if is_due { case.once_lock_is_fresh(Step::Delete) } else { Step::Rest };
+        let is_recovered = entry.is_none_or(|entry| entry.ended.is_some() && !entry.awaits_recovery());
+        return if is_due {
+            case.once_lock_is_fresh(Step::Delete)
+        } else if is_recovered && !claim.status.replaceable && case.may_be_replaced() {
+            case.once_lock_is_fresh(case.write(LockClaimStatus { replaceable: true, ..claim.status.clone() }))
+        } else {
+            Step::Rest
+        };
     }
     if case.plan.to_confirm.contains(case.subject.uid()) {
         return Step::Read;

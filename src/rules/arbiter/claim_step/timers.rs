@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use crate::rules::{
     Now,
-    arbiter::{knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Lifeline, lock_writer::LAG, terms},
+    arbiter::{
+        freeze, knowledge::Knowledge, known_claim::KnownClaim, lifeline::kind::Lifeline, lock_writer::LAG, terms,
+    },
     time::next_timer,
 };
 
@@ -21,6 +23,8 @@ pub struct ClaimTimers {
     pub expiry: Option<Duration>,
     /// Its `waitTimeout` has run out.
     pub wait_timeout: Option<Duration>,
+    /// The time to record its override has run out.
+    pub unrecorded: Option<Duration>,
     /// Its reason for waiting may be rewritten again.
     pub rewording: Option<Duration>,
     /// Until then it is not marked Waiting, since Held may come first and save that write.
@@ -45,6 +49,7 @@ impl ClaimTimers {
             Self {
                 expiry: terms::waiter_deadline(subject, lock),
                 wait_timeout: claim.spec.wait_timeout.as_ref().map(|limit| since_creation.after(limit.get())),
+                unrecorded: freeze::awaits_record(known, claim).then(|| since_creation.after(freeze::TIME_TO_RECORD)),
                 rewording: subject.reworded_at().map(|at| at + LAG),
                 short_wait: changed_hands_at.map(|at| (at + SHORT_WAIT).min(since_creation.after(SHORT_WAIT))),
                 removal: None,
@@ -57,7 +62,7 @@ impl ClaimTimers {
     }
 
     pub fn next(&self, now: Now) -> Option<Duration> {
-        let Self { expiry, wait_timeout, rewording, short_wait, removal } = *self;
-        next_timer(now.mono, [expiry, wait_timeout, rewording, short_wait, removal])
+        let Self { expiry, wait_timeout, unrecorded, rewording, short_wait, removal } = *self;
+        next_timer(now.mono, [expiry, wait_timeout, unrecorded, rewording, short_wait, removal])
     }
 }

@@ -5,10 +5,10 @@ use crate::{
     api::{ClaimPhase, MAX_WAITERS, reason},
     rules::{
         arbiter::{
-            admission::{never_fits, objection},
+            admission::{awaits_lookup, never_fits, objection},
             freeze,
             lock_plan::holder_of_item,
-            newest, once, terms,
+            newest, standoff, terms,
         },
         settings::Why,
     },
@@ -49,7 +49,7 @@ fn usual_step(case: &Case<'_>) -> Step {
     let (Case { known, plan, subject, timers, .. }, claim) = (case, case.claim());
     let refuse = |why: Why| case.mark(ClaimPhase::Refused, why);
     let is_preempting = plan.preempting.contains(subject.uid()) && known.lock.failure().is_none();
-    let superseded = || newest::superseded(known, subject);
+    let superseded = || newest::superseded(known, subject, case.now);
     if let Some(why) = objection(known, claim).or_else(|| plan.refused.get(subject.uid()).cloned()).or_else(superseded)
     {
         if is_preempting {
@@ -62,7 +62,14 @@ fn usual_step(case: &Case<'_>) -> Step {
         let message = format!("Not renewed within {ttl:?} while it waited. Create a new claim to queue again.");
         return case.mark(ClaimPhase::Expired, Why::new(reason::WAITER_EXPIRED, message));
     }
-    if once::awaits_recall(subject) {
+    if freeze::awaits_record(known, claim) {
+        let advice = freeze::how_to_record(known, claim);
+        return match case.has_run_out(timers.unrecorded) {
+            true => case.once_lock_is_fresh(refuse(Why::new(reason::FORBIDDEN, advice))),
+            false => tell_why(case, Why::new(reason::OVERRIDE_NOT_RECORDED, advice)),
+        };
+    }
+    if awaits_lookup(subject) {
         return Step::Rest;
     }
     let lock_fails = known.lock.failure_for(subject.uid()).is_some();
@@ -76,8 +83,7 @@ fn usual_step(case: &Case<'_>) -> Step {
     let why = hindrance(case);
     // Even a claim that will not wait has its effect on its group first.
     let is_superseding = || {
-        newest::earlier_waiter(known, subject)
-            .is_some_and(|it| !it.is_failing() && known.lock.entry(it.uid()).is_none())
+        newest::older_waiter(known, subject).is_some_and(|it| !it.is_failing() && known.lock.entry(it.uid()).is_none())
     };
     if case.has_run_out(timers.wait_timeout) {
         match refuse(timed_out(case, why)) {
@@ -85,6 +91,8 @@ fn usual_step(case: &Case<'_>) -> Step {
             _ if plan.undecided || is_preempting || is_superseding() => Step::Postpone,
             refusal => case.once_lock_is_fresh(refusal),
         }
+    } else if let Some(why) = standoff::waits_for_its_own_run(known, &plan.status.holders, claim) {
+        if plan.undecided { Step::Postpone } else { case.once_lock_is_fresh(refuse(why)) }
     } else if !subject.is_admitted() && known.claims.admitted() >= MAX_WAITERS {
         let message =
             format!("{MAX_WAITERS} claims already wait, which is the limit. Try again later. {}", why.message);
@@ -129,6 +137,8 @@ fn tell_why(case: &Case<'_>, why: Why) -> Step {
 fn hindrance(case: &Case<'_>) -> Why {
     let (lock, ready) = (case.known.stored_lock(), case.plan.status.ready());
     let state = ready.map_or("", |ready| &ready.message);
+    let frozen =
+        |lock| freeze::hindrance(lock, case.now).filter(|_| freeze::holds_back(lock, case.subject.uid(), case.now));
     // A passing failure is no news to a waiter that would wait anyway.
     let is_at_head = case.plan.granting.contains(case.subject.uid()) || lock.is_none_or(|lock| !lock.is_protected());
     match (case.known.lock.failure_for(case.subject.uid()), lock) {
@@ -138,11 +148,7 @@ fn hindrance(case: &Case<'_>) -> Why {
         (_, Some(lock)) if lock.fault.is_some() || lock.unknown_field.is_some() => {
             Why::new(reason::LOCK_UNAVAILABLE, state)
         }
-        (_, Some(lock))
-            if let Some(why) = freeze::hindrance(lock, case.now).or_else(|| never_fits(case.claim(), lock)) =>
-        {
-            why
-        }
+        (_, Some(lock)) if let Some(why) = frozen(lock).or_else(|| never_fits(case.claim(), lock)) => why,
         _ if ready.is_some_and(|ready| ready.reason == reason::FREE) => {
             Why::new(reason::QUEUED, "The lock is free. The first in line is being checked.")
         }

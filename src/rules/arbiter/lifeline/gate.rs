@@ -47,16 +47,18 @@ pub(super) struct Visit<'a> {
     pub pod: &'a Arc<Pod>,
     /// How many more Pods of Jobs the lock can record.
     room: usize,
+    /// The lock's entries as they are about to be.
+    planned: &'a [Entry],
     pub now: Now,
 }
 
 impl Gate<'_> {
-    pub fn next_step(self, pods: &Pods, id: &PodId, room: usize, now: Now) -> Option<PodStep> {
+    pub fn next_step(self, pods: &Pods, id: &PodId, (room, planned): (usize, &[Entry]), now: Now) -> Option<PodStep> {
         let known = pods.get(id).filter(|known| known.outcome().is_none())?;
         if now.has_reached(known.read_at()) {
             return Some(PodStep::Send(Request::ReadPod(id.clone())));
         }
-        Visit { gate: self, pods, id, known, pod: known.last()?, room, now }.next_step()
+        Visit { gate: self, pods, id, known, pod: known.last()?, room, planned, now }.next_step()
     }
 }
 
@@ -152,7 +154,7 @@ impl Visit<'_> {
             return match self.holds().any(|entry| entry.uid == hold.uid) {
                 true => self.pass(hold),
                 false if is_full => tell_wait(&format!("{MAX_JOB_PODS} Pods of Jobs have it, which is the limit.")),
-                false => None,
+                false => tell_wait(&format!("Pod {} of its Job is still stopping.", self.awaited_pod(turn)?)),
             };
         }
         let Some(claim) = self.claim(turn) else { return self.file_claim(turn) };
@@ -185,6 +187,16 @@ impl Visit<'_> {
             }
             _ => self.tell_refusal(refusal(claim)),
         }
+    }
+
+    /// The Pod whose end this one waits for, unless it is about to be recorded.
+    fn awaited_pod(&self, turn: Turn<'_>) -> Option<&str> {
+        let job = turn.job_key(self.pod)?.open_hold(self.planned)?.job.as_deref();
+        let job = job.filter(|job| !job.pods.contains_key(&self.pod.meta.uid))?;
+        let seen = job_hold::stopping(self.pods, &self.id.namespace, job)
+            .into_iter()
+            .filter_map(|(name, pod)| Some((name, pod?)));
+        Some(seen.min_by_key(|(_, old)| old.index != self.pod.index)?.0)
     }
 
     /// Lifts the gate, or sends the Pod on to its next lock.

@@ -150,19 +150,39 @@ pub fn replaced_claim<'a>(job: &'a JobHold, pod: &Pod) -> Option<&'a str> {
     (pod.progress.queues_with.as_ref()? != held_with).then_some(held_with)
 }
 
+/// The recorded Pods that the Job may have replaced, though they may still run: each name, and the Pod if it was seen.
+pub fn stopping<'a>(pods: &'a Pods, namespace: &str, job: &'a JobHold) -> Vec<(&'a str, Option<&'a Pod>)> {
+    let stopping = job.pods.iter().filter_map(|(uid, JobPod { name, .. })| {
+        let pod = pods.get(&PodId { namespace: namespace.to_owned(), pod: ObjectRef::new(name, uid) });
+        pod.is_none_or(KnownPod::is_stopping).then(|| (name.as_str(), pod.and_then(|it| Some(&**it.last()?))))
+    });
+    stopping.collect()
+}
+
+/// A Job replaces a Pod that is still stopping. So one gated Pod waits for each of those, and no more Pods run than the
+/// Job has active, which is at most its parallelism. In an indexed Job the one of the same index waits.
 fn record_pods(known: &Knowledge, key: &JobKey, claim: Option<&Claim>, job: &mut JobHold, room: &mut usize, now: Now) {
-    let is_first_grant = job.recorded == 0;
-    for (known_pod, pod) in known.lifelines.pods.gated_of_job(key) {
+    let (pods, is_first_grant) = (&known.lifelines.pods, job.recorded == 0);
+    let unrecorded = || pods.gated_of_job(key).filter(|(_, pod)| !job.pods.contains_key(&pod.meta.uid));
+    if unrecorded().next().is_none() {
+        return;
+    }
+    let stopping = stopping(pods, &key.namespace, job);
+    let is_retry =
+        |pod: &Pod| pod.index.is_some() && stopping.iter().any(|(_, old)| old.is_none_or(|it| it.index == pod.index));
+    let most = if stopping.is_empty() { usize::MAX } else { unrecorded().count().saturating_sub(stopping.len()) };
+    let due = unrecorded().filter(|(known_pod, pod)| {
         // If the first Pod has really gone back to an earlier lock, its record makes it give this one back.
         let has_come = Turn::of(pod, &known.id).is_some_and(|turn| turn.stage == Stage::Now);
-        let is_due = (has_come || (is_first_grant && is_first(pod, claim)))
-            && !job.pods.contains_key(&pod.meta.uid)
-            && !(is_first_grant && now.has_reached(known_pod.wait_timers().overdue));
-        if is_due && !has_room(job, *room, &pod.meta.name) {
+        (has_come || (is_first_grant && is_first(pod, claim)))
+            && !(is_first_grant && now.has_reached(known_pod.wait_timers().overdue))
+            && !is_retry(pod)
+    });
+    for pod in due.map(|(_, pod)| pod).take(most.min(*room + 1)).collect::<Vec<_>>() {
+        if !has_room(job, *room, &pod.meta.name) {
             break;
-        } else if is_due {
-            job.pods.insert(pod.meta.uid.clone(), JobPod { name: pod.meta.name.clone(), round: pod.progress.round });
-            (job.recorded, *room) = (job.recorded + 1, room.saturating_sub(places(&pod.meta.name)));
         }
+        job.pods.insert(pod.meta.uid.clone(), JobPod { name: pod.meta.name.clone(), round: pod.progress.round });
+        (job.recorded, *room) = (job.recorded + 1, room.saturating_sub(places(&pod.meta.name)));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::delay::Delay;
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
 const READ_INTERVAL: Duration = Duration::from_secs(2);
 /// However short its `wait-timeout`, the operator gets this long to answer a Pod.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+/// A kubelet reports a Pod's end well within this time after its grace period.
+const STOP_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
 /// A Pod's creation time and its version at first sight, which order Pods as they were created.
 pub type Arrival = (Timestamp, u64);
@@ -49,6 +51,7 @@ fn life(pod: &Pod) -> Life<'_> {
         _ if !report.scheduled && pod.meta.deleting => Life::Finished,
         _ if node_lost || report.container_running => Life::Running,
         PodPhase::Terminal => Life::Finished,
+        PodPhase::Pending if report.has_run => Life::Running,
         PodPhase::Pending => Life::Pending(report.waiting_reason.as_deref().unwrap_or("Pending")),
         PodPhase::Other => Life::Running,
     }
@@ -147,6 +150,20 @@ impl KnownPod {
         let finished = self.last.as_ref().is_some_and(|pod| life(pod) == Life::Finished);
         let vanished = self.gone || self.last.as_deref().is_some_and(is_forced_out);
         if finished { Some(Outcome::Released) } else { vanished.then_some(Outcome::PodVanished) }
+    }
+
+    /// Whether it may still run, and its Job takes it for ended. One that was not seen yet may be.
+    pub fn is_stopping(&self) -> bool {
+        let is_told = |pod: &Arc<Pod>| pod.meta.deleting || pod.report.phase == PodPhase::Terminal;
+        self.outcome().is_none() && self.last.as_ref().is_none_or(is_told)
+    }
+
+    /// When it should have been seen to end. That is only told to people, so the wall clock may judge it.
+    pub fn late_to_stop_at(&self, now: Now) -> Option<Duration> {
+        let report = &self.last.as_ref()?.report;
+        let left = || Some(report.stop_due?.duration_since(now.wall).saturating_add(STOP_PATIENCE));
+        let left = if report.garbage_collected { SignedDuration::ZERO } else { left()? };
+        Some(now.mono + left.try_into().unwrap_or_default())
     }
 
     pub fn why_not_started(&self) -> Option<Delay<'_>> {

@@ -96,8 +96,15 @@ impl Lifelines {
 
     /// The oldest of the entry's Pods, if none of them has begun its work.
     pub fn pod_yet_to_start(&self, entry: &Entry) -> Option<&KnownPod> {
-        let ids = PodId::of(&entry.namespace, entry.pod.as_ref()).into_iter().chain(recorded_pods(entry));
-        let pods = ids.map(|id| self.pods.get(&id).filter(|pod| pod.why_not_started().is_some()));
+        let pods = pods_of(entry).map(|id| self.pods.get(&id).filter(|pod| pod.why_not_started().is_some()));
         pods.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|pod| pod.arrival())
     }
+
+    pub fn stopping_pods(&self, entry: &Entry) -> impl Iterator<Item = &KnownPod> {
+        pods_of(entry).filter_map(|id| self.pods.get(&id)).filter(|pod| pod.is_stopping())
+    }
+}
+
+fn pods_of(entry: &Entry) -> impl Iterator<Item = PodId> {
+    PodId::of(&entry.namespace, entry.pod.as_ref()).into_iter().chain(recorded_pods(entry))
 }

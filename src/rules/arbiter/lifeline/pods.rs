@@ -144,7 +144,7 @@ impl Pods {
         while busy < POD_REQUESTS
             && let Some(id) = self.due.pop_first()
         {
-            let (target, step) = (Target::Pod(id.clone()), gate.next_step(self, &id, room, now));
+            let (target, step) = (Target::Pod(id.clone()), gate.next_step(self, &id, (room, planned), now));
             let Some(pod) = self.known.get_mut(&id) else { continue };
             if let Some(arrival) = pod.arrival() {
                 match step {

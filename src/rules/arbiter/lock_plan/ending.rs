@@ -7,10 +7,11 @@ use super::{
     plan::Plan,
 };
 use crate::{
-    api::{End, Entry, Lock, MAX_DURATION, Outcome, PastHold, Recovery, Revocation, Span, reason, text},
+    api::{End, Entry, Lock, MAX_DURATION, Outcome, PastHold, Recovery, Revocation, Span, reason},
     rules::{
         Now,
         arbiter::{
+            admission::is_foreign_to,
             knowledge::Knowledge,
             known_claim::KnownClaim,
             known_claims::Fate,
@@ -31,6 +32,8 @@ pub struct EntryTimers {
     max_hold: Option<Duration>,
     /// The lock says that its holder has not started.
     late_start: Option<Duration>,
+    /// The lock says that its holder has not stopped.
+    late_stop: Option<Duration>,
     /// An ended hold has kept its permit for `minHold`.
     min_hold: Option<Duration>,
     /// An unclean end has rested for `recoveryDelay`.
@@ -47,25 +50,27 @@ impl EntryTimers {
                 let pod_age = pod.since_creation().filter(|_| entry.job.is_some()).unwrap_or(age);
                 age.after(START_PATIENCE).max(pod_age.after(START_PATIENCE))
             }),
+            late_stop: known.lifelines.stopping_pods(entry).filter_map(|pod| pod.late_to_stop_at(now)).min(),
             min_hold: end.and(entry.min_hold.as_ref()).map(|least| age.after(least.get())),
             rest: end.and_then(|end| end.rest.as_ref()).map(|rest| known.lock.rest(entry, now).after(rest.get())),
         }
     }
 
     pub fn next(&self, now: Now) -> Option<Duration> {
-        let Self { max_hold, late_start, min_hold, rest } = *self;
-        next_timer(now.mono, [max_hold, late_start, min_hold, rest])
+        let Self { max_hold, late_start, late_stop, min_hold, rest } = *self;
+        next_timer(now.mono, [max_hold, late_start, late_stop, min_hold, rest])
     }
 }
 
 pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     let revocations = revocations(known, lock, plan, now);
     let status = &mut plan.status;
-    let mut room = job_hold::room(&lock.status.holders);
+    let (mut room, mut ends) = (job_hold::room(&lock.status.holders), Vec::new());
     for mut entry in mem::take(&mut status.holders) {
         let fate = known.claims.fate(&entry.uid);
         let broken = lock.broken.contains(&entry.uid);
         if fate == Some(Fate::NeverHeld) {
+            ends.extend(entry.reenters.is_some().then_some((entry, Outcome::Released)));
             continue;
         }
         let is_in_doubt = !broken && known.namespaces.is_in_doubt(lock, &entry, &known.claims);
@@ -95,13 +100,14 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
             };
             status.history.insert(0, past_hold(&entry, outcome, now));
             status.history.truncate(HISTORY);
-            journal::note_end(known, lock, status, (&entry, outcome), now);
+            ends.push((entry.clone(), outcome));
             entry.ended = Some(end(known, lock, &entry, outcome, now));
         }
         if !broken && (is_in_doubt || keeps_permit(known, lock, &mut entry, now)) {
             status.holders.push(entry);
         }
     }
+    journal::note_ends(known, lock, status, &ends, now);
 }
 
 /// How the hold of a claim with this fate ended, or `None` while its lifeline keeps it.
@@ -110,9 +116,16 @@ fn outcome(known: &Knowledge, entry: &Entry, fate: Fate) -> Option<Outcome> {
         // Another operator may have recorded a Pod while the claim of a Job was ended.
         Fate::Ended(outcome) if entry.job.is_none() => outcome,
         _ if may_still_work(known, entry) => Outcome::Expired,
+        _ if is_broken(known, entry) => Outcome::Broken,
         _ => known.lifelines.outcome_after_deletion(entry)?,
     };
     Some(if outcome == Outcome::Released && entry.revoked.is_some() { Outcome::Revoked } else { outcome })
+}
+
+/// Whether someone other than its holder deleted a claim that lives by its TTL, and said so.
+fn is_broken(known: &Knowledge, entry: &Entry) -> bool {
+    (&entry.pod, &entry.job) == (&None, &None)
+        && known.claims.last_version(&entry.uid).is_some_and(|it| it.broken.is_some())
 }
 
 /// Whether a claim that lives by its TTL went with its namespace, so that its holder may know nothing of it.
@@ -169,6 +182,7 @@ fn revocations<'a>(
         let asked = holder
             .map(|it| it.claim())
             .and_then(|claim| Some(short_revocation(claim.revoked_by.as_deref(), claim.spec.revoke.as_ref()?)));
+        let asked = asked.or_else(|| asked_by_owner(known, lock, entry));
         let is_at_work = |holder: &&KnownClaim| entry.ended.is_none() && !holder.claim().is_over();
         let preempting = || newest::preempting(known, lock, holder.filter(is_at_work)?, now);
         let why = match &entry.revoked {
@@ -178,17 +192,31 @@ fn revocations<'a>(
             None if now.has_reached(EntryTimers::of(known, lock, entry, now).max_hold) => {
                 (reason::MAX_HOLD_EXCEEDED, None)
             }
-            None if let Some(newer) = preempting().map(KnownClaim::claim) => {
-                plan.preempting.insert(newer.meta.uid.clone());
-                let group = text::printable(newer.spec.supersede.as_deref().unwrap_or_default());
-                let why = format!("it came later in the group \"{group}\"");
-                (reason::PREEMPTED, Some(short_revocation(Some(newer.holder()), &why)))
+            None if let Some((newer, holder)) = preempting().zip(holder) => {
+                plan.preempting.insert(newer.uid().to_owned());
+                let why = format!("it {}", newest::lead(newer, holder));
+                (reason::PREEMPTED, Some(short_revocation(Some(newer.claim().holder()), &why)))
             }
             None => continue,
         };
         revocations.entry(entry.hold()).or_insert(why);
     }
     revocations
+}
+
+/// What the lock itself says, since its owner may have no right to a claim in another namespace.
+fn asked_by_owner(known: &Knowledge, lock: &Lock, entry: &Entry) -> Option<Revocation> {
+    if lock.revoked.contains(&entry.uid) {
+        let asked = lock.break_reason.as_deref();
+        return Some(short_revocation(
+            asked.and_then(|it| it.by.as_deref()),
+            asked.map_or("by the lock's owner", |it| &it.reason),
+        ));
+    }
+    let is_shut_out = entry.ended.is_none() && is_foreign_to(&known.id, Some(lock), &entry.namespace);
+    is_shut_out.then(|| {
+        short_revocation(None, &format!("namespace {} was taken off the lock's allowedNamespaces", entry.namespace))
+    })
 }
 
 fn past_hold(entry: &Entry, outcome: Outcome, now: Now) -> PastHold {

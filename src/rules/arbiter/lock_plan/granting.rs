@@ -1,9 +1,6 @@
 //! Who gets the free permits: the head of the queue, as far as it fits, and every re-entry.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    iter,
-};
+use std::{collections::BTreeSet, iter};
 
 use jiff::Timestamp;
 
@@ -26,7 +23,9 @@ use crate::{
             once::{self, Doubt},
             pool::FreeItems,
             room::Room,
+            sequence::{self, Question},
             terms,
+            usage::Usage,
         },
         settings::Why,
     },
@@ -34,44 +33,6 @@ use crate::{
 
 /// On a lock that has all the holders it can, one plan refuses this many waiters. Later plans refuse the rest.
 const REFUSALS_PLANNED: usize = 64;
-
-/// What the entries of a lock take of it.
-#[derive(Default)]
-struct Usage {
-    shared: bool,
-    exclusive_permits: u32,
-    slots: BTreeSet<u32>,
-}
-
-impl Usage {
-    fn of(entries: &[Entry]) -> Self {
-        let mut usage = Self::default();
-        let holds: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.hold(), entry)).collect();
-        holds.into_values().for_each(|entry| usage.add(entry));
-        usage
-    }
-
-    fn add(&mut self, entry: &Entry) {
-        match entry.mode {
-            Mode::Shared => self.shared = true,
-            Mode::Exclusive => self.exclusive_permits = self.exclusive_permits.saturating_add(entry.permits),
-        }
-        self.slots.insert(entry.slot);
-    }
-
-    fn fits(&self, claim: &Claim, lock: &Lock) -> bool {
-        match claim.spec.mode {
-            Mode::Shared => self.exclusive_permits == 0,
-            Mode::Exclusive => {
-                !self.shared && self.exclusive_permits.saturating_add(claim.spec.permits) <= lock.spec.permits
-            }
-        }
-    }
-
-    fn lowest_free_slot(&self) -> u32 {
-        (0..).zip(&self.slots).take_while(|(number, slot)| number == *slot).count() as u32
-    }
-}
 
 pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     // A field that this operator does not know may forbid any grant.
@@ -106,14 +67,15 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
 
 /// The entries to add, in order.
 fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entry> {
-    let Plan { status, refused, undecided, to_answer, to_recall, granting, awaits_read, obstacle, .. } = plan;
+    let Plan { status, refused, undecided, to_answer, to_recall, to_compare, granting, awaits_read, obstacle, .. } =
+        plan;
     let entries = &status.holders;
     let (mut grants, mut room) = (replacements(known, lock, entries), Room::of(known, lock, status));
     grants.retain(|entry| room.take(entry).is_ok());
     let placed: BTreeSet<String> = entries.iter().chain(&grants).map(|entry| entry.uid.clone()).collect();
     let token = known_offset::token_by_version(known, lock).max(status.token.map_or(0, |last| last.saturating_add(1)));
     let (mut usage, mut pool) = (Usage::of(entries), FreeItems::of(lock, entries));
-    let is_frozen = freeze::in_force(lock, now).is_some();
+    let is_frozen = freeze::is_frozen(lock, now);
     let needs_newer_version = successor::may_have_used_token(known, lock, entries);
     let mut rivals = Rivals::default();
     // Those in line have passed the checks of admission. No grant rests on that alone.
@@ -125,13 +87,22 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
             && Lifelines::is_recorded(claim, status)
             && (claim.spec.reenters.is_some() || never_fits(claim, lock).is_none())
     };
-    let free_items = pool.iter().flat_map(FreeItems::names);
-    let for_items = free_items.filter_map(|item| known.claims.wanting_item(item).find(is_due)).collect();
+    // Re-entries head the line, and no freeze stops them.
+    let is_reentry = |waiter: &&KnownClaim| waiter.claim().spec.reenters.is_some();
+    let line = known.claims.in_line().take_while(|waiter| !is_frozen || is_reentry(waiter)).filter(is_due);
+    let others: Vec<_> = match is_frozen {
+        true => freeze::overriding(known, lock).filter(|waiter| !is_reentry(waiter)).filter(is_due).collect(),
+        false => pool
+            .iter()
+            .flat_map(FreeItems::names)
+            .filter_map(|item| known.claims.wanting_item(item).find(is_due))
+            .collect(),
+    };
 
-    for waiter in in_order(known.claims.in_line().filter(is_due), for_items) {
+    for waiter in in_order(line, others) {
         let (claim, uid) = (waiter.claim(), waiter.uid());
         let has_room = pool.as_ref().map_or_else(|| usage.fits(claim, lock), |pool| !pool.is_empty());
-        let has_its_turn = claim.spec.reenters.is_some() || (has_room && !is_frozen);
+        let has_its_turn = claim.spec.reenters.is_some() || has_room;
         if has_its_turn && let Some(doubt) = once::doubt(known, lock, status, waiter) {
             let failure = match doubt {
                 Doubt::Unstored => once::write_failure(known),
@@ -146,6 +117,14 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
             *obstacle = failure.or(obstacle.take());
             if claim.spec.reenters.is_some() { continue } else { break }
         }
+        let question = sequence::question(lock, waiter);
+        let mut ask = |question| {
+            *to_compare = Some((uid.to_owned(), question));
+            let failure = sequence::failure(waiter);
+            (*awaits_read, *undecided) = (*awaits_read || failure.is_none(), *undecided || failure.is_none());
+            granting.extend(failure.is_none().then(|| uid.to_owned()));
+            *obstacle = failure.or(obstacle.take());
+        };
         let entry = match &claim.spec.reenters {
             Some(parent) => reenter(known, claim, parent, lock, entries),
             None if !has_its_turn => break,
@@ -154,10 +133,16 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
                 *undecided = true;
                 break;
             }
+            None if let Some(question) =
+                question.filter(|it| *it == Question::Read || sequence::failure(waiter).is_some()) =>
+            {
+                ask(question);
+                break;
+            }
             // The line stands still for the one write that settles which of a group is left.
-            None if let Some(rival) = unsettled_in_group(known, waiter) => {
+            None if let Some(rival) = unsettled_in_group(known, waiter, now) => {
                 let has_entry = placed.contains(rival.uid());
-                let why = newest::superseded(known, rival).filter(|_| !has_entry);
+                let why = newest::superseded(known, rival, now).filter(|_| !has_entry);
                 refused.extend(why.map(|why| (rival.uid().to_owned(), why)));
                 // One that has its entry may wait for a backend that is down, and no time-out must wait with it.
                 *undecided |= !(rival.is_failing() || (has_entry && lock.spec.backend.is_some()));
@@ -176,7 +161,15 @@ fn choose(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) -> Vec<Entr
                 if item == Some(None) {
                     continue;
                 }
+                // Only now, so that a number is not raised for a claim that cannot be granted.
+                if let Some(question) = question {
+                    ask(question);
+                    break;
+                }
+                let passing = lock.overrides.get(uid).filter(|_| is_frozen);
                 let entry = Entry {
+                    freeze_override: passing
+                        .map(|it| Box::new(journal::short_revocation(it.by.as_deref(), &it.reason))),
                     item: item.flatten().map(str::to_owned),
                     waited_ms: journal::waited_ms(waiter, now),
                     note: journal::short_note(claim),
@@ -217,9 +210,9 @@ fn in_order<'a>(
     })
 }
 
-/// The claim that must leave the queue before this one's turn is clear: itself if it is superseded, or an earlier one.
-fn unsettled_in_group<'a>(known: &'a Knowledge, waiter: &'a KnownClaim) -> Option<&'a KnownClaim> {
-    newest::superseded(known, waiter).map(|_| waiter).or_else(|| newest::earlier_waiter(known, waiter))
+/// The claim that must leave the queue before this one's turn is clear: itself if it is superseded, or an older one.
+fn unsettled_in_group<'a>(known: &'a Knowledge, waiter: &'a KnownClaim, now: Now) -> Option<&'a KnownClaim> {
+    newest::superseded(known, waiter, now).map(|_| waiter).or_else(|| newest::older_waiter(known, waiter))
 }
 
 fn may_be_dead(known: &Knowledge, waiter: &KnownClaim, now: Now) -> bool {
@@ -285,6 +278,10 @@ fn reentry(claim: &Claim, lock: &Lock, parent: &Entry) -> Entry {
         pod: claim.spec.pod.clone(),
         round: parent.round.filter(|_| Lifelines::replaces(claim, parent)),
         revoked: parent.revoked.clone(),
+        // It may outlive the claim that began the hold, and then tells the history.
+        waited_ms: parent.waited_ms,
+        note: parent.note.clone(),
+        freeze_override: parent.freeze_override.clone(),
         ..new_entry(claim, lock, parent.token, parent.slot, parent.acquired_at)
     }
 }

@@ -6,8 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::{
-        Claim, DistributedLockStatus, Entry, FreezeRecord, HoldRecord, Journal, Lock, MAX_LISTED_FREEZES, Outcome,
-        Revocation, reason, text,
+        Claim, DistributedLockStatus, Entry, FreezeRecord, HoldRecord, Journal, Lock, Outcome, Revocation, reason, text,
     },
     rules::{
         Now,
@@ -53,36 +52,54 @@ pub fn ms_since(time: Timestamp, now: Now) -> u64 {
     age(time, now).as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// A re-entry is part of the hold that it entered, and gets no record of its own.
-pub fn note_end(
+/// A hold and its re-entries get one record, when the last of them ends. It has the first unusual end among them.
+pub fn note_ends(
     known: &Knowledge,
     lock: &Lock,
     status: &mut DistributedLockStatus,
-    (entry, outcome): (&Entry, Outcome),
+    ends: &[(Entry, Outcome)],
     now: Now,
 ) {
-    if entry.reenters.is_none() {
-        open(lock, status, now).add(record(known, lock, entry, outcome, now));
+    let mut records: Vec<(&str, HoldRecord)> = Vec::new();
+    for (entry, outcome) in ends {
+        let own = record(known, lock, entry, *outcome, now);
+        match records.iter_mut().find(|(hold, _)| *hold == entry.hold()) {
+            Some((_, first)) if first.is_unusual() => {}
+            Some((_, first)) => (first.outcome, first.by, first.reason) = (own.outcome, own.by, own.reason),
+            None => records.push((entry.hold(), own)),
+        }
+    }
+    for (hold, record) in records {
+        match status.holders.iter_mut().find(|entry| entry.ended.is_none() && entry.hold() == hold) {
+            Some(heir) if record.is_unusual() => _ = heir.part_ended.get_or_insert(record.outcome),
+            Some(_) => {}
+            None => open(lock, status, now).add(record),
+        }
     }
 }
 
-/// Ends the record of a freeze that is over or was changed, and begins one for the freeze in force.
-pub fn note_freeze(lock: &Lock, status: &mut DistributedLockStatus, now: Now) {
-    let wanted = freeze::in_force(lock, now).map(|freeze| {
+/// Ends the records of the freezes that are over or were changed, and begins one for each new freeze.
+pub fn note_freezes(lock: &Lock, status: &mut DistributedLockStatus, now: Now) {
+    let standing = freeze::standing(lock, now).map(|freeze| {
         let Revocation { by, reason } = short_revocation(freeze.by.as_deref(), &freeze.reason);
         FreezeRecord { reason, by, until: freeze.until, frozen_at: now.wall, ended_at: None }
     });
-    let last = status.journal.as_ref().and_then(|journal| journal.freezes.last());
-    let running = last.filter(|record| record.ended_at.is_none());
-    if running.map(|it| (&it.reason, &it.by, it.until)) == wanted.as_ref().map(|it| (&it.reason, &it.by, it.until)) {
+    let standing: Vec<FreezeRecord> = standing.collect();
+    let runs_in = |records: &[FreezeRecord], it: &FreezeRecord| {
+        records.iter().any(|other| *other == FreezeRecord { frozen_at: other.frozen_at, ..it.clone() })
+    };
+    let is_over = |record: &FreezeRecord| record.ended_at.is_none() && !runs_in(&standing, record);
+    let noted = status.journal.as_ref().map_or(&[][..], |journal| &journal.freezes);
+    let new: Vec<FreezeRecord> = standing.iter().filter(|it| !runs_in(noted, it)).cloned().collect();
+    if new.is_empty() && !noted.iter().any(is_over) {
         return;
     }
     let freezes = &mut open(lock, status, now).freezes;
-    if let Some(running) = freezes.last_mut().filter(|record| record.ended_at.is_none()) {
-        running.ended_at = Some(running.until.map_or(now.wall, |until| until.min(now.wall)));
+    for record in freezes.iter_mut().filter(|record| is_over(record)) {
+        record.ended_at = Some(record.until.map_or(now.wall, |until| until.min(now.wall)));
     }
-    freezes.extend(wanted);
-    freezes.drain(..freezes.len().saturating_sub(MAX_LISTED_FREEZES));
+    freezes.extend(new);
+    FreezeRecord::keep_last(freezes);
 }
 
 /// The journal, ready for a change.
@@ -100,10 +117,9 @@ fn open<'a>(lock: &Lock, status: &'a mut DistributedLockStatus, now: Now) -> &'a
 
 fn record(known: &Knowledge, lock: &Lock, entry: &Entry, outcome: Outcome, now: Now) -> HoldRecord {
     let last = known.claims.last_version(&entry.uid);
-    let given = |by, why: &Option<String>| Some(short_revocation(by, why.as_ref()?));
-    let abandoned = last.and_then(|claim| given(None, &claim.spec.abandon));
-    let revoked = last.and_then(|claim| given(claim.revoked_by.as_deref(), &claim.spec.revoke));
-    let forced = lock.break_reason.as_ref().filter(|_| outcome == Outcome::Broken);
+    let given = |why: fn(&Claim) -> Option<&str>| Some(short_revocation(last?.revoked_by.as_deref(), why(last?)?));
+    let (abandoned, revoked) = (given(|it| it.spec.abandon.as_deref()), given(|it| it.spec.revoke.as_deref()));
+    let forced = lock.break_reason.as_ref().filter(|_| lock.broken.contains(&entry.uid));
     let how = match (outcome, &entry.revoked) {
         (Outcome::Expired, _) if abandoned.is_some() => reason::ABANDONED.to_owned(),
         (Outcome::Revoked, Some(why)) => why.clone(),
@@ -111,7 +127,10 @@ fn record(known: &Knowledge, lock: &Lock, entry: &Entry, outcome: Outcome, now: 
         (Outcome::Released, _) if revoked.is_some() => reason::REVOKED.to_owned(),
         _ => format!("{outcome:?}"),
     };
+    let how =
+        entry.part_ended.clone().filter(|_| matches!(outcome, Outcome::Released | Outcome::Revoked)).unwrap_or(how);
     let forced = forced.map(|it| short_revocation(it.by.as_deref(), &it.reason));
+    let forced = forced.or_else(|| given(|it| it.broken.as_deref())).filter(|_| outcome == Outcome::Broken);
     let cause = forced.or(entry.revocation.as_deref().cloned()).or(revoked).or(abandoned);
     HoldRecord {
         note: entry.note.clone().or_else(|| short_note(last?)),

@@ -40,7 +40,8 @@ pub fn plan(known: &Knowledge, schedule: &Schedule, now: Now) -> Plan {
         known.lifelines.holder.plan(lock, &known.claims, &mut plan.status);
         granting::plan(known, lock, &mut plan, now);
         pool::record_data(lock, &mut plan.status);
-        journal::note_freeze(lock, &mut plan.status, now);
+        freeze::plan(lock, &mut plan.status, now);
+        journal::note_freezes(lock, &mut plan.status, now);
         plan.status.observed_generation = Some(lock.meta.generation);
         successor::plan(known, lock, &mut plan, now);
     }

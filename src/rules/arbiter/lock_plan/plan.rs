@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::{DistributedLockStatus, Entry},
-    rules::settings::Why,
+    rules::{arbiter::sequence::Question, settings::Why},
 };
 
 /// What the lock would be if one swap of its known version succeeded.
@@ -21,6 +21,8 @@ pub struct Plan {
     pub to_confirm: BTreeSet<String>,
     /// The keys of `once` that must be read before the lock can go on.
     pub to_recall: BTreeSet<String>,
+    /// The waiter whose number must be asked about before the lock can go on.
+    pub to_compare: Option<(String, Question)>,
     /// The claims whose turn has come and that cannot be granted.
     pub refused: BTreeMap<String, Why>,
     /// The waiters for whose sake it revokes a hold.

@@ -20,13 +20,17 @@ pub fn live(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
     entries.iter().filter(|entry| entry.ended.is_none())
 }
 
-/// Whether the lock gets on without a person, and what to say of it. A freeze is told beside everything else.
+/// Whether the lock itself is sound, and what to say of it. A freeze is told beside everything else.
 pub fn readiness(known: &Knowledge, lock: &Lock, plan: &Plan, now: Now) -> (bool, Why) {
-    let (ready, why) = most_pressing(known, lock, plan);
+    let (ready, why) = most_pressing(known, lock, plan, now);
     let why = match (freeze::hindrance(lock, now), freeze::past(lock, now)) {
         (Some(frozen), _) if why.reason == reason::FREE => frozen,
         (Some(frozen), _) => {
-            Why::new(if ready { frozen.reason } else { why.reason }, format!("{} {}", frozen.message, why.message))
+            let needs_person = !ready || reason::OF_A_CLAIMANT.contains(&why.reason);
+            Why::new(
+                if needs_person { why.reason } else { frozen.reason },
+                format!("{} {}", frozen.message, why.message),
+            )
         }
         (None, Some(over)) if why.reason == reason::FREE => Why::new(why.reason, format!("Free. {}", over.message)),
         _ => why,
@@ -41,37 +45,29 @@ pub fn holder_of_item(known: &Knowledge, plan: &Plan, item: &str) -> Option<Stri
     Some(format!("The item {} is taken. {}", text::printable(item), held_by(known, &entries).or_else(stopped)?))
 }
 
-fn most_pressing(known: &Knowledge, lock: &Lock, plan: &Plan) -> (bool, Why) {
+fn most_pressing(known: &Knowledge, lock: &Lock, plan: &Plan, now: Now) -> (bool, Why) {
     let entries = &plan.status.holders;
     let held = held_by(known, entries);
     let with_holders =
         |why: &Why| Why::new(why.reason, held.iter().fold(why.message.clone(), |text, held| format!("{text} {held}")));
 
-    let is_unreadable = |entry: &&Entry| known.claims.get(&entry.uid).is_some_and(|it| it.claim().is_unreadable());
-    if let Some(entry) = live(entries).find(is_unreadable) {
-        return (false, cannot_end(entry));
-    }
     if let Some(why) = &plan.obstacle {
         return (why.reason == reason::EXTERNAL_HOLDER, with_holders(why));
     }
-    let mut late = entries.iter().filter(|entry| entry.not_started.is_some());
-    let late_start = || {
-        late.find_map(|entry| {
-            let pod = known.lifelines.pod_yet_to_start(entry)?;
-            pod.why_not_started()?.explain(entry, &pod.last()?.meta.name)
-        })
-    };
-    if let Some(why) = entries.iter().find_map(|entry| awaiting_recovery(known, entry)).or_else(late_start) {
+    if let Some(why) = entries.iter().find_map(|entry| awaiting_recovery(known, entry)) {
         return (false, why);
     }
-    if let Some(why) = live(entries).find_map(|entry| cannot_read_job(known, entry)) {
-        return (false, with_holders(&why));
+    let of_claimant = live(entries).find_map(|entry| cannot_end(known, entry).or_else(|| late_pod(known, entry, now)));
+    let of_claimant =
+        of_claimant.or_else(|| Some(with_holders(&live(entries).find_map(|it| cannot_read_job(known, it))?)));
+    if let Some(why) = of_claimant {
+        return (!lock.meta.deleting, why);
     }
     if lock.meta.deleting {
         return (false, deletion(lock, entries, held));
     }
     if let Some(why) = cannot_write_claim(known) {
-        return (false, with_holders(&why));
+        return (true, with_holders(&why));
     }
     if lock.spec.permits == 0 {
         return (true, with_holders(&Why::new(reason::LOCK_CLOSED, "Closed to new grants by permits: 0.")));
@@ -124,7 +120,9 @@ fn deletion(lock: &Lock, entries: &[Entry], held: Option<String>) -> Why {
         held,
         workload.map(|workload| format!("The deletion waits for the {workload} to end.")),
         entries.iter().find_map(resting).map(|why| why.message),
-        entries.first().map(|_| format!("To force it: dlock break {name} -n {namespace} --now --reason deleted")),
+        entries.iter().map(|entry| entry.token).max().map(|token| {
+            format!("To force it: dlock break {name} -n {namespace} --up-to-token {token} --now --reason deleted")
+        }),
     ];
     Why::new(reason::LOCK_DELETED, parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
@@ -136,7 +134,10 @@ fn awaiting_recovery(known: &Knowledge, entry: &Entry) -> Option<Why> {
     let (cause, remedy) = match entry.is_claim_lost() {
         true => (
             "its claim went with its namespace or in a restore",
-            format!("dlock break {name} -n {home} --claim {claim} --now --reason checked"),
+            format!(
+                "dlock break {name} -n {home} --claim {claim} --up-to-token {} --now --reason checked",
+                entry.token
+            ),
         ),
         false => ("recovery is Manual", format!("kubectl delete lockclaim -n {namespace} {claim}")),
     };
@@ -163,11 +164,28 @@ fn cannot_write_claim(known: &Knowledge) -> Option<Why> {
     Some(Why::new(reason::CLAIM_UNAVAILABLE, message))
 }
 
-fn cannot_end(Entry { holder, namespace, claim, .. }: &Entry) -> Why {
+fn cannot_end(known: &Knowledge, Entry { holder, namespace, claim, uid, .. }: &Entry) -> Option<Why> {
+    known.claims.get(uid).filter(|it| it.claim().is_unreadable())?;
     let message = format!(
         "Held by {holder}, whose claim has a status that cannot be read, and so never expires. Check its work, then free the lock: kubectl delete lockclaim -n {namespace} {claim}"
     );
-    Why::new(reason::INVALID, message)
+    Some(Why::new(reason::HOLDER_UNREADABLE, message))
+}
+
+fn late_pod(known: &Knowledge, entry: &Entry, now: Now) -> Option<Why> {
+    let late_start = || {
+        let pod = entry.not_started.as_ref().and_then(|_| known.lifelines.pod_yet_to_start(entry))?;
+        pod.why_not_started()?.explain(entry, &pod.last()?.meta.name)
+    };
+    let late = known.lifelines.stopping_pods(entry).find(|pod| now.has_reached(pod.late_to_stop_at(now)));
+    let Some(pod) = late.and_then(|pod| pod.last()) else { return late_start() };
+    let (namespace, pod) = (&entry.namespace, &pod.meta.name);
+    let message = format!(
+        "Held by {}, whose Pod {pod} should have stopped and is not seen to. If its node is lost, and you are sure that \
+         the node is off: kubectl delete pod -n {namespace} {pod} --force --grace-period=0",
+        entry.holder
+    );
+    Some(Why::new(reason::HOLDER_NOT_STOPPED, message))
 }
 
 fn resting(entry: &Entry) -> Option<Why> {

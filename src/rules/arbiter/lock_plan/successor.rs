@@ -118,7 +118,7 @@ fn is_plain_mutex(lock: &Lock) -> bool {
         && spec.recovery_delay.get().is_zero()
         && spec.backend.is_none()
         && spec.items.is_none()
-        && spec.frozen.is_none()
+        && spec.all_freezes().next().is_none()
         && lock.unknown_field.is_none()
         && lock.is_protected()
         && !lock.meta.deleting

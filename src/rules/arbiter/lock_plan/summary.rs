@@ -26,7 +26,7 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
         known.lifelines.holder.condition(lock, claims, &plan.status, now),
         freeze::condition(known, lock, &plan.status, now),
     ];
-    let is_open = lock.spec.capacity() > 0 && freeze::in_force(lock, now).is_none();
+    let is_open = lock.spec.capacity() > 0 && !freeze::is_frozen(lock, now);
     let status = &mut plan.status;
     status.conditions = conditions.into_iter().flatten().collect();
     status.phase = Some(match why.reason {

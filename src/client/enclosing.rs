@@ -1,20 +1,26 @@
-//! The claims in `DLOCK_CLAIM`, which a nested `dlock run` re-enters.
+//! The claims in `DLOCK_CLAIM`, which stay held while this process waits, and which it may re-enter.
 
 use std::env;
 
 use futures::future::try_join_all;
 
-use super::exit::{Code, Failure};
-use crate::{
-    api::{Claim, ClaimPhase, LockClaimSpec, ObjectRef, names},
-    client::{Client, Error},
-};
+use super::{Client, Error};
+use crate::api::{Claim, ClaimPhase, LockClaimSpec, MAX_ENCLOSING, ObjectRef, names, text::printable};
 
 /// The names of the enclosing claims, outermost first, with a space between them.
 pub const CLAIMS_VARIABLE: &str = "DLOCK_CLAIM";
 
 pub fn names() -> Vec<String> {
     env::var(CLAIMS_VARIABLE).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+/// As many of them as a claim may name.
+pub fn innermost() -> Vec<String> {
+    keep_innermost(names().into_iter().filter(|name| names::is_object_name(name)).collect())
+}
+
+pub(super) fn keep_innermost(mut names: Vec<String>) -> Vec<String> {
+    names.split_off(names.len().saturating_sub(MAX_ENCLOSING))
 }
 
 /// The enclosing claims, as this cluster and namespace know them.
@@ -44,11 +50,12 @@ impl<'a> Enclosing<'a> {
 
     /// The claim that `spec` must re-enter, if any. It fails if that hold is over: the caller believes that it has
     /// had the lock all along, and a new hold would hide that it has not.
-    pub async fn claim_to_reenter(&self, spec: &LockClaimSpec) -> Result<Option<ObjectRef>, Failure> {
+    pub async fn claim_to_reenter(&self, spec: &LockClaimSpec) -> Result<Option<ObjectRef>, Error> {
         let lock_namespace = spec.lock_namespace.as_deref().unwrap_or(self.client.namespace());
         let object = names::lock_object_name(&spec.lock);
         let lost = |name: &str, why: &str| {
-            Failure::new(Code::Lost, format!("the enclosing claim {name} does not hold {}: {why}", spec.lock))
+            let message = printable(&format!("the enclosing claim {name} does not hold {}: {why}", spec.lock));
+            Error::Lost { reason: Error::GONE.to_owned(), message }
         };
         match self.found.iter().rfind(|claim| claim.lock_namespace() == lock_namespace && claim.lock_name() == object) {
             Some(claim) if claim.status.phase != Some(ClaimPhase::Held) => {
