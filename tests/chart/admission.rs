@@ -7,6 +7,8 @@ use crate::support::{Finished, Namespace, Run, eventually, eventually_some};
 
 const NO_GATE: &str = "has the label dlock.dev/lock but not its gate";
 const NO_LABEL: &str = "has the gate dlock.dev/lock but not its label";
+const STANDBYS: &str = "dlock run LOCK -- PROGRAM";
+const SURGE: &str = "stalls its own rolling update";
 pub const KINDS: [&str; 6] = ["Pod", "Job", "CronJob", "Deployment", "StatefulSet", "DaemonSet"];
 
 /// A manifest whose Pod has the label for `lock`, the gate, both or neither.
@@ -110,13 +112,52 @@ pub async fn a_restored_holder_must_queue_again(ns: &Namespace) {
     ns.kubectl(&["delete", "pod/saved"]).succeeds().await;
 }
 
-pub async fn warns_of_likely_mistakes(ns: &Namespace) {
+async fn advice_is_active(ns: &Namespace) {
     let rolling = workload("Deployment", "a", Some("a"), true);
-    let warns = async || try_out(ns, &rolling).await.stderr.contains("stalls its own rolling update");
-    eventually("a gated Deployment gets a warning", warns).await;
-    let recreated = rolling.replace(r#""selector""#, r#""strategy": {"type": "Recreate"}, "selector""#);
-    assert_eq!(try_out(ns, &recreated).await.stderr, "");
+    eventually("a gated Deployment gets a warning", async || try_out(ns, &rolling).await.stderr.contains(SURGE)).await;
+}
 
+pub async fn warns_of_a_rollout_that_cannot_finish(ns: &Namespace) {
+    advice_is_active(ns).await;
+    let rolling = |surge: Value, most: Value| json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": most}});
+    let (recreate, advised) = (json!({"type": "Recreate"}), rolling(json!(0), json!(1)));
+    let (plain, shared) = (json!({}), json!({"dlock.dev/mode": "Shared"}));
+    let mixed = json!({"dlock.dev/mode": "Shared", "dlock.dev/more-locks": "[b]"});
+    for (kind, spec, annotations, warnings) in [
+        ("Deployment", json!({}), &plain, &[SURGE][..]),
+        ("Deployment", json!({"strategy": rolling(json!(1), json!(0))}), &plain, &[SURGE]),
+        ("Deployment", json!({"strategy": recreate}), &plain, &[]),
+        ("Deployment", json!({"strategy": advised}), &plain, &[]),
+        ("Deployment", json!({"strategy": rolling(json!("0%"), json!("25%"))}), &plain, &[]),
+        ("Deployment", json!({"strategy": rolling(json!(1), json!(1))}), &plain, &[]),
+        ("Deployment", json!({"replicas": 3}), &plain, &[STANDBYS, SURGE]),
+        ("Deployment", json!({"replicas": 4}), &plain, &[STANDBYS]),
+        ("Deployment", json!({"replicas": 3, "strategy": recreate}), &plain, &[STANDBYS]),
+        ("Deployment", json!({"replicas": 3}), &shared, &[]),
+        ("Deployment", json!({"replicas": 3}), &mixed, &[STANDBYS, SURGE]),
+        ("StatefulSet", json!({}), &plain, &[]),
+        ("StatefulSet", json!({"replicas": 3}), &plain, &[STANDBYS]),
+        ("StatefulSet", json!({"replicas": 3, "podManagementPolicy": "Parallel"}), &plain, &[STANDBYS]),
+        ("StatefulSet", json!({"replicas": 3, "updateStrategy": {"type": "OnDelete"}}), &plain, &[STANDBYS]),
+        ("DaemonSet", json!({}), &plain, &[STANDBYS]),
+        ("DaemonSet", json!({"updateStrategy": rolling(json!("10%"), json!(0))}), &plain, &[STANDBYS, SURGE]),
+        ("DaemonSet", json!({}), &shared, &[]),
+        ("Job", json!({"parallelism": 3}), &plain, &[]),
+    ] {
+        let mut manifest: Value = serde_json::from_str(&workload(kind, "a", Some("a"), true)).unwrap();
+        manifest["spec"].as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+        manifest["spec"]["template"]["metadata"]["annotations"] = annotations.clone();
+        let Finished { code, stderr, .. } = try_out(ns, &manifest.to_string()).await;
+        let named = stderr.matches(&format!("this gated {kind}")).count();
+        let is_right =
+            warnings.iter().all(|it| stderr.contains(it)) && [named, stderr.lines().count()] == [warnings.len(); 2];
+        assert!(code == Some(0) && is_right, "{manifest}: {stderr}");
+    }
+    assert_eq!(try_out(ns, include_str!("../../examples/standby.yaml")).await.stderr, "");
+}
+
+pub async fn warns_of_likely_mistakes(ns: &Namespace) {
+    advice_is_active(ns).await;
     let misplaced = workload("Job", "misplaced", None, false)
         .replace(r#""name":"misplaced""#, r#""name": "misplaced", "labels": {"dlock.dev/lock": "a"}"#);
     let answer = try_out(ns, &misplaced).await;

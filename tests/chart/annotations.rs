@@ -145,7 +145,9 @@ pub async fn warns_of_a_time_out_that_repeats(ns: &Namespace) {
     }
     for kind in ["Deployment", "StatefulSet", "DaemonSet"] {
         let said = warning(&timed(kind)).await;
-        assert!(said.contains(&format!("a {kind} replaces failed Pods")) && said.lines().count() == 1, "{said}");
+        // A gated DaemonSet is also warned of its rollout.
+        let warnings = 1 + usize::from(kind == "DaemonSet");
+        assert!(said.contains(&format!("a {kind} replaces failed Pods")) && said.lines().count() == warnings, "{said}");
     }
     assert_eq!(warning(&timed("Pod")).await, "");
 }

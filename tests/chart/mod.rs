@@ -49,6 +49,7 @@ async fn the_default_install_works_and_guards() {
         admission::a_restored_holder_must_queue_again(&ns),
         admission::policies_are_stored_as_rendered(&home),
         admission::warns_of_likely_mistakes(&ns),
+        admission::warns_of_a_rollout_that_cannot_finish(&ns),
         rights::user_roles_allow_only_their_part(&ns),
         rights::operator_has_no_more_than_it_needs(&home),
         rights::operator_can_do_its_work(&ns, &operator),

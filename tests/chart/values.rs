@@ -118,6 +118,7 @@ async fn the_chart_has_the_packages_version() {
     let image = concat!("localhost/dlock:", env!("CARGO_PKG_VERSION"));
     assert_eq!(pod["containers"][0]["image"], image);
     assert!(include_str!("../../examples/migration.yaml").contains(image));
+    assert!(include_str!("../../examples/standby.yaml").contains(image));
 }
 
 #[tokio::test]

@@ -19,12 +19,32 @@
       expression: variables.gated && 'dlock.dev/wait-timeout' in variables.annotations
     - name: job
       expression: "request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec : dyn(object).spec"
+    # Pods that never end, and may keep each other waiting. A policy cannot see how many permits their lock has.
+    - name: rivals
+      expression: >-
+        variables.gated && request.kind.kind in ['Deployment', 'StatefulSet', 'DaemonSet'] &&
+        (variables.pod.?metadata.?annotations[?'dlock.dev/mode'].orValue('') != 'Shared' ||
+        'dlock.dev/more-locks' in variables.annotations)
+    - name: replicas
+      expression: dyn(object).spec.?replicas.orValue(1)
+    # Whether an update keeps every old Pod until a new one is ready. A Deployment rounds a percentage down.
+    - name: surges
+      expression: >-
+        [dyn(object).spec].exists(spec, [spec.?strategy.orValue(spec.?updateStrategy.orValue({}))].exists(it,
+        it.type == 'RollingUpdate' && !(string(it.?rollingUpdate.?maxSurge.orValue(0)) in ['0', '0%']) &&
+        [string(it.rollingUpdate.maxUnavailable)].exists(most,
+        most.endsWith('%') ? int(most.replace('%', '')) * variables.replicas < 100 : most == '0')))
   validations:
-    - expression: >-
-        request.kind.kind != 'Deployment' || !variables.gated || dyn(object).spec.strategy.type == 'Recreate'
-      message: >-
-        a gated Deployment stalls its own rolling update, because the new Pod waits for the lock
-        that the old one holds: set strategy: {type: Recreate}
+    - expression: "!variables.rivals || request.kind.kind != 'DaemonSet' && variables.replicas <= 1"
+      messageExpression: >-
+        'unless the lock has permits for all Pods of this gated ' + request.kind.kind +
+        ', those that wait never become Ready, so no rollout finishes, whatever its strategy:' +
+        ' for standbys, remove the label and the gate, and start the program with: dlock run LOCK -- PROGRAM'
+    - expression: "!variables.rivals || !variables.surges"
+      messageExpression: >-
+        'unless the lock has a permit to spare, this gated ' + request.kind.kind +
+        ' stalls its own rolling update, because the new Pod waits for the lock that an old one holds:' +
+        ' set rollingUpdate: {maxSurge: 0, maxUnavailable: 1}'
     - expression: >-
         variables.labelled || variables.gated || !variables.outer.exists(it, {{ include "dlock.isLabelled" "it" }})
       message: >-
