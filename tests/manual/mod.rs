@@ -2,6 +2,7 @@
 
 mod dockerfile;
 mod helm;
+mod reboot;
 mod recipes;
 
 use std::{fs, path::PathBuf};
@@ -21,6 +22,12 @@ fn pages() -> Vec<PathBuf> {
 
 fn tested_blocks(page: &str) -> Vec<&str> {
     page.split("```sh tested\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
+}
+
+/// A block of this kind under a heading of the recipes, counted from 0.
+fn block(heading: &str, kind: &str, place: usize) -> &'static str {
+    let section = include_str!("../../docs/recipes.md").split_once(&format!("## {heading}\n")).unwrap().1;
+    section.split(&format!("```{kind}\n")).nth(place + 1).unwrap().split_once("```").unwrap().0
 }
 
 /// The anchors that GitHub gives to a page's headings.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::block;
 use crate::support::{
     Run,
     jobs::Job,
@@ -10,22 +11,15 @@ use crate::support::{
     repository,
 };
 
-const PAGE: &str = include_str!("../../docs/recipes.md");
 const CHECK_OUT: &str = "git init -qb main origin; git clone -q origin work; cd work
     printf '#!/bin/sh\\necho $RUN >>../deployed' >deploy; chmod +x deploy";
 const PUSH: &str = "cd origin; git -c user.name=dev -c user.email=dev@example.com commit -qm change --allow-empty
     git rev-parse HEAD";
 
-/// The first block of this kind under the heading.
-fn block(heading: &str, kind: &str) -> &'static str {
-    let section = PAGE.split_once(&format!("## {heading}\n")).unwrap().1;
-    section.split_once(&format!("```{kind}\n")).unwrap().1.split_once("```").unwrap().0
-}
-
 /// Two pipelines queue behind a freeze, and the older is then run again.
 async fn only_the_newest_commit_is_deployed(heading: &str, script_at: &str, variables: &[(&str, &str)], commit: &str) {
     let (ns, _operator) = served().await;
-    let job: Value = serde_saphyr::from_str(block(heading, "yaml")).unwrap();
+    let job: Value = serde_saphyr::from_str(block(heading, "yaml", 0)).unwrap();
     let script = job.text(script_at).replace("-n shop", &format!("-n {}", ns.name));
     let at_home = async |script| ns.shell(script).current_dir(ns.path("")).succeeds().await;
     let run = |name: &str, sha: &str| {
@@ -77,7 +71,7 @@ async fn the_job_for_gitlab_ci() {
 async fn the_helm_hook_waits_for_the_end_of_a_freeze() {
     let (ns, _operator) = served().await;
     ns.dlock(&["freeze", "prod", "--reason", "incident"]).succeeds().await;
-    let mut helm = ns.shell(block("A Helm hook", "sh")).current_dir(repository("")).start();
+    let mut helm = ns.shell(block("A Helm hook", "sh", 0)).current_dir(repository("")).start();
     let job = Job::made_by_another(&ns, "shop-migrate").await;
     job.add_pod("migrate").await;
     assert_mentions(&ns.event("migrate", "WaitingForLock").await, &["incident"]);
