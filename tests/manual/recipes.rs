@@ -1,69 +1,141 @@
 //! The recipes that are no plain shell: the lines of the CI jobs, and the Helm hook.
 
+use std::{fs, os::unix::process::CommandExt};
+
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process};
 use serde_json::Value;
 
 use super::block;
-use crate::support::{
-    Run,
-    jobs::Job,
-    objects::{Fields, User, assert_mentions, served},
-    pods::Pods,
-    repository,
+use crate::{
+    cli::stage::sh,
+    support::{
+        Namespace, Process, Run, eventually,
+        jobs::Job,
+        objects::{Fields, User, assert_mentions, served},
+        pods::Pods,
+        repository,
+    },
 };
 
-const CHECK_OUT: &str = "git init -qb main origin; git clone -q origin work; cd work
-    printf '#!/bin/sh\\necho $RUN >>../deployed' >deploy; chmod +x deploy";
-const PUSH: &str = "cd origin; git -c user.name=dev -c user.email=dev@example.com commit -qm change --allow-empty
-    git rev-parse HEAD";
+const CHECK_OUT: &str = r#"printf '#!/bin/sh\necho $RUN >>deployed; eval "$THEN"' >deploy; chmod +x deploy"#;
 
-/// Two pipelines queue behind a freeze, and the older is then run again.
-async fn only_the_newest_commit_is_deployed(heading: &str, script_at: &str, variables: &[(&str, &str)], commit: &str) {
-    let (ns, _operator) = served().await;
-    let job: Value = serde_saphyr::from_str(block(heading, "yaml", 0)).unwrap();
-    let script = job.text(script_at).replace("-n shop", &format!("-n {}", ns.name));
-    let at_home = async |script| ns.shell(script).current_dir(ns.path("")).succeeds().await;
-    let run = |name: &str, sha: &str| {
-        let mut shell = ns.shell(&script);
-        shell
-            .current_dir(ns.path("work"))
-            .envs(variables.iter().copied())
-            .env(commit, sha.trim())
-            .env("RUN", name)
-            .start()
-    };
-    at_home(CHECK_OUT).await;
-    at_home("dlock freeze prod --reason incident").await;
-    let first = at_home(PUSH).await;
-    let mut older = run("older", &first);
-    older.wait_for_log("incident").await;
-    let mut newer = run("newer", &at_home(PUSH).await);
-    let superseded = older.wait().await;
-    let again = run("again", &first).wait().await;
-    assert_mentions(&at_home("dlock status prod").await, &["dana", "https://ci.test/", "/7"]);
-    at_home("dlock unfreeze prod").await;
-
-    assert_eq!([superseded.code, again.code, newer.wait().await.code], [Some(0); 3]);
-    assert_mentions(&(superseded.stderr + &again.stdout), &["Superseded by dana", "a newer commit"]);
-    assert_eq!(at_home("cat deployed").await, "newer");
+/// A CI system: its jobs in the manual, and how its runner starts and cancels them.
+struct Ci {
+    heading: &'static str,
+    /// Which block has the job, and where in that its script is.
+    deploy: (usize, &'static str),
+    rollback: (usize, &'static str),
+    number: &'static str,
+    variables: &'static [(&'static str, &'static str)],
+    /// Runs the file `$STEP`. With `bash -c`, bash would exec the last command unasked.
+    runner: &'static str,
+    cancel: fn(&Process),
 }
 
-#[tokio::test]
-async fn the_job_for_github_actions() {
-    let variables = [
-        ("GITHUB_REF", "refs/heads/main"),
+const GITHUB: Ci = Ci {
+    heading: "GitHub Actions",
+    deploy: (0, "/jobs/deploy/steps/1/run"),
+    rollback: (1, "/jobs/rollback/steps/1/run"),
+    number: "GITHUB_RUN_NUMBER",
+    variables: &[
         ("GITHUB_ACTOR", "dana"),
         ("GITHUB_SERVER_URL", "https://ci.test"),
         ("GITHUB_REPOSITORY", "shop/web"),
         ("GITHUB_RUN_ID", "7"),
-    ];
-    only_the_newest_commit_is_deployed("GitHub Actions", "/jobs/deploy/steps/1/run", &variables, "GITHUB_SHA").await;
+    ],
+    runner: r#"exec bash -e "$STEP""#,
+    cancel: |shell| shell.signal(Signal::INT),
+};
+
+const GITLAB: Ci = Ci {
+    heading: "GitLab CI",
+    deploy: (0, "/deploy/script/0"),
+    rollback: (0, "/rollback/script/0"),
+    number: "CI_PIPELINE_IID",
+    variables: &[("GITLAB_USER_LOGIN", "dana"), ("CI_JOB_URL", "https://ci.test/jobs/7")],
+    runner: r#"set -e; : | source "$STEP""#,
+    cancel: |shell| kill_process_group(shell.pid(), Signal::TERM).unwrap(),
+};
+
+impl Ci {
+    /// The deploy writes down `name`, and then runs `then`.
+    fn start(&self, ns: &Namespace, (place, pointer): (usize, &str), number: u32, name: &str, then: &str) -> Process {
+        let jobs: Value = serde_saphyr::from_str(block(self.heading, "yaml", place)).unwrap();
+        let step = ns.file(name, &jobs.text(pointer).replace("-n shop", &format!("-n {}", ns.name)));
+        let mut shell = sh(ns, self.runner);
+        shell.envs(self.variables.iter().copied()).envs([("RUN", name), ("THEN", then)]);
+        shell.env(self.number, number.to_string()).env("STEP", step).process_group(0).start()
+    }
+
+    async fn deploys_no_old_number_but_a_rollback(&self) {
+        let (ns, _operator) = served().await;
+        let deploy = |number, name| self.start(&ns, self.deploy, number, name, "");
+        let passes = async |mut job: Process| {
+            let finished = job.wait().await;
+            assert_eq!(finished.code, Some(0));
+            finished.stderr
+        };
+        sh(&ns, CHECK_OUT).succeeds().await;
+        ns.dlock(&["freeze", "prod", "--reason", "incident"]).succeeds().await;
+        let older = deploy(9, "older");
+        older.wait_for_log("incident").await;
+        let newest = deploy(10, "newest");
+        assert_mentions(&passes(older).await, &["Superseded by", "dana"]);
+        newest.wait_for_log("incident").await;
+        assert_mentions(&passes(deploy(8, "slow")).await, &["Superseded by"]);
+        assert_mentions(&ns.dlock(&["status", "prod"]).succeeds().await, &["dana", "https://ci.test/", "/7"]);
+        ns.dlock(&["unfreeze", "prod"]).succeeds().await;
+        passes(newest).await;
+
+        assert_mentions(&passes(deploy(9, "late")).await, &["Superseded by", "dlock forget prod", "--group web"]);
+        passes(deploy(10, "again")).await;
+        passes(self.start(&ns, self.rollback, 1, "rollback", "")).await;
+        passes(deploy(11, "next")).await;
+        assert_eq!(fs::read_to_string(ns.path("deployed")).unwrap(), "newest\nagain\nrollback\nnext\n");
+    }
+
+    async fn a_cancel_ends_the_wait_or_the_deploy(&self) {
+        let (ns, _operator) = served().await;
+        sh(&ns, CHECK_OUT).succeeds().await;
+        let cancel = async |mut job: Process, claims_left| {
+            (self.cancel)(&job);
+            assert!(!job.wait().await.status.success());
+            eventually("its claim is gone", async || ns.claims().list().await.len() == claims_left).await;
+        };
+        for (number, job) in [(1, self.deploy), (3, self.rollback)] {
+            let holder = self.start(&ns, job, number, "holder", "echo $$; echo deploying >&2; exec sleep 200");
+            holder.wait_for_log("deploying").await;
+            let deploy = Pid::from_raw(holder.stdout().trim().parse().unwrap()).unwrap();
+            let waiter = self.start(&ns, job, number + 1, "waiter", "");
+            waiter.wait_for_log("in the queue").await;
+
+            cancel(waiter, 1).await;
+            assert!(test_kill_process(deploy).is_ok());
+            cancel(holder, 0).await;
+            assert!(test_kill_process(deploy).is_err());
+        }
+        assert_eq!(fs::read_to_string(ns.path("deployed")).unwrap(), "holder\nholder\n");
+    }
 }
 
 #[tokio::test]
-async fn the_job_for_gitlab_ci() {
-    let variables =
-        [("CI_COMMIT_BRANCH", "main"), ("GITLAB_USER_LOGIN", "dana"), ("CI_JOB_URL", "https://ci.test/jobs/7")];
-    only_the_newest_commit_is_deployed("GitLab CI", "/deploy/script/0", &variables, "CI_COMMIT_SHA").await;
+async fn github_actions_deploys_no_old_number_but_a_rollback() {
+    GITHUB.deploys_no_old_number_but_a_rollback().await;
+}
+
+#[tokio::test]
+async fn gitlab_ci_deploys_no_old_number_but_a_rollback() {
+    GITLAB.deploys_no_old_number_but_a_rollback().await;
+}
+
+#[tokio::test]
+async fn a_cancel_on_github_actions_ends_the_wait_or_the_deploy() {
+    GITHUB.a_cancel_ends_the_wait_or_the_deploy().await;
+}
+
+#[tokio::test]
+async fn a_cancel_on_gitlab_ci_ends_the_wait_or_the_deploy() {
+    GITLAB.a_cancel_ends_the_wait_or_the_deploy().await;
 }
 
 /// The test plays the Job's controller and the kubelet.
