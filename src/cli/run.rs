@@ -104,9 +104,10 @@ async fn acquire_all(
         let mut request = request.after(holds.guards());
         let spec = request.spec_mut();
         spec.reenters = unless_interrupted(signals, enclosing.claim_to_reenter(spec)).await?;
-        // The first claim that queues stands for the run in its group. A later one would pass for newer than it is.
+        // The first claim that queues stands for the run. By arrival, a later one would pass for newer than it is.
         if spec.follows.is_some() || spec.reenters.is_some() {
-            (spec.supersede, spec.sequence, spec.preempt) = (None, None, false);
+            spec.preempt = false;
+            spec.supersede.take_if(|_| spec.sequence.is_none());
         }
         let spec = spec.clone();
         let granted = request::wait_for(request, signals, async { holds.lost().await.into() }).await;

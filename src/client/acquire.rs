@@ -287,7 +287,10 @@ impl Acquire {
     pub(crate) fn after(mut self, held: &[Guard]) -> Self {
         self.spec.enclosing.extend(held.iter().map(|guard| guard.claim().to_owned()));
         self.spec.enclosing = keep_innermost(self.spec.enclosing);
-        self.spec.follows = held.iter().find(|it| it.stored().spec.supersede.is_some()).map(|it| it.claim().to_owned());
+        self.spec.follows = held
+            .iter()
+            .find(|it| it.stored().spec.supersede.is_some() && it.stored().spec.reenters.is_none())
+            .map(|it| it.claim().to_owned());
         self
     }
 

@@ -34,7 +34,7 @@ pub async fn says_what_it_waits_for_and_finishes(home: &Namespace, ns: &Namespac
         Some(home.shell(look).succeeds().await).filter(|left| left.contains("/runs to end") && left.contains("minHold"))
     })
     .await;
-    assert_mentions(&left, &[&format!("dlock break resting -n {} --now", ns.name)]);
+    assert_mentions(&left, &[&format!("dlock break resting -n {} --up-to-token", ns.name), "--now"]);
     assert!(ns.locks().get("by-pod").await.is_deleting());
 
     home.shell(remove).succeeds().await;

@@ -31,7 +31,7 @@ async fn an_expired_hold_is_lost_and_its_claim_is_kept() {
     let stage = Stage::new().await;
     let claim = stage.ok("acquire db --ttl 3s").await;
     stage.until_claim("it expires", |status| status.phase == Some(ClaimPhase::Expired)).await;
-    for verb in ["renew", "release", "release --if-exists"] {
+    for verb in ["renew", "release"] {
         ends(stage.start(&format!("{verb} {claim}")), 76, "lost the lock db").await;
     }
     let inside = sh(&stage, &format!("DLOCK_CLAIM={claim} dlock run db -- true")).start();

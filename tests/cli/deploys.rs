@@ -92,11 +92,11 @@ async fn a_freeze_tells_everybody_who_is_kept_waiting() {
     ends(stage.start("run prod --no-wait -- true"), 75, &told).await;
     assert_mentions(&stage.status_shows("prod", "Blocked").await, &[&told, "dlock unfreeze prod"]);
     assert_mentions(&stage.event("prod", "Frozen").await, &[&told]);
-    ends(stage.start("freeze prod --reason longer"), 0, "replaces a freeze").await;
+    ends(stage.start("freeze prod --reason $'incident \\e[31m'"), 0, "replaces a freeze").await;
     assert!(stage.report("prod").await["frozen"]["until"].is_null());
     assert_eq!(stage.read("log"), "");
 
-    assert_mentions(&stage.ok("unfreeze prod").await, &["open again", "longer"]);
+    assert_mentions(&stage.ok("unfreeze prod").await, &["open again", "incident"]);
     ends(early, 0, "").await;
     assert_mentions(&stage.ok("unfreeze prod").await, &["is not frozen"]);
     assert_mentions(&stage.ok("unfreeze prdo").await, &["no such lock", "There is prod"]);
@@ -146,6 +146,6 @@ async fn a_frozen_lock_that_is_deleted_stays_until_it_is_unfrozen() {
     let again = ends(stage.start("freeze prod --reason weekend"), 0, "being deleted, and stays").await;
     assert_mentions(&again.stdout, &["prod is frozen", "weekend"]);
     ends(stage.start("run prod --no-wait -- true"), 75, "").await;
-    assert_mentions(&stage.ok("unfreeze prod").await, &["its deletion goes on", "weekend"]);
+    assert_mentions(&stage.ok("unfreeze prod --all").await, &["its deletion goes on", "weekend"]);
     stage.locks().gone("prod").await;
 }

@@ -2,19 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::stage::{Stage, dlock, ends, in_order, sh};
+use super::stage::{Stage, advice, dlock, ends, in_order, sh};
 use crate::support::{
     Run,
     jobs::Job,
     objects::{Fields, User},
     pods::Pods,
 };
-
-/// The command that a status suggests under the line with `effect`.
-fn advice<'a>(status: &'a str, effect: &str) -> &'a str {
-    let below = status.lines().skip_while(|line| !line.contains(effect)).nth(1);
-    below.unwrap_or_else(|| panic!("{effect:?} is not in:\n{status}"))
-}
 
 #[tokio::test]
 async fn status_shows_a_jobs_pods_its_gaps_and_how_to_end_it() {
@@ -127,4 +121,16 @@ async fn a_jobs_hold_that_outlived_its_claim_ends_with_the_job_or_by_an_admins_f
     stage.ok("break db --reason test --now").await;
     ends(patient, 0, "").await;
     assert!(!stage.pods().get("pod-a").await.is_deleting());
+}
+
+#[tokio::test]
+async fn a_retry_waits_for_the_pod_that_it_replaces() {
+    let stage = Stage::new().await;
+    let job = Job::running(&stage, &["first"]).await;
+    stage.pods().delete("first").await;
+    job.add_pod("retry").await;
+    assert!(stage.event("retry", "WaitingForLock").await.contains("Pod first of its Job is still stopping"));
+    stage.still_gated("retry").await;
+    job.fail("first").await;
+    stage.admitted("retry").await;
 }

@@ -9,7 +9,7 @@ use crate::support::{Cluster, Operator, Run, eventually};
 async fn the_command_keeps_its_input_output_and_exit_code() {
     let stage = Stage::new().await;
     stage.file("input", "one\ntwo\n");
-    let first = ends(stage.start("run db -- cat < input"), 0, "created the lock db in namespace test-").await;
+    let first = ends(stage.start("run db -- cat < input"), 0, "there was no lock db in namespace test-").await;
     assert_eq!(first.stdout, "one\ntwo\n");
     let again = ends(stage.start(r#"run db -- sh -c 'echo "$1" >&2; exit 3' - '--ttl  *'"#), 3, "").await;
     assert_eq!(again.stderr, "--ttl  *\n");

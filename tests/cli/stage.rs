@@ -58,10 +58,23 @@ pub fn in_order(text: &str, parts: &[&str]) {
     }
 }
 
+/// The command that a status suggests under the line with `effect`.
+#[track_caller]
+pub fn advice<'a>(status: &'a str, effect: &str) -> &'a str {
+    let below = status.lines().skip_while(|line| !line.contains(effect)).nth(1);
+    below.unwrap_or_else(|| panic!("{effect:?} is not in:\n{status}"))
+}
+
 impl Stage {
     pub async fn new() -> Self {
         let namespace = Cluster::shared().namespace().await;
         Self { operator: namespace.operator().await, namespace }
+    }
+
+    /// With an operator for all namespaces of a cluster of its own.
+    pub async fn cluster_wide(cluster: &Cluster) -> Self {
+        let namespace = cluster.namespace_named("home").await;
+        Self { operator: Operator::start(&namespace, &[]).await, namespace }
     }
 
     pub fn start(&self, arguments: &str) -> Process {
@@ -100,6 +113,15 @@ impl Stage {
         self.apply(&format!("{head}\nmetadata: {{name: {lock}}}\nspec: {{{spec}}}")).await;
     }
 
+    /// The newest hold in the lock's history, once there is one.
+    pub async fn last_hold(&self, lock: &str) -> Value {
+        let newest = async || {
+            let history: Value = serde_json::from_str(&self.ok(&format!("history {lock} -o json")).await).unwrap();
+            Some(history["holds"][0].clone()).filter(Value::is_object)
+        };
+        crate::support::eventually_some("the history has a hold", newest).await
+    }
+
     pub async fn report(&self, lock: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("status {lock} -o json")).await).unwrap()
     }
@@ -121,14 +143,20 @@ impl Stage {
 
     /// The namespace with the rights of the chart's `dlock-user` alone.
     pub async fn user(&self) -> Namespace {
+        self.with_role("user").await
+    }
+
+    /// The same for `dlock-user` or `dlock-admin`, as a ServiceAccount called `user` or `admin`.
+    pub async fn with_role(&self, name: &str) -> Namespace {
         let chart = crate::support::repository("charts/dlock");
         let rendered = self.helm(&["template", "dlock", chart.to_str().unwrap()]).succeeds().await;
-        let is_role = |text: &&str| text.contains("\nkind: ClusterRole\n") && text.contains("\n  name: dlock-user\n");
+        let is_role =
+            |text: &&str| text.contains("\nkind: ClusterRole\n") && text.contains(&format!("\n  name: dlock-{name}\n"));
         let role = rendered.split("\n---").find(is_role).expect("the chart has the role");
         self.apply(&role.replace("kind: ClusterRole", "kind: Role")).await;
-        let account = format!("--serviceaccount={}:user", self.name);
-        self.kubectl(&["create", "rolebinding", "user", "--role=dlock-user", &account]).succeeds().await;
-        let user = self.as_service_account("user").await;
+        let account = format!("--serviceaccount={}:{name}", self.name);
+        self.kubectl(&["create", "rolebinding", name, &format!("--role=dlock-{name}"), &account]).succeeds().await;
+        let user = self.as_service_account(name).await;
         eventually("the role is in force", async || user.api::<LockClaim>().list(&Default::default()).await.is_ok())
             .await;
         user

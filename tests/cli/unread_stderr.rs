@@ -64,7 +64,7 @@ async fn so_it_does_on_a_terminal_whose_output_is_suspended() {
 async fn a_pipe_that_is_read_gets_each_line_in_its_place() {
     let stage = Stage::new().await;
     let all = sh(&stage, "dlock run db -- no-such-command 2>&1 | cat").succeeds().await;
-    in_order(&all, &["created the lock", "command not found"]);
+    in_order(&all, &["there was no lock", "command not found"]);
 }
 
 #[tokio::test]

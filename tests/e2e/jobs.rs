@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::{
     fixtures::{
-        RELEASE, UNTIL_STOPPED, apply_unscheduled, await_pod, await_pods, await_status, await_waiters, gated, job,
-        most_at_once, namespace, pods, ran, set_policy, start_run, token,
+        RELEASE, UNTIL_STOPPED, apply_unscheduled, await_pod, await_pods, await_status, await_waiters, gated, is_gated,
+        job, most_at_once, namespace, pods, ran, set_policy, start_run, token,
     },
     operators::{await_a_grant, crash, leader, operators_are_ready},
     pods::{holder_and_waiter, holds_until_the_container_ends},
@@ -170,4 +170,24 @@ async fn a_broken_job_queues_again_for_its_retry() {
     ns.dlock(&["break", "work", "--reason", "stuck", "--delete-pod"]).succeeds().await;
     let next = await_pod(&ns, "next", "Succeeded").await;
     assert!(token(&next) < token(&await_pod(&ns, "holder", "Running").await));
+}
+
+#[tokio::test]
+async fn the_retry_of_an_evicted_pod_starts_only_when_that_has_ended() {
+    let _release = RELEASE.read().await;
+    let ns = namespace().await;
+    let mut pod = gated("holder", "work", UNTIL_TOLD);
+    pod["spec"]["terminationGracePeriodSeconds"] = 600.into();
+    ns.apply(&whole_job(pod).to_string()).await;
+    let first = await_pod(&ns, "holder", "Running").await;
+    ns.api::<Pod>().evict(&first.name_any(), &Default::default()).await.unwrap();
+
+    let retry = await_pod(&ns, "holder", "Pending").await.name_any();
+    let told = ns.event(&retry, "WaitingForLock").await;
+    assert!(told.contains(&format!("Pod {} of its Job is still stopping", first.name_any())), "{told}");
+    assert!(is_gated(&ns, &retry).await);
+    // The container may end before the exec does.
+    ns.kubectl(&["exec", &first.name_any(), "--", "sh", "-c", "echo 1 >/tmp/code"]).finishes().await;
+    ns.objects("v1", "Pod").in_phase(&retry, "Running").await;
+    assert_eq!(token(&ns.api::<Pod>().get(&retry).await.unwrap()), token(&first));
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use dlock::api::{DoneKey, DoneKeysPart, Recall, done_keys_part_name};
+use dlock::api::{DoneKey, DoneKeysPart, GroupRecord, Highest, Recall, done_keys_part_name, group_part_name};
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use serde_json::{from_value, json};
@@ -25,6 +25,18 @@ fn a_key_is_stored_where_and_as_it_always_was() {
         panic!("it is forgotten");
     };
     assert_eq!((done.at, done.until, &*done.holder), (at(0), None, DoneKey::UNKNOWN_HOLDER));
+}
+
+#[test]
+fn a_groups_number_is_stored_where_and_as_it_always_was_and_a_full_part_refuses_new_groups() {
+    assert_eq!(group_part_name("prod", "shop", "web"), "part-1329");
+    let record = |group: &str, sequence: u64| json!({"lock": "prod", "namespace": "shop", "group": group, "sequence": sequence, "holder": "ci", "at": at(0)});
+    let mut part: DoneKeysPart = from_value(json!({"keys": "", "groups": [record("web", 8)]})).unwrap();
+    let number = |group: &str, sequence| from_value::<GroupRecord>(record(group, sequence)).unwrap();
+    (0..100).for_each(|other| part.raise(&number(&other.to_string(), 1)));
+    part.raise(&number("web", 7));
+    assert_eq!(part.compare(&number("web", 7)), Highest::Other(number("web", 8).into()));
+    assert_eq!(["16", "17"].map(|group| part.compare(&number(group, 1))), [Highest::Own, Highest::NoRoom]);
 }
 
 #[test]

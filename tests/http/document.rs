@@ -117,6 +117,9 @@ async fn on_the_body_of_a_claim() {
         "once": ["v7", " ", "a\n\0/ü", x(253), x(254), "", 7, null],
         "rememberFor": ["1h", null],
         "supersede": ["web", " ", "a\n\0/ü", x(253), x(254), "", 7, null],
+        "sequence": [7, null],
+        "overrideFreeze": ["why", " a\n", "\u{a0}", x(1024), x(1025), "", " \t\n", 7, null],
+        "enclosing": [[], ["a"], [""], [x(253)], [x(254)], vec!["a"; 32], vec!["a"; 33], [7], "a", null],
         "preempt": [true, false, "true", null],
         "item": ["blue", "a b", "ü", x(128), x(129), "", " a", "a ", "a\tb", "a\u{a0}", 7, null],
     });
@@ -146,6 +149,10 @@ async fn on_the_body_of_a_claim() {
     for group in [json!("web"), json!(null)] {
         bodies.push(json!({"lock": "g", "supersede": group, "preempt": true}));
     }
+    for number in json!([0, 2.0, (1_u64 << 53) - 1, 1_u64 << 53, -1, 1.5, "7", null]).as_array().unwrap() {
+        bodies.push(json!({"lock": "h", "supersede": "web", "sequence": number}));
+    }
+    bodies.push(json!({"lock": "h", "supersede": null, "sequence": 7}));
     bodies.push(json!({"lock": "e", "once": "v7", "mode": null, "permits": null}));
     for (field, values) in fields {
         for value in values.as_array().unwrap() {

@@ -74,3 +74,32 @@ async fn the_locks_come_in_pages() {
         admin.call("GET", &format!("locks?{query}"), "").await.is_problem(422, advice);
     }
 }
+
+#[tokio::test]
+async fn numbers_several_freezes_and_an_override() {
+    let (gateway, _operator, alice) = scene(&[]).await;
+    let (admin, path) = (gateway.admin().await, "locks/db/freeze");
+    for reason in ["incident", "the weekend", "audit"] {
+        admin.call("PUT", path, &json!({"reason": reason}).to_string()).await.is(200);
+    }
+    admin.call("DELETE", path, "").await.is_problem(422, "has 3 freezes");
+    admin.call("DELETE", &format!("{path}?reason=the%20weekend"), "").await.is(204);
+    assert_eq!(admin.call("GET", "locks/db", "").await.is(200)["freezes"][1]["reason"], "audit");
+
+    let hotfix = json!({"lock": "db", "overrideFreeze": "a fix", "supersede": "web", "sequence": 8});
+    alice.post(hotfix.clone()).await.is_problem(403, "dlock-admin");
+    let granted = admin.post(hotfix).await.is(201);
+    admin.call("DELETE", &format!("{path}?all=true"), "").await.is(204);
+    let inside = json!({"lock": "db", "waitTimeout": "1h", "enclosing": [granted["claim"]]});
+    assert_eq!(admin.post(inside).await.is_problem(409, "re-enter")["reason"], "Deadlock");
+    alice.release(&granted).await.is(204);
+
+    let old = json!({"lock": "db", "supersede": "web", "sequence": 7});
+    assert_eq!(alice.post(old).await.is_problem(409, "8 against 7")["reason"], "Superseded");
+    alice.post(json!({"lock": "db", "sequence": 7})).await.is_problem(422, "supersede");
+    let last = async || admin.call("GET", "locks/db/history", "").await.is(200)["holds"][0].clone();
+    eventually("the hold is recorded", async || last().await.is_object()).await;
+    let (hold, account) = (last().await, |name| format!("system:serviceaccount:{}:{name}", gateway.ns.name));
+    assert_eq!([hold.text("/outcome"), hold.text("/by")], ["Broken", &account("alice")]);
+    assert_eq!(hold["freezeOverride"], json!({"by": account("admin"), "reason": "a fix"}));
+}

@@ -57,7 +57,8 @@ async fn an_allowed_namespace_shares_the_queue(home: &Namespace, guest: &Namespa
     home.waits("last", json!({})).await;
     home.locks().edit("db", json!({"allowedNamespaces": null})).await;
     assert_eq!(guest.claims().in_phase("second", "Refused").await.reason(), "Forbidden");
-    guest.still(&[("same-name", "Held")]).await;
+    guest.claims().in_phase("same-name", "Revoked").await;
+    home.still(&[("last", "Waiting")]).await;
     guest.release("same-name").await;
     home.granted("last").await;
 }

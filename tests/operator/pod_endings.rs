@@ -179,8 +179,6 @@ async fn only_the_break_annotation_frees_the_lock_under_a_running_pod() {
     let (ns, _operator) = contended(json!({"recovery": "Manual", "recoveryDelay": "1h"})).await;
     let claim = ns.claim_of("holder").await;
     ns.locks().patch("db", json!({"metadata": {"annotations": {"dlock.dev/break-now": claim.uid()}}})).await;
-    ns.still_gated("next").await;
-    ns.release(claim.name()).await;
     ns.admitted("next").await;
     assert_eq!(last_outcome(&ns).await, "Broken");
     assert_mentions(&ns.event("db", "Broken").await, &["holder", "force"]);

@@ -74,7 +74,8 @@ async fn a_holder_that_goes_bad_keeps_its_permit(ns: &Namespace) {
 
     ns.claims().edit_status("bad-status", json!({"phase": "Dancing"})).await;
     assert_mentions(&ns.event("bad-status", "Unreadable").await, &["Dancing"]);
-    let lock = ns.locks().until("db", "is not ready", |lock| lock.condition("Ready")["status"] == "False").await;
+    let lock = ns.locks().until("db", "says so", |lock| lock.condition("Ready")["reason"] == "HolderUnreadable").await;
+    assert_eq!(lock.condition("Ready")["status"], "True");
     assert_mentions(lock.condition("Ready").text("/message"), &["cannot be read", "kubectl delete", "bad-status"]);
     ns.still(&[("next", "Waiting")]).await;
     ns.release("bad-status").await;

@@ -102,49 +102,49 @@ impl Child {
         let (mut continue_at, mut asked_to_stop, mut interruption) = (None, None, None);
         let end = loop {
             tokio::select! {
-                           biased;
-                           Some(next) = limits.next() => {
-                               limit = next;
-                               link.send(&Order::Limit(limit)).await;
-                           }
-                           signal = signals.next() => if signal == SIGCHLD {
-                               // A stopped watchdog guards nothing.
-                               signals::send(self.watchdog, SIGCONT);
-                               platform::reap_orphans(self.watchdog);
-                           } else if let Some(signal) = job.on_signal(signal) {
-                               asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
-                               let order = if signals::is_request_to_stop(signal) { Order::Stop } else { Order::Signal };
-                               link.send(&order(signal)).await;
-                           },
-                           report = link.receive() => match report {
-                               Some(Report::Group(group)) => job.follow(group),
-                               Some(Report::Stopped { signal }) => match job.on_stop(signal) {
-                                   Reaction::Leave => {}
-                                   Reaction::Continue => continue_at = Some(Instant::now()),
-                                   Reaction::Suspend => {
-                                       if let Some(signal) = job.suspend(signal, stop_warning(limit)) {
-                                           link.send(&Order::Signal(signal)).await;
-                                       }
-                                       continue_at = Some(Instant::now() + SETTLE);
-                                   }
-                               },
-                               Some(Report::Interrupted { signal }) => {
-            interruption = Some(signal);
-                                   asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
-                               }
-                               Some(Report::CuttingShort) => on_cut_short(),
-                               Some(Report::Stragglers) => output::say(STRAGGLERS),
-                               Some(Report::Survivors) => output::say(SURVIVORS),
-                               Some(Report::Ended(end)) => break end,
-                               None if job.group.is_none() => return Err(io::Error::other("it died before the command began")),
-                               None => break self.kill_unguarded(job.group).await,
-                           },
-                           () = async { sleep_until(continue_at.unwrap_or_else(Instant::now)).await }, if continue_at.is_some() => {
-                               continue_at = None;
-                               job.lend_terminal();
-                               link.send(&Order::Signal(SIGCONT)).await;
-                           }
-                       }
+                biased;
+                Some(next) = limits.next() => {
+                    limit = next;
+                    link.send(&Order::Limit(limit)).await;
+                }
+                signal = signals.next() => if signal == SIGCHLD {
+                    // A stopped watchdog guards nothing.
+                    signals::send(self.watchdog, SIGCONT);
+                    platform::reap_orphans(self.watchdog);
+                } else if let Some(signal) = job.on_signal(signal) {
+                    asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
+                    let order = if signals::is_request_to_stop(signal) { Order::Stop } else { Order::Signal };
+                    link.send(&order(signal)).await;
+                },
+                report = link.receive() => match report {
+                    Some(Report::Group(group)) => job.follow(group),
+                    Some(Report::Stopped { signal }) => match job.on_stop(signal) {
+                        Reaction::Leave => {}
+                        Reaction::Continue => continue_at = Some(Instant::now()),
+                        Reaction::Suspend => {
+                            if let Some(signal) = job.suspend(signal, stop_warning(limit)) {
+                                link.send(&Order::Signal(signal)).await;
+                            }
+                            continue_at = Some(Instant::now() + SETTLE);
+                        }
+                    },
+                    Some(Report::Interrupted { signal }) => {
+                        interruption = Some(signal);
+                        asked_to_stop = asked_to_stop.or(signals.asks_to_stop(signal).then_some(signal));
+                    }
+                    Some(Report::CuttingShort) => on_cut_short(),
+                    Some(Report::Stragglers) => output::say(STRAGGLERS),
+                    Some(Report::Survivors) => output::say(SURVIVORS),
+                    Some(Report::Ended(end)) => break end,
+                    None if job.group.is_none() => return Err(io::Error::other("it died before the command began")),
+                    None => break self.kill_unguarded(job.group).await,
+                },
+                () = async { sleep_until(continue_at.unwrap_or_else(Instant::now)).await }, if continue_at.is_some() => {
+                    continue_at = None;
+                    job.lend_terminal();
+                    link.send(&Order::Signal(SIGCONT)).await;
+                }
+            }
         };
         let key = job.finish(&end, interruption);
         if let Some(Key::Handled(signal)) = key {

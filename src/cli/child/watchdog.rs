@@ -3,7 +3,12 @@
 //! It is the command's parent, so the command never runs unguarded and its id cannot be reused unseen. It has a
 //! process group of its own, blocks every fatal signal that it can, and never waits for the network or for stderr.
 
-use std::{ffi::OsString, io, os::unix::net::UnixStream, time::Duration};
+use std::{
+    ffi::OsString,
+    io,
+    os::{fd::AsRawFd, unix::net::UnixStream},
+    time::Duration,
+};
 
 use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGTERM, c_int, pid_t};
 
@@ -46,15 +51,19 @@ pub fn run(socket: UnixStream, brief: Brief<'_>) -> io::Result<()> {
     rustix::process::setpgid(None, None)?;
     platform::adopt_orphans();
     platform::set_name(role::WATCHDOG);
-    // SAFETY: the watchdog has one thread, and blocks its signals.
-    let group = unsafe { Group::new(&socket) }?;
+    let socket_fd = socket.as_raw_fd();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut link = Link::new(socket)?;
         let mut signals = Signals::default();
         signals.listen(&[SIGCHLD, FINISH]);
+        // A runner that cancels a job may signal this process first, and wait for it. Then no command must start.
+        Mask::unblock(SIGTERM);
+        let Some(Order::Start { env, limit, foreground }) = link.receive().await else { return Ok(()) };
+        Mask::block(|signal| signal == SIGTERM);
+        // SAFETY: the watchdog has one thread, and blocks its signals.
+        let group = unsafe { Group::new(&socket_fd) }?;
         Mask::unblock(SIGCHLD);
         Mask::unblock(FINISH);
-        let Some(Order::Start { env, limit, foreground }) = link.receive().await else { return Ok(()) };
         let (terminal, first_group) = (brief.terminal.clone().filter(|_| foreground), group.id);
         // Even a command that cannot be executed takes the terminal to this group.
         link.offer(&Report::Group(first_group));
