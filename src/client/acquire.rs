@@ -389,7 +389,7 @@ impl Acquire {
         if let Some(number) = spec.sequence.filter(|number| *number > MAX_SEQUENCE) {
             return Err(Error::invalid(format!("sequence is {number}: write 0 to {MAX_SEQUENCE}")));
         }
-        if spec.override_freeze.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+        if spec.override_freeze.as_ref().is_some_and(|reason| reason.trim_ascii().is_empty()) {
             return Err(Error::invalid("overrideFreeze needs a reason: write a few words for the history"));
         }
         spec.check_expanded().map_err(|mistake| Error::invalid(format!("in {mistake}")))?;

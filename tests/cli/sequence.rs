@@ -48,7 +48,7 @@ async fn a_bad_number_is_refused_and_changes_nothing() {
     for number in ["''", "-1", "1.5", "v7", "9007199254740992"] {
         ends(stage.start(&format!("run prod --supersede web --sequence {number} -- true")), 2, "a whole number").await;
     }
-    let rejected = stage.apply_fails(&claim_yaml("bare", "lock: prod, sequence: 1")).await;
+    let rejected = stage.apply_fails(&claim_yaml("bare", "{lock: prod, sequence: 1}")).await;
     assert_mentions(&rejected, &["add supersede, or remove sequence"]);
     assert!(stage.claims().await.is_empty() && stage.locks().list().await.is_empty());
     stage.ok("run prod --supersede web --sequence 9007199254740991 -- true").await;
