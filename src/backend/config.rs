@@ -17,8 +17,6 @@ use super::source::{Field, Problem, Source, Target, UrlSource};
 pub struct Config {
     /// The backends that locks may name.
     pub backends: Vec<BackendConfig>,
-    /// What may be a mistake, but was always allowed: the file, the line, the effect and the next step.
-    pub warnings: Vec<String>,
 }
 
 /// One entry of `backends`.
@@ -39,7 +37,7 @@ pub struct BackendConfig {
 #[derive(Clone)]
 enum Servers {
     Redis(Arc<Source>, Format),
-    Memcached(Vec<String>, Option<Hash>),
+    Memcached(Vec<String>, Hash),
 }
 
 /// A mistake in the config file: the file, the line, the cause and the next step. Never a secret.
@@ -53,9 +51,8 @@ impl Config {
         let name = path.display();
         let bytes = std::fs::read(path)
             .map_err(|error| ConfigError(format!("cannot read {name}: {error}; check the path given to --config")))?;
-        let locate = |Problem { line, cause }| format!("{name}, line {line}: {cause}");
-        let (backends, doubts) = parse(&bytes, path.parent().unwrap_or(path)).map_err(|it| ConfigError(locate(it)))?;
-        Ok(Config { backends, warnings: doubts.into_iter().map(locate).collect() })
+        let locate = |Problem { line, cause }| ConfigError(format!("{name}, line {line}: {cause}"));
+        Ok(Config { backends: parse(&bytes, path.parent().unwrap_or(path)).map_err(locate)? })
     }
 }
 
@@ -64,9 +61,7 @@ impl BackendConfig {
     pub fn connect(&self) -> Arc<dyn Backend> {
         match &self.servers {
             Servers::Redis(source, format) => Arc::new(Redis::new(source.clone(), *format)),
-            Servers::Memcached(servers, hash) => {
-                Arc::new(Memcached::new(servers, hash.unwrap_or_default(), &self.key_prefix))
-            }
+            Servers::Memcached(servers, hash) => Arc::new(Memcached::new(servers, *hash, &self.key_prefix)),
         }
     }
 
@@ -118,31 +113,23 @@ fn field<T: Clone>(name: &'static str, spanned: &Spanned<T>) -> Field<T> {
     Field { name, line: spanned.referenced.line(), value: spanned.value.clone() }
 }
 
-/// Gives the backends, and what deserves a warning.
-fn parse(bytes: &[u8], folder: &Path) -> Result<(Vec<BackendConfig>, Vec<Problem>), Problem> {
+fn parse(bytes: &[u8], folder: &Path) -> Result<Vec<BackendConfig>, Problem> {
     check_typography(bytes)?;
     let document: Option<Document> = serde_saphyr::from_reader(bytes).map_err(|error| yaml_problem(&error))?;
     let Some(entries) = document.and_then(|document| document.backends) else {
-        let cause = "the file lists no backends, so new locks get no key and do not exclude programs that lock in \
-                     Redis or memcached; fill it in and restart the operator, or write `backends: []` if that is meant";
-        return Ok((Vec::new(), vec![Problem { line: 1, cause: cause.to_owned() }]));
+        let cause = "the file lists no backends, so locks would not exclude programs that lock in Redis or \
+                     memcached; fill it in, or write `backends: []` if that is meant";
+        return Err(Problem { line: 1, cause: cause.to_owned() });
     };
-    let (mut backends, mut doubts) = (Vec::new(), Vec::new());
+    let mut backends = Vec::new();
     for entry in entries {
         let backend = entry.check(folder)?;
         for earlier in &backends {
             entry.check_beside(&backend, earlier)?;
         }
-        if matches!(&backend.servers, Servers::Memcached(servers, None) if servers.len() > 1) {
-            doubts.push(field("hash", &entry.name).problem(format!(
-                "backend {} has several memcached servers and names none, so it uses crc32, and does not exclude a \
-                 client that picks servers another way; name your clients' hash: crc32, java, rendezvous or ketama",
-                backend.name
-            )));
-        }
         backends.push(backend);
     }
-    Ok((backends, doubts))
+    Ok(backends)
 }
 
 /// YAML takes these for plain text, so a prefix pasted from a web page would silently match nothing.
@@ -180,7 +167,7 @@ impl Entry {
         let source = self.source(folder)?;
         let servers = match source.read()? {
             Target::Redis(_) => Servers::Redis(Arc::new(source), self.check_for_redis()?),
-            Target::Memcached(servers) => Servers::Memcached(servers, self.check_for_memcached()?),
+            Target::Memcached(servers) => self.check_for_memcached(servers)?,
         };
         Ok(BackendConfig {
             name: name.value,
@@ -209,14 +196,20 @@ impl Entry {
         Ok(format.value)
     }
 
-    fn check_for_memcached(&self) -> Result<Option<Hash>, Problem> {
+    fn check_for_memcached(&self, servers: Vec<String>) -> Result<Servers, Problem> {
         if let Some(format) = self.format.as_ref().filter(|format| format.value != Format::Plain) {
             return Err(field("format", format).problem("it is for Redis only; remove this field"));
         }
         if let Some(prefix) = &self.key_prefix {
             memcached::check_key(&format!("{}k", prefix.value)).map_err(|it| field("keyPrefix", prefix).problem(it))?;
         }
-        Ok(self.hash.as_ref().map(|hash| hash.value))
+        if self.hash.is_none() && servers.len() > 1 {
+            return Err(field("hash", &self.name).problem(
+                "with several memcached servers, dlock excludes only clients that pick the same one for a key; name \
+                 your clients' hash: crc32, java, rendezvous or ketama (0.1 used crc32)",
+            ));
+        }
+        Ok(Servers::Memcached(servers, self.hash.as_ref().map(|hash| hash.value).unwrap_or_default()))
     }
 
     fn source(&self, folder: &Path) -> Result<Source, Problem> {

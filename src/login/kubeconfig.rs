@@ -11,7 +11,7 @@ use kube::config::{AuthInfo, Cluster, ExecAuthCluster};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{error::Error, tls, yaml};
+use super::{error::Error, proxy, tls, yaml};
 
 /// The extension of a cluster that is meant for plugins.
 const PLUGIN_EXTENSION: &str = "client.authentication.k8s.io/exec";
@@ -138,8 +138,9 @@ impl Merged {
         let server = cluster.server.as_deref().ok_or_else(no_server)?;
         let mut config = kube::Config::new(server_url(server)?);
         let proxy_url = cluster.proxy_url.clone();
-        // Its author may have meant HTTPS, so no secret is sent.
-        if !server.contains("://") {
+        // No secret crosses a network in the clear. With no scheme, the author may have meant HTTPS.
+        let stays_here = server.contains("://") && proxy_url.is_none() && proxy::is_loopback(&config.cluster_url);
+        if config.cluster_url.scheme_str() == Some("http") && !stays_here {
             return Ok(Found { config, proxy_url, user_entry: None, is_own_cluster: false });
         }
 
@@ -149,6 +150,10 @@ impl Merged {
         config.root_cert = authorities.as_deref().filter(|pem| !pem.is_empty()).map(tls::certificates);
         config.root_cert_file = path.filter(|_| data.is_none()).map(PathBuf::from);
         config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+        if config.accept_invalid_certs && config.root_cert.is_some() {
+            let cause = "has a certificate-authority, which insecure-skip-tls-verify would ignore: remove one of them";
+            return Err(invalid(format!("the cluster {name:?} {cause}")));
+        }
         config.tls_server_name.clone_from(&cluster.tls_server_name);
 
         let user_name = context.user.clone().unwrap_or_default();

@@ -36,9 +36,8 @@ impl Proxy {
         let is_tls = target.scheme() == Some(&Scheme::HTTPS);
         let host = without_brackets(target.host().unwrap_or_default()).to_ascii_lowercase();
         let port = target.port_u16().unwrap_or(if is_tls { 443 } else { 80 });
-        let is_local = host == "localhost" || ip(&host).is_some_and(|ip| ip.is_loopback());
         let exceptions = first_set(["NO_PROXY", "no_proxy"]).unwrap_or_default().1.to_ascii_lowercase();
-        if is_local || exceptions.split(',').any(|exception| covers(exception.trim(), &host, port)) {
+        if is_loopback(target) || exceptions.split(',').any(|exception| covers(exception.trim(), &host, port)) {
             return Ok(None);
         }
         let names = if is_tls { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
@@ -96,6 +95,11 @@ fn covers(exception: &str, host: &str, port: u16) -> bool {
 
 fn ip(host: &str) -> Option<IpAddr> {
     host.parse::<IpAddr>().ok().map(|ip| ip.to_canonical())
+}
+
+pub fn is_loopback(target: &Uri) -> bool {
+    let host = without_brackets(target.host().unwrap_or_default());
+    host.eq_ignore_ascii_case("localhost") || ip(host).is_some_and(|ip| ip.is_loopback())
 }
 
 fn without_brackets(host: &str) -> &str {

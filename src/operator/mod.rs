@@ -116,7 +116,6 @@ pub async fn run(rest: Rest, options: Options, stop: impl Future<Output = ()>) -
         Settings { namespace: watch_namespace.clone(), backends: backends.collect(), timers, ..Settings::default() };
     let budget = Arc::new(Budget::new(metrics.written_bytes.clone()));
     let reporter = Arc::new(Reporter::new(rest.clone(), host, Arc::clone(&budget)));
-    config.warnings.iter().for_each(|warning| reporter.config_is_doubtful(warning, &home));
     let archivist = Arc::new(Archivist::new(
         rest.clone(),
         Arc::clone(&budget),

@@ -131,11 +131,6 @@ impl Reporter {
         }
     }
 
-    pub fn config_is_doubtful(self: &Arc<Self>, warning: &str, home: &str) {
-        tracing::warn!("{warning}");
-        self.record_later(Event::warning_on_namespace(home, "CheckBackends", warning.to_owned()));
-    }
-
     /// `home` is a namespace for the Event that does not depend on any lock.
     pub fn rewind<'a>(self: &Arc<Self>, rewind: Rewind, home: &str, locks: impl Iterator<Item = &'a Arc<Lock>>) {
         const REASON: &str = "EtcdWentBack";

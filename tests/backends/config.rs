@@ -4,11 +4,8 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::{
-    direct::{load, load_in},
-    site::Site,
-};
-use crate::support::{Cluster, Run, eventually, objects::assert_mentions};
+use super::direct::{load, load_in};
+use crate::support::objects::assert_mentions;
 
 const SAMPLE: &str = r#"backends:
   - name: shop-redis
@@ -19,6 +16,7 @@ const SAMPLE: &str = r#"backends:
   - name: jobs
     url: memcache://one:11211,two
     namespaces: ["*"]
+    hash: crc32
 "#;
 
 fn summary(text: impl AsRef<[u8]>) -> String {
@@ -53,37 +51,18 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
-fn a_file_may_have_no_backends_but_gets_a_warning_unless_it_says_so() {
+fn a_file_with_no_backends_must_say_so() {
     for text in ["", " \r\n", "\u{feff}", "# none yet\n", "---\n", "null", "~", "{}", "backends:\n", "backends: null"] {
-        let config = load(text).unwrap();
-        assert!(config.backends.is_empty(), "{text:?}");
-        let [warning] = &config.warnings[..] else { panic!("{text:?}: {config:?}") };
-        assert_mentions(warning, &["config.yaml", "no backends", "`backends: []`"]);
+        assert_mentions(&load(text).unwrap_err().to_string(), &["config.yaml", "no backends", "`backends: []`"]);
     }
-    let config = load("backends: []").unwrap();
-    assert!(config.backends.is_empty() && config.warnings.is_empty());
+    assert!(load("backends: []").unwrap().backends.is_empty());
 }
 
 #[test]
-fn several_memcached_servers_get_a_warning_unless_a_hash_is_named() {
-    let warnings = load(SAMPLE).unwrap().warnings;
-    let [warning] = &warnings[..] else { panic!("{warnings:?}") };
-    assert_mentions(warning, &["config.yaml, line 7", "backend jobs", "uses crc32", "rendezvous or ketama"]);
-    for text in [SAMPLE.replace(",two", ""), format!("{SAMPLE}    hash: crc32\n")] {
-        assert_eq!(load(text).unwrap().warnings, [""; 0]);
-    }
-}
-
-#[tokio::test]
-async fn an_operator_with_an_empty_file_says_so_and_serves() {
-    let site = Site::with_config(Cluster::shared().namespace().await, "").await;
-    site.operator.wait_for_log("lists no backends").await;
-    eventually("there is an Event", async || {
-        let events = ["get", "events", "--field-selector=type=Warning,reason=CheckBackends"];
-        site.ns.kubectl(&events).succeeds().await.contains("lists no backends")
-    })
-    .await;
-    site.hold("any").await.release().await.unwrap();
+fn only_several_memcached_servers_need_a_hash() {
+    let bare = SAMPLE.replace("    hash: crc32\n", "");
+    assert_mentions(&load(&bare).unwrap_err().to_string(), &["config.yaml, line 7", "hash", "rendezvous or ketama"]);
+    assert_eq!(load(bare.replace(",two", "")).unwrap().backends.len(), 2);
 }
 
 #[test]
@@ -97,7 +76,7 @@ fn each_mistake_is_named_with_its_line() {
         ("    keyPrefix", "    password: s3cret\n    keyPrefix", 5, "passwordFile"),
         ("name: jobs", "name: shop-redis", 7, "rename one"),
         ("name: jobs", "name: my jobs", 7, "1 to 63 letters"),
-        ("name: jobs\n    ", "", 8, "missing field `name`"),
+        ("name: jobs\n    ", "", 9, "missing field `name`"),
         ("  - name: jobs", "---\nbackends:\n  - name: jobs", 8, "single YAML document"),
         ("    keyPrefix", "    s3cret@host: 1\n    keyPrefix", 5, "unknown field"),
         ("    namespaces: [shop]\n", "", 2, "no lock could use it"),
@@ -109,7 +88,7 @@ fn each_mistake_is_named_with_its_line() {
         ("[shop]", "[shop-*]", 4, "\"*\" alone"),
         ("[\"*\"]", "[\"*\"]\n    lockPrefixes: [resource]", 10, "can match the same lock"),
         ("[\"*\"]", "[\"*\"]\n    keyPrefix: my app", 10, "spaces"),
-        ("[\"*\"]", "[\"*\"]\n    hash: murmur", 10, "crc32, java, rendezvous, ketama"),
+        ("crc32", "murmur", 10, "crc32, java, rendezvous, ketama"),
         ("[\"*\"]", "[\"*\"]\n    format: redisson", 10, "Redis only"),
         ("[shop]", "[shop]\n    format: Redisson", 5, "plain, redisson, spring, python-redis-lock"),
         ("[shop]", "[shop]\n    format: python-redis-lock", 5, "start with \"lock:\""),

@@ -63,7 +63,10 @@ async fn the_keys_of_a_dead_memcached_do_not_move_to_another() {
     let (live, mut dead) = (Server::memcached().await, Server::memcached().await);
     dead.process.kill();
     // The CRC-32 of "probe" is even, and that of "k" is not.
-    let backend = Direct::at(&format!("memcache://{},{}", dead.address(), live.address()));
+    let backend = Direct::with(
+        &tempfile::TempDir::new().unwrap(),
+        &format!("url: 'memcache://{},{}', hash: crc32", dead.address(), live.address()),
+    );
     backend.fails_with("refused the connection").await;
     assert_eq!(backend.take("k", "ours", MINUTE).await, Owner::Us);
     assert_eq!(live.stat("total_items").await, 1);

@@ -106,6 +106,7 @@ cases:
     fails: cannot read config
   - {name: a server that is no URL, cluster: {server: "https://a b"}, fails: is not a URL}
   - {name: a server with no scheme, cluster: {server: "127.0.0.1:$PLAIN_PORT"}, user: {exec: *plugin}, gives: plain}
+  - {name: no token in the clear, cluster: {server: "http://0.0.0.0:$PLAIN_PORT"}, gives: plain}
   - {name: a server with no scheme that wants TLS, cluster: {server: "127.0.0.1:$PORT"}, fails: "with https://"}
 
   # Tokens
@@ -177,6 +178,7 @@ cases:
   - {name: another authority, cluster: {certificate-authority: $PKI/root.crt}, fails: invalid peer certificate}
   - {name: another pinned server, cluster: {tls-server-name: self.test, certificate-authority: $PKI/api.test.crt}, fails: invalid peer certificate}
   - {name: no check, cluster: {certificate-authority: null, insecure-skip-tls-verify: true}, gives: alice}
+  - {name: no check beside an authority, cluster: {insecure-skip-tls-verify: true}, fails: remove one of them}
   - {name: the system's roots, cluster: {certificate-authority: null}, shell: export SSL_CERT_FILE=$CA, gives: alice}
   - {name: a missing authority, cluster: {certificate-authority: missing}, fails: cannot read the certificate-authority}
 
