@@ -24,7 +24,8 @@ func (c *Client) Acquire(ctx context.Context, lock string, options ...Option) (*
 }
 
 // AcquireAll takes several locks, and gives one guard for all. The options apply to each lock, before its own.
-// Every time-out counts from this call.
+// Every time-out counts from this call. A group of [Supersede] goes to the first lock that queues with it, and the
+// whole request can be superseded until it has them all.
 //
 // The locks are taken one by one, in the order of namespace and then object name, as by every dlock client. So such
 // calls cannot deadlock, however they list their locks. After an error none is kept. A lock that is lost during the
@@ -69,8 +70,12 @@ func (c *Client) take(ctx context.Context, spec api.Spec, all *guard) (*Hold, *c
 	if ctx.Err() != nil {
 		return nil, nil
 	}
+	var earlier []*api.Claim
+	for _, held := range all.members {
+		earlier = append(earlier, held.claim)
+	}
 	own := newGuard()
-	acquisition := c.engine.Start(spec, func(loss *contender.Error) {
+	acquisition := c.engine.Start(spec.After(earlier), func(loss *contender.Error) {
 		cause := exported(loss)
 		own.lose(cause)
 		all.lose(cause)

@@ -48,7 +48,7 @@ var kinds = map[contender.Kind]error{
 
 // Error says why a lock was not acquired, kept or released. Get it with [errors.As].
 type Error struct {
-	// Reason is one word for programs. With ErrBusy it is such as Busy, TimedOut, Frozen or QueueFull. With ErrLost it
+	// Reason is one word for programs. With ErrBusy it is such as Busy, TimedOut, Frozen or Deadlock. With ErrLost it
 	// is such as Revoked, Preempted, Gone, DeadlinePassed or ClientClosed. A later release may add more.
 	Reason string
 	// Holder is who has held the lock longest, with ErrBusy, or who did the work, with ErrAlreadyDone. It is empty if

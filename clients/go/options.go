@@ -3,6 +3,7 @@ package dlock
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -117,6 +118,12 @@ func Reenter(outer *Hold) Option {
 	return option("reenter", err, func(d *draft) { d.outer = outer.member.claim })
 }
 
+// ReenterEnclosing, under `dlock run`, enters that run's hold if it is on this lock, as a nested run does. Without it,
+// such a request fails with [ErrBusy] and the reason Deadlock. It fails with [ErrLost] if that hold has ended.
+func ReenterEnclosing() Option {
+	return option("reenter", nil, func(d *draft) { d.ReenterEnclosing = true })
+}
+
 // Once asks for the lock only if the work of this key, 1 to 253 bytes of text, has not succeeded yet. If it has, by
 // now or during the wait, the request fails with [ErrAlreadyDone]. The lock must be a mutex.
 //
@@ -146,7 +153,31 @@ func Supersede(group string) Option {
 	return option("supersede", err, func(d *draft) { d.Supersede = group })
 }
 
-// Preempt, beside [Supersede], also revokes the group's holders that arrived earlier, and waits until they have stopped.
+// Sequence, beside [Supersede], is the request's place in its group, such as a pipeline's number, up to 2^53 - 1. It
+// fails with [ErrSuperseded] if a higher number waits, holds or has held. An equal number runs again.
+func Sequence(number uint64) Option {
+	return Option{func(d *draft) error {
+		if number > api.MaxSequence {
+			return fmt.Errorf("sequence is %d: write 0 to %d", number, uint64(api.MaxSequence))
+		}
+		d.Sequence = &number
+		return nil
+	}}
+}
+
+// OverrideFreeze passes every freeze of the lock, and still waits for its holders. The history shows the caller's name
+// and the reason. Without the role dlock-admin in the lock's namespace, it fails with [ErrForbidden].
+func OverrideFreeze(reason string) Option {
+	return Option{func(d *draft) error {
+		if strings.TrimSpace(reason) == "" {
+			return errors.New("overrideFreeze needs a reason: write a few words for the history")
+		}
+		d.OverrideFreeze = reason
+		return checkLength("overrideFreeze", reason, api.MaxNoteChars)
+	}}
+}
+
+// Preempt, beside [Supersede], also revokes the group's older holders, and waits until they have stopped.
 func Preempt() Option {
 	return option("preempt", nil, func(d *draft) { d.Preempt = true })
 }

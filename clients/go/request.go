@@ -54,6 +54,8 @@ func (d *draft) contradiction(namespace string) error {
 		return errors.New("rememberFor says how long a key of once is kept: name one with once")
 	case d.Preempt && d.Supersede == "":
 		return errors.New("preempt revokes the holders of a group: name one with supersede")
+	case d.Sequence != nil && d.Supersede == "":
+		return errors.New("sequence orders the claims of a group: name one with supersede")
 	case d.Item != "" && (!isMutex || d.Once != ""):
 		return errors.New("a claim takes one item, exclusively: leave shared, permits and once out")
 	case d.outer != nil && d.outer.Meta.Namespace != namespace:

@@ -28,6 +28,9 @@ step_build() {
 }
 
 step_test() {
+  # A JVM cannot set its own environment, so all the tests run inside this hold.
+  DLOCK_CLAIM=$(dlock acquire around-the-tests --ttl 1h)
+  export DLOCK_CLAIM
   # One test blocks the common pool, which a machine with two cores would not use.
   MAVEN_OPTS="-XX:+UseSerialGC -Djava.util.concurrent.ForkJoinPool.common.parallelism=2 ${MAVEN_OPTS:-}" \
     maven --quiet --activate-profiles tests test

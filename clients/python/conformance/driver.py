@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import re
 import sys
 import threading
 import time
@@ -11,8 +12,7 @@ from words import describe_error, without_nulls
 
 import dlock
 
-DURATIONS = {"ttl": "ttl", "timeout": "timeout", "minHold": "min_hold", "rememberFor": "remember_for"}
-RENAMED = {"lockNamespace": "lock_namespace", "manualRecovery": "manual_recovery"}
+DURATIONS = {"ttl", "timeout", "min_hold", "remember_for"}
 
 
 def say(name, event, **fields):
@@ -55,8 +55,8 @@ class Driver:
             task.result()
 
     def request(self, lock):
-        options = {DURATIONS[key]: seconds(value) for key, value in lock.items() if key in DURATIONS}
-        options |= {RENAMED.get(key, key): value for key, value in lock.items() if key not in DURATIONS}
+        options = {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in lock.items()}
+        options |= {key: seconds(options[key]) for key in DURATIONS & options.keys()}
         if "reenter" in options:
             options["reenter"] = self.holds[options["reenter"]]
         return self.client.lock(options.pop("lock"), **options)

@@ -28,6 +28,15 @@ def test_two_objects_of_one_name_exclude_each_other(kind, name):
         lock.acquire(False, 1)
 
 
+def test_a_try_for_the_enclosing_lock_raises_unless_it_enters(client, name, monkeypatch):
+    with client.lock(name) as outer:
+        monkeypatch.setenv("DLOCK_CLAIM", outer.claim)
+        with pytest.raises(dlock.LockBusy, match="Deadlock"):
+            dlock.Lock(name, client=client).acquire(timeout=PATIENCE)
+        with (lock := dlock.Lock(name, client=client, reenter_enclosing=True)):
+            assert lock.hold.token == outer.token
+
+
 def test_any_thread_may_release_a_lock_and_none_enters_it_twice(client, name):
     lock = dlock.Lock(name, client=client)
     lock.acquire()

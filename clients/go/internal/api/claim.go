@@ -13,6 +13,8 @@ const (
 	MaxKeyBytes    = 253
 	MaxHolderChars = 253
 	MaxNoteChars   = 1024
+	MaxSequence    = 1<<53 - 1
+	MaxEnclosing   = 32
 )
 
 // WaiterTTL is the longest that a waiter may go without renewing.
@@ -58,26 +60,33 @@ type Meta struct {
 
 // Spec leaves out each zero value, for which the CRD then has its default.
 type Spec struct {
-	Lock          string    `json:"lock"`
-	LockNamespace string    `json:"lockNamespace,omitzero"`
-	Holder        string    `json:"holder,omitzero"`
-	Note          string    `json:"note,omitzero"`
-	Mode          string    `json:"mode,omitzero"`
-	Permits       int       `json:"permits,omitzero"`
-	TTL           TTL       `json:"ttl,omitzero"`
-	WaitTimeout   Span      `json:"waitTimeout,omitzero"`
-	MinHold       Span      `json:"minHold,omitzero"`
-	Priority      int32     `json:"priority,omitzero"`
-	Reenters      ObjectRef `json:"reenters,omitzero"`
-	Recovery      string    `json:"recovery,omitzero"`
-	Once          string    `json:"once,omitzero"`
-	RememberFor   Span      `json:"rememberFor,omitzero"`
-	Supersede     string    `json:"supersede,omitzero"`
-	Preempt       bool      `json:"preempt,omitzero"`
-	Item          string    `json:"item,omitzero"`
-	RenewTime     string    `json:"renewTime,omitzero"`
-	Abandon       string    `json:"abandon,omitzero"`
-	Done          bool      `json:"done,omitzero"`
+	Lock           string    `json:"lock"`
+	LockNamespace  string    `json:"lockNamespace,omitzero"`
+	Holder         string    `json:"holder,omitzero"`
+	Note           string    `json:"note,omitzero"`
+	Mode           string    `json:"mode,omitzero"`
+	Permits        int       `json:"permits,omitzero"`
+	TTL            TTL       `json:"ttl,omitzero"`
+	WaitTimeout    Span      `json:"waitTimeout,omitzero"`
+	MinHold        Span      `json:"minHold,omitzero"`
+	Priority       int32     `json:"priority,omitzero"`
+	Reenters       ObjectRef `json:"reenters,omitzero"`
+	Recovery       string    `json:"recovery,omitzero"`
+	Once           string    `json:"once,omitzero"`
+	RememberFor    Span      `json:"rememberFor,omitzero"`
+	Supersede      string    `json:"supersede,omitzero"`
+	Sequence       *uint64   `json:"sequence,omitzero"`
+	Preempt        bool      `json:"preempt,omitzero"`
+	OverrideFreeze string    `json:"overrideFreeze,omitzero"`
+	Enclosing      []string  `json:"enclosing,omitempty"`
+	Follows        string    `json:"follows,omitzero"`
+	Item           string    `json:"item,omitzero"`
+	RenewTime      string    `json:"renewTime,omitzero"`
+	Abandon        string    `json:"abandon,omitzero"`
+	Done           bool      `json:"done,omitzero"`
+
+	// ReenterEnclosing is no field of a claim: the filing sets Reenters for it.
+	ReenterEnclosing bool `json:"-"`
 }
 
 type ObjectRef struct {

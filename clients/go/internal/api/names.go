@@ -22,16 +22,19 @@ const (
 var (
 	objectName    = regexp.MustCompile(`^` + dnsWord + `(\.` + dnsWord + `)*$`)
 	namespaceName = regexp.MustCompile(`^` + dnsWord + `$`)
+	hashAtEnd     = regexp.MustCompile(`-[0-9a-f]{24}$`)
 	slugWord      = regexp.MustCompile(`[A-Za-z0-9]+`)
 )
 
 // LockObjectName is the name of the DistributedLock for a claim's spec.lock. It is a stored format: never change it.
 func LockObjectName(text string) string {
-	if len(text) <= 253 && objectName.MatchString(text) {
+	if isObjectName(text) {
 		return text
 	}
 	return HashedName(text, text)
 }
+
+func isObjectName(text string) bool { return len(text) <= 253 && objectName.MatchString(text) }
 
 // HashedName is an object name of at most 63 bytes that reads like label and is unique to identity.
 func HashedName(label, identity string) string {
@@ -39,6 +42,12 @@ func HashedName(label, identity string) string {
 	slug = strings.TrimRight(slug[:min(len(slug), slugBytes)], "-")
 	hash := sha256.Sum256([]byte(identity))
 	return fmt.Sprintf("%s-%x", cmp.Or(slug, "lock"), hash[:hashBytes])
+}
+
+// IsHashedFrom reports whether HashedName could have given this name for this label.
+func IsHashedFrom(name, label string) bool {
+	return hashAtEnd.MatchString(name) &&
+		hashAtEnd.ReplaceAllString(name, "") == hashAtEnd.ReplaceAllString(HashedName(label, ""), "")
 }
 
 // CheckLockName also rejects bytes that are not UTF-8. JSON would replace them, and so merge different names.

@@ -68,6 +68,12 @@ func stillWaiting(claim *api.Claim) *Error {
 	return busy(claim, "Queued", strings.TrimSpace("its claim "+claim.Meta.Name+" is still waiting. "+claim.Message()))
 }
 
+// EnclosingEnded is the error for a request to re-enter a hold that is over.
+func EnclosingEnded(name, lock string) *Error {
+	return Errorf(Lost, "the enclosing claim %s does not hold %s: for a new hold, unset DLOCK_CLAIM", name, lock).
+		because(Gone)
+}
+
 // NoKey is the error for a report of success on a claim that has no once.
 func NoKey(claim *api.Claim, sequel string) *Error {
 	return Errorf(Invalid, "the claim %s was made without once, so it has no key to record: %s", claim.Meta.Name, sequel)
@@ -80,8 +86,8 @@ func Unreachable(server, cause string) *Error {
 
 func NoAnswer(server string) *Error { return Unreachable(server, "no answer in time") }
 
-// lossOf is the loss that a stored claim shows, if any.
-func lossOf(claim *api.Claim) *Error {
+// LossOf is the loss that a stored claim shows, if any.
+func LossOf(claim *api.Claim) *Error {
 	switch {
 	case claim.HasKeyToRecord():
 		return Loss(claim, "Done", "its work was reported as done")

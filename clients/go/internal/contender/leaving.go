@@ -65,11 +65,11 @@ func (l *leaving) poll(now Moment) []Action {
 }
 
 func (l *leaving) takeReply(call Call, reply Reply, now Moment) {
-	switch loss := lossOf(l.claim); {
+	switch loss := LossOf(l.claim); {
 	case reply.Failure != nil:
 		l.takeFailure(call, reply.Failure, now)
 	case call.Verb == SetAbandon && reply.Claim != nil && endedOtherwise(reply.Claim):
-		l.end(lossOf(reply.Claim))
+		l.end(LossOf(reply.Claim))
 	case call.Verb == SetAbandon && reply.Claim != nil:
 		l.end(nil)
 	case reply.shows(l.claim):
@@ -111,10 +111,10 @@ func (l *leaving) endIfNothingToDo() {
 	case isAbandoning && claim.Spec.Abandon != "" && !endedOtherwise(claim):
 		l.end(nil)
 	case isAbandoning && (claim.IsOver() || claim.HasKeyToRecord()):
-		l.end(lossOf(claim))
+		l.end(LossOf(claim))
 	case claim.HasEndedUncleanly():
 		// Deleting it would defeat manual recovery.
-		l.end(lossOf(claim))
+		l.end(LossOf(claim))
 	}
 }
 

@@ -146,7 +146,7 @@ func (r *reporting) verdict() *Reported {
 	case claim.HasKeyToRecord():
 		return nil
 	case hasEnded(claim):
-		return &Reported{Error: lossOf(claim)}
+		return &Reported{Error: LossOf(claim)}
 	case claim.IsQueued():
 		return &Reported{Error: stillWaiting(claim)}
 	}

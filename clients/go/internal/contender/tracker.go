@@ -60,7 +60,7 @@ func newTracker(claim *api.Claim, written, now Moment, jitter uint8) *tracker {
 func (t *tracker) isCurrentAsOf(moment Moment) bool { return t.lastContact >= moment }
 
 func (t *tracker) loss() *Error {
-	if loss := lossOf(t.claim); loss != nil || !t.isGone {
+	if loss := LossOf(t.claim); loss != nil || !t.isGone {
 		return loss
 	}
 	return deleted(t.claim)

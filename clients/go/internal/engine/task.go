@@ -116,7 +116,7 @@ func (t *task) step() {
 func (t *task) carryOut(action contender.Action) {
 	switch action := action.(type) {
 	case contender.Send:
-		go t.call(t.calls, action)
+		go t.call(t.calls, action, t.contender.IsFiling())
 	case contender.HangUp:
 		t.hangUp()
 	default:
@@ -126,13 +126,17 @@ func (t *task) carryOut(action contender.Action) {
 	}
 }
 
-func (t *task) call(ctx context.Context, send contender.Send) {
+func (t *task) call(ctx context.Context, send contender.Send, isFiling bool) {
 	endTurn := func() {}
 	if send.CanWait {
 		endTurn = t.engine.takeTurn(ctx)
 	}
+	perform := t.engine.cluster.Perform
+	if isFiling {
+		perform = t.engine.cluster.File
+	}
 	sent := clock.Now()
-	reply := t.engine.cluster.Perform(ctx, t.name, send.Call, send.Timeout)
+	reply := perform(ctx, t.name, send.Call, send.Timeout)
 	endTurn()
 	if reply.Failure != nil && ctx.Err() == nil {
 		slog.Debug("dlock: a request failed", "claim", t.name, "error", reply.Failure.Error.Message)

@@ -34,6 +34,10 @@ func pathTo(namespace, resource, name string) string {
 	return path.Join("/apis", apiVersion, "namespaces", namespace, resource, name)
 }
 
+func (c *Cluster) lockPath(spec *api.Spec) string {
+	return pathTo(cmp.Or(spec.LockNamespace, c.Namespace), locks, api.LockObjectName(spec.Lock))
+}
+
 // Perform makes a contender's call about the claim of this name.
 func (c *Cluster) Perform(ctx context.Context, name string, call contender.Call, timeout time.Duration) contender.Reply {
 	var claim api.Claim
@@ -106,9 +110,8 @@ func newRenewTime() string {
 
 // LockOf reads the lock that a spec asks for. If that fails, the lock is empty.
 func (c *Cluster) LockOf(ctx context.Context, spec *api.Spec, timeout time.Duration) *api.Lock {
-	at := pathTo(cmp.Or(spec.LockNamespace, c.Namespace), locks, api.LockObjectName(spec.Lock))
 	var lock api.Lock
-	if c.fetch(ctx, request{method: http.MethodGet, path: at}, timeout, &lock) != nil {
+	if c.fetch(ctx, request{method: http.MethodGet, path: c.lockPath(spec)}, timeout, &lock) != nil {
 		return &api.Lock{}
 	}
 	return &lock

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._clock import now
+from ._enclosing import enclosed
 from ._engine import CLEAN_UP_SECONDS, Engine
 from ._errors import Invalid, LockError, Unavailable
 from ._rules import durations
@@ -66,6 +67,7 @@ class Acquisition:
         left = max(wish.timeout - (asked_at - began if began else 0), 0)
         spec = wish.spec if left == NEVER else wish.spec | {"waitTimeout": durations.write(left)}
         earlier = list(self._callers.values())
+        spec = enclosed(spec, [it.claim for it in earlier])
         terms = Terms(spec, asked_at, self._engine.login.server, jitter=secrets.randbelow(256))
         caller = self._callers[place] = Caller(channel, terms)
         news: list[asyncio.Future[Any]] = [caller.outcome, *(it.lost for it in earlier)]

@@ -4,18 +4,20 @@ import asyncio
 import json
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Literal
 
 import aiohttp
 
-from ._errors import LockBusy, LockError, Unavailable
+from ._enclosing import enclosing_names
+from ._errors import Forbidden, LockBusy, LockError, LockLost, Unavailable
 from ._failures import Refusal
 from ._link import Link
 from ._rules.claim import MARK, Claim, Json, conditions_of
 from ._rules.durations import SECOND, Time
-from ._rules.names import lock_object_name
+from ._rules.names import is_hashed_from, lock_object_name
 from ._rules.protocol import ATTEMPT, READ, Call, Failure, Reply, unreachable
 
 # Whatever a request ends in is its failure. Nobody would see an exception that ended a background task.
@@ -25,7 +27,8 @@ _LABEL = "dlock.dev/client"
 # A restored claim has no client, and would take its lock for nobody.
 _NO_BACKUP = {"velero.io/exclude-from-backup": "true"}
 _STRICT = {"fieldValidation": "Strict"}
-_LOCK_READ = 2 * SECOND
+# For a request whose answer is not needed.
+_BRIEFLY = 2 * SECOND
 
 
 class Api:
@@ -34,6 +37,19 @@ class Api:
         self._namespace = namespace
         self._client_id = secrets.token_hex(16)
         self.own_claims = {"labelSelector": f"{_LABEL}={self._client_id}"}
+
+    async def file(self, name: str, call: Call, timeout: Time) -> Reply:
+        """A call of the filing, with the requests that `reenter_enclosing` and `override_freeze` add to it."""
+        spec = dict(call.spec or {})
+        wants_reentry = spec.pop("reenterEnclosing", False) and "reenters" not in spec
+        if wants_reentry and (failure := await self._reenter(spec, timeout)):
+            return failure
+        if "overrideFreeze" in spec and (failure := await self._try_override(spec, timeout)):
+            return failure
+        reply = await self.perform(name, replace(call, spec=spec), timeout)
+        if isinstance(reply, Claim) and reply.is_queued and "overrideFreeze" in reply.spec:
+            return await self._record_override(reply, timeout)
+        return reply
 
     async def perform(self, name: str, call: Call, timeout: Time) -> Reply:
         try:
@@ -62,9 +78,8 @@ class Api:
         """Adds what only the lock can tell: who holds it, or why its claims get no answer."""
         if not isinstance(error, LockBusy) and not str(error).startswith("no dlock operator"):
             return error
-        path = f"{self._path('distributedlocks', spec.get('lockNamespace'))}/{lock_object_name(spec['lock'])}"
         try:
-            status = (await self._request("GET", path, {}, None, _LOCK_READ)).get("status", {})
+            status = (await self._request("GET", self._lock_path(spec), {}, None, _BRIEFLY)).get("status", {})
         except REQUEST_ERRORS:
             return error
         if isinstance(error, LockBusy):
@@ -83,6 +98,53 @@ class Api:
         error = unreachable(server, "no answer in time" if isinstance(cause, asyncio.TimeoutError) else str(cause))
         was_not_sent = isinstance(cause, aiohttp.ClientConnectorError)
         return Failure("Unserved" if was_not_sent else "Unanswered", error, is_first_contact)
+
+    async def _reenter(self, spec: Json, timeout: Time) -> Failure | None:
+        """Fails if the enclosing hold is over: a new one would hide that the caller has not had the lock all along."""
+        lost = None
+        for name in reversed(enclosing_names()):
+            reply = await self.perform(name, READ, timeout)
+            if isinstance(reply, Failure):
+                return reply
+            if isinstance(reply, Claim) and self._lock_path(reply.spec) == self._lock_path(spec):
+                if reply.phase == "Held" and not reply.loss():
+                    spec["reenters"] = {"name": name, "uid": reply.uid}
+                    return None
+                lost = name
+                break
+            if reply == "Missing" and is_hashed_from(name, spec["lock"]):
+                lost = name
+        why = f"the enclosing claim {lost} does not hold {spec['lock']}: for a new hold, unset DLOCK_CLAIM"
+        return Failure("Rejected", LockLost(why)) if lost else None
+
+    async def _try_override(self, spec: Json, timeout: Time) -> Failure | None:
+        """Tries the right first, so that a caller without it changes nothing."""
+        try:
+            await self._request("PATCH", self._lock_path(spec), {"dryRun": "All"}, {}, timeout)
+        except REQUEST_ERRORS as cause:
+            if not isinstance(cause, Refusal) or cause.code != 404:
+                return self._failure_as_admin(cause)
+            # A lock that does not exist has no freeze.
+            del spec["overrideFreeze"]
+        return None
+
+    async def _record_override(self, claim: Claim, timeout: Time) -> Reply:
+        record = {"reason": claim.spec["overrideFreeze"]}
+        with suppress(*REQUEST_ERRORS):
+            review = await self._request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {}, {}, _BRIEFLY)
+            record["by"] = review["status"]["userInfo"]["username"][:253]
+        patch = {"metadata": {"annotations": {f"dlock.dev/override-{claim.uid}": json.dumps(record)}}}
+        try:
+            await self._request("PATCH", self._lock_path(claim.spec), _STRICT, patch, timeout)
+        except REQUEST_ERRORS as cause:
+            # The claim exists by now, so the contender must look for it again.
+            return replace(self._failure_as_admin(cause), kind="Unanswered")
+        return claim
+
+    def _failure_as_admin(self, cause: Exception) -> Failure:
+        failure = self.failure(cause)
+        message = str(failure.error).replace("ClusterRole dlock-user", "ClusterRole dlock-admin")
+        return replace(failure, error=Forbidden(message)) if isinstance(failure.error, Forbidden) else failure
 
     async def _perform(self, name: str, call: Call, timeout: Time) -> Reply:
         claims, spec = self._path("lockclaims"), call.spec or {}
@@ -112,6 +174,9 @@ class Api:
         async with self.link.open(method, path, query, body, timeout) as response:
             answer: Json = json.loads(await response.read())
             return answer
+
+    def _lock_path(self, spec: Json) -> str:
+        return f"{self._path('distributedlocks', spec.get('lockNamespace'))}/{lock_object_name(spec['lock'])}"
 
     def _path(self, resource: str, namespace: str | None = None) -> str:
         return f"/apis/dlock.dev/v1alpha1/namespaces/{namespace or self._namespace}/{resource}"

@@ -25,7 +25,7 @@ class LockBusy(LockError):
     def __init__(self, message: str, reason: str = "Busy") -> None:
         super().__init__(message)
         self.reason = reason
-        """One word for programs, such as `Busy`, `TimedOut` or `Frozen`."""
+        """One word for programs, such as `Busy`, `TimedOut`, `Frozen` or `Deadlock`."""
         self.holder: str | None = None
         """Who has held the lock longest, if that is known."""
 

@@ -38,12 +38,18 @@ class Options(TypedDict, total=False):
     """With `once`: the key lapses this long after the work succeeded, from 1 s to 720 h. Default: never."""
     supersede: str | None
     """A group, whose earlier waiters raise Superseded."""
+    sequence: int | None
+    """With `supersede`: its place in the group. Raise Superseded if a higher number waits, holds or has held."""
     preempt: bool
     """With `supersede`: the group's holders must stop too."""
+    override_freeze: str | None
+    """Why this request is to pass every freeze. It needs the role dlock-admin."""
     item: str | None
     """The item of a pool to wait for. Default: any."""
     reenter: "Hold | AsyncHold | None"
     """A hold of this lock to enter: granted at once, with its token."""
+    reenter_enclosing: bool
+    """Under `dlock run`, enter that run's hold if it is on this lock. Raise LockLost if that hold has ended."""
     holder: str | None
     """Who asks, for people. Default: the Pod's name, or `user@host`."""
     note: str | None
@@ -76,7 +82,7 @@ def spec_of(lock: str, options: Options) -> Json:
         spec["minHold"] = durations.write(to_time("min_hold", min_hold))
     if (remember_for := options.get("remember_for")) is not None:
         spec["rememberFor"] = durations.write(to_time("remember_for", remember_for, least=SECOND))
-    for option, least, most in [("permits", 1, 1000), ("priority", -(2**31), 2**31 - 1)]:
+    for option, least, most in [("permits", 1, 1000), ("priority", -(2**31), 2**31 - 1), ("sequence", 0, 2**53 - 1)]:
         if (number := options.get(option)) is not None:
             if not isinstance(number, int) or not least <= number <= most:
                 raise Invalid(f"{option} is {number!r}: write a whole number from {least} to {most}")
@@ -86,6 +92,13 @@ def spec_of(lock: str, options: Options) -> Json:
             spec[option] = names.check_text(option, text, most)
     if (item := options.get("item")) is not None:
         spec["item"] = names.check_name("item", item, 128)
+    if (reason := options.get("override_freeze")) is not None:
+        if isinstance(reason, str) and not reason.strip():
+            raise Invalid("override_freeze needs a reason: write a few words for the history")
+        spec["overrideFreeze"] = names.check_text("override_freeze", reason, 1024)
+    if options.get("reenter_enclosing"):
+        # No field of a claim: the filing puts `reenters` in its place.
+        spec["reenterEnclosing"] = True
     if outer := options.get("reenter"):
         spec |= outer._reentry(lock)
     if (namespace := options.get("lock_namespace")) is not None:
@@ -110,6 +123,8 @@ def _check_together(spec: Json) -> None:
         raise Invalid("a claim takes one item, exclusively: leave shared, permits and once out")
     if "preempt" in spec and "supersede" not in spec:
         raise Invalid("preempt revokes the holders of a group: name one with supersede")
+    if "sequence" in spec and "supersede" not in spec:
+        raise Invalid("sequence orders the claims of a group: name one with supersede")
 
 
 def _default_holder() -> str:

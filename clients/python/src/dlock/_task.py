@@ -205,7 +205,8 @@ class Task:
                 has_turn = await asyncio.wait_for(turns.acquire(), WAITER_TTL / SECOND if turns.locked() else None)
         try:
             sent = now()
-            reply = await self._channel.api.perform(self._name, send.call, send.timeout)
+            perform = self._channel.api.file if self.contender.is_filing else self._channel.api.perform
+            reply = await perform(self._name, send.call, send.timeout)
         finally:
             if has_turn:
                 turns.release()

@@ -61,7 +61,7 @@ class _BaseLock:
         return bool(self._turn.holds)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        """Gives False if the lock is busy, and the caller would not wait or not so long."""
+        """Gives False if the lock is busy, and the caller would not wait or not so long. A deadlock raises."""
         turn, deadline = self._turn, time.monotonic() + max(timeout, 0)
         if not turn.mutex.acquire(blocking, timeout):
             return False
@@ -71,7 +71,8 @@ class _BaseLock:
             turn.holds.append((self._client or _default_client()).lock(self._name, **options).acquire())
         except BaseException as error:
             turn.mutex.release()
-            if has_limit and isinstance(error, LockBusy):
+            # After a False the caller would try again at once, and for ever.
+            if has_limit and isinstance(error, LockBusy) and error.reason != "Deadlock":
                 return False
             raise
         turn.owner, turn.depth = threading.current_thread(), 1

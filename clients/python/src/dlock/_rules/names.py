@@ -10,14 +10,23 @@ _OBJECT_NAME = re.compile(rf"{_WORD}(\.{_WORD})*")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
+def is_object_name(text: str) -> bool:
+    return len(text) <= 253 and bool(_OBJECT_NAME.fullmatch(text))
+
+
 def lock_object_name(text: str) -> str:
-    return text if len(text) <= 253 and _OBJECT_NAME.fullmatch(text) else hashed_name(text, text)
+    return text if is_object_name(text) else hashed_name(text, text)
 
 
 def hashed_name(label: str, identity: str) -> str:
     """A valid object name that reads like `label` and is unique to `identity`."""
     slug = "-".join(re.findall("[A-Za-z0-9]+", label)).lower()[:38].rstrip("-")
     return f"{slug or 'lock'}-{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
+
+
+def is_hashed_from(name: str, label: str) -> bool:
+    """Whether `hashed_name` could have given this name for this label."""
+    return bool(re.fullmatch(hashed_name(label, "")[:-24] + "[0-9a-f]{24}", name))
 
 
 def check_text(what: str, text: object, most_bytes: int) -> str:

@@ -185,6 +185,9 @@ public final class Driver {
                 case "once" -> request.once(value.asText());
                 case "rememberFor" -> request.rememberFor(millis(value));
                 case "supersede" -> request.supersede(value.asText());
+                case "sequence" -> request.sequence(value.asLong());
+                case "overrideFreeze" -> request.overrideFreeze(value.asText());
+                case "reenterEnclosing" -> value.asBoolean() ? request.reenterEnclosing() : request;
                 case "item" -> request.item(value.asText());
                 case "reenter" -> request.reenter((Hold) held.get(value.asText()));
                 default -> throw new IllegalArgumentException("no such option: " + option.getKey());

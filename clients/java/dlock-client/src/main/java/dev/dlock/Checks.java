@@ -11,6 +11,7 @@ final class Checks {
     private static final int MAX_KEY_BYTES = 253;
     private static final int MAX_ITEM_BYTES = 128;
     private static final int MAX_PERMITS = 1000;
+    private static final long MAX_SEQUENCE = (1L << 53) - 1;
 
     private Checks() {}
 
@@ -30,6 +31,11 @@ final class Checks {
     static int permits(int permits) {
         require(permits >= 1 && permits <= MAX_PERMITS, "permits is " + permits + ": ask for 1 to " + MAX_PERMITS);
         return permits;
+    }
+
+    static long sequence(long number) {
+        require(number >= 0 && number <= MAX_SEQUENCE, "sequence is " + number + ": write 0 to " + MAX_SEQUENCE);
+        return number;
     }
 
     /** For a key of once, or a group of supersede. */
@@ -58,6 +64,8 @@ final class Checks {
                 "rememberFor says how long a key of once is kept: name one with once");
         require(!spec.has("preempt") || spec.has("supersede"),
                 "preempt revokes the holders of a group: name one with supersede");
+        require(!spec.has("sequence") || spec.has("supersede"),
+                "sequence orders the claims of a group: name one with supersede");
         require(!spec.has("item") || isMutex && !spec.has("once"),
                 "a claim takes one item, exclusively: leave shared, permits and once out");
     }

@@ -11,6 +11,7 @@ import java.util.concurrent.locks.Lock;
  * <p>It is re-entrant for each thread, also across the objects that one client gives for one lock. Unlike a lock in
  * memory it can be lost, which {@link #hold} tells. Re-entering a lost lock throws {@link LockLostException}, and the
  * thread must still unlock as often as it has locked. Each way to lock can throw what {@link LockRequest#acquire} does.
+ * A try throws for a deadlock too, since after a false the caller would try again at once, and for ever.
  */
 public final class FencedLock implements Lock {
     private final LockRequest request;
@@ -54,6 +55,7 @@ public final class FencedLock implements Lock {
             if (!reenter()) enter(request.timeout(Duration.ZERO).acquireUninterruptibly());
             return true;
         } catch (LockBusyException busy) {
+            if (busy.isDeadlock()) throw busy;
             return false;
         }
     }
@@ -68,6 +70,7 @@ public final class FencedLock implements Lock {
             if (!reenter()) enter((limit.compareTo(Span.LONGEST) > 0 ? request : request.timeout(limit)).acquire());
             return true;
         } catch (LockBusyException busy) {
+            if (busy.isDeadlock()) throw busy;
             return false;
         }
     }

@@ -20,7 +20,7 @@ final class InOrder {
         List<Caller> taken = new ArrayList<>();
         try {
             for (LockRequest request : sorted) {
-                Spec spec = request.spec();
+                Spec spec = Enclosing.around(request.spec(), taken.stream().map(Caller::claim).toList());
                 if (limit < spec.waitTimeout()) spec = spec.withWaitTimeout(Duration.ofNanos(limit));
                 // Each time-out counts from the first request.
                 if (!taken.isEmpty()) spec = spec.afterWaiting(Loop.now() - began);

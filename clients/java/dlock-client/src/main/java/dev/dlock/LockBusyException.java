@@ -20,6 +20,11 @@ public final class LockBusyException extends DlockException {
         return reason;
     }
 
+    /** Whether the request would wait for a hold that waits for it, such as that of the enclosing {@code dlock run}. */
+    public boolean isDeadlock() {
+        return "Deadlock".equals(reason);
+    }
+
     /** Who has held it longest, if it is still held and the caller may read the lock. */
     public Optional<String> holder() {
         return Optional.ofNullable(holder);

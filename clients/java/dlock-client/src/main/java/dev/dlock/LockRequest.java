@@ -120,6 +120,14 @@ public final class LockRequest {
     }
 
     /**
+     * Under {@code dlock run}, enters that run's hold if it is on this lock, as a nested run does. Without this, such a
+     * request fails with the reason {@code Deadlock}. It fails with {@link LockLostException} if that hold has ended.
+     */
+    public LockRequest reenterEnclosing() {
+        return with(json -> json.put(FilingCall.REENTER_ENCLOSING, true));
+    }
+
+    /**
      * Asks for the lock only if the work of this key, 1 to 253 bytes of text, has not succeeded yet. Otherwise the
      * request fails with {@link AlreadyDoneException}. The lock must be a mutex. Report success with {@link Hold#done},
      * or let {@link #runOnce} do all of that.
@@ -146,7 +154,25 @@ public final class LockRequest {
         return with("supersede", Checks.key("the group of supersede", group));
     }
 
-    /** With {@link #supersede}: also revokes the group's holders that arrived earlier, and waits until they stop. */
+    /**
+     * With {@link #supersede}: the request's place in its group, such as a pipeline's number, from 0 to 2^53 - 1. It
+     * fails with {@link SupersededException} if a higher number waits, holds or has held. An equal number runs again.
+     */
+    public LockRequest sequence(long number) {
+        return with(json -> json.put("sequence", Checks.sequence(number)));
+    }
+
+    /**
+     * Passes every freeze of the lock, and still waits for its holders. The history shows the caller's name and the
+     * reason. Without the role {@code dlock-admin} in the lock's namespace, it fails with {@link ForbiddenException}.
+     */
+    public LockRequest overrideFreeze(String reason) {
+        Checks.require(!requireNonNull(reason, "overrideFreeze").isBlank(),
+                "overrideFreeze needs a reason: write a few words for the history");
+        return with("overrideFreeze", Checks.label("overrideFreeze", reason, Checks.MAX_NOTE_CHARACTERS));
+    }
+
+    /** With {@link #supersede}: also revokes the group's older holders, and waits until they stop. */
     public LockRequest preempt() {
         return with(json -> json.put("preempt", true));
     }
@@ -168,12 +194,13 @@ public final class LockRequest {
 
     /**
      * As {@link #acquire}, but empty if the lock is busy. Without a {@link #timeout} it does not wait: it takes the
-     * lock if that is free and nobody waits for it.
+     * lock if that is free and nobody waits for it. A deadlock still throws, since no later try could succeed.
      */
     public Optional<Hold> tryAcquire() throws InterruptedException {
         try {
             return Optional.of((spec.has("waitTimeout") ? this : timeout(Duration.ZERO)).acquire());
         } catch (LockBusyException busy) {
+            if (busy.isDeadlock()) throw busy;
             return Optional.empty();
         }
     }
@@ -216,7 +243,7 @@ public final class LockRequest {
     }
 
     Hold acquireUninterruptibly() {
-        Caller caller = session.ask(spec, isRenewed);
+        Caller caller = session.ask(Enclosing.around(spec, List.of()), isRenewed);
         Problem.raise(caller.outcome.join());
         return new Hold(caller);
     }

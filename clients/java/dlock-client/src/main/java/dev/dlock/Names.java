@@ -20,8 +20,11 @@ final class Names {
 
     /** The name of the DistributedLock for a claim's {@code spec.lock}. */
     static String lockObject(String text) {
-        boolean isObjectName = text.length() <= 253 && Stream.of(text.split("\\.", -1)).allMatch(Names::isDnsWord);
-        return isObjectName ? text : hashed(text, text);
+        return isObject(text) ? text : hashed(text, text);
+    }
+
+    static boolean isObject(String text) {
+        return text.length() <= 253 && Stream.of(text.split("\\.", -1)).allMatch(Names::isDnsWord);
     }
 
     /** A valid object name of at most 63 bytes that reads like {@code label} and is unique to {@code identity}. */
@@ -34,6 +37,11 @@ final class Names {
         } catch (NoSuchAlgorithmException impossible) {
             throw new IllegalStateException(impossible);
         }
+    }
+
+    /** Whether {@link #hashed} could have given this name for this label. */
+    static boolean isHashedFrom(String name, String label) {
+        return name.matches(hashed(label, "").replaceFirst(".{24}$", "[0-9a-f]{24}"));
     }
 
     static boolean isNamespace(String text) {

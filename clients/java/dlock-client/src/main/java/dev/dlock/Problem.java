@@ -56,6 +56,11 @@ record Problem(Kind kind, String message, String reason, String holder, Instant 
         return busy(claim, "Queued", why.stripTrailing());
     }
 
+    static Problem enclosingEnded(String name, String lock) {
+        String why = "the enclosing claim " + name + " does not hold " + lock + ": for a new hold, unset DLOCK_CLAIM";
+        return new Problem(Kind.LOST, why, GONE, null, null);
+    }
+
     /** For a report of success on a claim that has no key. */
     static Problem noKey(Claim claim, String sequel) {
         return invalid("the claim " + claim.name + " was made without once, so it has no key to record: " + sequel);

@@ -25,7 +25,7 @@ final class Requests {
     private static final String NO_BACKUP_LABEL = "velero.io/exclude-from-backup";
     private static final String API_VERSION = "dlock.dev/v1alpha1";
     /** Has the API server reject a field that its CRDs lack, which it would otherwise drop in silence. */
-    private static final String STRICTLY = "?fieldManager=dlock&fieldValidation=Strict";
+    static final String STRICTLY = "?fieldManager=dlock&fieldValidation=Strict";
 
     final Link link;
     final String namespace;
@@ -37,7 +37,7 @@ final class Requests {
         this.link = link;
         this.namespace = namespace;
         this.failures = new Failures(link, namespace);
-        this.claims = namespace + "/lockclaims";
+        this.claims = path(namespace, "lockclaims");
     }
 
     /** Makes a contender's call about the claim of this name. */
@@ -61,9 +61,12 @@ final class Requests {
 
     /** Gives the status of a claim's lock, or a missing node if that cannot be read. */
     void readLockStatus(Spec spec, long timeout, Consumer<JsonNode> then) {
-        String path = spec.lockNamespace(namespace) + "/distributedlocks/" + Names.lockObject(spec.lock());
-        send("GET", path, null, timeout,
+        send("GET", lockPath(spec), null, timeout,
                 answer -> then.accept(answer.isSuccess() ? answer.body().path("status") : MissingNode.getInstance()));
+    }
+
+    String lockPath(Spec spec) {
+        return path(spec.lockNamespace(namespace), "distributedlocks/" + Names.lockObject(spec.lock()));
     }
 
     /** This client's claims as the server's cache has them, then each change. */
@@ -73,7 +76,7 @@ final class Requests {
     }
 
     Exchange watchLocks(long afterVersion, long lifetime, Exchange.Listener listener) {
-        return watch(namespace + "/distributedlocks?resourceVersion=" + afterVersion, lifetime, listener);
+        return watch(path(namespace, "distributedlocks?resourceVersion=" + afterVersion), lifetime, listener);
     }
 
     private void patch(String name, Call call, long timeout, Consumer<Reply> then) {
@@ -122,7 +125,8 @@ final class Requests {
         }
     }
 
-    private void send(String method, String path, JsonNode body, long timeout, Exchange.Listener listener) {
+    /** The path begins with the API group. */
+    void send(String method, String path, JsonNode body, long timeout, Exchange.Listener listener) {
         HttpRequest.Builder request = request(path);
         if (body != null) {
             String type = method.equals("PATCH") ? "application/merge-patch+json" : "application/json";
@@ -137,7 +141,11 @@ final class Requests {
     }
 
     private HttpRequest.Builder request(String path) {
-        return link.settings.request("apis/" + API_VERSION + "/namespaces/" + path);
+        return link.settings.request("apis/" + path);
+    }
+
+    private static String path(String namespace, String rest) {
+        return API_VERSION + "/namespaces/" + namespace + "/" + rest;
     }
 
     /** What makes a write a compare-and-swap. */

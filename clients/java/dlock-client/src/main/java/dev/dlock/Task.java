@@ -148,7 +148,7 @@ final class Task {
     private void perform(Action.Send send, Turns.Turn turn) {
         int hangUpsBefore = hangUps;
         long sent = Loop.now();
-        session.requests.perform(name, send.call(), send.timeout(), reply -> {
+        Consumer<Reply> then = reply -> {
             if (turn != null) turn.end();
             if (hangUps != hangUpsBefore) return;
             if (reply instanceof Reply.Failure failure) {
@@ -156,6 +156,11 @@ final class Task {
             }
             contender.answer(send.call(), sent, reply, Loop.now());
             step();
-        });
+        };
+        if (contender.isFiling()) {
+            new FilingCall(session.requests, name, send.timeout(), then).perform(send.call());
+        } else {
+            session.requests.perform(name, send.call(), send.timeout(), then);
+        }
     }
 }

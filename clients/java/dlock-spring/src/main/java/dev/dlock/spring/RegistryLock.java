@@ -4,7 +4,10 @@ import dev.dlock.DlockClient;
 import dev.dlock.DlockException;
 import dev.dlock.FencedLock;
 import dev.dlock.Hold;
+import dev.dlock.LockBusyException;
 import dev.dlock.LockLostException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ConcurrentModificationException;
 import java.util.Map;
@@ -16,6 +19,8 @@ import org.springframework.integration.support.locks.DistributedLock;
 
 /** A {@link FencedLock} that throws what the callers of {@code RedisLockRegistry} expect. */
 final class RegistryLock implements DistributedLock {
+    private static final Logger LOG = System.getLogger(DlockLockRegistry.class.getName());
+    private static final Duration DEADLOCK_PAUSE = Duration.ofSeconds(1);
     private static final Duration SHORTEST_TTL = Duration.ofSeconds(1);
     private static final Duration LONGEST_TTL = Duration.ofHours(720);
 
@@ -68,12 +73,22 @@ final class RegistryLock implements DistributedLock {
 
     @Override
     public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
-        return acquire(defaultTtl, lock -> lock.tryLock(time, unit));
+        return tryLock(Duration.ofNanos(unit.toNanos(time)), defaultTtl);
     }
 
     @Override
     public boolean tryLock(Duration waitTime, Duration ttl) throws InterruptedException {
-        return acquire(ttl, lock -> lock.tryLock(TimeUnit.NANOSECONDS.convert(waitTime), TimeUnit.NANOSECONDS));
+        long nanos = TimeUnit.NANOSECONDS.convert(waitTime);
+        return acquire(ttl, lock -> {
+            try {
+                return lock.tryLock(nanos, TimeUnit.NANOSECONDS);
+            } catch (LockBusyException deadlock) {
+                // LockRegistryLeaderInitiator hides every exception, and tries again almost at once.
+                LOG.log(Level.WARNING, deadlock.getMessage());
+                TimeUnit.NANOSECONDS.sleep(Math.min(nanos, DEADLOCK_PAUSE.toNanos()));
+                throw deadlock;
+            }
+        });
     }
 
     @Override

@@ -1,0 +1,29 @@
+package api
+
+import (
+	"os"
+	"slices"
+	"strings"
+)
+
+// EnclosingNames are those of the claims in DLOCK_CLAIM, outermost first.
+func EnclosingNames() []string {
+	return slices.DeleteFunc(strings.Fields(os.Getenv("DLOCK_CLAIM")), func(it string) bool { return !isObjectName(it) })
+}
+
+// After is the spec of a claim that is filed while these claims of the same request are held.
+func (s Spec) After(earlier []*Claim) Spec {
+	names := EnclosingNames()
+	for _, claim := range earlier {
+		names = append(names, claim.Meta.Name)
+		// The first claim that queued stands for the request in its group. A later one would pass for newer than it is.
+		if s.Follows == "" && claim.Spec.Supersede != "" && claim.Spec.Reenters.Name == "" {
+			s.Follows = claim.Meta.Name
+			if s.Supersede == claim.Spec.Supersede {
+				s.Supersede, s.Sequence, s.Preempt = "", nil, false
+			}
+		}
+	}
+	s.Enclosing = names[max(len(names)-MaxEnclosing, 0):]
+	return s
+}
