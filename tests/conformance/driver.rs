@@ -71,8 +71,12 @@ pub struct Driver {
 
 impl Driver {
     pub async fn start(language: Language, ns: &Namespace) -> Self {
+        Self::start_by(language, language.command(), ns).await
+    }
+
+    /// With a command that runs the language's own.
+    pub async fn start_by(language: Language, mut command: Command, ns: &Namespace) -> Self {
         let stderr = NamedTempFile::new().unwrap();
-        let mut command = language.command();
         command.env("KUBECONFIG", ns.kubeconfig()).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.stderr(stderr.reopen().unwrap()).spawn().unwrap();
         let (lines, inbox) = (BufReader::new(child.stdout.take().unwrap()).lines(), watch::Sender::<Inbox>::default());

@@ -212,11 +212,22 @@ pub async fn each_mistake_is_named(language: Language) {
         (json!({"lock": "db", "once": "v7", "rememberFor": 999}), "1s"),
         (json!({"lock": "db", "once": "v7", "rememberFor": LONG_TTL * 721}), "720h"),
         (json!({"lock": "db", "preempt": true}), "group"),
+        (json!({"lock": "db", "sequence": 0}), "name one with supersede"),
+        (json!({"lock": "db", "supersede": "web", "sequence": 1_u64 << 53}), "9007199254740991"),
+        (json!({"lock": "db", "overrideFreeze": ""}), "needs a reason"),
+        (json!({"lock": "db", "overrideFreeze": " "}), "needs a reason"),
+        (json!({"lock": "db", "overrideFreeze": "x".repeat(1025)}), "1024"),
         (json!({"lock": "db", "lockNamespace": "../x"}), "namespace"),
     ] {
         assert_says(&driver.ask(lock).failed().await, "Invalid", words);
     }
     assert_eq!(proxy.count(Recorded::is_write), 0);
+    for option in ["once", "supersede"] {
+        let unexpanded = driver.ask(json!({"lock": "db", option: "v$(VER)"})).failed().await;
+        assert_says(&unexpanded, "Invalid", "$(VER) looks like a variable that was not expanded");
+    }
+    scene.claims_left(0).await;
+    proxy.forget_requests();
 
     let status = |code: u16, message: &str| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": message});
     let denial = r#"User "bob" cannot create resource "lockclaims" in API group "dlock.dev""#;

@@ -1,5 +1,6 @@
 //! One suite for the clients in all languages. README.md has the protocol of their drivers.
 
+mod deploys;
 mod driver;
 mod faults;
 mod features;
@@ -41,6 +42,10 @@ for_each_client! {
         features::a_key_lapses_when_its_time_is_up,
         features::the_newest_of_a_group_wins,
         features::each_mistake_is_named,
+        deploys::a_lower_sequence_loses_to_one_that_has_finished,
+        deploys::only_an_admin_passes_a_freeze_and_the_history_says_who,
+        deploys::several_locks_are_superseded_while_a_later_one_is_frozen,
+        deploys::under_a_run_its_lock_is_a_deadlock_unless_it_is_entered,
         faults::lost_answers_neither_double_nor_lose_a_hold,
         faults::a_holder_renews_past_silence_and_foreign_answers,
         faults::a_waiter_keeps_its_place_through_broken_and_silent_watches,

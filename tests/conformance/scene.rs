@@ -91,23 +91,28 @@ pub fn assert_says(error: &Value, kind: &str, words: &str) {
 
 /// The namespace as a ServiceAccount sees it that has the rules of the chart's role there.
 pub async fn as_dlock_user(ns: &Namespace) -> Namespace {
-    static ROLE: OnceCell<Value> = OnceCell::const_new();
+    give_role(ns, "dlock-user").await;
+    let (accounts, plain) = (ns.api::<ServiceAccount>(), Default::default());
+    accounts.create(&plain, &from_value(json!({"metadata": {"name": "user"}})).unwrap()).await.unwrap();
+    let issued = accounts.create_token_request("user", &plain, &TokenRequest::default()).await.unwrap();
+    ns.with_token(text(&json!(issued)["status"]["token"]))
+}
+
+/// Gives that ServiceAccount the rules of one of the chart's roles.
+pub async fn give_role(ns: &Namespace, name: &str) {
+    static ROLES: OnceCell<Vec<Value>> = OnceCell::const_new();
     let render = async || {
         let mut helm = ns.helm(&["template", "--show-only=templates/user-roles.yaml", "--kube-version=1.34.0"]);
-        let roles = helm.arg(repository("charts/dlock")).succeeds().await;
-        serde_saphyr::from_str(roles.split("\n---").find(|role| role.contains("name: dlock-user")).unwrap()).unwrap()
+        serde_saphyr::from_multiple(&helm.arg(repository("charts/dlock")).succeeds().await).unwrap()
     };
-    let (metadata, plain) = (json!({"name": "user"}), Default::default());
-    let role = json!({"metadata": metadata, "rules": ROLE.get_or_init(render).await["rules"]});
+    let of_chart = ROLES.get_or_init(render).await.iter().find(|role| role["metadata"]["name"] == name).unwrap();
+    let (metadata, plain) = (json!({"name": name}), Default::default());
+    let role = json!({"metadata": metadata, "rules": of_chart["rules"]});
     let binding = json!({
         "metadata": metadata,
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "user"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": "user", "namespace": ns.name}],
     });
     ns.api::<Role>().create(&plain, &from_value(role).unwrap()).await.unwrap();
     ns.api::<RoleBinding>().create(&plain, &from_value(binding).unwrap()).await.unwrap();
-    let accounts = ns.api::<ServiceAccount>();
-    accounts.create(&plain, &from_value(json!({"metadata": metadata})).unwrap()).await.unwrap();
-    let issued = accounts.create_token_request("user", &plain, &TokenRequest::default()).await.unwrap();
-    ns.with_token(text(&json!(issued)["status"]["token"]))
 }
