@@ -196,6 +196,31 @@ impl Revocation {
     }
 }
 
+/// Who broke holds through their lock, and why. It stays there, and must not explain a later break.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BreakReason {
+    #[serde(flatten)]
+    why: Revocation,
+    /// How the UIDs of those claims begin, which takes less of the lock's room. A reason that a person wrote is for all.
+    claims: Vec<String>,
+}
+
+impl BreakReason {
+    /// For the claims with these UIDs.
+    pub fn new<'a>(why: Revocation, uids: impl Iterator<Item = &'a str>) -> Self {
+        Self { why, claims: uids.map(|uid| uid.chars().take(8).collect()).collect() }
+    }
+
+    pub(super) fn read(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok().or_else(|| Some(Self { why: Revocation::read(text)?, claims: Vec::new() }))
+    }
+
+    /// If it is about the claim with this UID.
+    pub fn about(&self, uid: &str) -> Option<&Revocation> {
+        (self.claims.is_empty() || self.claims.iter().any(|start| uid.starts_with(start))).then_some(&self.why)
+    }
+}
+
 pub(super) fn is_zero(number: &u64) -> bool {
     *number == 0
 }

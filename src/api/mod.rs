@@ -46,7 +46,7 @@ pub use installation::{
 };
 pub use job::{Job, JobState};
 pub use job_hold::{JobHold, JobPod};
-pub use journal::{FreezeRecord, HoldRecord, Journal, Revocation, Tally};
+pub use journal::{BreakReason, FreezeRecord, HoldRecord, Journal, Revocation, Tally};
 pub use key_value::{KeyWriter, is_dlock_value, key_value};
 pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
 pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};

@@ -8,10 +8,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, BROKEN_ANNOTATION, CLIENT_LABEL, CREATED_FOR_LABEL, ClaimPhase,
-    DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec, LockClaimStatus,
-    OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION, ObjectRef, REVOKE_ANNOTATION, REVOKED_BY_ANNOTATION, Revocation,
-    UNRECOVERED_ANNOTATION, Unrecovered, names, reason, text,
+    BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, BROKEN_ANNOTATION, BreakReason, CLIENT_LABEL, CREATED_FOR_LABEL,
+    ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec,
+    LockClaimStatus, NO_BACKUP_LABEL, OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION, ObjectRef, REVOKE_ANNOTATION,
+    REVOKED_BY_ANNOTATION, Revocation, UNRECOVERED_ANNOTATION, Unrecovered, names, reason, text,
 };
 
 /// The metadata that dlock decides by.
@@ -186,7 +186,7 @@ pub struct Lock {
     /// The UIDs in [`BREAK_ANNOTATION`].
     pub broken: Vec<String>,
     /// What [`BREAK_REASON_ANNOTATION`] says.
-    pub break_reason: Option<Box<Revocation>>,
+    pub break_reason: Option<Box<BreakReason>>,
     /// The UIDs in [`FORGET_ANNOTATION`].
     pub forgotten: Vec<String>,
     /// What [`UNRECOVERED_ANNOTATION`] says.
@@ -269,7 +269,10 @@ impl From<Raw> for Claim {
             .map(|name| raw.metadata.annotations.get(name).map(|text| Box::<str>::from(text::brief(text, 256))));
         let keeper = match owner {
             Some(user) if !user.is_empty() => Keeper::User(user),
-            None if raw.metadata.labels.contains_key(CLIENT_LABEL) => Keeper::Process,
+            // Format 2 has only the first label, and names no owner even where no process keeps the claim.
+            None if [CLIENT_LABEL, NO_BACKUP_LABEL].iter().all(|it| raw.metadata.labels.contains_key(*it)) => {
+                Keeper::Process
+            }
             _ => Keeper::Anyone,
         };
         Self {
@@ -307,7 +310,7 @@ impl From<Raw> for Lock {
             uids.map(|uid| uid.trim().to_owned()).collect()
         });
         let meta = with_time_of_edit(meta, &managed_fields);
-        let break_reason = annotations.get(BREAK_REASON_ANNOTATION).and_then(|it| Revocation::read(it)).map(Box::new);
+        let break_reason = annotations.get(BREAK_REASON_ANNOTATION).and_then(|it| BreakReason::read(it)).map(Box::new);
         let overrides = annotations.iter().filter_map(|(key, value)| {
             Some((key.strip_prefix(OVERRIDE_ANNOTATION_PREFIX)?.to_owned(), Revocation::read(value)?))
         });

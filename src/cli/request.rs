@@ -103,7 +103,10 @@ impl Request {
 
     /// A failure to get the lock, with the exit code that the caller chose for it.
     pub fn recode(&self, failure: Failure) -> Failure {
-        let chosen = [(Code::Busy, self.busy_exit_code), (Code::Superseded, self.superseded_exit_code)];
+        // What supersedes a hotfix may wait out the freeze, so its caller must notice.
+        let superseded =
+            if self.override_freeze.is_some() { Code::Superseded as u8 } else { self.superseded_exit_code };
+        let chosen = [(Code::Busy, self.busy_exit_code), (Code::Superseded, superseded)];
         let code =
             chosen.into_iter().find(|(own, _)| failure.code == *own as u8).map_or(failure.code, |(_, code)| code);
         Failure { code, ..failure }

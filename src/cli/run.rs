@@ -104,11 +104,6 @@ async fn acquire_all(
         let mut request = request.after(holds.guards());
         let spec = request.spec_mut();
         spec.reenters = unless_interrupted(signals, enclosing.claim_to_reenter(spec)).await?;
-        // The first claim that queues stands for the run. By arrival, a later one would pass for newer than it is.
-        if spec.follows.is_some() || spec.reenters.is_some() {
-            spec.preempt = false;
-            spec.supersede.take_if(|_| spec.sequence.is_none());
-        }
         let spec = spec.clone();
         let granted = request::wait_for(request, signals, async { holds.lost().await.into() }).await;
         if spec.reenters.is_some() && granted.as_ref().is_err_and(|failure| failure.code == Code::Usage as u8) {

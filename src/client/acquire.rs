@@ -287,10 +287,15 @@ impl Acquire {
     pub(crate) fn after(mut self, held: &[Guard]) -> Self {
         self.spec.enclosing.extend(held.iter().map(|guard| guard.claim().to_owned()));
         self.spec.enclosing = keep_innermost(self.spec.enclosing);
-        self.spec.follows = held
-            .iter()
-            .find(|it| it.stored().spec.supersede.is_some() && it.stored().spec.reenters.is_none())
-            .map(|it| it.claim().to_owned());
+        let mut earlier = held.iter().map(Guard::stored);
+        if let Some(first) = earlier.find(|it| it.spec.supersede.is_some() && it.spec.reenters.is_none()) {
+            self.spec.follows = Some(first.meta.name.clone());
+            // That claim stands for the request. With no number, a later one would pass for newer than it is.
+            if self.spec.supersede == first.spec.supersede {
+                self.spec.preempt = false;
+                self.spec.supersede.take_if(|_| self.spec.sequence.is_none());
+            }
+        }
         self
     }
 

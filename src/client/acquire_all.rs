@@ -20,7 +20,7 @@ use crate::rules::contender::{PATIENCE, Parting};
 /// ```
 ///
 /// They are taken one by one, in the order of namespace and then object name, as `dlock run` does. So such requests
-/// cannot deadlock, however they list their locks. Give [`supersede`](Acquire::supersede) to the first in that order:
+/// cannot deadlock, however they list their locks. Give each the same [`supersede`](Acquire::supersede):
 /// the whole request can then be superseded until it has them all.
 pub fn lock_all(requests: impl IntoIterator<Item = Acquire>) -> AcquireAll {
     AcquireAll { requests: requests.into_iter().collect(), timeout: None }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Client, Error, clock, requests::Requests};
 use crate::{
     api::{
-        Condition, DistributedLockSpec, Freeze, Lock, LockClaimSpec, MAX_DURATION, MAX_FREEZES, MAX_NOTE_CHARS,
+        Condition, DistributedLockSpec, Fault, Freeze, Lock, LockClaimSpec, MAX_DURATION, MAX_FREEZES, MAX_NOTE_CHARS,
         ObjectRef, Span, names,
     },
     rest::Resource,
@@ -119,7 +119,7 @@ impl Client {
             };
             let spec = keeping(&lock, |freeze| !ended.contains(freeze));
             // A lock that cannot be read shows no freeze, and may have one.
-            let is_done = spec == lock.spec && lock.fault.is_none();
+            let is_done = spec == lock.spec && shows_freezes(&lock);
             let written = if is_done { Some(lock) } else { self.set_freezes(&lock, &spec).await? };
             if let Some(lock) = written {
                 return Ok(Some(Thawed { ended: ended.clone(), lock }));
@@ -142,6 +142,7 @@ impl Client {
                 Some(lock) => lock.clone(),
                 None => self.have_lock_made(text).await?,
             };
+            check_readable(text, &lock)?;
             let freeze = Freeze { reason: reason.clone(), by, until: self.time_after(length).await? };
             let mut spec = keeping(&lock, |other| other.reason != reason);
             match spec.frozen {
@@ -188,7 +189,7 @@ impl Client {
     /// `None` if the lock has been edited or is gone. A swap would lose to the hand-offs of a busy lock.
     async fn set_freezes(&self, lock: &Lock, spec: &DistributedLockSpec) -> Result<Option<Lock>, Error> {
         let mut fields = vec![("/spec/frozen", json!(spec.frozen))];
-        if spec.freezes != lock.spec.freezes {
+        if spec.freezes != lock.spec.freezes || !shows_freezes(lock) {
             fields.push(("/spec/freezes", json!(Some(&spec.freezes).filter(|it| !it.is_empty()))));
         }
         let attempt = |requests: Requests| {
@@ -245,7 +246,23 @@ fn keeping(lock: &Lock, is_wanted: impl Fn(&Freeze) -> bool) -> DistributedLockS
     spec
 }
 
+fn shows_freezes(lock: &Lock) -> bool {
+    !matches!(lock.fault, Some(Fault::Spec(_)))
+}
+
+/// A write that went by a spec that cannot be read would end freezes unseen.
+fn check_readable(text: &str, lock: &Lock) -> Result<(), Error> {
+    let Some(Fault::Spec(cause)) = &lock.fault else { return Ok(()) };
+    Err(Error::invalid(format!(
+        "nothing was changed, as the spec of {text} cannot be read ({cause}), so it grants nothing. Mend it with \
+         kubectl edit, or end all its freezes (--all)"
+    )))
+}
+
 fn choose(text: &str, lock: &Lock, which: Which<'_>) -> Result<Vec<Freeze>, Error> {
+    if !matches!(which, Which::All) {
+        check_readable(text, lock)?;
+    }
     let standing: Vec<Freeze> = lock.freezes().cloned().collect();
     let mistake = match which {
         Which::TheOnly if standing.len() > 1 => format!("{text} has {} freezes", standing.len()),

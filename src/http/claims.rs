@@ -76,7 +76,7 @@ pub(super) struct Renewed {
     responses(
         (status = 201, description = "The lock is held.", body = Granted),
         (status = 409, description = "The lock is taken or frozen, or the wait timed out or is in a deadlock. With the reason `Superseded` a newer claim took its place: do not ask again."),
-        (status = 410, description = "The claim of this Idempotency-Key awaits recovery or was revoked, or a claim with `supersede` expired while it waited."),
+        (status = 410, description = "The claim of this Idempotency-Key awaits recovery or was revoked, or expired and could pass a newer one of its group."),
         (status = 412, description = "The work of `once` is done already. Go on without doing it."),
         (status = 429, description = "Too many requests are under way."),
     )

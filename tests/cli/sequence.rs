@@ -57,7 +57,12 @@ async fn a_bad_number_is_refused_and_changes_nothing() {
 
 #[tokio::test]
 async fn of_three_runs_that_wait_out_a_freeze_of_their_second_lock_only_the_last_runs() {
+    tokio::join!(only_the_last_runs("permits: 1"), only_the_last_runs("permits: 3"));
+}
+
+async fn only_the_last_runs(first_lock: &str) {
     let stage = Stage::new().await;
+    stage.policy("db", first_lock).await;
     stage.ok("freeze prod --reason incident").await;
     let mut last = None;
     for number in 1..=3 {
@@ -71,4 +76,28 @@ async fn of_three_runs_that_wait_out_a_freeze_of_their_second_lock_only_the_last
     stage.ok("unfreeze prod").await;
     ends(last.unwrap(), 0, "").await;
     assert_eq!(stage.read("log"), "3\n");
+}
+
+#[tokio::test]
+async fn a_retry_of_an_expired_deploy_never_follows_a_newer_one() {
+    let stage = Stage::new().await;
+    for (lock, old, new, code) in [("plain", "", "", 76), ("numbered", "--sequence 1", "--sequence 2", 79)] {
+        let request = format!("acquire {lock} --supersede web {old} --name {lock} --ttl 1s");
+        stage.ok(&request).await;
+        stage.ok(&format!("run {lock} --supersede web {new} -- true")).await;
+        ends(stage.start(&request), code, "").await;
+    }
+}
+
+#[tokio::test]
+async fn a_superseded_hotfix_never_looks_like_a_success() {
+    let stage = Stage::new().await;
+    stage.ok("freeze prod --reason incident").await;
+    let deploy = "run prod db --supersede web --superseded-exit-code 0 --sequence";
+    let waiting = stage.start(&format!("{deploy} 43 -- false"));
+    waiting.wait_for_log("waiting for prod").await;
+    ends(stage.start(&format!("{deploy} 42 --override-freeze fix -- true")), 79, "43 against 42").await;
+    stage.ok(&format!("{deploy} 44 --override-freeze fix -- touch fixed")).await;
+    ends(waiting, 0, "Superseded").await;
+    assert!(stage.path("fixed").exists());
 }

@@ -22,6 +22,7 @@ async fn an_owner_always_gets_its_lock_back() {
         by_a_recovery(&owner, &tenant),
         by_taking_the_tenant_off_the_list(&stage, &tenant),
         a_deadlock_spans_namespaces(&stage, &tenant),
+        a_hint_spares_a_tenant_of_the_same_name(&stage, &tenant),
     );
     super::stuck::a_few_among_200_namespaces(&cluster, &stage).await;
 }
@@ -66,4 +67,14 @@ async fn a_deadlock_spans_namespaces(stage: &Stage, tenant: &Namespace) {
     stage.file("go", "");
     ends(younger, 75, "waits for home/a").await;
     ends(older, 0, "").await;
+}
+
+async fn a_hint_spares_a_tenant_of_the_same_name(stage: &Stage, tenant: &Namespace) {
+    stage.policy("two", "allowedNamespaces: [tenant], permits: 2").await;
+    tenant.holds("ci", json!({"lock": "two", "lockNamespace": "home"})).await;
+    let token = stage.holds("ci", json!({"lock": "two"})).await.token();
+    stage.release("ci").await;
+    stage.locks().until("two", "has one holder", |lock| lock["status"]["holders"][1].is_null()).await;
+    stage.ok(&format!("break two --claim ci --up-to-token {token} --now --reason pasted")).await;
+    tenant.still(&[("ci", "Held")]).await;
 }

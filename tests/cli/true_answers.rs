@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::stage::{Stage, UNTIL_GATE, advice, dlock, ends, sh};
 use crate::support::{
-    Run,
+    Run, eventually_some,
     objects::{Fields, User, assert_mentions},
 };
 
@@ -110,6 +110,34 @@ async fn a_hold_that_another_ends_is_broken_by_that_user() {
 
     sh(&user, "set -e; claim=$(dlock acquire own --ttl 1h); sleep 1; dlock release $claim").succeeds().await;
     assert_eq!(stage.last_hold("own").await["outcome"], "Released");
+}
+
+#[tokio::test]
+async fn the_history_blames_nobody_for_anothers_break() {
+    let stage = Stage::new().await;
+    stage.holds("first", json!({"minHold": "1h"})).await;
+    stage.ok("break db --now --reason 'the first one'").await;
+    assert_eq!(stage.last_hold("db").await["reason"], "the first one");
+    let second = stage.holds("second", json!({})).await;
+    stage.locks().patch("db", json!({"metadata": {"annotations": {"dlock.dev/break-now": second.uid()}}})).await;
+    let hold = eventually_some("it is in the history", async || {
+        Some(stage.last_hold("db").await).filter(|hold| hold["holder"] == "second")
+    });
+    let hold = hold.await;
+    assert_eq!((hold.text("/outcome"), hold.get("by"), hold.get("reason")), ("Broken", None, None));
+}
+
+#[tokio::test]
+async fn a_break_keeps_its_name_when_a_reentry_outlives_it() {
+    let stage = Stage::new().await;
+    stage.ok("acquire db --name outer --ttl 1h").await;
+    let outer = User::claims(&*stage).get("outer").await;
+    stage.holds("inner", json!({"reenters": outer.reference()})).await;
+    ends(dlock(&stage.user().await, "release outer"), 0, "").await;
+    stage.locks().until("db", "has noted it", |lock| lock["status"]["holders"][0]["partEnded"] == "Broken").await;
+    stage.release("inner").await;
+    let (hold, user) = (stage.last_hold("db").await, format!("system:serviceaccount:{}:user", stage.name));
+    assert_eq!((hold.text("/outcome"), hold.text("/by")), ("Broken", user.as_str()));
 }
 
 /// ShedLock extends a lock so.

@@ -41,3 +41,18 @@ async fn a_frozen_pool_is_reentered_and_grants_nothing_new() {
     let item = client.lock("envs").run_with_hold(async |hold| hold.item().map(str::to_owned)).await;
     assert_eq!(item, Ok(Some("red".to_owned())));
 }
+
+#[tokio::test]
+async fn freezes_end_one_by_one_or_all_at_once() {
+    let Scene { ns: _ns, client, operator: _operator, .. } = Scene::new().await;
+    let mut freezes = Vec::new();
+    for reason in ["incident", "audit", "weekend"] {
+        freezes.push(client.freeze("prod", reason, None).await.unwrap());
+    }
+    assert!(matches!(client.unfreeze("prod").await, Err(Error::Invalid { .. })));
+    assert_eq!(client.unfreeze_reason("prod", "audit").await, Ok(Some(freezes.remove(1))));
+    assert_eq!(client.unfreeze_all("prod").await, Ok(freezes));
+    client.lock("prod").supersede("web").sequence(9).await.unwrap().release().await.unwrap();
+    client.forget_group("prod", "web").await.unwrap();
+    client.lock("prod").supersede("web").sequence(1).await.unwrap().release().await.unwrap();
+}

@@ -58,24 +58,29 @@ pub async fn only_an_admin_passes_a_freeze_and_the_history_says_who(language: La
 }
 
 pub async fn several_locks_are_superseded_while_a_later_one_is_frozen(language: Language) {
+    tokio::join!(the_newer_of_two_wins(language, Some), the_newer_of_two_wins(language, |_| None));
+}
+
+async fn the_newer_of_two_wins(language: Language, number: fn(u64) -> Option<u64>) {
     let scene = Scene::new(language).await;
     scene.rival.freeze("prod", "incident", None).await.unwrap();
-    let deploy = |holder: &str, number: u64| {
-        let mut later = json!({"lock": "prod", "holder": holder});
-        // Rust's `lock_all` leaves it to its caller to name the group only once.
-        if language != Language::Rust {
-            (later["supersede"], later["sequence"]) = (json!("web"), json!(number));
+    let deploy = |holder: &str, number: Option<u64>| {
+        let mut locks = [json!({"lock": "prod", "holder": holder}), json!({"lock": "db"})];
+        for lock in &mut locks {
+            lock["supersede"] = json!("web");
+            lock.as_object_mut().unwrap().extend(number.map(|number| ("sequence".to_owned(), json!(number))));
         }
-        scene.driver.ask_for_all(json!({"locks": [later, {"lock": "db", "supersede": "web", "sequence": number}]}))
+        scene.driver.ask_for_all(json!({"locks": locks}))
     };
-    let older = deploy("older", 7);
+    let older = deploy("older", number(7));
     let waiter = scene.ns.claims().get(&scene.waiting("older").await).await;
     let spec = &waiter["spec"];
     assert_eq!(scene.ns.claims().get(text(&spec["follows"])).await["spec"]["lock"], "db");
     assert_eq!(spec["enclosing"], json!([spec["follows"]]));
-    assert!(spec["supersede"].is_null() && spec["sequence"].is_null(), "{spec}");
+    assert_eq!(spec["sequence"].as_u64(), number(7));
+    assert_eq!(spec["supersede"].as_str(), number(7).map(|_| "web"));
 
-    let newer = deploy("newer", 8);
+    let newer = deploy("newer", number(8));
     assert_eq!(older.failed().await["kind"], "Superseded");
     scene.waiting("newer").await;
     scene.rival.unfreeze("prod").await.unwrap();
@@ -97,7 +102,9 @@ pub async fn under_a_run_its_lock_is_a_deadlock_unless_it_is_entered(language: L
     let driver = Driver::start_by(language, run, &user).await;
     driver.warm_up().await;
 
-    assert_error(&driver.ask(json!({"lock": "db"})).failed().await, "Busy", "Deadlock");
+    for request in [json!({"lock": "db"}), json!({"lock": "db", "timeout": 0})] {
+        assert_error(&driver.ask(request).failed().await, "Busy", "Deadlock");
+    }
     let enter = |lock: &str| json!({"lock": lock, "reenterEnclosing": true});
     let (entered, hold) = driver.hold(enter("db")).await;
     let spec = ns.claims().get(text(&hold["claim"])).await["spec"].take();

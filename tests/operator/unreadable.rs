@@ -92,6 +92,12 @@ async fn a_bad_lock_grants_nothing_until_it_is_mended(ns: &Namespace) {
     told_why("waiter", "many").await;
     ns.claim_is("try", json!({"waitTimeout": "0s"}), "Refused").await;
     ns.still(&[("next", "Held")]).await;
+    ns.locks().edit("db", json!({"frozen": {"reason": "one"}, "freezes": [{"reason": "two"}]})).await;
+    for verb in ["freeze", "unfreeze"] {
+        assert_mentions(&ns.dlock(&[verb, "db", "--reason", "two"]).fails().await, &["nothing was changed", "many"]);
+    }
+    assert_eq!(ns.locks().get("db").await["spec"]["frozen"]["reason"], "one");
+    ns.dlock(&["unfreeze", "db", "--all"]).succeeds().await;
     ns.locks().edit("db", json!({"permits": 1})).await;
     ns.claims().until("waiter", "is queued again", |claim| claim.reason() == "Queued").await;
 

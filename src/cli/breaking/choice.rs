@@ -31,9 +31,11 @@ impl Choice {
         };
         let old_enough = lock.status.holders.iter().filter(|it| self.up_to_token.is_none_or(|last| it.token <= last));
         let mut chosen: Vec<&Entry> = old_enough.filter(is_named).collect();
-        if let Some((_, name)) = &self.claim {
-            // A name alone is how `status` shows a claim of the lock's own namespace.
-            if chosen.iter().any(|entry| entry.namespace == lock.meta.namespace) {
+        if let Some((space, name)) = &self.claim {
+            // A name alone is how `status` shows a claim of the lock's own namespace. Its hints mean no other.
+            if (space.is_none() && self.up_to_token.is_some())
+                || chosen.iter().any(|entry| entry.namespace == lock.meta.namespace)
+            {
                 chosen.retain(|entry| entry.namespace == lock.meta.namespace);
             }
             let spaces = Vec::from_iter(chosen.iter().map(|entry| entry.namespace.as_str()).collect::<BTreeSet<_>>());

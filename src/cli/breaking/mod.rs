@@ -213,7 +213,8 @@ impl Breaker<'_> {
         let earlier = earlier.iter().filter(|uid| lock.status.entry(uid).is_some());
         let uids: BTreeSet<_> =
             earlier.chain(targets.iter().map(|target| &target.entry.uid)).map(String::as_str).collect();
-        let why = json!(Revocation { by: self.by.clone(), reason: self.args.reason.clone() }).to_string();
+        let why = Revocation { by: self.by.clone(), reason: self.args.reason.clone() };
+        let why = json!(api::BreakReason::new(why, targets.iter().map(|target| &*target.entry.uid))).to_string();
         let annotations = json!({annotation: Vec::from_iter(uids).join(","), api::BREAK_REASON_ANNOTATION: why});
         let patch = json!({"metadata": {"annotations": annotations}});
         self.client.patch_if_present(Resource::Locks.stored(&lock.meta), &lock.meta.uid, patch).await

@@ -22,8 +22,17 @@ pub fn superseded(known: &Knowledge, older: &KnownClaim, now: Now) -> Option<Why
     let mut later = waiters(known, known.claims.groups().later(older));
     let newer = higher(known, older, now)
         .or_else(|| later.find(|it| displaces(known, it, older, now) && higher(known, it, now).is_none()))?;
+    Some(lost_to(newer, older))
+}
+
+pub fn is_newer(one: &KnownClaim, other: &KnownClaim) -> bool {
+    numbers(one, other).map_or_else(|| one.place().arrival() > other.place().arrival(), |(new, old)| new > old)
+        && group_of(one.claim()).is_some_and(|group| Some(group) == group_of(other.claim()))
+}
+
+pub fn lost_to(newer: &KnownClaim, older: &KnownClaim) -> Why {
     let (holder, name) = (text::brief(newer.claim().holder(), HOLDER_BYTES), &newer.claim().meta.name);
-    Some(Why::new(reason::SUPERSEDED, format!("Superseded by {holder} (claim {name}), which {}.", lead(newer, older))))
+    Why::new(reason::SUPERSEDED, format!("Superseded by {holder} (claim {name}), which {}.", lead(newer, older)))
 }
 
 /// An older claim of its group that is still queued, and so must be refused or marked Held first.

@@ -88,8 +88,11 @@ impl Arbiter {
         }
     }
 
-    /// Why this holder would be superseded if it still waited.
+    /// Why this holder would be superseded if it still waited. Where several may hold, the newer one may not wait.
     pub(in crate::rules) fn newer_than(&self, holder: &str, now: Now) -> Option<Why> {
-        newest::superseded(&self.known, self.known.claims.get(holder)?, now)
+        let older = self.known.claims.get(holder)?;
+        let mut holders = self.lasting_holds().filter_map(|entry| self.known.claims.get(&entry.uid));
+        newest::superseded(&self.known, older, now)
+            .or_else(|| Some(newest::lost_to(holders.find(|it| newest::is_newer(it, older))?, older)))
     }
 }

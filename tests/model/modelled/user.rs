@@ -74,6 +74,7 @@ impl Server {
     pub fn revoke_through_lock(&mut self, name: &str) {
         let uid = self.claim(name).map(|claim| claim.meta.uid.clone());
         let why = Revocation { by: Some("olga".to_owned()), reason: "we need it back".to_owned() };
+        let why = crate::api::BreakReason::new(why, uid.as_deref().into_iter());
         self.change_lock(|lock| (lock.revoked, lock.break_reason) = (Vec::from_iter(uid), Some(why.into())));
     }
 

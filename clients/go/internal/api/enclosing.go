@@ -16,11 +16,14 @@ func (s Spec) After(earlier []*Claim) Spec {
 	names := EnclosingNames()
 	for _, claim := range earlier {
 		names = append(names, claim.Meta.Name)
-		// The first claim that queued stands for the request in its group. A later one would pass for newer than it is.
+		// The first claim that queued stands for the request. With no number, a later one would pass for newer than it is.
 		if s.Follows == "" && claim.Spec.Supersede != "" && claim.Spec.Reenters.Name == "" {
 			s.Follows = claim.Meta.Name
 			if s.Supersede == claim.Spec.Supersede {
-				s.Supersede, s.Sequence, s.Preempt = "", nil, false
+				s.Preempt = false
+				if s.Sequence == nil {
+					s.Supersede = ""
+				}
 			}
 		}
 	}

@@ -103,11 +103,11 @@ impl Case<'_> {
         self.claim().status.phase == Some(ClaimPhase::Expired) && self.has_a_name_to_reuse()
     }
 
-    /// A retry of a request that expired in its group's queue would pass the newer ones.
+    /// A retry would pass the newer ones of its group, unless a grant has stored its number.
     fn has_a_name_to_reuse(&self) -> bool {
         let claim = self.claim();
         claim.origin == Origin::User
-            && (claim.status.token.is_some() || claim.spec.supersede.is_none())
+            && (claim.spec.supersede.is_none() || (claim.status.token.is_some() && claim.spec.sequence.is_some()))
             && self.known.stored_lock().is_none_or(|lock| lock.fault.is_none())
     }
 

@@ -85,14 +85,13 @@ fn usual_step(case: &Case<'_>) -> Step {
     let is_superseding = || {
         newest::older_waiter(known, subject).is_some_and(|it| !it.is_failing() && known.lock.entry(it.uid()).is_none())
     };
-    if case.has_run_out(timers.wait_timeout) {
-        match refuse(timed_out(case, why)) {
+    let deadlock = standoff::waits_for_its_own_run(known, &plan.status.holders, claim);
+    if deadlock.is_some() || case.has_run_out(timers.wait_timeout) {
+        match refuse(deadlock.unwrap_or_else(|| timed_out(case, why))) {
             refusal if lock_fails => refusal,
             _ if plan.undecided || is_preempting || is_superseding() => Step::Postpone,
             refusal => case.once_lock_is_fresh(refusal),
         }
-    } else if let Some(why) = standoff::waits_for_its_own_run(known, &plan.status.holders, claim) {
-        if plan.undecided { Step::Postpone } else { case.once_lock_is_fresh(refuse(why)) }
     } else if !subject.is_admitted() && known.claims.admitted() >= MAX_WAITERS {
         let message =
             format!("{MAX_WAITERS} claims already wait, which is the limit. Try again later. {}", why.message);

@@ -207,7 +207,7 @@ fn revocations<'a>(
 /// What the lock itself says, since its owner may have no right to a claim in another namespace.
 fn asked_by_owner(known: &Knowledge, lock: &Lock, entry: &Entry) -> Option<Revocation> {
     if lock.revoked.contains(&entry.uid) {
-        let asked = lock.break_reason.as_deref();
+        let asked = lock.break_reason.as_ref().and_then(|it| it.about(&entry.uid));
         return Some(short_revocation(
             asked.and_then(|it| it.by.as_deref()),
             asked.map_or("by the lock's owner", |it| &it.reason),

@@ -70,8 +70,12 @@ pub fn note_ends(
         }
     }
     for (hold, record) in records {
-        match status.holders.iter_mut().find(|entry| entry.ended.is_none() && entry.hold() == hold) {
-            Some(heir) if record.is_unusual() => _ = heir.part_ended.get_or_insert(record.outcome),
+        match status.holders.iter_mut().enumerate().find(|(_, entry)| entry.ended.is_none() && entry.hold() == hold) {
+            Some((place, heir)) if record.is_unusual() && heir.part_ended.is_none() => {
+                let cause = record.reason.filter(|_| place < DETAILED_ENTRIES);
+                let cause = cause.map(|reason| Box::new(Revocation { by: record.by, reason }));
+                (heir.part_ended, heir.revocation) = (Some(record.outcome), cause.or(heir.revocation.take()));
+            }
             Some(_) => {}
             None => open(lock, status, now).add(record),
         }
@@ -119,7 +123,8 @@ fn record(known: &Knowledge, lock: &Lock, entry: &Entry, outcome: Outcome, now: 
     let last = known.claims.last_version(&entry.uid);
     let given = |why: fn(&Claim) -> Option<&str>| Some(short_revocation(last?.revoked_by.as_deref(), why(last?)?));
     let (abandoned, revoked) = (given(|it| it.spec.abandon.as_deref()), given(|it| it.spec.revoke.as_deref()));
-    let forced = lock.break_reason.as_ref().filter(|_| lock.broken.contains(&entry.uid));
+    let forced =
+        lock.break_reason.as_ref().filter(|_| lock.broken.contains(&entry.uid)).and_then(|it| it.about(&entry.uid));
     let how = match (outcome, &entry.revoked) {
         (Outcome::Expired, _) if abandoned.is_some() => reason::ABANDONED.to_owned(),
         (Outcome::Revoked, Some(why)) => why.clone(),

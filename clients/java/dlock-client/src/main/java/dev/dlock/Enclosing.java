@@ -15,14 +15,14 @@ final class Enclosing {
     /** The spec of a claim that is filed while these claims of the same request are held. */
     static Spec around(Spec spec, List<Claim> earlier) {
         List<String> names = Stream.concat(NAMES.stream(), earlier.stream().map(claim -> claim.name)).toList();
-        // The first claim that queued stands for the request in its group. A later one would pass for newer than it is.
+        // Its first queued claim stands for the request. With no number, a later one would pass for newer than it is.
         var first = earlier.stream().filter(it -> it.spec.has("supersede") && !it.spec.has("reenters")).findFirst();
         return spec.with(json -> {
             names.stream().skip(Math.max(0, names.size() - MOST)).forEach(it -> json.withArray("enclosing").add(it));
             first.ifPresent(claim -> {
                 json.put("follows", claim.name);
                 if (claim.spec.text("supersede").equals(spec.text("supersede"))) {
-                    json.remove(List.of("supersede", "sequence", "preempt"));
+                    json.remove(spec.has("sequence") ? List.of("preempt") : List.of("supersede", "preempt"));
                 }
             });
         });

@@ -15,6 +15,7 @@ import dev.dlock.spring.DlockLockRegistry;
 import java.time.Duration;
 import java.time.Instant;
 import net.javacrumbs.shedlock.core.LockConfiguration;
+import net.javacrumbs.shedlock.support.LockException;
 import org.junit.jupiter.api.Test;
 import org.springframework.dao.CannotAcquireLockException;
 
@@ -27,6 +28,7 @@ class EnclosedTest {
         FencedLock lock = CLIENT.lock(NAME).asLock();
         assertEquals("Deadlock", assertThrows(LockBusyException.class, lock::lock).reason());
         assertEquals("Deadlock", assertThrows(LockBusyException.class, () -> lock.tryLock(1, HOURS)).reason());
+        assertTrue(assertThrows(LockBusyException.class, lock::tryLock).isDeadlock());
         FencedLock entering = CLIENT.lock(NAME).reenterEnclosing().asLock();
         assertTrue(entering.tryLock());
         entering.unlock();
@@ -42,8 +44,8 @@ class EnclosedTest {
     }
 
     @Test
-    void theProviderSkipsTheTask() {
+    void theProviderThrowsInsteadOfSkippingTheTask() {
         var configuration = new LockConfiguration(Instant.now(), NAME, ofHours(1), Duration.ZERO);
-        assertTrue(new DlockLockProvider(CLIENT).lock(configuration).isEmpty());
+        assertThrows(LockException.class, () -> new DlockLockProvider(CLIENT).lock(configuration));
     }
 }
