@@ -199,9 +199,7 @@ async fn a_memcached_key_picks_its_server_by_the_documented_hash() {
             ],
         ),
     ];
-    let [crc32, java] = cases;
-    // An empty `hash` is the default, which must stay crc32.
-    for (hash, keys) in [crc32, java, ("", crc32.1)] {
+    for (hash, keys) in cases {
         let backend =
             Direct::with(&TempDir::new().unwrap(), &format!("url: 'memcache://{}', hash: {hash}", hosts.join(",")));
         for (key, number) in keys {

@@ -98,7 +98,9 @@ async fn a_bad_lock_grants_nothing_until_it_is_mended(ns: &Namespace) {
     }
     assert_eq!(ns.locks().get("db").await["spec"]["frozen"]["reason"], "one");
     ns.dlock(&["unfreeze", "db", "--all"]).succeeds().await;
-    ns.locks().edit("db", json!({"permits": 1})).await;
+    assert!(ns.locks().get("db").await["spec"]["freezes"].is_null());
+    // A CRD that takes anything also keeps the null.
+    ns.locks().edit("db", json!({"permits": 1, "freezes": null})).await;
     ns.claims().until("waiter", "is queued again", |claim| claim.reason() == "Queued").await;
 
     ns.locks().edit_status("db", json!({"token": "lots"})).await;

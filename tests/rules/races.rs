@@ -380,3 +380,38 @@ fn an_operator_that_stands_by_forgets_the_names_of_past_lone_holds() {
     arbiter.stand_by();
     assert!(arbiter.is_empty());
 }
+
+#[test]
+fn a_number_that_was_raised_before_another_operators_grant_is_raised_again() {
+    let mut server = Server::default();
+    let deploy = |sequence, priority| LockClaimSpec {
+        supersede: Some("web".to_owned()),
+        sequence: Some(sequence),
+        priority,
+        ..LockClaimSpec::new(LOCK)
+    };
+    server.edit_lock(Duration::ZERO, |_| {}).unwrap();
+    server.create_claim("new", deploy(8, 0), Duration::ZERO);
+    let mut blind = start(&mut server);
+    server.create_claim("old", deploy(7, 1), Duration::ZERO);
+    let mut late = start(&mut server);
+
+    // It has yet to look the higher number up, so it raises the lower one. That answer is slow.
+    let mut slow = Vec::new();
+    for _ in 0..10 {
+        for (target, request) in late.poll(at(0)) {
+            match &request {
+                Request::ReadSequence(record) if record.sequence == 8 => {}
+                Request::RaiseSequence(_) => slow.push((target, server.execute(&request, Duration::ZERO))),
+                _ => late.answer(&target, server.execute(&request, Duration::ZERO), at(0)),
+            }
+        }
+    }
+    run_blind(&mut blind, &mut server);
+    assert_eq!((slow.len(), server.claim("new").unwrap().status.phase), (1, Some(ClaimPhase::Held)));
+    server.delete_claim("new");
+
+    slow.into_iter().for_each(|(target, answer)| late.answer(&target, answer, at(1)));
+    late.run(&mut server, at(1));
+    assert_eq!(server.claim("old").unwrap().status.reason(), reason::SUPERSEDED);
+}

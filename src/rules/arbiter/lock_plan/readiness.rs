@@ -135,7 +135,7 @@ fn awaiting_recovery(known: &Knowledge, entry: &Entry) -> Option<Why> {
         true => (
             "its claim went with its namespace or in a restore",
             format!(
-                "dlock break {name} -n {home} --claim {claim} --up-to-token {} --now --reason checked",
+                "dlock break {name} -n {home} --claim {namespace}/{claim} --up-to-token {} --now --reason checked",
                 entry.token
             ),
         ),
