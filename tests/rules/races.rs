@@ -8,7 +8,7 @@ use crate::{
 };
 
 use crate::modelled::{
-    BACKEND, EARLIER_LOCK, LOCK, NAMESPACE, Operator, OtherLock, PodLife, Resource, Server, at, settings,
+    BACKEND, EARLIER_LOCK, LATER_LOCK, LOCK, NAMESPACE, Operator, OtherLock, PodLife, Resource, Server, at, settings,
 };
 
 fn start(server: &mut Server) -> Operator {
@@ -213,16 +213,7 @@ fn a_claim_that_a_stale_operator_granted_again_lifts_no_gate() {
     let mut server = Server::default();
     server.create_pod("worker", LockClaimSpec::new(LOCK), &[], Duration::ZERO);
     let (mut first, mut late) = (start(&mut server), start(&mut server));
-    let mut news = Vec::new();
-    while server.claims().all(|claim| claim.status.token.is_none()) {
-        for (target, request) in first.poll(at(0)) {
-            first.answer(&target, server.execute(&request, Duration::ZERO), at(0));
-        }
-        let latest = server.take_news();
-        first.hear(&latest);
-        while first.deliver(Resource::Claims, at(0)) {}
-        news.extend(latest);
-    }
+    let news = run_until_held(&mut first, &mut server);
     server.strip_finalizers();
     server.delete_lock();
 
@@ -230,14 +221,42 @@ fn a_claim_that_a_stale_operator_granted_again_lifts_no_gate() {
     late.hear(&news);
     late.deliver(Resource::Claims, at(0));
     while server.lock().is_none_or(|lock| lock.status.holders.is_empty()) {
-        for (target, request) in late.poll(at(0)) {
-            late.answer(&target, server.execute(&request, Duration::ZERO), at(0));
-        }
+        step(&mut late, &mut server);
     }
     late.run(&mut server, at(0));
 
     assert!(server.pod("worker").unwrap().gated);
     assert_eq!(server.claims().next().unwrap().status.reason(), reason::LOCK_LOST);
+}
+
+#[test]
+fn a_jobs_claim_that_a_stale_operator_granted_again_takes_no_pod() {
+    let mut server = Server::default();
+    let spec = LockClaimSpec { job: Some(ObjectRef::new("index", "")), ..LockClaimSpec::new(LOCK) };
+    server.edit_lock(Duration::ZERO, |_| {}).unwrap();
+    server.create_pod("attempt", spec, &[LATER_LOCK], Duration::ZERO);
+    let (mut fresh, mut stale) = (start(&mut server), start(&mut server));
+    let news = run_until_held(&mut fresh, &mut server);
+    fresh.run(&mut server, at(0));
+    server.act_as_other_lock("attempt", OtherLock::Refuses);
+    fresh.run(&mut server, at(0));
+    assert!(server.lock().unwrap().status.holders.is_empty());
+
+    // It sees the claim as it was filed and grants it, and then sees it Held with the first token.
+    stale.hear(&news);
+    [Resource::Lock, Resource::Pods].into_iter().for_each(|resource| stale.relist(resource, &server, at(0)));
+    stale.deliver(Resource::Claims, at(0));
+    while server.lock().unwrap().status.holders.is_empty() {
+        step(&mut stale, &mut server);
+    }
+    while stale.deliver(Resource::Claims, at(0)) {}
+    for _ in 0..10 {
+        for (target, request) in stale.poll(at(0)).into_iter().filter(|(it, _)| !matches!(it, Target::Claim(_))) {
+            stale.answer(&target, server.execute(&request, Duration::ZERO), at(0));
+        }
+    }
+
+    assert_eq!(server.lock().unwrap().status.holders[0].job.as_ref().unwrap().recorded, 0);
 }
 
 /// A plain claim, which can be granted ahead.
@@ -247,11 +266,26 @@ fn program() -> LockClaimSpec {
 
 /// Does all that is due, with no news from any watch.
 fn run_blind(operator: &mut Operator, server: &mut Server) {
-    for _ in 0..10 {
-        for (target, request) in operator.poll(at(0)) {
-            operator.answer(&target, server.execute(&request, Duration::ZERO), at(0));
-        }
+    (0..10).for_each(|_| step(operator, server));
+}
+
+fn step(operator: &mut Operator, server: &mut Server) {
+    for (target, request) in operator.poll(at(0)) {
+        operator.answer(&target, server.execute(&request, Duration::ZERO), at(0));
     }
+}
+
+/// Stops as soon as a claim is Held, and gives the news until then.
+fn run_until_held(operator: &mut Operator, server: &mut Server) -> Vec<Fact> {
+    let mut news = Vec::new();
+    while server.claims().all(|claim| claim.status.token.is_none()) {
+        step(operator, server);
+        let latest = server.take_news();
+        operator.hear(&latest);
+        while operator.deliver(Resource::Claims, at(0)) {}
+        news.extend(latest);
+    }
+    news
 }
 
 #[test]

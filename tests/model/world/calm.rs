@@ -89,6 +89,13 @@ fn next_deed(world: &World) -> Option<Deed> {
     if lock.is_some_and(|lock| lock.spec.freezes.iter().any(|freeze| freeze.until.is_none())) {
         return Some(Deed::UnfreezeToo);
     }
+    let asks_for_record = |claim: &Claim| {
+        claim.status.reason() == reason::OVERRIDE_NOT_RECORDED
+            && lock.is_some_and(|lock| !lock.overrides.contains_key(&claim.meta.uid))
+    };
+    if let Some(claim) = world.server.claims().find(|claim| asks_for_record(claim)) {
+        return Some(Deed::Override(claim.meta.name.clone()));
+    }
     let lacks_item = |claim: &Claim| {
         let items = lock.and_then(|lock| Some((lock, lock.spec.items.as_ref()?)));
         items.is_some_and(|(lock, items)| !items.iter().any(|item| may_have(claim, Some(&item.name), lock)))

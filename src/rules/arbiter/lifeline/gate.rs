@@ -154,7 +154,7 @@ impl Visit<'_> {
             return match self.holds().any(|entry| entry.uid == hold.uid) {
                 true => self.pass(hold),
                 false if is_full => tell_wait(&format!("{MAX_JOB_PODS} Pods of Jobs have it, which is the limit.")),
-                false => tell_wait(&format!("Pod {} of its Job is still stopping.", self.awaited_pod(turn)?)),
+                false => tell_wait(&self.awaited_pod(turn)?),
             };
         }
         let Some(claim) = self.claim(turn) else { return self.file_claim(turn) };
@@ -189,14 +189,18 @@ impl Visit<'_> {
         }
     }
 
-    /// The Pod whose end this one waits for, unless it is about to be recorded.
-    fn awaited_pod(&self, turn: Turn<'_>) -> Option<&str> {
+    /// Names the Pod whose end this one waits for, unless it is about to be recorded.
+    fn awaited_pod(&self, turn: Turn<'_>) -> Option<String> {
         let job = turn.job_key(self.pod)?.open_hold(self.planned)?.job.as_deref();
         let job = job.filter(|job| !job.pods.contains_key(&self.pod.meta.uid))?;
         let seen = job_hold::stopping(self.pods, &self.id.namespace, job)
             .into_iter()
             .filter_map(|(name, pod)| Some((name, pod?)));
-        Some(seen.min_by_key(|(_, old)| old.index != self.pod.index)?.0)
+        let (name, old) = seen.min_by_key(|(_, old)| old.index != self.pod.index)?;
+        Some(match self.pods.get(&old.id())?.is_stopping() {
+            true => format!("Pod {name} of its Job is still stopping."),
+            false => format!("Pod {name} of its Job has lost its label, and may be stopping. Put the label back."),
+        })
     }
 
     /// Lifts the gate, or sends the Pod on to its next lock.

@@ -103,7 +103,10 @@ pub fn plan(known: &Knowledge, entry: &mut Entry, is_revoked: bool, room: &mut u
     job.closed = closed.map(|ending| ending.reason().to_owned());
 
     // Until the claim is Held, its backend key may not be confirmed, and its deletion would free the permit at once.
-    let was_held = job.recorded > 0 || claim.is_some_and(|claim| claim.status.phase == Some(ClaimPhase::Held));
+    // With another token the entry is a stale operator's, and the claim may have ended long ago.
+    let is_held =
+        |claim: &Claim| (claim.status.phase, claim.status.token) == (Some(ClaimPhase::Held), Some(entry.token));
+    let was_held = job.recorded > 0 || claim.is_some_and(is_held);
     if closed.is_none() && was_held && (!job.pods.is_empty() || state == Some(JobState::Active)) {
         record_pods(known, &key, claim, job, room, now);
     }
@@ -154,7 +157,7 @@ pub fn replaced_claim<'a>(job: &'a JobHold, pod: &Pod) -> Option<&'a str> {
 pub fn stopping<'a>(pods: &'a Pods, namespace: &str, job: &'a JobHold) -> Vec<(&'a str, Option<&'a Pod>)> {
     let stopping = job.pods.iter().filter_map(|(uid, JobPod { name, .. })| {
         let pod = pods.get(&PodId { namespace: namespace.to_owned(), pod: ObjectRef::new(name, uid) });
-        pod.is_none_or(KnownPod::is_stopping).then(|| (name.as_str(), pod.and_then(|it| Some(&**it.last()?))))
+        pod.is_none_or(KnownPod::may_be_stopping).then(|| (name.as_str(), pod.and_then(|it| Some(&**it.last()?))))
     });
     stopping.collect()
 }

@@ -158,6 +158,11 @@ impl KnownPod {
         self.outcome().is_none() && self.last.as_ref().is_none_or(is_told)
     }
 
+    /// What is known of a Pod that has lost its label may be older than the Pod that replaces it.
+    pub fn may_be_stopping(&self) -> bool {
+        self.is_stopping() || (self.outcome().is_none() && !self.is_watched())
+    }
+
     /// When it should have been seen to end. That is only told to people, so the wall clock may judge it.
     pub fn late_to_stop_at(&self, now: Now) -> Option<Duration> {
         let report = &self.last.as_ref()?.report;
