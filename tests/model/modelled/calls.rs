@@ -28,6 +28,10 @@ impl Server {
                 Some(self.create_claim(name, spec, now))
             }
             Call::Read => stored,
+            // A request for a longer TTL can land after one for a still longer.
+            Call::Renew { uid, ttl: Some(ttl) } if has_uid(uid) && self.would_shrink(name, ttl) => {
+                return failed(FailureKind::Rejected);
+            }
             Call::Renew { uid, ttl } if has_uid(uid) => self.renew_claim(name, ttl.as_ref()),
             Call::KeepPlace(old) if self.claim_is(&old.meta) => self.change_claim(name, |claim| {
                 claim.spec.renew_time = Some(format!("{}{UNACKNOWLEDGED}", claim.meta.generation));

@@ -118,11 +118,16 @@ impl Server {
         self.file_claim(NAMESPACE, name, Origin::User, spec, now)
     }
 
-    /// With a longer TTL, if one is given. The CRD's validation rejects a shorter one.
+    /// The CRD's validation rejects that.
+    pub(super) fn would_shrink(&self, name: &str, ttl: &Ttl) -> bool {
+        let present = self.claim(name).and_then(|claim| claim.spec.ttl.as_ref().or(claim.status.ttl.as_ref()));
+        present.is_some_and(|present| present.outlasts(ttl))
+    }
+
+    /// With a longer TTL, if one is given.
     pub fn renew_claim(&mut self, name: &str, ttl: Option<&Ttl>) -> Option<Arc<Claim>> {
+        assert!(ttl.is_none_or(|ttl| !self.would_shrink(name, ttl)), "the TTL would shrink");
         self.change_claim(name, |claim| {
-            let present = claim.spec.ttl.as_ref().or(claim.status.ttl.as_ref());
-            assert!(ttl.zip(present).is_none_or(|(ttl, present)| !present.outlasts(ttl)), "the TTL would shrink");
             claim.spec.ttl = ttl.or(claim.spec.ttl.as_ref()).cloned();
             claim.spec.renew_time = Some(claim.meta.generation.to_string());
         })
