@@ -188,7 +188,7 @@ impl Server {
     /// Another lock of this cluster records a value and takes the key, if that is free.
     pub fn neighbour_takes_key(&mut self, now: Duration) -> bool {
         let mut lock = self.new_lock(now);
-        lock.meta = Meta { name: "neighbour".to_owned(), uid: "neighbour-1".to_owned(), ..lock.meta };
+        lock.meta = Meta { name: "neighbour".to_owned(), uid: format!("neighbour-{}", now.as_nanos()), ..lock.meta };
         let value = key_value("next-door", &lock.meta, Some(CLUSTER));
         let is_taken = self.neighbour.is_none() && self.stranger_takes_key(&value, None, now);
         if is_taken {

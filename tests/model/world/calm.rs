@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Deed, Promise, Role, Work, World, judge::may_have};
 use crate::{
-    api::{BackendRef, Claim, ClaimPhase, Condition, JobState, LockClaimSpec, Mode, Ttl, reason},
-    modelled::{BACKEND, LOCK, NAMESPACE, OtherLock, PodLife, Resource},
+    api::{BackendRef, Claim, ClaimPhase, Condition, Freeze, JobState, LockClaimSpec, Mode, Ttl, reason},
+    modelled::{BACKEND, LOCK, NAMESPACE, OtherLock, PodLife, Resource, clocks},
 };
 
 /// After this long with no user, an operator has nothing left to clear away.
@@ -83,18 +83,21 @@ impl Calm {
 fn next_deed(world: &World) -> Option<Deed> {
     let lock = world.server.lock();
     let permits = lock.map_or(1, |lock| lock.spec.permits);
-    if lock.is_some_and(|lock| lock.spec.frozen.as_ref().is_some_and(|freeze| freeze.until.is_none())) {
+    // A freeze ends by the operators' clocks, and all of them may be behind.
+    let (wall, fastest) = (clocks(world.now).wall, world.seats.iter().map(|seat| seat.skew).max().unwrap_or_default());
+    let needs_person = |freeze: &Freeze| freeze.until.is_none_or(|until| wall + fastest < until && until <= wall);
+    if lock.is_some_and(|lock| lock.spec.frozen.as_ref().is_some_and(needs_person)) {
         return Some(Deed::Unfreeze);
     }
-    if lock.is_some_and(|lock| lock.spec.freezes.iter().any(|freeze| freeze.until.is_none())) {
+    if lock.is_some_and(|lock| lock.spec.freezes.iter().any(needs_person)) {
         return Some(Deed::UnfreezeToo);
     }
     let asks_for_record = |claim: &Claim| {
         claim.status.reason() == reason::OVERRIDE_NOT_RECORDED
-            && lock.is_some_and(|lock| !lock.overrides.contains_key(&claim.meta.uid))
+            && lock.is_none_or(|lock| !lock.overrides.contains_key(&claim.meta.uid))
     };
     if let Some(claim) = world.server.claims().find(|claim| asks_for_record(claim)) {
-        return Some(Deed::Override(claim.meta.name.clone()));
+        return Some(if lock.is_some() { Deed::Override } else { Deed::Release }(claim.meta.name.clone()));
     }
     let lacks_item = |claim: &Claim| {
         let items = lock.and_then(|lock| Some((lock, lock.spec.items.as_ref()?)));

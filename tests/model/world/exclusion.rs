@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Promise, World, judge::Grant};
-use crate::api::{Mode, Origin, Pod};
+use crate::api::{Mode, Origin, Pod, reason};
 
 /// Someone for whom a permit must stay taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,10 +150,11 @@ impl World {
     }
 
     fn matters(&self, grant: &Grant) -> bool {
+        let claim = self.server.claim(&grant.name).filter(|claim| claim.meta.uid == grant.uid);
         self.has_entry(grant)
             || self.clients.contains_key(&grant.name)
             || self.programs.get(&grant.name).is_some()
-            || self.server.claim(&grant.name).is_some_and(|claim| claim.meta.uid == grant.uid && !claim.is_over())
+            || claim.is_some_and(|claim| !claim.is_over() || claim.status.reason() == reason::LOCK_LOST)
             || self.server.pods().any(|pod| self.may_run_for(pod, grant))
             || self.actor(grant).or_else(|| self.rest(grant)).is_some()
     }
