@@ -142,9 +142,7 @@ fn an_abandoned_claim_that_is_deleted_before_it_is_marked_still_rests() {
 
     // The watch stays behind, so only the answer tells that the claim is gone.
     for _ in 0..5 {
-        for (target, request) in operator.poll(at(0)) {
-            operator.answer(&target, server.execute(&request, Duration::ZERO), at(0));
-        }
+        step(&mut operator, &mut server);
     }
     assert_eq!(server.lock().unwrap().status.ready().unwrap().reason, crate::api::reason::RESTING);
 }
