@@ -5,21 +5,22 @@
 #   lint      runs the formatter, the linter and the type checker
 #   build     puts the conformance suite's driver into target/clients
 #   test      runs the client's own tests against a real control plane and an operator
+#   habitats  does the same for its slow tests: under other servers, threads and frameworks
 #   package   puts the client's packages into dist, or into DIST
 #   try       installs the client outside the checkout, from its package and from git, and runs its README's example;
 #             then has its driver log in as in a Pod
-# `test` and `try` need the built dlock. `try` needs `build` too, and takes from git what is committed.
+# `test`, `habitats` and `try` need the built dlock. `try` needs `build` too, and takes from git what is committed.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
 step=${1:-}
-[[ $step =~ ^(lint|build|test|package|try)$ ]] || usage
+[[ $step =~ ^(lint|build|test|habitats|package|try)$ ]] || usage
 shift
 (($# > 0)) || set -- python java go
 for language; do [[ -f hack/clients/$language.sh ]] || usage; done
 
-if [[ $step =~ ^(test|try)$ && -z ${DLOCK_TEST_KUBECONFIG:-} ]]; then
+if [[ $step =~ ^(test|habitats|try)$ && -z ${DLOCK_TEST_KUBECONFIG:-} ]]; then
   exec hack/with-cluster.sh hack/clients.sh "$step" "$@"
 fi
 
@@ -43,7 +44,7 @@ start_operator() {
   retry 90 dlock run ready -- true || die "the operator did not start: $(cat "$SCRATCH/operator.log")"
 }
 
-[[ ! $step =~ ^(test|try)$ ]] || start_operator
+[[ ! $step =~ ^(test|habitats|try)$ ]] || start_operator
 DRIVERS=${CARGO_TARGET_DIR:-$ROOT/target}/clients
 DIST=${DIST:-$ROOT/dist}
 mkdir -p "$DRIVERS"
