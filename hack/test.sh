@@ -8,7 +8,8 @@ source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
 # The modules of tests/main.rs that make up the long half.
-LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: logins::rotation:: terraform::)
+LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: logins::rotation:: terraform::
+  like_kubectl::python like_kubectl::java like_kubectl::go)
 # Each of these keeps a core busy, so they run after the others.
 HEAVY=(strain::budget:: strain::full_lock::)
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.
@@ -87,6 +88,7 @@ long() {
   check_filters "${LONG[@]}" "${HEAVY[@]}" "${ALSO_ON_HIGH_VERSIONS[@]}"
   hack/released.sh >/dev/null
   part "the long tests" on_servers "${LONG[@]}" "${HEAVY[@]/#/--skip=}"
+  part "the clients in their habitats" hack/clients.sh habitats
   THREADS=1 part "the tests of the largest locks" on_servers "${HEAVY[@]}"
   DLOCK_TEST_KUBECONFIG='' CLUSTER_REVISION=1750000000000000000 \
     part "the tests with high resourceVersions" on_servers "${ALSO_ON_HIGH_VERSIONS[@]}"

@@ -10,7 +10,7 @@ use super::{
     output,
 };
 use crate::{
-    client::Client,
+    client::{Client, with_namespace},
     login::{self, Settings},
 };
 
@@ -20,7 +20,7 @@ const QUIET_LOGIN: Duration = Duration::from_secs(5);
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Global {
-    /// The namespace of claims [default: the context's, or the Pod's own]
+    /// The namespace of claims [default: $DLOCK_NAMESPACE, the context's, or the Pod's own]
     #[arg(short, long, global = true, value_parser = namespace)]
     pub namespace: Option<String>,
     /// The namespace of the lock, if it differs from the namespace of the claims
@@ -37,11 +37,8 @@ pub struct Global {
 impl Global {
     /// The cluster that the flags name. Its default namespace honours `--namespace`.
     pub fn settings(&self) -> Result<Settings, Failure> {
-        let mut settings = Settings::find(self.kubeconfig.as_deref(), self.context.as_deref()).map_err(explain)?;
-        if let Some(namespace) = &self.namespace {
-            settings.config.default_namespace.clone_from(namespace);
-        }
-        Ok(settings)
+        let settings = Settings::find(self.kubeconfig.as_deref(), self.context.as_deref()).map_err(explain)?;
+        Ok(with_namespace(settings, self.namespace.as_deref())?)
     }
 
     /// The operator's way to the cluster of [`Self::settings`].

@@ -26,6 +26,7 @@ mod history;
 mod hold;
 mod in_order;
 mod inspect;
+mod namespace;
 mod orders;
 mod pending;
 mod recall;
@@ -51,6 +52,7 @@ pub(crate) use guards::first_loss;
 pub use hold::{Grant, Hold};
 pub(crate) use in_order::InOrder;
 pub(crate) use inspect::{Holding, Inspection};
+pub(crate) use namespace::with_namespace;
 pub(crate) use pending::{Pending, Progress};
 pub(crate) use token_text::with_token_text;
 
@@ -99,9 +101,11 @@ struct Shared {
 
 impl Client {
     /// Finds the cluster and namespace as `kubectl` does: `KUBECONFIG`, `~/.kube/config`, or the Pod's own
-    /// ServiceAccount. It runs the user's login plugin, if there is one, and makes no request to the cluster.
+    /// ServiceAccount. `DLOCK_NAMESPACE` names another namespace. It runs the user's login plugin, if there is one, and
+    /// makes no request to the cluster.
     pub async fn connect() -> Result<Self, Error> {
-        Self::log_in(Settings::find(None, None).map_err(|cause| failure::no_cluster(&cause))?).await
+        let settings = Settings::find(None, None).map_err(|cause| failure::no_cluster(&cause))?;
+        Self::log_in(with_namespace(settings, None)?).await
     }
 
     /// Uses the given cluster, credentials, proxy and default namespace. It blocks while a login plugin runs, and

@@ -3,11 +3,13 @@
 #   user               its user, by default alice
 #   shell              what runs before the program, with the functions of pki.sh; `config` prints that file
 #   terminal           stdin is one; otherwise it holds text
+#   pod                it runs in a Pod of this namespace, whose ServiceAccount is bob
 #   proxy-login        what the proxy at $PROXY asks for
 #   gives              USER, or USER/NAMESPACE if that is not shop
 #   fails              kubectl fails, and dlock says this
 #   proxied, plugin-runs
 #   kubectl-fails      dlock takes more than kubectl does
+#   kubectl-gives      kubectl picks something else
 # hunter2 stands for a secret, which dlock must never print. 0.0.0.0 is this machine, but does not count as loopback.
 shared:
   plugin: &plugin
@@ -108,6 +110,26 @@ cases:
   - {name: a server with no scheme, cluster: {server: "127.0.0.1:$PLAIN_PORT"}, user: {exec: *plugin}, gives: plain}
   - {name: no token in the clear, cluster: {server: "http://0.0.0.0:$PLAIN_PORT"}, gives: plain}
   - {name: a server with no scheme that wants TLS, cluster: {server: "127.0.0.1:$PORT"}, fails: "with https://"}
+
+  # Namespaces
+  - {name: no namespace, context: {namespace: null}, gives: alice/default}
+  - {name: DLOCK_NAMESPACE, shell: export DLOCK_NAMESPACE=ops, kubectl-gives: alice, gives: alice/ops}
+  - {name: an empty DLOCK_NAMESPACE, shell: export DLOCK_NAMESPACE=, gives: alice}
+  - {name: a bad DLOCK_NAMESPACE, shell: export DLOCK_NAMESPACE=a/b, kubectl-gives: alice, fails: DLOCK_NAMESPACE}
+  - {name: KUBERNETES_NAMESPACE, shell: export KUBERNETES_NAMESPACE=ops, gives: alice}
+  - {name: KUBERNETES_NAMESPACE that agrees, shell: export KUBERNETES_NAMESPACE=shop, gives: alice}
+  - {name: a Pod, pod: ops, shell: unset KUBECONFIG, gives: bob/ops}
+  - {name: a Pod with POD_NAMESPACE, pod: ops, shell: unset KUBECONFIG; export POD_NAMESPACE=web, kubectl-gives: bob/web, gives: bob/ops}
+  - {name: a Pod with a context's namespace, pod: ops, gives: alice}
+  - {name: a Pod with a context that has no namespace, pod: ops, context: {namespace: null}, kubectl-gives: alice/ops, gives: alice/default}
+  - name: a Pod where DLOCK_NAMESPACE settles it
+    pod: ops
+    context: {namespace: null}
+    shell: export DLOCK_NAMESPACE=web POD_NAMESPACE=ops KUBERNETES_NAMESPACE=shop
+    kubectl-gives: alice/ops
+    gives: alice/web
+  - {name: a Pod with the usual file, pod: ops, shell: "mkdir .kube; mv config .kube; unset KUBECONFIG", gives: alice}
+  - {name: a Pod whose kubeconfig is missing, pod: ops, shell: KUBECONFIG=missing, kubectl-gives: bob/ops, fails: cannot read missing}
 
   # Tokens
   - {name: a token file that ends in a newline, user: {tokenFile: token}, shell: echo $BOB >token, gives: bob}
