@@ -5,6 +5,7 @@ import (
 
 	"dlock.dev/client/internal/engine"
 	"dlock.dev/client/internal/kube"
+	"dlock.dev/client/internal/login"
 )
 
 // Client is a way to the locks of one cluster, with its claims in one namespace. It needs the ClusterRole dlock-user
@@ -14,10 +15,13 @@ type Client struct {
 	engine    *engine.Engine
 }
 
-// New finds the cluster and the namespace as kubectl does, in KUBECONFIG or ~/.kube/config, or else uses the Pod's
-// ServiceAccount. It runs the user's login plugin, if there is one, and makes no request to the cluster.
+// New finds the cluster as kubectl does, in KUBECONFIG or ~/.kube/config. If those name none and KUBECONFIG is unset,
+// it uses the Pod's ServiceAccount. It runs the user's login plugin, if there is one, and makes no request.
+//
+// The namespace is DLOCK_NAMESPACE, or else the context's, or else the ServiceAccount's if that is used, or else
+// default. Where client-go would pick another, as from POD_NAMESPACE, it fails with [ErrInvalid].
 func New() (*Client, error) {
-	config, namespace, failure := kube.FindConfig()
+	config, namespace, failure := login.Find("")
 	if failure != nil {
 		return nil, exported(failure)
 	}
@@ -26,7 +30,7 @@ func New() (*Client, error) {
 
 // NewInNamespace is [New] with the given namespace.
 func NewInNamespace(namespace string) (*Client, error) {
-	config, _, failure := kube.FindConfig()
+	config, _, failure := login.Find(namespace)
 	if failure != nil {
 		return nil, exported(failure)
 	}
@@ -39,7 +43,7 @@ func NewForConfig(config *rest.Config, namespace string) (*Client, error) {
 	if config == nil {
 		return nil, invalid("the config is nil: pass one, or call New")
 	}
-	cluster, failure := kube.Connect(config, namespace)
+	cluster, failure := kube.Connect(*config, namespace)
 	if failure != nil {
 		return nil, exported(failure)
 	}

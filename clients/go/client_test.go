@@ -2,6 +2,8 @@ package dlock_test
 
 import (
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -90,5 +92,18 @@ func TestALoginPluginRunsAtTheStartAndAgainAfterA401(t *testing.T) {
 	config, namespace := testCluster(t)
 	withPlugin(t, "exit 3")(config)
 	_, err := dlock.NewForConfig(config, namespace)
-	fails(t, err, dlock.ErrUnauthenticated, "exit code 3")
+	fails(t, err, dlock.ErrUnauthenticated, "exit status 3")
+}
+
+func TestAnErrorNamesTheProxyWithoutItsPassword(t *testing.T) {
+	ctx, _, lock := begin(t)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusProxyAuthRequired)
+	}))
+	defer proxy.Close()
+	address := &url.URL{Scheme: "http", Host: proxy.Listener.Addr().String(), User: url.UserPassword("me", "secret")}
+	client := newClient(t, func(config *rest.Config) { config.Proxy = http.ProxyURL(address) })
+	_, err := client.Acquire(ctx, lock)
+	fails(t, err, dlock.ErrUnavailable, "through the proxy at "+address.Host)
+	equal(t, strings.Contains(err.Error(), "secret"), false)
 }

@@ -80,7 +80,7 @@ func invalid(format string, args ...any) error {
 
 // interrupted wraps both the error of a context that has ended and its cause.
 func interrupted(ctx context.Context, what string) error {
-	if cause := context.Cause(ctx); cause != ctx.Err() {
+	if cause := context.Cause(ctx); cause != nil && cause != ctx.Err() {
 		return fmt.Errorf("%s: %w: %w", api.Printable(what), ctx.Err(), cause)
 	}
 	return fmt.Errorf("%s: %w", api.Printable(what), ctx.Err())

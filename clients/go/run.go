@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"dlock.dev/client/internal/contender"
 )
@@ -41,22 +42,20 @@ func (c *Client) RunAll(
 	return holds.guard.run(ctx, func(ctx context.Context) error { return work(ctx, holds) })
 }
 
-func (g *guard) run(ctx context.Context, work func(context.Context) error) error {
+func (g *guard) run(outer context.Context, work func(context.Context) error) error {
 	// This counts only if work panics or ends its goroutine.
 	defer g.end(contender.Abandon, "the holder panicked")
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
 	defer context.AfterFunc(g.ctx, func() { stop(context.Cause(g.ctx)) })()
 
 	err := work(ctx)
 	word := contender.Release
 	var unrecorded error
-	switch {
-	case err != nil || !g.hasKey():
-	case ctx.Err() == nil:
-		word = contender.Done
-	default:
-		unrecorded = interrupted(ctx, "the work was told to stop, so its key is not recorded")
+	if err == nil && g.hasKey() {
+		if unrecorded = toldToStop(outer); unrecorded == nil {
+			word = contender.Done
+		}
 	}
 	hadEnded := g.err() != nil
 	ended := g.end(word, "")
@@ -76,6 +75,18 @@ func (g *guard) run(ctx context.Context, work func(context.Context) error) error
 	default:
 		return fmt.Errorf("%w (the work returned: %w)", loss, err)
 	}
+}
+
+// toldToStop asks the caller's own context and the clock, since the work may see either before its context ends.
+func toldToStop(ctx context.Context) error {
+	const what = "the work was told to stop, so its key is not recorded"
+	if ctx.Err() != nil {
+		return interrupted(ctx, what)
+	}
+	if deadline, isSet := ctx.Deadline(); isSet && !time.Now().Before(deadline) {
+		return fmt.Errorf("%s: %w", what, context.DeadlineExceeded)
+	}
+	return nil
 }
 
 // lossInRun gives what may have cut the work short, and logs any other failure.

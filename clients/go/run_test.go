@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	dlock "dlock.dev/client"
 )
@@ -102,6 +103,29 @@ func TestRunRecordsAKeyOnlyForWorkThatSucceededUndisturbed(t *testing.T) {
 	done := fails(t, err, dlock.ErrAlreadyDone, "v7")
 	equal(t, done.Holder, "alice")
 	equal(t, done.DoneAt.IsZero(), false)
+}
+
+// lagging has ended, and its children have yet to hear of it, as for a moment during any cancellation.
+type lagging struct {
+	context.Context
+	err      error
+	deadline time.Time
+}
+
+func (c *lagging) Err() error                  { return c.err }
+func (c *lagging) Deadline() (time.Time, bool) { return c.deadline, !c.deadline.IsZero() }
+
+func TestRunRecordsNoKeyIfTheWorkSawTheEndOfTheCallersContextFirst(t *testing.T) {
+	ctx, client, lock := begin(t)
+	for kind, end := range map[error]func(*lagging){
+		context.Canceled:         func(c *lagging) { c.err = context.Canceled },
+		context.DeadlineExceeded: func(c *lagging) { c.deadline = time.Now() },
+	} {
+		outer := &lagging{Context: context.WithoutCancel(ctx)}
+		err := client.Run(outer, lock, func(context.Context, *dlock.Hold) error { end(outer); return nil }, dlock.Once("v7"))
+		fails(t, err, kind, "not recorded")
+	}
+	succeeds(t, client.Run(ctx, lock, succeed, dlock.Once("v7")))
 }
 
 func TestRunAllStopsWhenAnyLockIsLost(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -129,6 +130,14 @@ func hasNoClaims(t *testing.T, lock string) {
 func revoke(t *testing.T, hold *dlock.Hold) {
 	t.Helper()
 	kubectl(t, "patch", "lockclaim", hold.Claim(), "--type=merge", `--patch={"spec": {"revoke": "maintenance"}}`)
+}
+
+// write replaces the file in one step, as a kubelet does.
+func write(t *testing.T, file, text string) {
+	t.Helper()
+	succeeds(t, os.MkdirAll(filepath.Dir(file), 0o700))
+	succeeds(t, os.WriteFile(file+".new", []byte(text), 0o600))
+	succeeds(t, os.Rename(file+".new", file))
 }
 
 func eventually(t *testing.T, what string, isSo func() bool) {

@@ -13,7 +13,7 @@ step_lint() {
   unformatted=$(gofmt -l "$PWD" "$EXAMPLE" "$JUDGE" "$ROOT/benches" "$ROOT/hack")
   [[ -z $unformatted ]] || die "run \`gofmt -w\` on: $unformatted"
   for module in "$PWD" "$EXAMPLE" "$JUDGE"; do
-    go -C "$module" vet ./...
+    go -C "$module" vet -tags habitats ./...
   done
 }
 
@@ -27,6 +27,10 @@ step_test() {
   # The tests mostly wait, so more can run at once than there are cores.
   go test -count=1 -parallel=8 ./...
   go -C "$JUDGE" test -count=1 ./...
+}
+
+step_habitats() {
+  go test -count=1 -parallel=8 -tags habitats -run '^TestHabitat' .
 }
 
 archive_name() { echo "dlock-client-go-$(package_version)"; }

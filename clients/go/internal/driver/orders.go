@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,7 +56,8 @@ type server struct {
 func serve() {
 	client, err := dlock.New()
 	if err != nil {
-		log.Fatal(err)
+		printLine(object{"event": "failed", "error": describe(err)})
+		os.Exit(1)
 	}
 	s := server{client, map[string]*request{}}
 	printLine(object{"event": "ready"})

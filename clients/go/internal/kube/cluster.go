@@ -1,116 +1,101 @@
 // Package kube makes the client's requests to the API server.
 //
-// It takes client-go's transport, with its credentials, proxies and TLS, and none of the layers above. Those resend
-// writes and limit the rate, which would hide a request's fate and delay renewals.
+// It takes client-go's settings and none of its clients. Those resend writes and limit the rate, which would hide a
+// request's fate and delay renewals.
 package kube
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
+	"net"
 	"net/http"
 	"net/url"
 	"sync/atomic"
 
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl has this provider too.
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/transport"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"dlock.dev/client/internal/api"
 	"dlock.dev/client/internal/contender"
+	"dlock.dev/client/internal/login"
 )
 
 // Cluster is one client's way to one namespace.
 type Cluster struct {
 	link
 	Namespace string
-	// Server names the API server in messages.
+	// Server names the API server, and any proxy, in messages.
 	Server string
 
 	// clientID labels the claims, so that the watch sees no others.
-	clientID       string
-	address        *url.URL
-	transport      http.RoundTripper
-	hasLoginPlugin bool
-	isClosed       atomic.Bool
-}
-
-// FindConfig looks where kubectl does, and then for the Pod's ServiceAccount.
-func FindConfig() (config *rest.Config, namespace string, failure *contender.Error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
-	config, err := loader.ClientConfig()
-	if err == nil {
-		namespace, _, err = loader.Namespace()
-	}
-	if err != nil {
-		return nil, "", noCluster(err)
-	}
-	return config, namespace, nil
+	clientID    string
+	address     *url.URL
+	transport   http.RoundTripper
+	credentials *login.Keeper
+	provider    *clientcmdapi.AuthProviderConfig
+	isClosed    atomic.Bool
 }
 
 // Connect runs the user's login plugin, if there is one, and makes no request.
-func Connect(config *rest.Config, namespace string) (*Cluster, *contender.Error) {
+func Connect(config rest.Config, namespace string) (*Cluster, *contender.Error) {
 	if err := api.CheckNamespace(namespace); err != nil {
 		return nil, contender.Errorf(contender.Invalid, "%s", err)
 	}
-	address, _, err := rest.DefaultServerUrlFor(config)
+	address, _, err := rest.DefaultServerUrlFor(&config)
 	if err != nil {
 		// Its message would repeat the address, with any password in it.
-		return nil, contender.Errorf(contender.Unavailable,
-			"the cluster's `server` is not a URL like https://host:6443: check the kubeconfig")
+		return nil, unavailable("the cluster's `server` is not a URL like https://host:6443: check the kubeconfig")
 	}
-	c := &Cluster{
-		Namespace:      namespace,
-		Server:         "the API server at " + address.Host,
-		clientID:       rand.Text(),
-		address:        address,
-		hasLoginPlugin: config.ExecProvider != nil,
+	c := &Cluster{Namespace: namespace, clientID: rand.Text(), address: address, provider: config.AuthProvider}
+	c.Server = "the API server at " + address.Host
+	if c.credentials, err = login.Keep(&config); err != nil {
+		return nil, noCredentials(err, c.Server)
 	}
-	if c.transport, err = c.newTransport(*config); err != nil {
-		return nil, badSettings(err, c.Server)
+	config.UserAgent = cmp.Or(config.UserAgent, "dlock-go")
+	if c.base = config.Transport; c.base == nil {
+		err = c.openPool(&config)
+	} else if config.CAFile != "" || len(config.CAData) > 0 || c.credentials.Current().Certificate != "" {
+		return nil, contender.Errorf(contender.Invalid, "a config with a Transport cannot have certificates: give them to it")
 	}
-	if c.hasLoginPlugin {
-		if failure := c.logIn(); failure != nil {
-			return nil, failure
-		}
+	if err == nil {
+		c.transport, err = rest.HTTPWrappersForConfig(&config, &c.link)
+	}
+	if err != nil {
+		return nil, unavailable("cannot use the settings for %s (%s): check the kubeconfig", c.Server, login.Describe(err))
 	}
 	return c, nil
 }
 
-func (c *Cluster) newTransport(config rest.Config) (http.RoundTripper, error) {
-	config.UserAgent = cmp.Or(config.UserAgent, "dlock-go")
+// openPool makes a transport of the client's own: those of client-go are shared, and some keep goroutines for ever.
+func (c *Cluster) openPool(config *rest.Config) error {
+	proxy, through, err := login.Proxy(c.address, config.Proxy)
+	if err != nil {
+		return err
+	}
+	c.Server += through
 	// With HTTP/2 a holder's second try would share the dead connection of its first.
 	config.NextProtos = []string{"http/1.1"}
-	config.WrapTransport = transport.Wrappers(func(base http.RoundTripper) http.RoundTripper {
-		c.base = base
-		// client-go shares its transports, and this client closes idle connections.
-		if shared, isPlain := base.(*http.Transport); isPlain && config.Transport == nil {
-			c.pool = shared.Clone()
-			c.pool.MaxIdleConns, c.pool.MaxIdleConnsPerHost = idleConnections, idleConnections
-			c.base = c.pool
-		}
-		return &c.link
-	}, config.WrapTransport)
-	return rest.TransportFor(&config)
-}
-
-// logIn gives the plugin as long as its user takes, which no request could. client-go runs it only for a request, so
-// this makes one that is cancelled already.
-func (c *Cluster) logIn() *contender.Error {
-	var got progress
-	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), progressKey{}, &got))
-	cancel()
-	_, err := c.roundTrip(ctx, request{method: http.MethodGet, path: "/version"})
-	if err != nil && !got.hasCredentials.Load() {
-		return noCredentials(err, c.Server)
+	c.pool = &http.Transport{
+		Proxy:               http.ProxyURL(proxy),
+		DialContext:         config.Dial,
+		DisableCompression:  config.DisableCompression,
+		TLSHandshakeTimeout: handshakeTime,
+		IdleConnTimeout:     idleTime,
+		MaxIdleConnsPerHost: idleConnections,
 	}
-	return nil
+	if config.Proxy != nil {
+		c.pool.Proxy = config.Proxy
+	}
+	if config.Dial == nil {
+		c.pool.DialContext = (&net.Dialer{Timeout: connectTime}).DialContext
+	}
+	c.pool.TLSClientConfig, err = rest.TLSConfigFor(config)
+	return err
 }
 
-// Close closes the idle connections. A later request still works, and keeps none.
+// Close ends the work in the background. A later request still works, and keeps no connection.
 func (c *Cluster) Close() {
 	c.isClosed.Store(true)
+	c.credentials.Close()
 	c.closeIdleConnections()
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"dlock.dev/client/internal/login"
 )
 
 // After this long without an answer, the connection may lead to a frozen server.
@@ -46,7 +48,7 @@ func (c *Cluster) exchange(
 	ctx context.Context, cancel func(), r request, timeout time.Duration, take func(io.ReadCloser) error,
 ) *fault {
 	var got progress
-	// A login plugin takes no notice of the context, so the time-out is kept from outside.
+	// An auth-provider takes no notice of the context, so the time-out is kept from outside.
 	ended := make(chan *fault, 1)
 	go func() { ended <- c.send(context.WithValue(ctx, progressKey{}, &got), r, &got, take) }()
 
@@ -76,11 +78,23 @@ func (c *Cluster) exchange(
 }
 
 func (c *Cluster) send(ctx context.Context, r request, got *progress, take func(io.ReadCloser) error) *fault {
-	response, err := c.roundTrip(ctx, r)
-	// A request that got a 401 was not carried out, and client-go has run the plugin again.
-	if err == nil && response.StatusCode == http.StatusUnauthorized && c.hasLoginPlugin {
-		response.Body.Close()
-		response, err = c.roundTrip(ctx, r)
+	credential := c.credentials.Current()
+	response, err := c.roundTrip(ctx, r, credential)
+	// A request that got a 401 was not carried out. It is tried with the credential before, and with a fresh one.
+	for tries := 0; err == nil && response.StatusCode == http.StatusUnauthorized; tries++ {
+		denial := &fault{reach: refused, refusal: readRefusal(response)}
+		got.hasCredentials.Store(false)
+		other, failure := c.credentials.Replace(ctx, credential)
+		if failure != nil {
+			return &fault{cause: failure, reach: lacksCredentials}
+		} else if other == credential || tries == 2 {
+			return denial
+		}
+		credential = other
+		response, err = c.roundTrip(ctx, r, credential)
+	}
+	if err == nil {
+		c.credentials.NoteAccepted(credential)
 	}
 	switch {
 	case err == nil && response.StatusCode/100 != 2:
@@ -89,6 +103,8 @@ func (c *Cluster) send(ctx context.Context, r request, got *progress, take func(
 		if err = take(response.Body); err == nil {
 			return nil
 		}
+	case !got.hasCredentials.Load() && c.provider != nil:
+		return &fault{cause: login.ProviderFailure(c.provider, err), reach: lacksCredentials}
 	case !got.hasCredentials.Load():
 		return &fault{cause: err, reach: lacksCredentials}
 	case got.wantsConnection.Load() && !got.hasConnection.Load():
@@ -97,7 +113,7 @@ func (c *Cluster) send(ctx context.Context, r request, got *progress, take func(
 	return &fault{cause: err, reach: mayHaveArrived}
 }
 
-func (c *Cluster) roundTrip(ctx context.Context, r request) (*http.Response, error) {
+func (c *Cluster) roundTrip(ctx context.Context, r request, credential login.Credential) (*http.Response, error) {
 	var body []byte
 	if r.body != nil {
 		var err error
@@ -112,6 +128,10 @@ func (c *Cluster) roundTrip(ctx context.Context, r request) (*http.Response, err
 		return nil, err
 	}
 	message.Close = c.isClosed.Load()
+	c.show(credential)
+	if credential.Token != "" {
+		message.Header.Set("Authorization", "Bearer "+credential.Token)
+	}
 	message.Header.Set("Accept", "application/json")
 	if r.method == http.MethodPatch {
 		message.Header.Set("Content-Type", "application/merge-patch+json")

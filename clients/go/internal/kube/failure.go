@@ -4,10 +4,9 @@ import (
 	"regexp"
 	"strings"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"dlock.dev/client/internal/api"
 	"dlock.dev/client/internal/contender"
+	"dlock.dev/client/internal/login"
 )
 
 // fault is why a request failed.
@@ -29,10 +28,7 @@ const (
 	refused
 )
 
-var (
-	userInURL    = regexp.MustCompile(`://\S*@`)
-	unknownField = regexp.MustCompile(`strict decoding error: unknown field "([^"]*)"`)
-)
+var unknownField = regexp.MustCompile(`strict decoding error: unknown field "([^"]*)"`)
 
 // failure says what a fault means to the contender and to its caller.
 func (c *Cluster) failure(f *fault) *contender.Failure {
@@ -42,11 +38,12 @@ func (c *Cluster) failure(f *fault) *contender.Failure {
 		failure.Kind, failure.Error = contender.Denied, noCredentials(f.cause, c.Server)
 	case awaitsLogin:
 		failure.Kind = contender.Unserved
-		failure.Error = unavailable("still waiting for credentials for %s: finish the login", c.Server)
+		failure.Error = unavailable("still waiting for %s to give credentials for %s: finish the login",
+			c.credentials.Source(), c.Server)
 	case neverConnected:
-		failure.Kind, failure.Error = contender.Unserved, contender.Unreachable(c.Server, describe(f.cause))
+		failure.Kind, failure.Error = contender.Unserved, contender.Unreachable(c.Server, login.Describe(f.cause))
 	case mayHaveArrived:
-		failure.Error = contender.Unreachable(c.Server, describe(f.cause))
+		failure.Error = contender.Unreachable(c.Server, login.Describe(f.cause))
 	case timedOut:
 		failure.Error = contender.NoAnswer(c.Server)
 		if !failure.IsFirstContact {
@@ -113,29 +110,11 @@ func optionThatCRDsLack(rejection string) string {
 	return ""
 }
 
-func noCluster(cause error) *contender.Error {
-	why := describe(cause)
-	if clientcmd.IsEmptyConfig(cause) {
-		// client-go's own words advise a variable that it no longer reads.
-		why = "no kubeconfig names one"
-	}
-	return unavailable("found no cluster: set KUBECONFIG, or run in a Pod with a ServiceAccount (%s)", why)
-}
-
-func badSettings(cause error, server string) *contender.Error {
-	return unavailable("cannot use the settings for %s (%s): check the kubeconfig", server, describe(cause))
-}
-
 func noCredentials(cause error, server string) *contender.Error {
 	return contender.Errorf(contender.Unauthenticated,
-		"cannot get credentials for %s (%s): log in again", server, describe(cause))
+		"cannot get credentials for %s (%s): log in again", server, login.Describe(cause))
 }
 
 func unavailable(format string, args ...any) *contender.Error {
 	return contender.Errorf(contender.Unavailable, format, args...)
-}
-
-// describe leaves out the user and password of any URL, such as a proxy's.
-func describe(cause error) string {
-	return api.Brief(userInURL.ReplaceAllString(cause.Error(), "://"), 500)
 }

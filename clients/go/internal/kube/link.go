@@ -1,11 +1,14 @@
 package kube
 
 import (
+	"crypto/tls"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"dlock.dev/client/internal/login"
 )
 
 const (
@@ -16,15 +19,20 @@ const (
 	poolLife = 5 * time.Second
 	// Each call under way has a connection, and many holds renew together.
 	idleConnections = 256
+	idleTime        = 90 * time.Second
+	// A connection that is being made outlasts the request that asked for it.
+	connectTime, handshakeTime = 30 * time.Second, 10 * time.Second
 )
 
-// link lies beneath client-go's credentials. It learns whether the way leads to the API server, and how slow it is.
+// link lies beneath the wrappers of the config. It learns whether the way leads to the API server, and how slow it is.
 type link struct {
+	// base is the transport that the user's config brought. Without one, there is a pool.
 	base http.RoundTripper
-	// pool is the same as base, unless the user's config brought a transport.
-	pool *http.Transport
 
-	mu            sync.Mutex
+	mu   sync.Mutex
+	pool *http.Transport
+	// certificate is the one that the pool's connections show.
+	certificate   string
 	hasMetServer  bool
 	roundTrip     time.Duration
 	poolDroppedAt time.Time
@@ -40,7 +48,8 @@ type progressKey struct{}
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	got, isOurs := request.Context().Value(progressKey{}).(*progress)
 	if !isOurs {
-		return l.base.RoundTrip(request)
+		// A wrapper of the config has made this request.
+		got = &progress{}
 	}
 	got.hasCredentials.Store(true)
 	sent := time.Now()
@@ -58,13 +67,38 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 			}
 		},
 	}
-	response, err := l.base.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
+	response, err := l.transport().RoundTrip(request)
 	if err == nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.hasMetServer, l.roundTrip = true, time.Since(sent)
 	}
 	return response, err
+}
+
+func (l *link) transport() http.RoundTripper {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pool == nil {
+		return l.base
+	}
+	return l.pool
+}
+
+// show makes a new pool for a new certificate, since a connection shows the same one for life.
+func (l *link) show(credential login.Credential) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pool != nil && credential.Certificate != l.certificate {
+		go l.pool.CloseIdleConnections()
+		// The keeper has checked the pair.
+		pair, _ := credential.KeyPair()
+		l.pool, l.certificate = l.pool.Clone(), credential.Certificate
+		l.pool.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &pair, nil
+		}
+	}
 }
 
 // A quick handshake proves no fast link, since it may end at a proxy nearby.
@@ -101,7 +135,10 @@ func (l *link) SuspectPool() {
 }
 
 func (l *link) closeIdleConnections() {
-	if l.pool != nil {
-		l.pool.CloseIdleConnections()
+	l.mu.Lock()
+	pool := l.pool
+	l.mu.Unlock()
+	if pool != nil {
+		pool.CloseIdleConnections()
 	}
 }
