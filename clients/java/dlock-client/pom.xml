@@ -19,5 +19,17 @@
       <artifactId>kubernetes-httpclient-jdk</artifactId>
       <version>7.9.0</version>
     </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-core</artifactId>
+      <version>1.18.1</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-api</artifactId>
+      <version>1.55.0</version>
+      <optional>true</optional>
+    </dependency>
   </dependencies>
 </project>

@@ -142,14 +142,14 @@ public final class Driver {
             switch (op) {
                 case "done" -> hold.done();
                 case "abandon" -> hold.abandon(reason);
-                default -> hold.close();
+                default -> hold.release();
             }
         } else {
             Holds holds = (Holds) guard;
             switch (op) {
                 case "done" -> holds.done();
                 case "abandon" -> holds.abandon(reason);
-                default -> holds.close();
+                default -> holds.release();
             }
         }
     }

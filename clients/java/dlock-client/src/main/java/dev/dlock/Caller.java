@@ -11,7 +11,7 @@ final class Caller {
     record Farewell(Receipt receipt, Problem problem) {}
 
     /** How the hold stood when the caller let go. {@code loss} may be null. */
-    record Standing(Problem loss, boolean isCutShort) {}
+    record Standing(Problem loss, boolean isCutShort, long deadline) {}
 
     record Poll(long now, List<Action> actions) {
         static Poll of(Contender contender) {
@@ -29,15 +29,18 @@ final class Caller {
 
     /** Only the loop uses these. The task is null after the farewell. */
     Task task;
+    final Story story;
     private CompletableFuture<Problem> extension;
 
     /** The claim as it was granted. */
     private volatile Claim claim;
     private HoldState state;
-    private boolean hasLetGo;
+    /** Null until the caller lets go. */
+    private Standing standing;
 
-    Caller(Session session) {
+    Caller(Session session, Story story) {
         this.session = session;
+        this.story = story;
     }
 
     Claim claim() {
@@ -46,39 +49,42 @@ final class Caller {
 
     /** Why the work must stop, or null. */
     synchronized Problem currentLoss() {
-        return Problem.first(state.loss(claim, Loop.now()), hasLetGo ? Problem.deleted(claim) : null);
+        return Problem.first(state.loss(claim, Loop.now()), hasLetGo() ? Problem.deleted(claim) : null);
     }
 
     /** How long the hold lasts without another renewal. */
     synchronized long validFor() {
-        if (hasLetGo || state.lost() != null) return 0;
+        if (hasLetGo() || state.lost() != null) return 0;
         return state.deadline() == NEVER ? NEVER : Math.max(0, state.deadline() - Loop.now());
     }
 
     synchronized boolean hasLetGo() {
-        return hasLetGo;
+        return standing != null;
     }
 
     /** Makes the hold invalid. Whoever gets a standing, and not null, must give the last word. */
     synchronized Standing letGo() {
-        if (hasLetGo) return null;
-        hasLetGo = true;
+        if (hasLetGo()) return null;
         long now = Loop.now();
-        return new Standing(state.loss(claim, now), state.isCutShort(now));
+        standing = new Standing(state.loss(claim, now), state.isCutShort(now), state.deadline());
+        return standing;
     }
 
-    void part(Parting parting) {
-        session.loop.execute(() -> {
+    /** Gives the last word. The future says only that the loop and the observer have it. */
+    CompletableFuture<Void> part(Parting parting) {
+        return CompletableFuture.runAsync(() -> {
+            tellLoss();
+            story.ended();
             if (task != null) task.part(parting);
-        });
+        }, session.loop::execute);
     }
 
     /** One at a time. It gives null for success. */
     CompletableFuture<Problem> extendTtl(Span ttl) {
         var answer = new CompletableFuture<Problem>();
         session.loop.execute(() -> {
-            if (hasLetGo()) {
-                answer.complete(currentLoss());
+            if (hasLetGo() || task == null) {
+                answer.complete(Problem.first(currentLoss(), Problem.deleted(claim)));
             } else {
                 extension = answer;
                 task.extendTtl(ttl);
@@ -91,16 +97,28 @@ final class Caller {
     synchronized Poll poll(Contender contender) {
         Poll poll = Poll.of(contender);
         state = contender.hold();
-        if (state != null && state.lost() != null && !hasLetGo) loss.complete(state.lost());
         return poll;
+    }
+
+    /** Tells of a loss that came before the caller let go, if there is one. */
+    void tellLoss() {
+        Problem lost;
+        synchronized (this) {
+            lost = hasLetGo() ? standing.loss : state == null ? null : state.lost();
+        }
+        if (lost == null) return;
+        story.lost(lost, session.isClosed());
+        loss.complete(lost);
     }
 
     void tellGrant(Claim granted) {
         claim = granted;
+        story.granted(granted.status.path("token").asLong());
         outcome.complete(null);
     }
 
     void tellFailure(Problem problem) {
+        story.failed(problem);
         outcome.complete(problem);
     }
 

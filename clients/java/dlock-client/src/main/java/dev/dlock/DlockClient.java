@@ -1,6 +1,7 @@
 package dev.dlock;
 
 import static dev.dlock.Time.NEVER;
+import static java.util.Objects.requireNonNull;
 
 import io.fabric8.kubernetes.client.Config;
 import java.time.Duration;
@@ -20,8 +21,47 @@ import java.util.Objects;
 public final class DlockClient implements AutoCloseable {
     private final Session session;
 
-    private DlockClient(Config config, String namespace) {
-        session = new Session(config, Checks.namespace("namespace", namespace));
+    /** The options of a new client. */
+    public static final class Builder {
+        private String namespace;
+        private Config config;
+        private LockObserver observer;
+
+        private Builder() {}
+
+        /** The namespace of the client's claims. It outranks every other setting. */
+        public Builder namespace(String name) {
+            namespace = Checks.namespace("namespace", name);
+            return this;
+        }
+
+        /** Uses the cluster, credentials and proxy of a fabric8 configuration, and its namespace if it names one. */
+        public Builder config(Config fabric8) {
+            config = requireNonNull(fabric8, "config");
+            return this;
+        }
+
+        /** Tells this observer of each wait, grant, loss and release. */
+        public Builder observer(LockObserver listener) {
+            observer = requireNonNull(listener, "observer");
+            return this;
+        }
+
+        /** As {@link DlockClient#connect()}, with these options. */
+        public DlockClient connect() {
+            Config found = config != null ? config : Settings.find();
+            String name = namespace != null ? namespace : Objects.requireNonNullElse(found.getNamespace(), "default");
+            return new DlockClient(new Session(found, Checks.namespace("namespace", name), observer));
+        }
+    }
+
+    private DlockClient(Session session) {
+        this.session = session;
+    }
+
+    /** Begins a client with options. */
+    public static Builder builder() {
+        return new Builder();
     }
 
     /**
@@ -31,17 +71,17 @@ public final class DlockClient implements AutoCloseable {
      * @throws UnavailableException if it finds no usable settings
      */
     public static DlockClient connect() {
-        return connect(Settings.find());
+        return builder().connect();
     }
 
     /** As {@link #connect()}, in this namespace. */
     public static DlockClient connect(String namespace) {
-        return new DlockClient(Settings.find(), namespace);
+        return builder().namespace(namespace).connect();
     }
 
-    /** Uses the cluster, credentials, proxy and namespace of a fabric8 configuration. */
+    /** As {@link Builder#config}. */
     public static DlockClient connect(Config config) {
-        return new DlockClient(config, Objects.requireNonNullElse(config.getNamespace(), "default"));
+        return builder().config(config).connect();
     }
 
     /** The namespace of this client's claims and, unless a request names another, of its locks. */

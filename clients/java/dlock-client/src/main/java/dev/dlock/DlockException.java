@@ -7,4 +7,9 @@ public abstract class DlockException extends RuntimeException {
     DlockException(String message) {
         super(message);
     }
+
+    /** The name that every client has for this kind of error, such as {@code Busy} or {@code Unavailable}. */
+    public String kind() {
+        return getClass().getSimpleName().replaceAll("^Lock|Exception$", "");
+    }
 }

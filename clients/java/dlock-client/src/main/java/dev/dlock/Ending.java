@@ -1,7 +1,8 @@
 package dev.dlock;
 
+import static dev.dlock.Time.MILLISECOND;
+import static dev.dlock.Time.NEVER;
 import static dev.dlock.Time.PATIENCE;
-import static dev.dlock.Time.SECOND;
 
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
@@ -9,8 +10,8 @@ import java.util.List;
 
 /** Ending holds that stand or fall together. One hold is the smallest case. No wait here can be interrupted. */
 final class Ending {
-    /** A holder that was cut off is probably still cut off, so its caller waits only this long. */
-    private static final long PATIENCE_AFTER_LOSS = 3 * SECOND;
+    /** A holder that was cut off is probably still cut off, and its caller has a loss to report. */
+    private static final long WAIT_AFTER_LOSS = 500 * MILLISECOND;
 
     /** Those that had not been ended before. */
     private final List<Caller> callers = new ArrayList<>();
@@ -20,6 +21,7 @@ final class Ending {
     private Problem loss;
     /** The first loss that leaves the work unfinished. */
     private Problem uncleanLoss;
+    private long deadline = NEVER;
 
     /** Makes the holds invalid. One of the other methods must follow. */
     Ending(List<Caller> all) {
@@ -31,6 +33,7 @@ final class Ending {
                 continue;
             }
             callers.add(caller);
+            deadline = Math.min(deadline, standing.deadline());
             loss = Problem.first(loss, standing.loss());
             if (standing.isCutShort()) uncleanLoss = Problem.first(uncleanLoss, standing.loss());
         }
@@ -38,6 +41,14 @@ final class Ending {
 
     void release() {
         Problem.raise(releaseOrAbandon());
+    }
+
+    /** As {@link #release}, but work that ended in time does not look failed. */
+    void releaseOrWarn() {
+        Problem problem = releaseOrAbandon();
+        if (problem == null) return;
+        if (problem.kind() == Problem.Kind.LOST) throw problem.toException();
+        Loop.LOG.log(Level.WARNING, "the work has ended, but its lock may not be free yet: " + problem.message());
     }
 
     /** The hold is used up, so an empty reason is replaced and not rejected. */
@@ -62,7 +73,7 @@ final class Ending {
         Receipt receipt = Receipt.RECORDED;
         Problem failure = null;
         for (Caller caller : callers) {
-            Caller.Farewell farewell = caller.farewell.join();
+            Caller.Farewell farewell = Await.uninterruptibly(caller.farewell);
             if (farewell.receipt() == Receipt.STORED) receipt = Receipt.STORED;
             if (hasKey(caller)) {
                 failure = Problem.first(failure, farewell.problem());
@@ -92,10 +103,15 @@ final class Ending {
 
     /** Gives the first problem, or null. */
     private Problem partAll(Parting.Kind kind, String reason) {
-        var parting = new Parting(kind, reason, loss != null ? PATIENCE_AFTER_LOSS : PATIENCE);
-        callers.forEach(caller -> caller.part(parting));
+        long limit = loss == null ? NEVER : Math.min(deadline, Loop.now() + WAIT_AFTER_LOSS);
+        var parting = new Parting(kind, reason, PATIENCE);
+        var orders = callers.stream().map(caller -> caller.part(parting)).toList();
+        if (loss != null) orders.forEach(Await::uninterruptibly);
         Problem problem = loss;
-        for (Caller caller : callers) problem = Problem.first(problem, caller.farewell.join().problem());
+        for (Caller caller : callers) {
+            if (!Await.until(limit, caller.farewell)) continue;
+            problem = Problem.first(problem, caller.farewell.getNow(null).problem());
+        }
         return problem;
     }
 

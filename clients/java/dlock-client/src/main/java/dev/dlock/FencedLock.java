@@ -140,7 +140,12 @@ public final class FencedLock implements Lock {
     }
 
     private void enter(Hold hold) {
-        count(holds.add(key, hold), 1);
+        try {
+            count(holds.add(key, hold), 1);
+        } catch (Error outOfMemory) {
+            hold.close();
+            throw outOfMemory;
+        }
     }
 
     private void count(ThreadHolds.Entry entry, int change) {

@@ -88,7 +88,7 @@ public final class Hold implements AutoCloseable {
         Span longer = Span.ofTtl(ttl);
         extending.lock();
         try {
-            Problem.raise(caller.extendTtl(longer).join());
+            Problem.raise(Await.uninterruptibly(caller.extendTtl(longer)));
         } finally {
             extending.unlock();
         }
@@ -108,7 +108,7 @@ public final class Hold implements AutoCloseable {
 
     /**
      * Ends the hold with its work unfinished. As after a crash, the lock stays taken for {@code recoveryDelay}, and
-     * with manual recovery it stays taken until a person frees it. It throws as {@link #close} does.
+     * with manual recovery it stays taken until a person frees it. It throws as {@link #release} does.
      *
      * @param reason for people, who see its first 1,024 characters
      */
@@ -118,14 +118,23 @@ public final class Hold implements AutoCloseable {
 
     /**
      * Releases the lock, and waits until the next in line can have it. If the hold's time has run out, the claim is
-     * abandoned instead. After an earlier {@code close}, {@code done} or {@code abandon} it does nothing.
+     * abandoned instead. If the hold was ended before, in any way, it does nothing.
+     *
+     * @throws LockLostException if the hold was lost, within half a second; the release goes on in the background
+     * @throws UnavailableException if the cluster does not answer within 8 s; the release goes on in the background
+     */
+    public void release() {
+        ending().release();
+    }
+
+    /**
+     * As {@link #release}, but a release that fails is only logged, since the work has ended in time.
      *
      * @throws LockLostException if the hold was lost
-     * @throws UnavailableException if the cluster does not answer within 8 s; the release goes on in the background
      */
     @Override
     public void close() {
-        ending().release();
+        ending().releaseOrWarn();
     }
 
     @Override

@@ -48,10 +48,15 @@ public final class Holds implements AutoCloseable {
         new Ending(callers).abandon(reason);
     }
 
-    /** As {@link Hold#close}, for all. If the time of one has run out, all are abandoned. */
+    /** As {@link Hold#release}, for all. If the time of one has run out, all are abandoned. */
+    public void release() {
+        new Ending(callers).release();
+    }
+
+    /** As {@link Hold#close}, for all. */
     @Override
     public void close() {
-        new Ending(callers).release();
+        new Ending(callers).releaseOrWarn();
     }
 
     @Override

@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
 
 /** Takes locks one by one, in the order of namespace and then object name, so that no two such requests deadlock. */
 final class InOrder {
@@ -17,7 +16,7 @@ final class InOrder {
         List<LockRequest> sorted = sorted(session, requests);
         if (Thread.interrupted()) throw new InterruptedException();
         long began = Loop.now();
-        List<Caller> taken = new ArrayList<>();
+        List<Caller> taken = new ArrayList<>(sorted.size());
         try {
             for (LockRequest request : sorted) {
                 Spec spec = Enclosing.around(request.spec(), taken.stream().map(Caller::claim).toList());
@@ -27,11 +26,11 @@ final class InOrder {
                 taken.add(session.ask(spec, request.isRenewed()));
                 awaitGrant(taken);
             }
-        } catch (InterruptedException | DlockException failure) {
+            return requests.stream().map(request -> taken.get(sorted.indexOf(request))).toList();
+        } catch (Throwable failure) {
             session.withdraw(taken);
             throw failure;
         }
-        return requests.stream().map(request -> taken.get(sorted.indexOf(request))).toList();
     }
 
     /** It fails for any bad request, so that no lock is waited for in vain. */
@@ -51,11 +50,8 @@ final class InOrder {
     private static void awaitGrant(List<Caller> taken) throws InterruptedException {
         Caller last = taken.get(taken.size() - 1);
         var news = taken.stream().map(caller -> caller == last ? caller.outcome : caller.loss);
-        try {
-            Problem.raise((Problem) CompletableFuture.anyOf(news.toArray(CompletableFuture<?>[]::new)).get());
-        } catch (ExecutionException impossible) {
-            throw new IllegalStateException(impossible);
-        }
+        var first = CompletableFuture.anyOf(news.toArray(CompletableFuture<?>[]::new));
+        Problem.raise((Problem) Await.interruptibly(first));
         if (taken.size() > 1) taken.forEach(caller -> Problem.raise(caller.currentLoss()));
     }
 }

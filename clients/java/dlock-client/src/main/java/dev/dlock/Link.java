@@ -21,7 +21,7 @@ final class Link {
     private boolean hasPoolServed;
     private long poolDroppedAt;
     private boolean hasMetServer;
-    private long roundTrip;
+    private volatile long roundTrip;
 
     Link(Loop loop, Config config) {
         this.loop = loop;

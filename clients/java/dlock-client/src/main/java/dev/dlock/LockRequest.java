@@ -212,6 +212,7 @@ public final class LockRequest {
      *
      * @return false if the key was done already
      * @throws LockLostException if the hold was lost before the work returned
+     * @throws InterruptedException also if the work returns with the thread's interrupt flag set; no key is recorded
      */
     public <E extends Exception> boolean runOnce(String key, Work<E> work) throws E, InterruptedException {
         requireNonNull(work, "work");
@@ -224,7 +225,9 @@ public final class LockRequest {
         try (hold) {
             work.run(hold);
             // The work may have ended the hold itself.
-            if (!hold.caller.hasLetGo()) hold.ending().doneOrWarn();
+            if (hold.caller.hasLetGo()) return true;
+            if (Thread.interrupted()) throw new InterruptedException("the work was interrupted, so it is not recorded");
+            hold.ending().doneOrWarn();
         }
         return true;
     }
@@ -244,8 +247,13 @@ public final class LockRequest {
 
     Hold acquireUninterruptibly() {
         Caller caller = session.ask(Enclosing.around(spec, List.of()), isRenewed);
-        Problem.raise(caller.outcome.join());
-        return new Hold(caller);
+        try {
+            Problem.raise(Await.uninterruptibly(caller.outcome));
+            return new Hold(caller);
+        } catch (Throwable failure) {
+            session.withdraw(List.of(caller));
+            throw failure;
+        }
     }
 
     Session session() {

@@ -59,6 +59,11 @@ final class Requests {
         }
     }
 
+    /** One attempt to delete a claim that no caller was granted. */
+    void discard(String name) {
+        send("DELETE", claims + "/" + name, Json.object(), ATTEMPT, answer -> { });
+    }
+
     /** Gives the status of a claim's lock, or a missing node if that cannot be read. */
     void readLockStatus(Spec spec, long timeout, Consumer<JsonNode> then) {
         send("GET", lockPath(spec), null, timeout,

@@ -25,9 +25,12 @@ final class Session {
     final Requests requests;
     final Feed feed;
     private final String defaultHolder = defaultHolder();
+    /** Null if there is none. */
+    private final LockObserver observer;
     private boolean isClosed;
 
-    Session(Config config, String namespace) {
+    Session(Config config, String namespace, LockObserver observer) {
+        this.observer = observer;
         requests = new Requests(Settings.orExplain(() -> new Link(loop, config)), namespace);
         feed = new Feed(requests);
     }
@@ -41,8 +44,9 @@ final class Session {
     Caller ask(Spec spec, boolean isRenewed) {
         Spec named = spec.has("holder") ? spec : spec.with(json -> json.put("holder", defaultHolder));
         var terms = new Terms(named, isRenewed, Loop.now(), false, Loop.jitter(), requests.link.settings.server);
-        var caller = new Caller(this);
+        var caller = new Caller(this, new Story(observer, spec.lock(), spec.lockNamespace(requests.namespace)));
         loop.execute(() -> {
+            caller.story.waiting(terms.began());
             if (isClosed) {
                 caller.tellFailure(CLOSED);
                 caller.tellFarewell(new Caller.Farewell(null, null));
@@ -55,12 +59,12 @@ final class Session {
 
     /** Leaves the queue, or gives back a grant on which no work has begun, and waits briefly for the claims to go. */
     void withdraw(List<Caller> callers) {
-        callers.forEach(caller -> caller.part(WITHDRAWAL));
+        callers.stream().map(caller -> caller.part(WITHDRAWAL)).toList().forEach(Await::uninterruptibly);
         awaitFarewells(callers);
     }
 
     void close() {
-        awaitFarewells(CompletableFuture.supplyAsync(this::callAllOff, loop::execute).join());
+        awaitFarewells(Await.uninterruptibly(CompletableFuture.supplyAsync(this::callAllOff, loop::execute)));
         loop.execute(requests.link::dropPool);
     }
 
@@ -85,15 +89,10 @@ final class Session {
 
     /** An interrupt does not end this wait, and is kept. */
     private void awaitFarewells(List<Caller> callers) {
-        var farewells = callers.stream().map(caller -> caller.farewell).toArray(CompletableFuture<?>[]::new);
-        CompletableFuture<Void> over = CompletableFuture.allOf(farewells);
-        Loop.Timer limit = loop.timer();
-        loop.execute(() -> limit.set(Loop.now() + LEAVING + requests.link.slack(), () -> over.complete(null)));
-        over.join();
-        loop.execute(limit::cancel);
+        long limit = Loop.now() + LEAVING + requests.link.slack();
         for (Caller caller : callers) {
-            Problem problem = caller.farewell.isDone()
-                    ? caller.farewell.join().problem() : Problem.noAnswer(requests.link.settings.server);
+            Problem problem = Await.until(limit, caller.farewell)
+                    ? caller.farewell.getNow(null).problem() : Problem.noAnswer(requests.link.settings.server);
             if (problem != null) Loop.LOG.log(Level.WARNING, "a claim may not have gone yet: " + problem.message());
         }
     }

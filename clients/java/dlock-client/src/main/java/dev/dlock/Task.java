@@ -73,7 +73,21 @@ final class Task {
         step();
     }
 
+    /** After an Error, such as for lack of memory, the contender may await a call that was never made. */
     private void step() {
+        try {
+            advance();
+        } catch (RuntimeException | Error failure) {
+            if (caller != null && caller.claim() == null) {
+                caller.tellFailure(Problem.unavailable("the dlock client failed (" + failure + "): see its log"));
+                session.requests.discard(name);
+            }
+            finish();
+            throw failure;
+        }
+    }
+
+    private void advance() {
         if (!contender.isFiling()) {
             filingTurn.end();
             while (!keptBack.isEmpty()) keptBack.remove().accept(watching);
@@ -82,6 +96,7 @@ final class Task {
         long checkAt = session.isClosed() ? NEVER : watching.check(Loop.now());
         Caller.Poll poll = caller != null ? caller.poll(contender) : Caller.Poll.of(contender);
         poll.actions().forEach(this::carryOut);
+        if (caller != null) caller.tellLoss();
         if (contender.isDone()) {
             finish();
         } else if (contender.isDormant()) {
