@@ -1,6 +1,7 @@
 package dlock
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -41,51 +42,53 @@ func (c *Client) AcquireAll(ctx context.Context, requests []Request, options ...
 	defer context.AfterFunc(all.guard.ctx, stopWaiting)()
 
 	began := clock.Now()
+	var earlier []*api.Claim
 	for i, turn := range turns {
 		if i > 0 && turn.spec.WaitTimeout.IsSet() {
 			turn.spec.WaitTimeout = shortened(turn.spec.WaitTimeout, clock.Now()-began)
 		}
-		hold, failure := c.take(wait, turn.spec, all.guard)
-		all.each[turn.place] = hold
+		own := all.guard
+		if len(turns) > 1 {
+			own = newGuard()
+		}
+		story := &story{observe: c.observe}
+		story.waiting(&turn.spec, c.namespace)
+		var hold *Hold
+		var failure *contender.Error
+		if wait.Err() == nil {
+			hold, failure = await(wait, c.engine.Start(turn.spec.After(earlier), story.onEnd(own, all.guard)), story, own)
+		}
+		if hold != nil && own != all.guard {
+			hold.isOneOfSeveral, all.guard.members = true, append(all.guard.members, hold.member)
+		}
 		switch loss := all.guard.err(); {
 		case hold == nil && ctx.Err() != nil:
+			story.failed(nil)
 			err = interrupted(ctx, "did not get the lock "+turn.spec.Lock)
 		case loss != nil && c.engine.IsClosed():
 			err = exported(engine.ClientClosed(turn.spec.Lock))
-		case loss != nil:
-			err = loss
 		default:
-			err = exported(failure)
+			err = cmp.Or(loss, exported(failure))
 		}
 		if err != nil {
-			all.guard.giveBack()
+			story.failed(err)
+			// No work has begun, so even a hold whose time has run out is released and not abandoned.
+			all.guard.part(contender.Parting{Word: contender.Release})
 			return nil, err
 		}
+		all.each[turn.place], earlier = hold, append(earlier, hold.member.claim)
 	}
 	return all, nil
 }
 
-// take adds a lock to those of the guard. It gives neither a hold nor a failure if ctx ended first.
-func (c *Client) take(ctx context.Context, spec api.Spec, all *guard) (*Hold, *contender.Error) {
-	if ctx.Err() != nil {
-		return nil, nil
-	}
-	var earlier []*api.Claim
-	for _, held := range all.members {
-		earlier = append(earlier, held.claim)
-	}
-	own := newGuard()
-	acquisition := c.engine.Start(spec.After(earlier), func(loss *contender.Error) {
-		cause := exported(loss)
-		own.lose(cause)
-		all.lose(cause)
-	})
+// await gives neither a hold nor a failure if ctx ended first.
+func await(ctx context.Context, acquisition *engine.Acquisition, story *story, own *guard) (*Hold, *contender.Error) {
 	claim, failure := acquisition.Await(ctx)
 	if claim == nil {
 		return nil, failure
 	}
-	own.members = []member{{acquisition, claim}}
-	all.members = append(all.members, own.members...)
+	own.members = []member{{acquisition, claim, story}}
+	story.granted(claim.Token())
 	return &Hold{guard: own, member: own.members[0], extending: make(chan struct{}, 1)}, nil
 }
 

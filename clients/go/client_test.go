@@ -38,6 +38,8 @@ func TestBadSettingsAreExplainedWithoutTheirSecrets(t *testing.T) {
 
 	for words, cluster := range map[string]string{
 		"proxy-url": `{server: "https://127.0.0.1:1", proxy-url: "ftp://me:secret@127.0.0.1:1"}`,
+		"line 1":    `{server: "secret" "secret"}`,
+		"duplicate": `{server: "secret"}}, {name: c, cluster: {server: "secret"}`,
 		"not a URL": `{server: "https://me:secret@127.0.0.1:port"}`,
 	} {
 		config := "{current-context: c, contexts: [{name: c, context: {cluster: c}}],\n" +
@@ -106,4 +108,15 @@ func TestAnErrorNamesTheProxyWithoutItsPassword(t *testing.T) {
 	_, err := client.Acquire(ctx, lock)
 	fails(t, err, dlock.ErrUnavailable, "through the proxy at "+address.Host)
 	equal(t, strings.Contains(err.Error(), "secret"), false)
+}
+
+func TestAProxyVariableThatIsNoURLIsNotPassedBy(t *testing.T) {
+	t.Setenv("NO_PROXY", "other.test")
+	for _, proxy := range []string{"me:secret%zz@127.0.0.1:1", "http://127.0.0.1:31x8"} {
+		t.Setenv("HTTPS_PROXY", proxy)
+		_, err := dlock.NewForConfig(&rest.Config{Host: "https://api.test"}, "shop")
+		equal(t, strings.Contains(fails(t, err, dlock.ErrUnavailable, "HTTPS_PROXY is not").Error(), "secret"), false)
+		_, err = dlock.NewForConfig(&rest.Config{Host: "https://other.test"}, "shop")
+		succeeds(t, err)
+	}
 }

@@ -41,7 +41,7 @@ func TestCloseWithdrawsWaitersKeepsHoldsAndLeavesNoGoroutine(t *testing.T) {
 	equal(t, claims(t, lock, "['metadata.name', 'status.phase']"), hold.Claim()+" Held")
 
 	equal(t, hold.Release(), hold.Err())
-	hasNoClaims(t, lock)
+	losesItsClaims(t, lock)
 	eventually(t, "the release has left none either", hasStopped)
 }
 
@@ -52,7 +52,7 @@ func TestCloseStopsRunWhichThenReleases(t *testing.T) {
 		return awaitEnd(t, ctx)
 	})
 	fails(t, err, dlock.ErrLost, "closed")
-	hasNoClaims(t, lock)
+	losesItsClaims(t, lock)
 }
 
 func TestCloseGivesBackTheLocksOfAnUnfinishedAcquireAll(t *testing.T) {
@@ -66,7 +66,7 @@ func TestCloseGivesBackTheLocksOfAnUnfinishedAcquireAll(t *testing.T) {
 	awaitWaiter(t, lock+"-b")
 	client.Close()
 	fails(t, <-ended, dlock.ErrClosed, lock)
-	hasNoClaims(t, lock+"-a")
+	losesItsClaims(t, lock+"-a")
 	equal(t, claims(t, lock+"-b", ".metadata.name"), rival.Claim())
 }
 

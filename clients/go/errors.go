@@ -49,7 +49,7 @@ var kinds = map[contender.Kind]error{
 // Error says why a lock was not acquired, kept or released. Get it with [errors.As].
 type Error struct {
 	// Reason is one word for programs. With ErrBusy it is such as Busy, TimedOut, Frozen or Deadlock. With ErrLost it
-	// is such as Revoked, Preempted, Gone, DeadlinePassed or ClientClosed. A later release may add more.
+	// is such as Revoked, Preempted, Gone, DeadlinePassed, TakenOver or ClientClosed. A later release may add more.
 	Reason string
 	// Holder is who has held the lock longest, with ErrBusy, or who did the work, with ErrAlreadyDone. It is empty if
 	// that is not known.
@@ -57,7 +57,7 @@ type Error struct {
 	// DoneAt is when the work was recorded, on the operator's clock, with ErrAlreadyDone.
 	DoneAt time.Time
 
-	kind    error
+	kind    contender.Kind
 	message string
 }
 
@@ -65,13 +65,16 @@ type Error struct {
 func (e *Error) Error() string { return e.message }
 
 // Unwrap gives the kind, such as [ErrBusy].
-func (e *Error) Unwrap() error { return e.kind }
+func (e *Error) Unwrap() error { return kinds[e.kind] }
+
+// Kind names the kind as every dlock client does, such as Busy, for logs and metrics.
+func (e *Error) Kind() string { return string(e.kind) }
 
 func exported(e *contender.Error) error {
 	if e == nil {
 		return nil
 	}
-	return &Error{Reason: e.Reason, Holder: e.Holder, DoneAt: e.DoneAt, kind: kinds[e.Kind], message: e.Message}
+	return &Error{Reason: e.Reason, Holder: e.Holder, DoneAt: e.DoneAt, kind: e.Kind, message: e.Message}
 }
 
 func invalid(format string, args ...any) error {

@@ -14,8 +14,9 @@ import (
 	"dlock.dev/client/internal/engine"
 )
 
-// A holder that was cut off is probably still cut off, so its caller waits only this long.
-const patienceAfterLoss = 3 * time.Second
+// A caller may tell others of a loss only after it has ended the hold, and is probably still cut off. So it waits this
+// long at most for that, and never past the hold's deadline.
+const waitAfterLoss = 500 * time.Millisecond
 
 // guard is one or more locks that are valid together and end together.
 type guard struct {
@@ -32,6 +33,7 @@ type member struct {
 	*engine.Acquisition
 	// claim is as it was granted.
 	claim *api.Claim
+	story *story
 }
 
 func (m member) hasKey() bool { return m.claim.Spec.Once != "" }
@@ -57,11 +59,16 @@ func (g *guard) err() error {
 	return context.Cause(g.ctx)
 }
 
-func (g *guard) validFor() (left time.Duration, expires bool) {
+func (g *guard) deadline() contender.Moment {
 	deadline := api.Never
 	for _, m := range g.members {
 		deadline = min(deadline, m.Check().Deadline)
 	}
+	return deadline
+}
+
+func (g *guard) validFor() (left time.Duration, expires bool) {
+	deadline := g.deadline()
 	switch {
 	case g.ctx.Err() != nil:
 		return 0, true
@@ -87,14 +94,17 @@ func (g *guard) markDone() error {
 	if g.hasKey() {
 		return g.outcomeOf(contender.Done, "")
 	}
-	loss := g.end(contender.Release, "").loss
-	return cmp.Or(loss, exported(contender.NoKey(g.members[0].claim, "it was released instead")))
+	ended := g.end(contender.Release, "")
+	if ended.word == contender.Detach {
+		return ended.loss
+	}
+	return cmp.Or(ended.loss, exported(contender.NoKey(g.members[0].claim, "it was released instead")))
 }
 
-// outcomeOf reports a hold that an earlier call ended in another way as lost.
+// outcomeOf reports a hold that an earlier call ended in another way as lost, unless it was handed over.
 func (g *guard) outcomeOf(word contender.Word, reason string) error {
 	ended := g.end(word, reason)
-	if ended.word != word {
+	if ended.word != word && ended.word != contender.Detach {
 		return g.err()
 	}
 	return cmp.Or(ended.loss, exported(ended.failure))
@@ -104,12 +114,9 @@ func (g *guard) outcomeOf(word contender.Word, reason string) error {
 func (g *guard) end(word contender.Word, reason string) ending {
 	g.endOnce.Do(func() {
 		g.ending = ending{word: word, loss: g.err()}
-		parting := contender.Parting{Word: word, Reason: reason, Patience: contender.Patience}
-		if g.ending.loss != nil {
-			if word != contender.Abandon {
-				parting = g.partingAfterLoss()
-			}
-			parting.Patience = patienceAfterLoss
+		parting := contender.Parting{Word: word, Reason: reason}
+		if g.ending.loss != nil && word != contender.Abandon {
+			parting = g.partingAfterLoss()
 		}
 		g.ending.failure = g.part(parting)
 	})
@@ -126,28 +133,36 @@ func (g *guard) partingAfterLoss() contender.Parting {
 	return contender.Parting{Word: contender.Release}
 }
 
-// giveBack is for before the work begins, so even a hold whose time has run out is released and not abandoned.
-func (g *guard) giveBack() {
-	g.part(contender.Parting{Word: contender.Release, Patience: contender.Patience})
-}
-
 // part tells all members at once, and gives the first failure. With the word Done, those with no key are released.
 func (g *guard) part(parting contender.Parting) (failure *contender.Error) {
+	var givesUp <-chan struct{}
+	if g.err() != nil {
+		patience, cancel := context.WithTimeout(context.Background(), min(waitAfterLoss, g.deadline()-clock.Now()))
+		defer cancel()
+		givesUp = patience.Done()
+	}
 	isBystander := func(m member) bool { return parting.Word == contender.Done && !m.hasKey() }
-	answers := make([]*engine.Answer, len(g.members))
+	now, answers := clock.Now(), make([]*engine.Answer, len(g.members))
 	for i, m := range g.members {
-		own := parting
+		own := contender.Parting{Word: parting.Word, Reason: parting.Reason, Patience: contender.Patience}
 		if isBystander(m) {
 			own.Word = contender.Release
 		}
 		answers[i] = m.Part(own)
 	}
-	for i, answer := range answers {
-		<-answer.Ready
-		if !isBystander(g.members[i]) {
-			failure = cmp.Or(failure, answer.Error)
-		} else if answer.Error != nil {
-			slog.Warn("dlock: the work ended in time, but a release failed", "error", answer.Error.Message)
+	for i, m := range g.members {
+		var answer *contender.Error
+		select {
+		case <-answers[i].Ready:
+			answer = answers[i].Error
+		case <-givesUp:
+			m.StopWaiting()
+		}
+		m.story.released(now, answer)
+		if !isBystander(m) {
+			failure = cmp.Or(failure, answer)
+		} else if answer != nil {
+			slog.Warn("dlock: the work ended in time, but a release failed", "error", answer.Message)
 		}
 	}
 	return failure

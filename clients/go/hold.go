@@ -8,11 +8,12 @@ import (
 	"dlock.dev/client/internal/api"
 )
 
-// Hold is a held lock. It is renewed in the background until it is lost, or ended by Release, Abandon or MarkDone.
-// Only the first of those calls counts, so a deferred Release is harmless.
+// Hold is a held lock. It is renewed in the background until it is lost, or ended by Release, Abandon, MarkDone or
+// HandOver. Only the first of those calls counts, so a deferred Release is harmless.
 type Hold struct {
-	guard  *guard
-	member member
+	guard          *guard
+	member         member
+	isOneOfSeveral bool
 	// extending lets one ExtendTTL run at a time.
 	extending chan struct{}
 }
@@ -21,12 +22,7 @@ type Hold struct {
 //
 // A process can stall between a check and a write. What must never take a stale holder's write should keep the highest
 // token that it has seen, and refuse lower ones.
-func (h *Hold) Token() uint64 {
-	if token := h.member.claim.Status.Token; token != nil {
-		return *token
-	}
-	return 0
-}
+func (h *Hold) Token() uint64 { return h.member.claim.Token() }
 
 // Slot is the lowest number from 0 that no other holder had at the grant, so that a semaphore can hand out N things.
 func (h *Hold) Slot() int { return h.member.claim.Status.Slot }
@@ -81,8 +77,9 @@ func (h *Hold) ExtendTTL(ctx context.Context, ttl time.Duration) error {
 // have been cut short, so the claim is abandoned instead. After the end it repeats the result of the call that ended
 // the hold.
 //
-// It gives [ErrLost] if the hold had ended before. If the cluster does not answer within 8 s, it gives
-// [ErrUnavailable]; the release then goes on in the background, and the TTL ends the hold in any case.
+// If the hold was lost before, it gives [ErrLost] within 500 ms, and at once if the hold's time has run out. If the
+// cluster does not answer within 8 s, it gives [ErrUnavailable]. In both cases the release goes on in the background,
+// and the TTL ends the hold anyway.
 func (h *Hold) Release() error { return h.guard.release() }
 
 // Abandon ends the hold with its work unfinished. As after a crash, the lock stays taken for its recoveryDelay, and with

@@ -84,5 +84,23 @@ func TestAGrantThatRacesWithTheCancellationIsGivenBack(t *testing.T) {
 	}))
 	_, err := client.Acquire(wait, lock, dlock.NoExpiry())
 	fails(t, err, context.Canceled, lock)
-	eventually(t, "the claim is gone", func() bool { return claims(t, lock, ".metadata.name") == "" })
+	losesItsClaims(t, lock)
+}
+
+func TestEndingALostHoldDoesNotWaitForTheCluster(t *testing.T) {
+	t.Parallel()
+	way, cut := cuttable(t)
+	client := newClient(t, way)
+	revoked, overdue := acquire(t, client, newLock()), acquire(t, client, newLock(), dlock.WithTTL(2*time.Second))
+	revoke(t, revoked)
+	awaitEnd(t, revoked.Context())
+	cut()
+	awaitEnd(t, overdue.Context())
+	for hold, limit := range map[*dlock.Hold]time.Duration{revoked: 2 * time.Second, overdue: 400 * time.Millisecond} {
+		began := time.Now()
+		equal(t, hold.Release(), hold.Err())
+		if took := time.Since(began); took > limit {
+			t.Errorf("it took %v after: %v", took, hold.Err())
+		}
+	}
 }

@@ -158,3 +158,17 @@ func TestHabitatAHoldKeepsATokenThatWorksIfASlowPluginGivesABadOne(t *testing.T)
 	isRenewedAfter(t, hold, time.Now())
 	succeeds(t, hold.Release())
 }
+
+func TestHabitatCloseLeavesNoGoroutineOfAPluginOrOfAReleaseThatHang(t *testing.T) {
+	way, cut := cuttable(t)
+	client := newClient(t, withPlugin(t, `if [ -e "$0" ]; then exec sleep 600; fi; : >"$0"
+		printf '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+			"status": {"token": "%s", "expirationTimestamp": "2001-01-01T00:00:00Z"}}' "$1"`), way)
+	hold := acquire(t, client, newLock(), dlock.WithTTL(shortTTL))
+	eventually(t, "the plugin runs again", func() bool { return goroutines("login.runPlugin") == 1 })
+	cut()
+	fails(t, awaitEnd(t, hold.Context()), dlock.ErrLost, "no renewal")
+	equal(t, hold.Release(), hold.Err())
+	succeeds(t, client.Close())
+	eventually(t, "its goroutines have ended", func() bool { return goroutines(ownCode, "net/http.", "os/exec.") == 0 })
+}

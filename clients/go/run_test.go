@@ -56,7 +56,7 @@ func TestRunReportsALossWhateverTheWorkReturns(t *testing.T) {
 		equal(t, errors.Is(err, errWork), returned == errWork)
 		equal(t, errors.Is(err, context.Canceled), false)
 	}
-	hasNoClaims(t, lock)
+	losesItsClaims(t, lock)
 }
 
 func TestRunAbandonsAfterAPanicOrTheEndOfItsGoroutine(t *testing.T) {
@@ -141,6 +141,6 @@ func TestRunAllStopsWhenAnyLockIsLost(t *testing.T) {
 		return nil
 	}, dlock.WithNote("common"))
 	fails(t, err, dlock.ErrLost, lock+"-a")
-	hasNoClaims(t, lock+"-a")
-	hasNoClaims(t, lock+"-b")
+	losesItsClaims(t, lock+"-a")
+	losesItsClaims(t, lock+"-b")
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,11 +41,16 @@ func testCluster(t *testing.T) (*rest.Config, string) {
 
 func newClient(t *testing.T, changes ...func(*rest.Config)) *dlock.Client {
 	t.Helper()
+	return newObservedClient(t, nil, changes...)
+}
+
+func newObservedClient(t *testing.T, observe func(dlock.Event), changes ...func(*rest.Config)) *dlock.Client {
+	t.Helper()
 	config, namespace := testCluster(t)
 	for _, change := range changes {
 		change(config)
 	}
-	client, err := dlock.NewForConfig(config, namespace)
+	client, err := dlock.NewForConfig(config, namespace, dlock.WithObserver(observe))
 	succeeds(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
@@ -125,6 +131,24 @@ func claims(t *testing.T, lock, field string) string {
 func hasNoClaims(t *testing.T, lock string) {
 	t.Helper()
 	equal(t, claims(t, lock, ".metadata.name"), "")
+}
+
+func losesItsClaims(t *testing.T, lock string) {
+	t.Helper()
+	eventually(t, "the claims are gone", func() bool { return claims(t, lock, ".metadata.name") == "" })
+}
+
+// cuttable gives a way to make each later request hang until the test ends.
+func cuttable(t *testing.T) (change func(*rest.Config), cut func()) {
+	var isCut atomic.Bool
+	return tapped(func(request *http.Request) {
+		if isCut.Load() {
+			select {
+			case <-request.Context().Done():
+			case <-t.Context().Done():
+			}
+		}
+	}), func() { isCut.Store(true) }
 }
 
 func revoke(t *testing.T, hold *dlock.Hold) {

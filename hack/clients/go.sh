@@ -12,7 +12,7 @@ step_lint() {
   local module unformatted
   unformatted=$(gofmt -l "$PWD" "$EXAMPLE" "$JUDGE" "$ROOT/benches" "$ROOT/hack")
   [[ -z $unformatted ]] || die "run \`gofmt -w\` on: $unformatted"
-  for module in "$PWD" "$EXAMPLE" "$JUDGE"; do
+  for module in "$PWD" dlockotel "$EXAMPLE" "$JUDGE"; do
     go -C "$module" vet -tags habitats ./...
   done
 }
@@ -31,6 +31,7 @@ step_test() {
 
 step_habitats() {
   go test -count=1 -parallel=8 -tags habitats -run '^TestHabitat' .
+  go -C dlockotel test -count=1 .
 }
 
 archive_name() { echo "dlock-client-go-$(package_version)"; }
@@ -46,33 +47,41 @@ step_package() {
   tar -czf "$DIST/$name.tar.gz" -C "$WORK" "$name"
 }
 
-# Makes a module with the README's example, gets the client into it by INSTALL, and runs it.
+# Makes a module with the README's example, and runs it with the client that INSTALL prints the path of.
+# Then it adds the binding for OpenTelemetry, which the module must not have needed before.
 try_example() { # NAME INSTALL
   mkdir "$WORK/$1"
   first_code_block go README.md >"$WORK/$1/main.go"
   (
     cd "$WORK/$1" || exit
     go mod init example.com/app
-    "$2"
+    client=$("$2")
+    go mod edit -replace "$MODULE=$client"
     go mod tidy
     go run . | grep 'token [0-9]'
+    ! grep opentelemetry go.mod go.sum || die "the client alone brings in OpenTelemetry"
+    printf 'package main\n\nimport _ "%s"\n' "$MODULE/dlockotel" >metrics.go
+    go mod edit -replace "$MODULE/dlockotel=$client/dlockotel"
+    go mod tidy
+    go build -o app .
   )
 }
 
 install_from_package() {
   tar -xzf "$WORK/dist/$(archive_name).tar.gz"
-  go mod edit -replace "$MODULE=./$(archive_name)"
+  echo "./$(archive_name)"
 }
 
 install_from_git() {
   git clone --quiet --depth 1 "file://$ROOT" ../dlock
-  go mod edit -replace "$MODULE=../dlock/clients/go"
+  echo ../dlock/clients/go
 }
 
 step_try() {
   DIST=$WORK/dist step_package
   # This fetches all that the client needs, so that no server is asked about its own name below.
   go mod tidy -diff
+  go -C dlockotel mod tidy -diff
   export GOPROXY=file://$GOMODCACHE/cache/download GOSUMDB=off
   try_example from-package install_from_package
   try_example from-git install_from_git

@@ -50,12 +50,14 @@ type Claim struct {
 }
 
 type Meta struct {
-	Namespace  string `json:"namespace"`
-	Name       string `json:"name"`
-	UID        string `json:"uid"`
-	Version    uint64 `json:"resourceVersion,string"`
-	Generation int64  `json:"generation"`
-	DeletedAt  string `json:"deletionTimestamp"`
+	Namespace   string            `json:"namespace"`
+	Name        string            `json:"name"`
+	UID         string            `json:"uid"`
+	Version     uint64            `json:"resourceVersion,string"`
+	Generation  int64             `json:"generation"`
+	CreatedAt   time.Time         `json:"creationTimestamp"`
+	DeletedAt   string            `json:"deletionTimestamp"`
+	Annotations map[string]string `json:"annotations"`
 }
 
 // Spec leaves out each zero value, for which the CRD then has its default.
@@ -102,8 +104,16 @@ type Status struct {
 	ItemData            map[string]string `json:"itemData"`
 	TTL                 TTL               `json:"ttl"`
 	ConfirmedGeneration *int64            `json:"confirmedGeneration"`
+	AcquiredAt          time.Time         `json:"acquiredAt"`
+	Arrival             uint64            `json:"arrival"`
+	IsGrantedAhead      bool              `json:"grantedAhead"`
 	Conditions          conditions        `json:"conditions"`
 }
+
+// Token is zero before the grant.
+func (c *Claim) Token() uint64 { return *cmp.Or(c.Status.Token, new(uint64)) }
+
+func (c *Claim) Holder() string { return cmp.Or(c.Spec.Holder, c.Meta.Name) }
 
 // Reason is that of the Acquired condition.
 func (c *Claim) Reason() string { return c.Status.Conditions.find("Acquired").Reason }
@@ -154,3 +164,15 @@ func (c *Claim) IsAskedToAcknowledge() bool {
 
 // AwaitsAcknowledgement reports whether it is Held, and nobody may act on that before a renewal without the mark.
 func (c *Claim) AwaitsAcknowledgement() bool { return c.IsAskedToAcknowledge() && c.IsUnacknowledged() }
+
+// ComparePlaces orders claims as the queue does.
+func ComparePlaces(a, b *Claim) int {
+	reenters := func(c *Claim) int { return min(len(c.Spec.Reenters.Name), 1) }
+	return cmp.Or(
+		cmp.Compare(reenters(b), reenters(a)),
+		cmp.Compare(b.Spec.Priority, a.Spec.Priority),
+		a.Meta.CreatedAt.Compare(b.Meta.CreatedAt),
+		cmp.Compare(cmp.Or(a.Status.Arrival, a.Meta.Version), cmp.Or(b.Status.Arrival, b.Meta.Version)),
+		cmp.Compare(a.Meta.UID, b.Meta.UID),
+	)
+}

@@ -35,6 +35,8 @@ func (c *Contender) advance(now Moment) []Action {
 		return []Action{Failed{c.failing}}
 	case stageWaiting:
 		return c.advanceWaiting(now)
+	case stageAdopting:
+		return c.advanceAdopting(now)
 	case stageHolding:
 		return c.advanceHolding(now)
 	case stageLeaving:
@@ -96,6 +98,21 @@ func (c *Contender) fileAgain(left outcome) Action {
 	return FileAgain{terms}
 }
 
+func (c *Contender) advanceAdopting(now Moment) []Action {
+	if c.parting.Word != "" {
+		return c.obey(now)
+	}
+	switch renewed := c.extension.poll(c.tracker.loss(), now); {
+	case renewed == nil:
+		return c.tracker.poll(now)
+	case renewed.Error != nil:
+		c.stage, c.failing = stageFailing, renewed.Error
+		return nil
+	}
+	c.stage, c.hold, c.extension = stageHolding, &Hold{Deadline: c.tracker.window.deadline()}, nil
+	return []Action{Granted{c.tracker.claim}}
+}
+
 func (c *Contender) advanceHolding(now Moment) (actions []Action) {
 	c.hold.update(c.tracker, now)
 	if c.isCalledOff {
@@ -105,7 +122,7 @@ func (c *Contender) advanceHolding(now Moment) (actions []Action) {
 		return c.obey(now)
 	}
 	if c.extension != nil {
-		if extended := c.extension.poll(c.hold, now); extended != nil {
+		if extended := c.extension.poll(c.hold.Lost, now); extended != nil {
 			actions, c.extension = []Action{*extended}, nil
 		}
 	}
@@ -133,6 +150,10 @@ func (c *Contender) advanceLeaving(now Moment) (actions []Action) {
 // obey acts on the caller's last word.
 func (c *Contender) obey(now Moment) []Action {
 	goal := c.parting
+	if goal.Word == Detach {
+		c.stage = stageSweeping
+		return []Action{HangUp{}, Parted{}}
+	}
 	if goal.Word == ReleaseUnlessCutShort {
 		goal.Word = Release
 		if c.hold != nil && c.hold.IsCutShort {

@@ -49,6 +49,7 @@ const (
 	// In stageFailing there is no claim to clean up. The next poll tells the caller.
 	stageFailing
 	stageWaiting
+	stageAdopting
 	stageHolding
 	stageLeaving
 	stageReporting
@@ -61,6 +62,13 @@ func File(terms Terms, now Moment) *Contender {
 	return &Contender{terms: &terms, filing: newFiling(&terms, now)}
 }
 
+// Adopt begins one that renews a Held claim, and reports the grant once that counts.
+func Adopt(terms Terms, claim *api.Claim, now Moment) *Contender {
+	c := &Contender{terms: &terms, stage: stageAdopting, tracker: newTracker(claim, notYet, now, terms.Jitter)}
+	c.extension = newExtension(c.terms, c.tracker, api.TTL{}, now)
+	return c
+}
+
 // IsFiling asks to keep back what the watch shows: it cannot tell yet which claim is its own.
 func (c *Contender) IsFiling() bool { return c.stage == stageFiling }
 
@@ -69,7 +77,7 @@ func (c *Contender) IsDone() bool { return c.stage == stageDone }
 
 // Claim is the newest version of its claim, while news of that can matter.
 func (c *Contender) Claim() *api.Claim {
-	if c.stage == stageWaiting || (c.stage == stageHolding && c.hold.needsTracking(c.tracker)) {
+	if c.stage == stageWaiting || c.stage == stageAdopting || (c.stage == stageHolding && c.hold.needsTracking(c.tracker)) {
 		return c.tracker.claim
 	}
 	return nil
@@ -103,7 +111,7 @@ func (c *Contender) Observe(claim *api.Claim, isDeleted bool) {
 	switch c.stage {
 	case stageReporting:
 		c.reporting.observe(claim, isDeleted)
-	case stageWaiting, stageHolding:
+	case stageWaiting, stageAdopting, stageHolding:
 		c.tracker.observe(claim, isDeleted)
 	}
 }
@@ -147,7 +155,7 @@ func (c *Contender) Answer(call Call, sent Moment, reply Reply, now Moment) {
 		if filed := c.filing.takeReply(sent, reply, now); filed != nil {
 			c.afterFiling(filed, now)
 		}
-	case stageWaiting, stageHolding:
+	case stageWaiting, stageAdopting, stageHolding:
 		c.tracker.takeReply(call, sent, reply, now)
 	case stageLeaving:
 		c.leaving.takeReply(call, reply, now)
@@ -176,9 +184,11 @@ func (c *Contender) afterFiling(filed *filed, now Moment) {
 func (c *Contender) NextWake(now Moment) Moment {
 	switch c.stage {
 	case stageFiling:
-		return nextTimer(now, c.filing.retry.nextAt)
+		return nextTimer(now, c.filing.retry.NextAt)
 	case stageWaiting:
 		return nextTimer(now, c.tracker.nextCallAt(), c.waiting.nextWake(now))
+	case stageAdopting:
+		return nextTimer(now, c.tracker.nextCallAt(), c.extension.nextWake(now))
 	case stageHolding:
 		if !c.hold.needsTracking(c.tracker) {
 			return nextTimer(now, c.hold.Deadline)

@@ -46,18 +46,18 @@ func Errorf(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: api.Printable(fmt.Sprintf(format, args...))}
 }
 
-func (e *Error) because(reason string) *Error {
+func (e *Error) Because(reason string) *Error {
 	e.Reason = reason
 	return e
 }
 
 func busy(claim *api.Claim, reason, why string) *Error {
-	return Errorf(Busy, "did not get the lock %s: %s", claim.Spec.Lock, why).because(reason)
+	return Errorf(Busy, "did not get the lock %s: %s", claim.Spec.Lock, why).Because(reason)
 }
 
 // Loss is the error of a hold that has ended, or must.
 func Loss(claim *api.Claim, reason, why string) *Error {
-	return Errorf(Lost, "lost the lock %s: %s", claim.Spec.Lock, why).because(reason)
+	return Errorf(Lost, "lost the lock %s: %s", claim.Spec.Lock, why).Because(reason)
 }
 
 func deleted(claim *api.Claim) *Error {
@@ -71,7 +71,7 @@ func stillWaiting(claim *api.Claim) *Error {
 // EnclosingEnded is the error for a request to re-enter a hold that is over.
 func EnclosingEnded(name, lock string) *Error {
 	return Errorf(Lost, "the enclosing claim %s does not hold %s: for a new hold, unset DLOCK_CLAIM", name, lock).
-		because(Gone)
+		Because(Gone)
 }
 
 // NoKey is the error for a report of success on a claim that has no once.

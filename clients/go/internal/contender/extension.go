@@ -27,7 +27,7 @@ func newExtension(terms *Terms, t *tracker, ttl api.TTL, now Moment) *extension 
 		e.refusal = t.loss()
 	case t.claim.IsQueued():
 		e.refusal = stillWaiting(t.claim)
-	case inForce.Outlasts(ttl):
+	case ttl.IsSet() && inForce.Outlasts(ttl):
 		e.refusal = Errorf(Invalid, "the TTL of %s is %s, and cannot be shortened to %s: name a longer one, or none",
 			t.claim.Meta.Name, inForce.Text, ttl.Text)
 	default:
@@ -44,8 +44,8 @@ func (e *extension) nextWake(now Moment) Moment {
 }
 
 // poll gives nil while the extension goes on.
-func (e *extension) poll(hold *Hold, now Moment) *Extended {
-	if err := cmp.Or(hold.Lost, e.refusal); err != nil {
+func (e *extension) poll(loss *Error, now Moment) *Extended {
+	if err := cmp.Or(loss, e.refusal); err != nil {
 		return &Extended{err}
 	}
 	t := e.tracker

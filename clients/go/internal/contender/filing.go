@@ -5,7 +5,7 @@ import "dlock.dev/client/internal/api"
 // filing creates the claim, so that a lost reply neither doubles nor strands it.
 type filing struct {
 	spec  api.Spec
-	retry retry
+	retry Retry
 	// conflict is what the create met, so that the next call reads the claim of that name.
 	conflict *Failure
 	// createMayLand is true once a create went unanswered.
@@ -25,14 +25,14 @@ func newFiling(terms *Terms, now Moment) *filing {
 	if terms.IsRefiled && spec.WaitTimeout.IsSet() {
 		spec.WaitTimeout, _ = api.NewSpan(max(terms.Began+spec.WaitTimeout.Length-now, 0))
 	}
-	return &filing{spec: spec, retry: newRetry(now, max(spec.WaitTimeout.Or(api.WaiterTTL), Patience), terms.Jitter)}
+	return &filing{spec: spec, retry: NewRetry(now, max(spec.WaitTimeout.Or(api.WaiterTTL), Patience), terms.Jitter)}
 }
 
 // canBeCalledOff reports whether stopping now would leave nothing behind.
-func (f *filing) canBeCalledOff() bool { return !f.createMayLand && f.retry.nextAt != never }
+func (f *filing) canBeCalledOff() bool { return !f.createMayLand && f.retry.NextAt != never }
 
 func (f *filing) poll(now Moment) []Action {
-	timeout, isDue := f.retry.begin(now)
+	timeout, isDue := f.retry.Begin(now)
 	switch {
 	case !isDue:
 		return nil
@@ -63,7 +63,7 @@ func (f *filing) takeReply(sent Moment, reply Reply, now Moment) *filed {
 		return nil
 	}
 	f.createMayLand = f.createMayLand || (wasCreate && failure.Kind == Unanswered)
-	if f.retry.afterFailure(failure, now) {
+	if f.retry.AfterFailure(failure, now) {
 		return nil
 	}
 	return &filed{err: failure.Error}

@@ -12,7 +12,7 @@ type leaving struct {
 	// goal has the word Release, Withdraw or Abandon.
 	goal  Parting
 	claim *api.Claim
-	retry retry
+	retry Retry
 	// needsRead is true after a delete that met another version.
 	needsRead           bool
 	conflicts           int
@@ -35,7 +35,7 @@ func newLeaving(terms *Terms, goal Parting, claim *api.Claim, now Moment) *leavi
 	return l
 }
 
-func (l *leaving) nextWake() Moment { return min(l.retry.nextAt, after(l.answerBy, l.terms.Slack)) }
+func (l *leaving) nextWake() Moment { return min(l.retry.NextAt, after(l.answerBy, l.terms.Slack)) }
 
 // takeOutcome gives the caller's answer, once.
 func (l *leaving) takeOutcome(now Moment) *outcome {
@@ -51,7 +51,7 @@ func (l *leaving) takeOutcome(now Moment) *outcome {
 }
 
 func (l *leaving) poll(now Moment) []Action {
-	timeout, isDue := l.retry.begin(now)
+	timeout, isDue := l.retry.Begin(now)
 	call := Call{Verb: Delete, Claim: l.claim}
 	switch {
 	case !isDue:
@@ -92,7 +92,7 @@ func (l *leaving) takeFailure(call Call, failure *Failure, now Moment) {
 			return
 		}
 	}
-	if l.retry.afterFailure(failure, now) {
+	if l.retry.AfterFailure(failure, now) {
 		return
 	}
 	// Nobody else knows that this claim is to go, so the attempts go on once the caller has its answer.

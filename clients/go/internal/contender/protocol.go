@@ -121,6 +121,8 @@ const (
 	Abandon Word = "Abandon"
 	// Done means that the work of the key succeeded within the hold's time.
 	Done Word = "Done"
+	// Detach leaves the claim as it is, for another process.
+	Detach Word = "Detach"
 )
 
 // Action is what the contender's driver must do: one of the types below.

@@ -15,7 +15,7 @@ type reporting struct {
 	claim  *api.Claim
 	isGone bool
 	step   reportStep
-	retry  retry
+	retry  Retry
 	// cause is why the last write failed.
 	cause   *Error
 	readAt  Moment
@@ -75,7 +75,7 @@ func (r *reporting) takeReply(reply Reply, now Moment) {
 		r.step, r.cause = reportFailed, Errorf(Unavailable, "the claim does not show the report")
 	case failure.Kind == Rejected:
 		r.step, r.cause, r.readAt = reportRejected, failure.Error, now
-	case r.retry.afterFailure(failure, now):
+	case r.retry.AfterFailure(failure, now):
 		r.cause = failure.Error
 	default:
 		r.step, r.cause = reportFailed, failure.Error
@@ -108,14 +108,14 @@ func (r *reporting) poll(now Moment) (actions []Action, goesOn bool) {
 func (r *reporting) nextWake(now Moment) Moment {
 	callAt := r.readAt
 	if r.step == reportWriting {
-		callAt = r.retry.nextAt
+		callAt = r.retry.NextAt
 	}
 	return nextTimer(now, callAt, after(r.answerBy, r.terms.Slack))
 }
 
 func (r *reporting) nextCall(now Moment) []Action {
 	if r.step == reportWriting {
-		if timeout, isDue := r.retry.begin(now); isDue {
+		if timeout, isDue := r.retry.Begin(now); isDue {
 			return []Action{Send{Call: Call{Verb: SetDone, Claim: r.claim}, Timeout: timeout}}
 		}
 	} else if r.readAt <= now {

@@ -24,43 +24,43 @@ func (b *Backoff) Next(longest time.Duration) time.Duration {
 
 func (b *Backoff) Reset() { b.count = 0 }
 
-// retry plans attempts at a request, one at a time and for a limited time.
-type retry struct {
+// Retry plans attempts at a request, one at a time and for a limited time.
+type Retry struct {
 	began          Moment
 	patience       time.Duration
 	denialPatience time.Duration
 	isFirstContact bool
 	backoff        Backoff
-	// nextAt is never while an attempt is under way.
-	nextAt Moment
+	// NextAt is never while an attempt is under way.
+	NextAt Moment
 }
 
-// newRetry takes a denial as final.
-func newRetry(now Moment, patience time.Duration, jitter uint8) retry {
-	return retry{began: now, patience: patience, backoff: Backoff{Jitter: jitter}, nextAt: now}
+// NewRetry takes a denial as final.
+func NewRetry(now Moment, patience time.Duration, jitter uint8) Retry {
+	return Retry{began: now, patience: patience, backoff: Backoff{Jitter: jitter}, NextAt: now}
 }
 
 // retryThroughDenials is for the end of a claim: a restarting API server denies everything for a while.
-func retryThroughDenials(now Moment, patience time.Duration, jitter uint8) retry {
-	r := newRetry(now, patience, jitter)
+func retryThroughDenials(now Moment, patience time.Duration, jitter uint8) Retry {
+	r := NewRetry(now, patience, jitter)
 	r.denialPatience = patience
 	return r
 }
 
-// begin starts an attempt if one is due. Time-outs grow, in case the server is only slow.
-func (r *retry) begin(now Moment) (timeout time.Duration, isDue bool) {
-	if r.nextAt > now {
+// Begin starts an attempt if one is due. Time-outs grow, in case the server is only slow.
+func (r *Retry) Begin(now Moment) (timeout time.Duration, isDue bool) {
+	if r.NextAt > now {
 		return 0, false
 	}
-	r.nextAt = never
+	r.NextAt = never
 	return clamp(r.end()-now, shortestTimeout, min(Attempt+now-r.began, longestTimeout)), true
 }
 
 // goOn has the next attempt follow at once from the answer to the last.
-func (r *retry) goOn(now Moment) { r.nextAt = now }
+func (r *Retry) goOn(now Moment) { r.NextAt = now }
 
-// afterFailure plans another attempt after a pause, or reports that there is to be none.
-func (r *retry) afterFailure(failure *Failure, now Moment) bool {
+// AfterFailure plans another attempt after a pause, or reports that there is to be none.
+func (r *Retry) AfterFailure(failure *Failure, now Moment) bool {
 	r.isFirstContact = failure.IsFirstContact
 	end := r.end()
 	switch {
@@ -71,14 +71,14 @@ func (r *retry) afterFailure(failure *Failure, now Moment) bool {
 	case failure.Kind == Unserved && failure.IsFirstContact:
 		end = r.began + firstContactPatience
 	}
-	r.nextAt = now + failure.RetryAfter + r.backoff.Next(min(r.patience, 2*Patience)/8)
-	if r.nextAt >= end {
-		r.nextAt = never
+	r.NextAt = now + failure.RetryAfter + r.backoff.Next(min(r.patience, 2*Patience)/8)
+	if r.NextAt >= end {
+		r.NextAt = never
 	}
-	return r.nextAt != never
+	return r.NextAt != never
 }
 
-func (r *retry) end() Moment {
+func (r *Retry) end() Moment {
 	if r.isFirstContact {
 		return r.began + min(r.patience, Patience)
 	}

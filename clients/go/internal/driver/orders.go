@@ -19,6 +19,8 @@ type order struct {
 	Locks   []lockOrder     `json:"locks"`
 	Timeout *millis         `json:"timeout"`
 	TTL     millis          `json:"ttl"`
+	Lock    string          `json:"lock"`
+	Text    string          `json:"text"`
 	Reason  string          `json:"reason"`
 }
 
@@ -51,15 +53,18 @@ type request struct {
 type server struct {
 	client   *dlock.Client
 	requests map[string]*request
+	mu       sync.Mutex
+	observed []object
 }
 
 func serve() {
-	client, err := dlock.New()
+	s := &server{requests: map[string]*request{}, observed: []object{}}
+	client, err := dlock.New(dlock.WithObserver(s.observe))
 	if err != nil {
 		printLine(object{"event": "failed", "error": describe(err)})
 		os.Exit(1)
 	}
-	s := server{client, map[string]*request{}}
+	s.client = client
 	printLine(object{"event": "ready"})
 	eachLine(s.take)
 	for _, r := range s.requests {
@@ -68,12 +73,44 @@ func serve() {
 	client.Close()
 }
 
-func (s *server) take(o order) {
-	if o.Op == "acquire" {
-		s.acquire(o)
-		return
+func (s *server) observe(e dlock.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	event := object{"kind": e.Kind, "lock": e.Lock, "elapsed": e.Elapsed.Milliseconds(), "error": describe(e.Err)}
+	if e.Token != 0 {
+		event["token"] = e.Token
 	}
-	r := s.requests[string(o.ID)]
+	s.observed = append(s.observed, withoutBlanks(event))
+}
+
+func (s *server) take(o order) {
+	switch r := (&request{id: o.ID}); o.Op {
+	case "acquire":
+		s.acquire(r, s.callFor(o))
+	case "takeOver":
+		s.acquire(r, func(ctx context.Context) (guard, []*dlock.Hold, error) {
+			hold, err := s.client.TakeOver(ctx, o.Text)
+			return hold, []*dlock.Hold{hold}, err
+		})
+	case "inspect":
+		go func() {
+			report, err := s.client.Inspect(context.Background(), o.Lock)
+			event := object{"error": describe(err)}
+			if report != nil {
+				event["report"] = report
+			}
+			r.print("inspected", event)
+		}()
+	case "observed":
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		r.print("observed", object{"events": s.observed})
+	default:
+		s.requests[string(o.ID)].take(o)
+	}
+}
+
+func (r *request) take(o order) {
 	guard, holds := r.granted()
 	end := func(how func() error) {
 		r.isEnding.Store(true)
@@ -98,6 +135,13 @@ func (s *server) take(o order) {
 		}()
 	case "release":
 		end(guard.Release)
+	case "handOver":
+		// Several locks refuse it, and go on.
+		r.isEnding.Store(len(holds) == 1)
+		go func() {
+			text, err := holds[0].HandOver()
+			r.print("ended", object{"text": text, "error": describe(err)})
+		}()
 	case "done":
 		end(guard.MarkDone)
 	case "abandon":
@@ -107,11 +151,9 @@ func (s *server) take(o order) {
 	}
 }
 
-func (s *server) acquire(o order) {
+func (s *server) acquire(r *request, call func(context.Context) (guard, []*dlock.Hold, error)) {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &request{id: o.ID, cancel: cancel}
-	s.requests[string(o.ID)] = r
-	call := s.callFor(o)
+	r.cancel, s.requests[string(r.id)] = cancel, r
 	go func() {
 		began := time.Now()
 		guard, holds, err := call(ctx)

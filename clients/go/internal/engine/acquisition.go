@@ -8,6 +8,7 @@ import (
 	"dlock.dev/client/internal/api"
 	"dlock.dev/client/internal/clock"
 	"dlock.dev/client/internal/contender"
+	"dlock.dev/client/internal/kube"
 )
 
 // explainingTime is the time for the read that tells more about a refusal.
@@ -17,7 +18,9 @@ const explainingTime = 2 * time.Second
 type Acquisition struct {
 	engine *Engine
 	spec   api.Spec
-	onLoss func(*contender.Error)
+	onEnd  OnEnd
+	// cancellation is the word of a caller that gives up before it has the hold.
+	cancellation contender.Word
 
 	mu sync.Mutex
 	// task is nil once the caller has had its last answer.
@@ -52,12 +55,53 @@ func (a *Answer) give(err *contender.Error) {
 	}
 }
 
-// Start files a claim. onLoss is called once when a hold that Await gave ends in any way, and must not block.
-func (e *Engine) Start(spec api.Spec, onLoss func(*contender.Error)) *Acquisition {
-	a := &Acquisition{engine: e, spec: spec, onLoss: onLoss, decided: newAnswer(), parted: newAnswer()}
+// OnEnd is called once when a hold that Await gave ends in any way, and must not block. isLost is false if the caller
+// ended it.
+type OnEnd func(cause *contender.Error, isLost bool)
+
+func (e *Engine) newAcquisition(spec api.Spec, cancellation contender.Word, onEnd OnEnd) (*Acquisition, contender.Terms) {
+	a := &Acquisition{engine: e, spec: spec, onEnd: onEnd, cancellation: cancellation}
+	a.decided, a.parted = newAnswer(), newAnswer()
+	return a, contender.Terms{Spec: spec, Began: clock.Now(), Jitter: kube.Jitter(), Server: e.cluster.Server}
+}
+
+// Start files a claim.
+func (e *Engine) Start(spec api.Spec, onEnd OnEnd) *Acquisition {
+	a, terms := e.newAcquisition(spec, contender.Withdraw, onEnd)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.file(contender.Terms{Spec: spec, Began: clock.Now(), Jitter: jitter(), Server: e.cluster.Server})
+	a.file(terms)
+	return a
+}
+
+// TakeOver spends the ticket, unless ctx ends first, and begins to renew its claim. It shows each read of that to see.
+func (e *Engine) TakeOver(ctx context.Context, ticket api.Ticket, see func(*api.Claim), onEnd OnEnd) *Acquisition {
+	a, terms := e.newAcquisition(api.Spec{Lock: "of the claim " + ticket.Claim}, contender.Detach, onEnd)
+	a.mu.Lock()
+	t := a.newTask(ticket.Claim)
+	a.mu.Unlock()
+	if t.calls.Err() != nil {
+		return a
+	}
+	calls, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(t.calls, stop)()
+	claim, failure := e.cluster.TakeOver(calls, ticket, see)
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case t.isFinished:
+	case failure != nil:
+		a.decided.give(failure)
+		t.finish()
+	default:
+		terms.Spec = claim.Spec
+		t.contender = contender.Adopt(terms, claim, clock.Now())
+		t.watching = watching{engine: e, contender: t.contender, adoptedAt: claim.Meta.Version}
+		t.step()
+		t.passOnNotices()
+	}
 	return a
 }
 
@@ -76,7 +120,7 @@ func (a *Acquisition) Await(ctx context.Context) (*api.Claim, *contender.Error) 
 	isLeaving := a.hasParted
 	a.isTaken = !isLeaving && a.claim != nil
 	if a.isTaken && a.loss != nil {
-		a.onLoss(a.loss)
+		a.onEnd(a.loss, true)
 	}
 	a.mu.Unlock()
 
@@ -110,7 +154,7 @@ func (a *Acquisition) explain(ctx context.Context, failure contender.Error) *con
 	return &failure
 }
 
-// Check gives the hold as of now. If that is lost, onLoss has been called.
+// Check gives the hold as of now. If that is lost, onEnd has been called.
 func (a *Acquisition) Check() contender.Hold {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -143,12 +187,22 @@ func (a *Acquisition) Part(parting contender.Parting) *Answer {
 	return a.parted
 }
 
+// StopWaiting says that nobody awaits the answer to the last word any more, so that Close may cut its attempts short.
+func (a *Acquisition) StopWaiting() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.isTaken = false
+}
+
 func (a *Acquisition) withdraw() {
-	a.part(contender.Parting{Word: contender.Withdraw, Patience: leavingTime})
+	a.part(contender.Parting{Word: a.cancellation, Patience: leavingTime})
 }
 
 func (a *Acquisition) part(parting contender.Parting) {
 	a.hasParted = true
+	if parting.Word == contender.Detach && a.isTaken {
+		a.noteLoss(contender.Loss(a.claim, "HandedOver", "it was handed over"))
+	}
 	switch t := a.task; {
 	case t == nil:
 	case t.contender == nil:
@@ -172,7 +226,7 @@ func (a *Acquisition) noteLoss(loss *contender.Error) {
 	}
 	a.loss = loss
 	if a.isTaken {
-		a.onLoss(loss)
+		a.onEnd(loss, !a.hasParted)
 		a.extended.give(loss)
 	}
 }

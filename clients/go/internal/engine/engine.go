@@ -39,15 +39,15 @@ type Engine struct {
 	background sync.WaitGroup
 
 	mu sync.Mutex
-	// tasks are by claim name.
-	tasks     map[string]*task
+	// tasks are by claim name, of which each take-over has its own. A list is replaced, and never changed.
+	tasks     map[string][]*task
 	isClosed  bool
 	isServing bool
 	closeOnce sync.Once
 }
 
 func New(cluster *kube.Cluster) *Engine {
-	e := &Engine{cluster: cluster, turns: make(chan struct{}, mostTurns), tasks: map[string]*task{}}
+	e := &Engine{cluster: cluster, turns: make(chan struct{}, mostTurns), tasks: map[string][]*task{}}
 	e.life, e.endLife = context.WithCancel(context.Background())
 	e.signs = &signs{engine: e}
 	e.feed = &feed{engine: e}
@@ -61,7 +61,7 @@ func (e *Engine) add(t *task) bool {
 	if e.isClosed {
 		return false
 	}
-	e.tasks[t.name] = t
+	e.tasks[t.name] = append(slices.Clone(e.tasks[t.name]), t)
 	if !e.isServing {
 		e.isServing = true
 		e.background.Add(1)
@@ -73,10 +73,13 @@ func (e *Engine) add(t *task) bool {
 func (e *Engine) remove(t *task) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	delete(e.tasks, t.name)
+	e.tasks[t.name] = slices.DeleteFunc(slices.Clone(e.tasks[t.name]), func(it *task) bool { return it == t })
+	if len(e.tasks[t.name]) == 0 {
+		delete(e.tasks, t.name)
+	}
 }
 
-func (e *Engine) task(name string) *task {
+func (e *Engine) tasksOf(name string) []*task {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.tasks[name]
@@ -85,7 +88,7 @@ func (e *Engine) task(name string) *task {
 func (e *Engine) allTasks() []*task {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.Collect(maps.Values(e.tasks))
+	return slices.Concat(slices.Collect(maps.Values(e.tasks))...)
 }
 
 // serve runs the watch while there are claims, and lets the last one live out its time for the next claim.
@@ -104,7 +107,7 @@ func (e *Engine) serve() {
 
 // Go's timers stand still while the machine is suspended, and a hold's time does not.
 func (e *Engine) wakeAfterSuspensions(ctx context.Context) {
-	for lead := clock.Lead(); sleep(ctx, resumeCheck); {
+	for lead := clock.Lead(); clock.Sleep(ctx, resumeCheck); {
 		before := lead
 		if lead = clock.Lead(); lead > before+resumeCheck/10 {
 			for _, t := range e.allTasks() {
@@ -164,17 +167,10 @@ func (e *Engine) IsClosed() bool {
 	return e.isClosed
 }
 
+// ReasonClosed is that of a hold that Close has made invalid.
+const ReasonClosed = "ClientClosed"
+
 // ClientClosed is the error of a request that Close has ended.
 func ClientClosed(lock string) *contender.Error {
 	return contender.Errorf(contender.Closed, "did not get the lock %s: the client is closed", lock)
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

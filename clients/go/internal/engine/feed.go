@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -45,10 +44,8 @@ type notice struct {
 	denial    *contender.Error
 }
 
-func jitter() uint8 { return uint8(rand.N(256)) }
-
 func (f *feed) run(ctx context.Context, isNeeded func() bool) {
-	backoff, settling := contender.Backoff{Jitter: jitter()}, settlingTime
+	backoff, settling := contender.Backoff{Jitter: kube.Jitter()}, settlingTime
 	for resumes := false; ; resumes = true {
 		opened := clock.Now()
 		watch, replace := context.WithCancel(ctx)
@@ -67,7 +64,7 @@ func (f *feed) run(ctx context.Context, isNeeded func() bool) {
 		if clock.Now() > opened+settlingTime {
 			backoff.Reset()
 		}
-		if !sleep(ctx, retryAfter+backoff.Next(longestPause)) || !isNeeded() {
+		if !clock.Sleep(ctx, retryAfter+backoff.Next(longestPause)) || !isNeeded() {
 			return
 		}
 	}
@@ -99,7 +96,7 @@ func (f *feed) see(change kube.Change, claim *api.Claim) {
 	if change == kube.Modified && claim.Meta.Generation == 1 {
 		f.engine.signs.note()
 	}
-	if t := f.engine.task(claim.Meta.Name); t != nil {
+	for _, t := range f.engine.tasksOf(claim.Meta.Name) {
 		// Removing the client's label looks like a deletion. Stopping is safe then too.
 		t.tell(notice{claim: claim, isDeleted: change == kube.Deleted})
 	}

@@ -37,7 +37,7 @@ func (s *signs) look(after uint64) {
 			s.note()
 		})
 		if s.counted == before {
-			sleep(s.engine.life, longestPause)
+			clock.Sleep(s.engine.life, longestPause)
 		}
 	}()
 }

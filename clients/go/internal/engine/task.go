@@ -21,7 +21,7 @@ type task struct {
 	contender *contender.Contender
 	watching  watching
 	endTurn   func()
-	// keptBack is what the feed showed during the filing.
+	// keptBack is what the feed showed during the filing or the take-over.
 	keptBack []notice
 	alarm    *time.Timer
 	// calls is the context of the calls under way, whose replies count only while it lasts.
@@ -31,18 +31,22 @@ type task struct {
 	finished    chan struct{}
 }
 
-// file makes a task with a new claim name the one that serves the acquisition, whose mutex is held.
-func (a *Acquisition) file(terms contender.Terms) {
-	t := &task{engine: a.engine, owner: a, name: api.HashedName(terms.Spec.Lock, rand.Text()), endTurn: func() {}}
-	t.finished = make(chan struct{})
+// newTask makes the task that serves the acquisition, whose mutex is held. It is finished if the engine is closed.
+func (a *Acquisition) newTask(name string) *task {
+	t := &task{engine: a.engine, owner: a, name: name, endTurn: func() {}, finished: make(chan struct{})}
 	t.calls, t.cancelCalls = context.WithCancel(context.Background())
 	t.alarm = time.AfterFunc(api.Never, t.wake)
 	a.task = t
-	// The watch opens beside the create, and shows the claim whichever is first.
+	// The watch opens beside the first request, and shows the claim whichever is first.
 	if !a.engine.add(t) {
 		t.finish()
-		return
 	}
+	return t
+}
+
+// file begins a claim with a new name.
+func (a *Acquisition) file(terms contender.Terms) {
+	t := a.newTask(api.HashedName(terms.Spec.Lock, rand.Text()))
 	go t.begin(t.calls, terms)
 }
 
@@ -185,7 +189,7 @@ func (t *task) callOff() bool {
 		return false
 	}
 	t.step()
-	a.noteLoss(contender.Loss(a.claim, "ClientClosed", "its client was closed"))
+	a.noteLoss(contender.Loss(a.claim, ReasonClosed, "its client was closed"))
 	t.contender.CallOff()
 	t.hangUp()
 	t.step()

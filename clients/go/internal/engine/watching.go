@@ -13,6 +13,8 @@ type watching struct {
 	// shown is the newest version of the claim that the present watch has shown.
 	shown uint64
 	lag   *lag
+	// adoptedAt is the version of a take-over. An earlier one that took the claim from this client looks like a deletion.
+	adoptedAt uint64
 }
 
 // lag says that a reply has shown a version that the watch has not.
@@ -20,6 +22,7 @@ type lag struct{ since, checkAt contender.Moment }
 
 func (w *watching) passOn(news notice) {
 	switch {
+	case news.claim != nil && news.claim.Meta.Version < w.adoptedAt:
 	case news.claim != nil:
 		if own := w.contender.Claim(); own != nil && own.Meta.UID == news.claim.Meta.UID {
 			w.wasShown, w.shown = true, news.claim.Meta.Version

@@ -6,7 +6,9 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -82,6 +84,12 @@ func (c *Cluster) openPool(config *rest.Config) error {
 		TLSHandshakeTimeout: handshakeTime,
 		IdleConnTimeout:     idleTime,
 		MaxIdleConnsPerHost: idleConnections,
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, answer *http.Response) error {
+			if code := answer.StatusCode; code != http.StatusOK {
+				return fmt.Errorf("the proxy answered %d %s", code, http.StatusText(code))
+			}
+			return nil
+		},
 	}
 	if config.Proxy != nil {
 		c.pool.Proxy = config.Proxy

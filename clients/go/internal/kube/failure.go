@@ -32,6 +32,9 @@ var unknownField = regexp.MustCompile(`strict decoding error: unknown field "([^
 
 // failure says what a fault means to the contender and to its caller.
 func (c *Cluster) failure(f *fault) *contender.Failure {
+	if f == nil {
+		return nil
+	}
 	failure := &contender.Failure{Kind: contender.Unanswered, IsFirstContact: c.isFirstContact()}
 	switch f.reach {
 	case lacksCredentials:

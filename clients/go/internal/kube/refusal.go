@@ -40,10 +40,10 @@ func readRefusal(response *http.Response) refusal {
 	return r
 }
 
-// saysAbsent reports whether this very claim does not exist. A 404 from a proxy, for an unknown route or for the
+// saysAbsent reports whether this very object does not exist. A 404 from a proxy, for an unknown route or for the
 // namespace proves nothing about it.
-func (r refusal) saysAbsent(claim string) bool {
-	return r.Code == http.StatusNotFound && r.Details.Kind == claims && r.Details.Name == claim
+func (r refusal) saysAbsent(resource, name string) bool {
+	return r.Code == http.StatusNotFound && r.Details.Kind == resource && r.Details.Name == name
 }
 
 // retryAfter is how long a server that sheds load wants to be left alone.

@@ -54,7 +54,7 @@ func (c *Cluster) Perform(ctx context.Context, name string, call contender.Call,
 		return contender.Reply{Claim: &claim}
 	case failed == nil:
 		failed = &fault{reach: mayHaveArrived, cause: errors.New("the answer is not a claim")}
-	case call.Verb != contender.Create && failed.refusal.saysAbsent(name):
+	case call.Verb != contender.Create && failed.refusal.saysAbsent(claims, name):
 		return contender.Reply{}
 	}
 	// Another UID is reported as a conflict or an invalid change. Only a read tells it from other rejections.

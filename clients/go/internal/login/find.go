@@ -27,23 +27,29 @@ var (
 // Find looks where the command line does. The namespace is the caller's, or empty to have one picked.
 func Find(namespace string) (*rest.Config, string, *contender.Error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.WarnIfAllMissing = false
+	whyEmpty := "no kubeconfig names one"
+	rules.Warner = func(error) { whyEmpty = "cannot read " + os.Getenv("KUBECONFIG") }
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 	files, err := loader.RawConfig()
 	if err != nil {
-		return nil, "", noCluster("cannot read " + strings.Join(whereInFile.FindAllString(err.Error(), -1), ", "))
+		return nil, "", unusable("cannot read " + strings.Join(whereInFile.FindAllString(err.Error(), -1), ", ") +
+			": `kubectl config view` says why")
 	}
 	config, picked, err := choose(files, rules)
 	switch {
 	case clientcmd.IsEmptyConfig(err):
 		// client-go's own words advise a variable that it no longer reads.
-		return nil, "", noCluster("no kubeconfig names one")
+		return nil, "", contender.Errorf(contender.Unavailable,
+			"found no cluster: set KUBECONFIG, or run in a Pod with a ServiceAccount (%s)", whyEmpty)
 	case err != nil && strings.Contains(err.Error(), "'proxy-url'"):
-		return nil, "", noCluster(badProxy("proxy-url").Error())
+		return nil, "", unusable(badProxy("proxy-url").Error())
 	case err != nil:
-		return nil, "", noCluster(Describe(err))
+		return nil, "", unusable(Describe(err))
 	}
 	if chosen := cmp.Or(namespace, os.Getenv("DLOCK_NAMESPACE")); chosen != "" {
+		if err := api.CheckNamespace(chosen); err != nil && namespace == "" {
+			return nil, "", contender.Errorf(contender.Invalid, "DLOCK_NAMESPACE: %s", err)
+		}
 		return config, chosen, nil
 	}
 	// In a Pod, client-go has rules of its own. A program that follows them would take another lock of the same name.
@@ -69,9 +75,8 @@ func choose(files clientcmdapi.Config, access clientcmd.ConfigAccess) (*rest.Con
 	return config, cmp.Or(context.Namespace, "default"), err
 }
 
-func noCluster(why string) *contender.Error {
-	return contender.Errorf(contender.Unavailable,
-		"found no cluster: set KUBECONFIG, or run in a Pod with a ServiceAccount (%s)", why)
+func unusable(why string) *contender.Error {
+	return contender.Errorf(contender.Unavailable, "cannot use the kubeconfig or the ServiceAccount: %s", why)
 }
 
 // Describe leaves out the user and password of any URL, such as a proxy's.

@@ -48,7 +48,7 @@ func runPlugin(ctx context.Context, config *rest.Config) (_ Credential, expires 
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist):
 		return fail("%s", strings.TrimSpace("was not found. "+plugin.InstallHint))
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-		return fail("failed: %v", err)
+		return fail("failed with %v", err)
 	case yaml.Unmarshal(output, &answer) != nil || answer.APIVersion != plugin.APIVersion || answer.Status == nil:
 		return fail("printed no ExecCredential of %s", plugin.APIVersion)
 	}

@@ -34,8 +34,9 @@ func fromEnvironment(target *url.URL, setting string) (*url.URL, error) {
 			*variable = "readable"
 		}
 	}
-	// With a scheme and a bad rest, it takes the scheme for the host.
-	if meant, _ := variables.ProxyFunc()(target); meant != nil && (proxy == nil || strings.HasSuffix(proxy.Host, ":")) {
+	// Or it finds no host, or takes the scheme for one.
+	isRead := proxy != nil && proxy.Host != "" && !strings.HasSuffix(proxy.Host, ":")
+	if meant, _ := variables.ProxyFunc()(target); meant != nil && !isRead {
 		return nil, badProxy(setting)
 	}
 	return proxy, err
