@@ -7,7 +7,7 @@
 #   commands   Perl and BusyBox (system packages), which the tests run under dlock
 #   libraries  other lock libraries, from Maven Central and PyPI, and a JDK, Maven and Python for them
 #   python     what the Python client's tests need, from PyPI
-#   java       a JDK, Maven and Checkstyle
+#   java       a JDK, Maven, Checkstyle, and as java21 the release whose virtual threads a monitor pins
 #   go         Go; its race detector also needs a C compiler
 #   terraform  OpenTofu, and its time provider
 #   helm3      the previous major release of Helm, as helm3
@@ -202,6 +202,9 @@ group_python() { python_packages client clients/python/requirements-dev.txt; }
 group_java() {
   need_maven
   install_checkstyle
+  if brought_by_user java21 || [[ -x $TOOLS/bin/java21 ]]; then return; fi
+  install_package openjdk 21.0.10
+  ln -sf ../packages/openjdk-21.0.10/bin/java "$TOOLS/bin/java21"
 }
 
 group_go() { has go || conda_package go-nocgo 1.26 go gofmt; }

@@ -9,5 +9,7 @@ compilers=-XX:TieredStopAtLevel=1
 # The build saves the classes that a start loads, which makes each later one cheaper.
 classes=-XX:SharedArchiveFile
 [ "${1:-}" != save-classes ] || classes=-XX:ArchiveClassesAtExit
-exec java "$compilers" "$classes=$here/java-driver/classes.jsa" -Xlog:disable -XX:+UseSerialGC -XX:-UsePerfData \
-  -Dslf4j.internal.verbosity=ERROR -cp "$here/java-driver/driver.jar:$here/java-jars/*" $main
+java=java
+[ "${DRIVER_HABITAT:-}" != virtual-threads ] || java=$here/java-driver/java21
+exec "$java" "$compilers" "$classes=$here/java-driver/classes.jsa" -Xlog:disable -XX:+UseSerialGC -XX:-UsePerfData \
+  -cp "$here/java-driver/driver.jar:$here/java-jars/*" $main

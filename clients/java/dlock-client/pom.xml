@@ -13,11 +13,23 @@
   </properties>
 
   <dependencies>
-    <!-- It brings fabric8's API and Jackson. Excluding its unused models would break applications that use them. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+      <version>2.21.4</version>
+    </dependency>
+    <dependency>
+      <groupId>org.yaml</groupId>
+      <artifactId>snakeyaml</artifactId>
+      <version>2.5</version>
+    </dependency>
+    <!-- Only for fabric8's API, which has Config. Through this POM that is one level further from the application,
+         so that Maven prefers the application's own fabric8, and no HTTP client of another release is registered. -->
     <dependency>
       <groupId>io.fabric8</groupId>
       <artifactId>kubernetes-httpclient-jdk</artifactId>
       <version>7.9.0</version>
+      <type>pom</type>
     </dependency>
     <dependency>
       <groupId>io.micrometer</groupId>

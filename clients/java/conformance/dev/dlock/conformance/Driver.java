@@ -11,6 +11,7 @@ import dev.dlock.DlockException;
 import dev.dlock.Hold;
 import dev.dlock.Holds;
 import dev.dlock.LockBusyException;
+import dev.dlock.LockEvent;
 import dev.dlock.LockLostException;
 import dev.dlock.LockRequest;
 import java.io.BufferedReader;
@@ -20,12 +21,20 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
@@ -34,15 +43,27 @@ import java.util.function.Consumer;
 /** The Java client's driver for the suite in tests/conformance. It uses only the public API. */
 public final class Driver {
     private static final ObjectMapper JSON = new ObjectMapper();
+    private static final String HABITAT = System.getenv().getOrDefault("DRIVER_HABITAT", "");
     private static final PrintStream OUT = new PrintStream(new FileOutputStream(FileDescriptor.out), false, UTF_8);
 
-    private final DlockClient client = DlockClient.connect();
+    private final List<LockEvent> observed = Collections.synchronizedList(new ArrayList<>());
+    /** A benchmark would measure the growing list. */
+    private final DlockClient client = System.getenv("DLOCK_BENCH") != null
+            ? DlockClient.connect() : DlockClient.builder().observer(observed::add).connect();
     /** A thread for each call under way, and none for a hold. */
-    private final Executor calls = new ThreadPoolExecutor(
+    private final Executor calls = HABITAT.equals("virtual-threads") ? virtualThreads() : new ThreadPoolExecutor(
             0, Integer.MAX_VALUE, 200, TimeUnit.MILLISECONDS, new SynchronousQueue<>());
+    /** Waiters can fill the common pool, so the calls that would end their waits stay out of it. */
+    private final Executor waits = HABITAT.equals("common-pool") ? ForkJoinPool.commonPool() : calls;
     private final Map<String, Acquisition> acquiring = new ConcurrentHashMap<>();
     /** Each is a Hold or a Holds. */
     private final Map<String, AutoCloseable> held = new ConcurrentHashMap<>();
+
+    private final Set<String> listening = ConcurrentHashMap.newKeySet();
+
+    private interface Call {
+        void make(ObjectNode event) throws InterruptedException;
+    }
 
     /** A cancellation may come before the thread has begun, or after it has moved on to another call. */
     private static final class Acquisition {
@@ -61,7 +82,13 @@ public final class Driver {
     }
 
     public static void main(String[] args) throws IOException {
-        var driver = new Driver();
+        Driver driver;
+        try {
+            driver = new Driver();
+        } catch (DlockException failure) {
+            say("", "failed", error(failure));
+            return;
+        }
         say("", "ready", JSON.createObjectNode());
         var orders = new BufferedReader(new InputStreamReader(System.in, UTF_8));
         for (String line = orders.readLine(); line != null; line = orders.readLine()) driver.obey(JSON.readTree(line));
@@ -71,19 +98,21 @@ public final class Driver {
     private void obey(JsonNode order) {
         String id = order.get("id").asText();
         switch (order.get("op").asText()) {
-            case "acquire" -> {
+            case "acquire", "takeOver" -> {
                 acquiring.put(id, new Acquisition());
-                calls.execute(() -> acquire(id, order));
+                waits.execute(() -> acquire(id, order));
             }
             case "cancel" -> Optional.ofNullable(acquiring.get(id)).ifPresent(Acquisition::cancel);
             case "check" -> check(id);
-            case "extend" -> {
-                Hold hold = (Hold) held.get(id);
-                call(id, "extended", () -> hold.extendTtl(millis(order.get("ttl"))));
-            }
+            case "extend" -> call(id, "extended", event -> ((Hold) held.get(id)).extendTtl(millis(order.get("ttl"))));
+            case "inspect" -> call(id, "inspected", event -> client.inspect(order.get("lock").asText())
+                    .ifPresent(report -> event.set("report", describe(report))));
+            case "observed" -> call(id, "observed", event -> event.set("events", describe(List.copyOf(observed))));
             default -> {
-                AutoCloseable ended = held.remove(id);
-                call(id, "ended", () -> end(ended, order));
+                listening.remove(id);
+                // A hold that was handed over may still be checked and ended.
+                AutoCloseable ended = order.get("op").asText().equals("handOver") ? held.get(id) : held.remove(id);
+                call(id, "ended", event -> end(ended, order, event));
             }
         }
     }
@@ -92,13 +121,13 @@ public final class Driver {
         acquiring.get(id).runOn(Thread.currentThread());
         try {
             List<LockRequest> requests = new ArrayList<>();
-            order.get("locks").forEach(lock -> requests.add(request(lock)));
+            order.path("locks").forEach(lock -> requests.add(request(lock)));
             Consumer<LockLostException> tellLoss = loss -> {
-                if (held.containsKey(id)) say(id, "lost", error(loss));
+                if (listening.contains(id)) say(id, "lost", error(loss));
             };
             long began = System.nanoTime();
-            if (requests.size() == 1) {
-                Hold hold = requests.get(0).acquire();
+            if (requests.size() == 1 || order.has("text")) {
+                Hold hold = order.has("text") ? client.takeOver(order.get("text").asText()) : requests.get(0).acquire();
                 granted(id, hold, List.of(hold), began);
                 hold.onLoss(tellLoss);
             } else {
@@ -111,6 +140,7 @@ public final class Driver {
             say(id, "failed", error(failure));
         } finally {
             acquiring.remove(id).runOn(null);
+            Thread.interrupted();
         }
     }
 
@@ -123,6 +153,7 @@ public final class Driver {
             hold.itemData().forEach(described.put("item", hold.item().get()).putObject("itemData")::put);
         }
         held.put(id, guard);
+        listening.add(id);
         say(id, "granted", event);
     }
 
@@ -135,12 +166,13 @@ public final class Driver {
         say(id, "checked", event);
     }
 
-    private static void end(AutoCloseable guard, JsonNode order) {
+    private static void end(AutoCloseable guard, JsonNode order, ObjectNode event) {
         String op = order.get("op").asText();
         String reason = order.path("reason").asText();
         if (guard instanceof Hold hold) {
             switch (op) {
                 case "done" -> hold.done();
+                case "handOver" -> event.put("text", hold.handOver());
                 case "abandon" -> hold.abandon(reason);
                 default -> hold.release();
             }
@@ -148,18 +180,20 @@ public final class Driver {
             Holds holds = (Holds) guard;
             switch (op) {
                 case "done" -> holds.done();
+                case "handOver" -> event.put("text", holds.handOver());
                 case "abandon" -> holds.abandon(reason);
                 default -> holds.release();
             }
         }
     }
 
-    private void call(String id, String event, Runnable call) {
+    private void call(String id, String event, Call call) {
         calls.execute(() -> {
             try {
-                call.run();
-                say(id, event, JSON.createObjectNode());
-            } catch (DlockException failure) {
+                ObjectNode fields = JSON.createObjectNode();
+                call.make(fields);
+                say(id, event, fields);
+            } catch (InterruptedException | DlockException failure) {
                 say(id, event, error(failure));
             }
         });
@@ -196,15 +230,46 @@ public final class Driver {
         return request;
     }
 
+    /** A report or an event, as JSON. Null if it has no value. */
+    private static JsonNode describe(Object value) {
+        if (value instanceof Optional<?> it) return it.map(Driver::describe).orElse(null);
+        if (value instanceof OptionalLong it) return it.isPresent() ? describe(it.getAsLong()) : null;
+        if (value instanceof Duration it) return describe(it.toMillis());
+        if (value instanceof Instant || value instanceof Enum) {
+            return describe(value instanceof Enum ? value.toString().toLowerCase(Locale.ROOT) : value.toString());
+        }
+        if (value instanceof DlockException it) return error(it).get("error");
+        if (value instanceof List<?> it) return JSON.valueToTree(it.stream().map(Driver::describe).toList());
+        if (!(value instanceof Record)) return JSON.valueToTree(value);
+        ObjectNode fields = JSON.createObjectNode();
+        for (var field : value.getClass().getRecordComponents()) {
+            JsonNode described = describe(reflect(() -> field.getAccessor().invoke(value)));
+            if (described != null) fields.set(field.getName(), described);
+        }
+        return fields;
+    }
+
+    /** The driver is compiled for Java 17. */
+    private static Executor virtualThreads() {
+        return (Executor) reflect(() -> Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null));
+    }
+
+    private static Object reflect(Callable<Object> call) {
+        try {
+            return call.call();
+        } catch (Exception failure) {
+            throw new IllegalStateException(failure);
+        }
+    }
+
     private static Duration millis(JsonNode value) {
         return Duration.ofMillis(value.asLong());
     }
 
     private static ObjectNode error(Exception failure) {
         ObjectNode event = JSON.createObjectNode();
-        String kind = failure.getClass().getSimpleName().replaceAll("^Lock|Exception$", "");
-        ObjectNode error = event.putObject("error").put("kind", kind.equals("Interrupted") ? "Cancelled" : kind);
-        if (failure instanceof DlockException) error.put("message", failure.getMessage());
+        ObjectNode error = event.putObject("error").put("kind", "Cancelled");
+        if (failure instanceof DlockException it) error.put("kind", it.kind()).put("message", it.getMessage());
         if (failure instanceof LockLostException lost) error.put("reason", lost.reason());
         if (failure instanceof AlreadyDoneException done) done.holder().ifPresent(who -> error.put("holder", who));
         if (failure instanceof LockBusyException busy) {

@@ -7,21 +7,21 @@ import com.fasterxml.jackson.databind.node.MissingNode;
  * How an HTTP request ended.
  *
  * @param code 0 if there was no answer, for the given cause
- * @param retryAfter the header of that name, or null
+ * @param retryAfter the header of that name, or empty
  */
 record Answer(int code, JsonNode body, String text, String retryAfter, Throwable cause) {
     static Answer none(Throwable cause) {
-        return new Answer(0, MissingNode.getInstance(), "", null, cause);
+        return new Answer(0, MissingNode.getInstance(), "", "", cause);
     }
 
     boolean isSuccess() {
         return code / 100 == 2;
     }
 
-    /** A 404 from a proxy, for an unknown route or for the namespace proves nothing about the claim. */
-    boolean saysClaimIsAbsent(String name) {
+    /** A 404 from a proxy, for an unknown route or for the namespace proves nothing about the object of a path. */
+    boolean saysAbsent(String path) {
         JsonNode about = body.path("details");
-        return code == 404 && about.path("name").asText().equals(name)
-                && about.path("kind").asText().equals("lockclaims");
+        String object = "/" + about.path("kind").asText() + "/" + about.path("name").asText();
+        return code == 404 && path.split("\\?")[0].endsWith(object);
     }
 }

@@ -34,6 +34,7 @@ final class Caller {
 
     /** The claim as it was granted. */
     private volatile Claim claim;
+    volatile boolean isHandedOver;
     private HoldState state;
     /** Null until the caller lets go. */
     private Standing standing;
@@ -72,11 +73,17 @@ final class Caller {
 
     /** Gives the last word. The future says only that the loop and the observer have it. */
     CompletableFuture<Void> part(Parting parting) {
-        return CompletableFuture.runAsync(() -> {
-            tellLoss();
-            story.ended();
-            if (task != null) task.part(parting);
-        }, session.loop::execute);
+        var taken = new CompletableFuture<Void>();
+        session.loop.execute(() -> {
+            try {
+                tellLoss();
+                story.ended();
+                if (task != null) task.part(parting);
+            } finally {
+                taken.complete(null);
+            }
+        });
+        return taken;
     }
 
     /** One at a time. It gives null for success. */
@@ -118,7 +125,7 @@ final class Caller {
     }
 
     void tellFailure(Problem problem) {
-        story.failed(problem);
+        story.failed(problem.toException());
         outcome.complete(problem);
     }
 

@@ -17,8 +17,12 @@ final class Claim {
     final String namespace;
     final String name;
     final String uid;
+    /** To the second and in UTC, so that it sorts as text. */
+    final String created;
     final long version;
     final long generation;
+    /** It changes each time that the hold is taken over. */
+    final String turn;
     final boolean isDeleting;
     final Spec spec;
     final JsonNode status;
@@ -37,8 +41,10 @@ final class Claim {
         namespace = metadata.path("namespace").asText();
         name = metadata.path("name").asText();
         uid = metadata.path("uid").asText();
+        created = metadata.path("creationTimestamp").asText();
         version = Long.parseLong(metadata.path("resourceVersion").asText());
         generation = metadata.path("generation").asLong();
+        turn = metadata.path("annotations").path(HandOver.TURN).asText("0");
         isDeleting = metadata.hasNonNull("deletionTimestamp");
         spec = new Spec(fields);
         status = json.path("status");

@@ -1,6 +1,7 @@
 package dev.dlock;
 
 import static dev.dlock.Time.NEVER;
+import static dev.dlock.Time.NONE;
 import static dev.dlock.Time.PATIENCE;
 
 import java.util.ArrayList;
@@ -14,7 +15,7 @@ import java.util.function.Function;
  * <p>It is a port of the Rust client's src/rules/contender, and the conformance suite's traces keep the two alike.
  */
 final class Contender {
-    private enum Stage { FILING, FAILING, WAITING, HOLDING, LEAVING, REPORTING, SWEEPING, DONE }
+    private enum Stage { FILING, FAILING, WAITING, ADOPTING, HOLDING, LEAVING, REPORTING, SWEEPING, DONE }
 
     /** What the caller is told once the claim has gone. */
     private enum Sequel { PARTED, FAILED, FILE_AGAIN, NOTHING }
@@ -47,6 +48,14 @@ final class Contender {
     Contender(Terms terms, long now) {
         this.terms = terms;
         this.filing = new Filing(terms, now);
+    }
+
+    /** One that renews a Held claim, and reports a grant once that counts. */
+    Contender(Terms terms, Claim adopted, long now) {
+        this(terms, now);
+        tracker = new Tracker(terms, adopted, NONE, now);
+        renewal = new Renewal(tracker, null, now);
+        stage = Stage.ADOPTING;
     }
 
     /** While it is, keep back what the watch shows: it cannot tell yet which claim is its own. */
@@ -122,7 +131,7 @@ final class Contender {
     void answer(Call call, long sent, Reply reply, long now) {
         switch (stage) {
             case FILING -> afterFiling(filing.takeReply(sent, reply, now), now);
-            case WAITING, HOLDING -> tracker.takeReply(call, sent, reply, now);
+            case WAITING, ADOPTING, HOLDING -> tracker.takeReply(call, sent, reply, now);
             case LEAVING -> leaving.takeReply(call, reply, now);
             case REPORTING -> reporting.takeReply(reply, now);
             default -> {
@@ -141,6 +150,7 @@ final class Contender {
                 case FILING -> file(now, actions);
                 case FAILING -> giveUp(actions);
                 case WAITING -> awaitGrant(now, actions);
+                case ADOPTING -> adopt(now, actions);
                 case HOLDING -> keepHold(now, actions);
                 case LEAVING -> leave(now, actions);
                 case REPORTING -> reporting.poll(slack, now, actions) ? Stage.REPORTING : Stage.SWEEPING;
@@ -156,6 +166,7 @@ final class Contender {
         return switch (stage) {
             case FILING -> Time.nextTimer(now, filing.nextWake());
             case WAITING -> Time.nextTimer(now, tracker.nextCallAt(), waiting.nextWake(slack, now));
+            case ADOPTING -> Time.nextTimer(now, tracker.nextCallAt(), renewal.nextWake(slack, now));
             case HOLDING -> Time.nextTimer(now, isDormant() ? NEVER : tracker.nextCallAt(),
                     renewal == null ? NEVER : renewal.nextWake(slack, now), hold.deadline());
             case LEAVING -> Time.nextTimer(now, leaving.nextWake(slack));
@@ -166,7 +177,7 @@ final class Contender {
     }
 
     private boolean isTracking() {
-        return stage == Stage.WAITING || stage == Stage.HOLDING;
+        return stage == Stage.WAITING || stage == Stage.ADOPTING || stage == Stage.HOLDING;
     }
 
     private void afterFiling(Filing.Filed filed, long now) {
@@ -200,11 +211,7 @@ final class Contender {
             tracker.poll(now, actions);
             return Stage.WAITING;
         }
-        if (verdict instanceof Waiting.Granted) {
-            hold = HoldState.of(tracker);
-            actions.add(new Action.Granted(tracker.claim()));
-            return Stage.HOLDING;
-        }
+        if (verdict instanceof Waiting.Granted) return grant(actions);
         if (!(verdict instanceof Waiting.Failed failed)) {
             return beginLeaving(withdrawal(PATIENCE), tracker.claim(), Sequel.FILE_AGAIN, now, actions);
         }
@@ -216,6 +223,24 @@ final class Contender {
             patience = PATIENCE;
         }
         return beginLeaving(withdrawal(patience), tracker.claim(), Sequel.FAILED, now, actions);
+    }
+
+    private Stage adopt(long now, List<Action> actions) {
+        if (parting != null) return obey(now, actions);
+        Action.Extended answer = renewal.poll(slack, now);
+        if (answer == null) {
+            tracker.poll(now, actions);
+            return Stage.ADOPTING;
+        }
+        renewal = null;
+        failure = answer.problem();
+        return failure == null ? grant(actions) : Stage.FAILING;
+    }
+
+    private Stage grant(List<Action> actions) {
+        hold = HoldState.of(tracker);
+        actions.add(new Action.Granted(tracker.claim()));
+        return Stage.HOLDING;
     }
 
     private Stage keepHold(long now, List<Action> actions) {
@@ -234,6 +259,10 @@ final class Contender {
     }
 
     private Stage obey(long now, List<Action> actions) {
+        if (parting.kind() == Parting.Kind.DETACH) {
+            actions.addAll(List.of(new Action.HangUp(), new Action.Parted(null)));
+            return Stage.SWEEPING;
+        }
         if (hold != null) hold = hold.ended(Problem.deleted(tracker.claim()));
         if (parting.kind() == Parting.Kind.DONE) {
             actions.add(new Action.HangUp());

@@ -6,7 +6,7 @@ import static java.util.Objects.requireNonNull;
 import io.fabric8.kubernetes.client.Config;
 import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
+import java.util.Optional;
 
 /**
  * A way to the locks of one namespace. Make one and share it between threads: all its claims use one watch and a few
@@ -49,9 +49,9 @@ public final class DlockClient implements AutoCloseable {
 
         /** As {@link DlockClient#connect()}, with these options. */
         public DlockClient connect() {
-            Config found = config != null ? config : Settings.find();
-            String name = namespace != null ? namespace : Objects.requireNonNullElse(found.getNamespace(), "default");
-            return new DlockClient(new Session(found, Checks.namespace("namespace", name), observer));
+            Settings settings = Settings.orExplain(
+                    () -> config == null ? Settings.find(namespace) : Fabric8.settings(config, namespace));
+            return new DlockClient(new Session(settings, observer));
         }
     }
 
@@ -65,10 +65,13 @@ public final class DlockClient implements AutoCloseable {
     }
 
     /**
-     * Finds the cluster and the namespace in {@code KUBECONFIG}, {@code ~/.kube/config} or the Pod's ServiceAccount. It
-     * runs the user's login plugin, if there is one, and makes no request to the cluster.
+     * Finds the cluster and the namespace in {@code KUBECONFIG}, {@code ~/.kube/config} or the Pod's ServiceAccount.
+     * {@code DLOCK_NAMESPACE} outranks their namespace. It runs the user's login plugin, if there is one, and makes no
+     * request to the cluster.
      *
      * @throws UnavailableException if it finds no usable settings
+     * @throws UnauthenticatedException if the login gives no credentials
+     * @throws InvalidException if a variable of fabric8's, such as {@code KUBERNETES_NAMESPACE}, disagrees with them
      */
     public static DlockClient connect() {
         return builder().connect();
@@ -112,6 +115,25 @@ public final class DlockClient implements AutoCloseable {
     /** The same with one time-out for all. A request's own counts from the same moment, and the shorter applies. */
     public Holds acquireAll(List<LockRequest> requests, Duration timeout) throws InterruptedException {
         return new Holds(InOrder.acquire(session, List.copyOf(requests), Span.of("timeout", timeout).nanos()));
+    }
+
+    /**
+     * Goes on with a hold from the text of {@link Hold#handOver}, in any language. A text works once.
+     *
+     * @throws LockLostException if the hold has ended, or with the reason {@code TakenOver} if the text has been used
+     * @throws InvalidException if it is no such text, or is from another namespace
+     * @throws InterruptedException after which the claim stays until its TTL ends, and the text may be used up
+     */
+    public Hold takeOver(String text) throws InterruptedException {
+        return HandOver.parse(text, namespace()).take(session);
+    }
+
+    /**
+     * Who holds this lock and who waits for it. Empty if there is no such lock, so that nobody holds it. It is a
+     * snapshot for people and dashboards: only a grant makes it safe to act.
+     */
+    public Optional<LockReport> inspect(String name) throws InterruptedException {
+        return Inspection.of(session, lock(name).spec());
     }
 
     /**

@@ -15,7 +15,7 @@ final class Ending {
 
     /** Those that had not been ended before. */
     private final List<Caller> callers = new ArrayList<>();
-    private final Claim firstClaim;
+    private final Caller first;
     /** Null unless one was ended before. */
     private Problem endedBefore;
     private Problem loss;
@@ -25,7 +25,7 @@ final class Ending {
 
     /** Makes the holds invalid. One of the other methods must follow. */
     Ending(List<Caller> all) {
-        firstClaim = all.get(0).claim();
+        first = all.get(0);
         for (Caller caller : all) {
             Caller.Standing standing = caller.letGo();
             if (standing == null) {
@@ -57,11 +57,21 @@ final class Ending {
         Problem.raise(partAll(Parting.Kind.ABANDON, why));
     }
 
+    /** For one hold. A lost one is released instead. */
+    String handOver() {
+        Problem.raise(endedBefore);
+        if (loss != null) release();
+        callers.get(0).isHandedOver = true;
+        partAll(Parting.Kind.DETACH, null);
+        return HandOver.textOf(first.claim());
+    }
+
     /** Reports success for each hold that has a key, and releases the others. */
     Receipt done() {
+        if (callers.isEmpty() && first.isHandedOver) return Receipt.HANDED_OVER;
         Problem obstacle = Problem.first(loss, endedBefore);
         if (obstacle == null && callers.stream().noneMatch(Ending::hasKey)) {
-            obstacle = Problem.noKey(firstClaim, "it was released instead");
+            obstacle = Problem.noKey(first.claim(), "it was released instead");
         }
         if (obstacle != null) {
             releaseOrAbandon();

@@ -1,19 +1,10 @@
 package dev.dlock;
 
 import static dev.dlock.Time.MILLISECOND;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.MissingNode;
-import java.io.UncheckedIOException;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse.BodySubscriber;
-import java.net.http.HttpResponse.BodySubscribers;
-import java.net.http.HttpResponse.ResponseInfo;
+import java.io.IOException;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Flow;
 import java.util.concurrent.TimeoutException;
 import java.util.function.LongSupplier;
 
@@ -37,27 +28,33 @@ final class Exchange {
         }
     }
 
+    /**
+     * What to ask for.
+     *
+     * @param path it begins with the API group
+     * @param body null if there is none
+     */
+    record Request(String method, String path, JsonNode body, boolean isWatch) {}
+
     /** The credentials were refused, and the login has not given others yet. */
     static final class LoginPending extends Exception {
         private static final long serialVersionUID = 1;
     }
 
     private final Link link;
-    private final HttpRequest.Builder request;
-    private final boolean isWatch;
+    private final Request request;
     private final Listener listener;
     private final long began = Loop.now();
     private final long timeout;
     private final Loop.Timer timer;
-    private String authorization;
     private boolean hasLoggedInAgain;
     private boolean isOver;
-    private CompletableFuture<?> underWay;
+    /** Null unless it is under way. */
+    private Connection connection;
 
-    Exchange(Link link, HttpRequest.Builder request, boolean isWatch, long timeout, Listener listener) {
+    Exchange(Link link, Request request, long timeout, Listener listener) {
         this.link = link;
         this.request = request;
-        this.isWatch = isWatch;
         this.timeout = timeout;
         this.listener = listener;
         this.timer = link.loop.timer();
@@ -68,29 +65,21 @@ final class Exchange {
     void cancel() {
         isOver = true;
         timer.cancel();
-        if (underWay != null) underWay.cancel(true);
+        if (connection != null) connection.close();
     }
 
     private void send() {
         afterSilence(Math.min(SUSPICIOUS, timeout), () -> {
             link.suspectPool();
-            afterSilence(timeout, () -> {
-                cancel();
-                listener.ended(Answer.none(new TimeoutException()));
-            });
+            afterSilence(timeout, () -> end(Answer.none(new TimeoutException())));
         });
-        authorization = link.login.header();
-        if (authorization != null) request.setHeader("Authorization", authorization);
-        long sent = Loop.now();
         try {
-            HttpClient pool = link.pool();
-            // The answer is taken from the body's handler, since this future completes on the common pool.
-            underWay = pool.sendAsync(request.build(), head -> receive(pool, head, sent));
-            underWay.whenComplete((done, cause) -> {
-                if (cause != null) onLoop(() -> end(Answer.none(cause)));
-            });
-        } catch (UncheckedIOException outOfFiles) {
-            onLoop(() -> end(Answer.none(outOfFiles)));
+            Credential credential = link.login.current();
+            Connection taken = link.take(credential.identity());
+            connection = taken;
+            Loop.BLOCKING.execute(() -> converse(taken, credential));
+        } catch (OutOfMemoryError noThread) {
+            onLoop(() -> end(Answer.none(new Connection.NotSent(noThread))));
         }
     }
 
@@ -106,27 +95,47 @@ final class Exchange {
         });
     }
 
-    /** On one of the HTTP client's threads. */
-    private BodySubscriber<Void> receive(HttpClient pool, ResponseInfo head, long sent) {
-        long took = Loop.now() - sent;
-        onLoop(() -> link.noteAnswer(pool, took));
-        if (isWatch && head.statusCode() == 200) {
-            onLoop(timer::cancel);
-            onLoop(listener::opened);
-            return BodySubscribers.fromLineSubscriber(new Events());
+    /** Off the loop. */
+    private void converse(Connection through, Credential credential) {
+        String type = request.method.equals("PATCH") ? "application/merge-patch+json" : "application/json";
+        String headers = link.headers + (request.body == null ? "" : "Content-Type: " + type + "\r\n")
+                + (credential.authorization() == null ? "" : "Authorization: " + credential.authorization() + "\r\n");
+        long sent = Loop.now();
+        try {
+            String body = Objects.toString(request.body, null);
+            Connection.Head head = through.send(request.method, "/apis/" + request.path, headers, body);
+            long took = Loop.now() - sent;
+            boolean streams = request.isWatch && head.code() == 200;
+            if (streams) follow(through, head, took);
+            String text = streams ? "" : through.text(head);
+            var answer = new Answer(head.code(), Json.parse(text), text, head.get("retry-after"), null);
+            onLoop(() -> {
+                if (!streams) link.noteAnswer(took);
+                link.giveBack(through);
+                connection = null;
+                take(answer, credential);
+            });
+        } catch (IOException | RuntimeException | Error failure) {
+            onLoop(() -> end(Answer.none(failure)));
         }
-        String retryAfter = head.headers().firstValue("Retry-After").orElse(null);
-        BodySubscriber<String> body = BodySubscribers.ofString(UTF_8);
-        body.getBody().whenComplete((text, cause) -> {
-            Answer answer = cause != null
-                    ? Answer.none(cause) : new Answer(head.statusCode(), Json.parse(text), text, retryAfter, null);
-            onLoop(() -> take(answer));
+    }
+
+    /** A watch sends one JSON object a line. */
+    private void follow(Connection through, Connection.Head head, long took) throws IOException {
+        onLoop(() -> {
+            link.noteAnswer(took);
+            timer.cancel();
+            listener.opened();
         });
-        return BodySubscribers.mapping(body, text -> null);
+        through.lines(head, line -> {
+            JsonNode event = Json.parse(line);
+            onLoop(() -> listener.event(event));
+        });
     }
 
     /** A request that got a 401 was not carried out, so it is safe to send again. */
-    private void take(Answer answer) {
+    private void take(Answer answer, Credential credential) {
+        if (answer.code() != 401) link.login.noteAccepted(credential);
         if (answer.code() != 401 || hasLoggedInAgain) {
             end(answer);
             return;
@@ -134,8 +143,8 @@ final class Exchange {
         hasLoggedInAgain = true;
         // The wait is short, so that a holder learns of a slow login before its time is up.
         timer.set(Loop.now() + timeout / 4, () -> end(Answer.none(new LoginPending())));
-        link.login.renew().thenRun(() -> onLoop(() -> {
-            if (Objects.equals(link.login.header(), authorization)) {
+        link.login.replace(credential, () -> onLoop(() -> {
+            if (link.login.current().provesTheSame(credential)) {
                 end(answer);
             } else {
                 send();
@@ -144,8 +153,7 @@ final class Exchange {
     }
 
     private void end(Answer answer) {
-        isOver = true;
-        timer.cancel();
+        cancel();
         listener.ended(answer);
     }
 
@@ -153,29 +161,5 @@ final class Exchange {
         link.loop.execute(() -> {
             if (!isOver) step.run();
         });
-    }
-
-    /** A watch sends one JSON object a line. */
-    private final class Events implements Flow.Subscriber<String> {
-        @Override
-        public void onSubscribe(Flow.Subscription lines) {
-            lines.request(Long.MAX_VALUE);
-        }
-
-        @Override
-        public void onNext(String line) {
-            JsonNode event = Json.parse(line);
-            onLoop(() -> listener.event(event));
-        }
-
-        @Override
-        public void onError(Throwable cause) {
-            onLoop(() -> end(Answer.none(cause)));
-        }
-
-        @Override
-        public void onComplete() {
-            onLoop(() -> end(new Answer(200, MissingNode.getInstance(), "", null, null)));
-        }
     }
 }

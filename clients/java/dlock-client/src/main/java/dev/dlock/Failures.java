@@ -2,13 +2,14 @@ package dev.dlock;
 
 import static dev.dlock.Time.SECOND;
 
-import java.net.ConnectException;
+import java.net.UnknownHostException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.NoSuchFileException;
 import java.util.Objects;
 import java.util.concurrent.TimeoutException;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import javax.net.ssl.SSLHandshakeException;
 
 /** What a failed request means to the caller, with the next step. */
 final class Failures {
@@ -21,7 +22,7 @@ final class Failures {
 
     Failures(Link link, String namespace) {
         this.link = link;
-        this.server = link.settings.server;
+        this.server = link.server;
         this.namespace = namespace;
     }
 
@@ -31,17 +32,22 @@ final class Failures {
     }
 
     static Throwable rootOf(Throwable failure) {
-        return chain(failure).reduce(failure, (outer, inner) -> inner);
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(20).reduce(failure, (a, b) -> b);
     }
 
-    private static Stream<Throwable> chain(Throwable failure) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(20);
+    /** What went wrong at the root. Some of the JDK's messages are only a file's or a host's name. */
+    static String words(Throwable failure) {
+        Throwable root = rootOf(failure);
+        if (root instanceof NoSuchFileException) return "No such file";
+        if (root instanceof AccessDeniedException) return "Permission denied";
+        if (root instanceof UnknownHostException) return "unknown host " + root.getMessage();
+        return Text.brief(Objects.requireNonNullElse(root.getMessage(), root.getClass().getSimpleName()), 500);
     }
 
     private static Reply.Kind kind(Answer answer) {
         if (answer.cause() != null) {
-            boolean wasNotSent = chain(answer.cause()).anyMatch(cause -> cause instanceof ConnectException
-                    || cause instanceof SSLHandshakeException || cause instanceof Exchange.LoginPending);
+            boolean wasNotSent =
+                    answer.cause() instanceof Connection.NotSent || answer.cause() instanceof Exchange.LoginPending;
             return wasNotSent ? Reply.Kind.UNSERVED : Reply.Kind.UNANSWERED;
         }
         return switch (answer.code()) {
@@ -54,7 +60,7 @@ final class Failures {
     }
 
     private static long retryAfter(Answer answer) {
-        String header = Objects.requireNonNullElse(answer.retryAfter(), "").strip();
+        String header = answer.retryAfter();
         long seconds = header.matches("\\d{1,10}")
                 ? Long.parseLong(header) : answer.body().at("/details/retryAfterSeconds").asLong();
         return Time.clamp(seconds, answer.code() == 429 ? 1 : 0, LONGEST_RETRY_AFTER_SECONDS) * SECOND;
@@ -62,17 +68,14 @@ final class Failures {
 
     private Problem explain(Throwable cause) {
         if (cause instanceof Exchange.LoginPending) {
-            return Problem.unavailable("the credentials were refused, and no others have come yet: finish the login");
+            return Problem.unavailable("the credentials were refused, and " + link.login.source
+                    + " has not answered yet: finish the login");
         }
         if (cause instanceof TimeoutException) {
             return !link.hasMetServer() ? Problem.noAnswer(server) : Problem.unavailable(server + " gave no answer in "
                     + "time: it, its etcd or the network is slow or down. Check `kubectl get --raw /readyz`");
         }
-        // The JDK gives no words for a refused connection or an unknown host.
-        Throwable root = rootOf(cause);
-        boolean isConnect = chain(cause).anyMatch(ConnectException.class::isInstance);
-        String words = (isConnect ? "cannot connect: " : "") + root.getClass().getSimpleName();
-        return Problem.unreachable(server, Text.brief(Objects.requireNonNullElse(root.getMessage(), words), 500));
+        return Problem.unreachable(server, words(cause));
     }
 
     private Problem explain(Answer answer) {
@@ -80,14 +83,16 @@ final class Failures {
         String message = answer.body().path("message").asText(answer.text()).strip();
         String said = Text.brief(message, 600);
         return switch (answer.code()) {
-            case 401 -> new Problem(Problem.Kind.UNAUTHENTICATED,
-                    server + " does not accept the credentials: log in again, or use a fresh token");
+            case 401 -> new Problem(Problem.Kind.UNAUTHENTICATED, server + " does not accept the credentials"
+                    + (link.login.failure() == null ? "" : " (" + link.login.failure() + ")")
+                    + ": log in again, or use a fresh token");
             case 403 -> new Problem(Problem.Kind.FORBIDDEN, explainDenial(message, said));
             case 404 -> answer.body().at("/details/kind").asText().equals("namespaces")
                     ? Problem.invalid("the namespace " + namespace + " does not exist: name another, or run "
                             + "`kubectl create namespace " + namespace + "`")
                     : Problem.unavailable("dlock is not installed in this cluster (its CRDs are missing): check the "
                             + "context, or follow the README to `helm install` it");
+            case 407 -> Problem.unreachable(server, "proxy authorization required: check its user and password");
             case 400, 413, 422 -> explainRejection(message, said);
             default -> Problem.unavailable(server + " answered " + answer.code() + " (" + said + "): try again");
         };

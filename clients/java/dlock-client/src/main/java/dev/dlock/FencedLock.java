@@ -86,7 +86,7 @@ public final class FencedLock implements Lock {
         ThreadHolds.Entry entry = ownEntry();
         count(entry, -1);
         if (entry.reads + entry.writes > 0) {
-            entry.hold.checkValid();
+            if (!entry.hold.caller.isHandedOver) entry.hold.checkValid();
         } else {
             holds.remove(key);
             entry.hold.close();

@@ -9,8 +9,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
@@ -23,9 +21,6 @@ import java.util.stream.Collectors;
  * or stop the work from {@link #onLoss}. What must never take a stale holder's write has to check the {@link #token}.
  */
 public final class Hold implements AutoCloseable {
-    /** It grows only while callbacks block. */
-    private static final Executor CALLBACKS = Executors.newCachedThreadPool(Loop.daemons("dlock-loss"));
-
     final Caller caller;
     private final Lock extending = new ReentrantLock();
 
@@ -71,7 +66,7 @@ public final class Hold implements AutoCloseable {
 
     /**
      * Calls back once if the hold is revoked, deleted or out of time before it is closed, or has been already. The
-     * callback runs on a thread that renews nothing, so it may block.
+     * callback runs on a thread of its own, so it may block.
      */
     public void onLoss(Consumer<? super LockLostException> callback) {
         callBack(caller.loss, callback);
@@ -117,6 +112,16 @@ public final class Hold implements AutoCloseable {
     }
 
     /**
+     * Stops renewing, and gives a short text with which one {@link DlockClient#takeOver} can go on with the hold, in
+     * any process, before its TTL ends. It sends no request. This object turns invalid, and ending it does nothing.
+     *
+     * @throws LockLostException if the hold was lost, which releases it, or has been ended
+     */
+    public String handOver() {
+        return ending().handOver();
+    }
+
+    /**
      * Releases the lock, and waits until the next in line can have it. If the hold's time has run out, the claim is
      * abandoned instead. If the hold was ended before, in any way, it does nothing.
      *
@@ -153,7 +158,7 @@ public final class Hold implements AutoCloseable {
     static void callBack(CompletableFuture<?> loss, Consumer<? super LockLostException> callback) {
         requireNonNull(callback, "callback");
         loss.thenApply(Problem.class::cast).thenAccept(problem ->
-                CALLBACKS.execute(() -> callback.accept((LockLostException) problem.toException())));
+                Loop.BLOCKING.execute(() -> callback.accept((LockLostException) problem.toException())));
     }
 
     private JsonNode status() {

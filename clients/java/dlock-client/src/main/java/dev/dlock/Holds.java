@@ -48,6 +48,16 @@ public final class Holds implements AutoCloseable {
         new Ending(callers).abandon(reason);
     }
 
+    /**
+     * As {@link Hold#handOver}.
+     *
+     * @throws InvalidException if these are several locks; they stay held
+     */
+    public String handOver() {
+        Checks.require(holds.size() == 1, "several locks cannot be handed over as one: take each by itself");
+        return holds.get(0).handOver();
+    }
+
     /** As {@link Hold#release}, for all. If the time of one has run out, all are abandoned. */
     public void release() {
         new Ending(callers).release();

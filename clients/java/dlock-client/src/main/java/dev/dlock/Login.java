@@ -1,108 +1,128 @@
 package dev.dlock;
 
+import static dev.dlock.Time.MILLISECOND;
 import static dev.dlock.Time.SECOND;
 
-import io.fabric8.kubernetes.api.model.NamedContext;
-import io.fabric8.kubernetes.client.Config;
-import io.fabric8.kubernetes.client.internal.KubeConfigUtils;
-import io.fabric8.kubernetes.client.jdkhttp.JdkHttpClientFactory;
-import io.fabric8.kubernetes.client.utils.HttpClientUtils;
-import io.fabric8.kubernetes.client.utils.OpenIDConnectionUtils;
-import io.fabric8.kubernetes.client.utils.Utils;
-import java.io.File;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.Files;
-import java.util.Objects;
-import java.util.Optional;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
-import java.util.concurrent.TimeUnit;
 
-/** The Authorization header. A new one is fetched on a thread of its own, since a login plugin may take long. */
+/**
+ * The credential in use, and when it is replaced. A new one is fetched on a thread of its own, and no request waits for
+ * that until the API server has refused the old one. Use it only on the loop.
+ */
 final class Login {
-    /** The kubelet replaces a Pod's token long before it expires. */
-    private static final long REREAD_AFTER = 60 * SECOND;
+    /** How long before its expiry a credential is refreshed, on top of the time that it took to get. */
+    private static final Duration LEAD = Duration.ofSeconds(60);
+    /** The pause after a refresh that did not help. It doubles. */
+    private static final long FIRST_PAUSE = 250 * MILLISECOND;
+    private static final long LONGEST_PAUSE = 5 * SECOND;
 
-    private final Config config;
-    private final Executor thread = Loop.pool("dlock-login", 1);
-    private volatile String header;
-    private volatile long readAt = Loop.now();
-    private CompletableFuture<Void> renewal = CompletableFuture.completedFuture(null);
-
-    Login(Config config) {
-        this.config = config;
-        this.header = headerOf(config);
+    /** Its {@code toString} names it in messages. */
+    interface Source {
+        Credential fetch(boolean isFirst) throws Exception;
     }
 
-    /** Null if there is none, as with a client certificate. Call it on the loop. */
-    String header() {
-        if (header != null && Loop.now() >= readAt + REREAD_AFTER) renew();
-        return header;
+    final Source source;
+    private final Loop loop;
+    private Credential current;
+    private boolean isRefused;
+    /** The one before, if that still worked, until the current one has been accepted. */
+    private Credential fallback;
+    private Instant refreshAt;
+    /** How the last refresh failed, or null. */
+    private String failure;
+    /** It is zero once a request shows that the last refresh helped. */
+    private long pause;
+    private long refreshedAt;
+    private CompletableFuture<Void> refresh = CompletableFuture.completedFuture(null);
+
+    /** Gets the first credential, on the caller's thread. */
+    Login(Loop loop, Source source) {
+        this.loop = loop;
+        this.source = source;
+        Instant began = Instant.now();
+        current = Settings.orExplain(() -> source.fetch(true));
+        refreshAt = refreshTime(current.expires(), null, began);
     }
 
-    /** Reads the credentials again, unless that is under way. Call it on the loop. */
-    CompletableFuture<Void> renew() {
-        if (renewal.isDone()) renewal = CompletableFuture.runAsync(this::read, thread);
-        return renewal;
+    /** The credential to send. If it will soon expire, a refresh begins. */
+    Credential current() {
+        if (Instant.now().isAfter(refreshAt)) beginRefresh();
+        return current;
     }
 
-    private void read() {
-        try {
-            Config newest = Settings.orExplain(config::refresh);
-            // If the context has gone, fabric8 falls back to another, whose token is for another cluster.
-            if (!contextOf(newest).equals(contextOf(config))) return;
-            String fresh = Settings.orExplain(() -> headerOf(newest));
-            if (fresh != null) header = fresh;
-        } catch (DlockException failure) {
-            Loop.LOG.log(Level.WARNING, "cannot renew the credentials: " + failure.getMessage());
-        } finally {
-            readAt = Loop.now();
+    Identity identity() {
+        return current.identity();
+    }
+
+    String failure() {
+        return failure;
+    }
+
+    void noteAccepted(Credential accepted) {
+        if (!current.provesTheSame(accepted)) return;
+        isRefused = false;
+        fallback = null;
+        if (failure == null) pause = 0;
+    }
+
+    /** Tries to replace a credential that got a 401, and then runs the step whether or not there is another. */
+    void replace(Credential refused, Runnable then) {
+        if (current.provesTheSame(refused) && fallback != null) {
+            current = fallback;
+            fallback = null;
+            failure = source + " gave new credentials that are refused too";
+            refreshAt = Instant.MIN;
+        }
+        if (current.provesTheSame(refused)) {
+            isRefused = true;
+            beginRefresh();
+            refresh.thenRun(then);
+        } else {
+            then.run();
         }
     }
 
-    private static String contextOf(Config config) {
-        return Optional.ofNullable(config.getCurrentContext()).map(NamedContext::getName).orElse("");
+    private void beginRefresh() {
+        if (!refresh.isDone() || Loop.now() < refreshedAt + pause) return;
+        Instant began = Instant.now();
+        refresh = CompletableFuture.supplyAsync(() -> Settings.orExplain(() -> source.fetch(false)), Loop.BLOCKING)
+                .handleAsync((fresh, cause) -> {
+                    take(fresh, cause, began);
+                    return null;
+                }, loop::execute);
     }
 
-    private static String headerOf(Config config) {
-        if (Utils.isNotNullOrEmpty(config.getUsername()) && Utils.isNotNullOrEmpty(config.getPassword())) {
-            return HttpClientUtils.basicCredentials(config.getUsername(), config.getPassword());
+    private void take(Credential fresh, Throwable cause, Instant began) {
+        refreshedAt = Loop.now();
+        pause = Time.clamp(2 * pause, FIRST_PAUSE, LONGEST_PAUSE);
+        if (cause != null) {
+            String words = Failures.words(cause);
+            if (failure == null) Loop.LOG.log(Level.WARNING, "the old credentials stay in use: " + words);
+            failure = words;
+            return;
         }
-        String token = Objects.requireNonNullElse(tokenOf(config), "").strip();
-        // The JDK would quote it in its own complaint.
-        if (token.chars().anyMatch(c -> c < ' ' || c > '~')) {
-            throw new UnauthenticatedException("the token has a character that no token has: log in again");
+        refreshAt = refreshTime(fresh.expires(), current.expires(), began);
+        if (!fresh.provesTheSame(current)) {
+            if (!isRefused) fallback = current;
+            isRefused = false;
         }
-        return token.isEmpty() ? null : "Bearer " + token;
+        current = fresh;
+        failure = null;
     }
 
-    private static String tokenOf(Config config) {
-        if (config.getOauthTokenProvider() != null) return config.getOauthTokenProvider().getToken();
-        if (config.getOauthToken() != null) return config.getOauthToken();
-        var provider = config.getAuthProvider();
-        if (provider != null && "oidc".equals(provider.getName()) && OpenIDConnectionUtils.idTokenExpired(config)) {
-            var toIssuer = new JdkHttpClientFactory().newBuilder();
-            return OpenIDConnectionUtils.resolveOIDCTokenFromAuthConfig(config, provider.getConfig(), toIssuer)
-                    .orTimeout(REREAD_AFTER, TimeUnit.NANOSECONDS).join();
-        }
-        return config.getAutoOAuthToken() != null ? config.getAutoOAuthToken() : fromTokenFile(config);
-    }
-
-    /** fabric8 ignores this field of a kubeconfig's user. */
-    private static String fromTokenFile(Config config) {
-        File kubeconfig = config.getFileWithAuthInfo();
-        if (kubeconfig == null) return null;
-        for (var user : KubeConfigUtils.parseConfig(kubeconfig).getUsers()) {
-            boolean isCurrent = config.getCurrentContext().getContext().getUser().equals(user.getName());
-            if (!isCurrent || user.getUser() == null || user.getUser().getTokenFile() == null) continue;
-            try {
-                return Files.readString(kubeconfig.toPath().resolveSibling(user.getUser().getTokenFile()));
-            } catch (IOException failure) {
-                throw new UncheckedIOException(failure);
-            }
-        }
-        return null;
+    /** When to refresh a credential that was asked for at {@code began}, and has just come. */
+    private static Instant refreshTime(Instant expires, Instant previous, Instant began) {
+        Instant now = Instant.now();
+        if (expires == null) return Instant.MAX;
+        if (!expires.isAfter(now)) return now.plusNanos(LONGEST_PAUSE);
+        // A plugin with a cache gives the same credential until that has expired.
+        if (previous != null && !expires.isAfter(previous)) return expires;
+        Duration halfway = Duration.between(now, expires).dividedBy(2);
+        return expires.minus(Collections.min(List.of(LEAD.plus(Duration.between(began, now).abs()), halfway)));
     }
 }

@@ -7,16 +7,16 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A client's clock, and the one thread on which all its state changes. Nothing on that thread blocks, and no user code
- * runs there.
+ * A client's clock, and the one thread on which all its state changes. Nothing on that thread blocks, and the only user
+ * code that runs there is the observer.
  */
 final class Loop {
     static final Logger LOG = System.getLogger("dev.dlock");
@@ -24,6 +24,9 @@ final class Loop {
     private static final long ORIGIN = System.nanoTime() - 3600 * SECOND;
     /** Idle threads end by themselves, so that a hold can still be released after its client was closed. */
     private static final long IDLE_SECONDS = 10;
+    /** For what blocks, and so stays off the loop. No work queues, so none waits for a frozen server's answers. */
+    static final Executor BLOCKING = new ThreadPoolExecutor(
+            0, Integer.MAX_VALUE, 3, TimeUnit.SECONDS, new SynchronousQueue<>(), daemons("dlock-worker"));
 
     private final ScheduledThreadPoolExecutor thread = new ScheduledThreadPoolExecutor(1, daemons("dlock"));
 
@@ -47,14 +50,6 @@ final class Loop {
             daemon.setDaemon(true);
             return daemon;
         };
-    }
-
-    /** For work that may block, and so stays off the loop. */
-    static Executor pool(String name, int threads) {
-        var pool = new ThreadPoolExecutor(
-                threads, threads, IDLE_SECONDS, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), daemons(name));
-        pool.allowCoreThreadTimeOut(true);
-        return pool;
     }
 
     void execute(Runnable step) {

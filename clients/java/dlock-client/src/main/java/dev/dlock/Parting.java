@@ -12,6 +12,8 @@ record Parting(Kind kind, String reason, long patience) {
         /** It has stopped with its work unfinished. */
         ABANDON,
         /** The work of its key succeeded within the hold's time, however late this word comes. */
-        DONE
+        DONE,
+        /** Another process goes on with the hold, so the claim stays as it is. */
+        DETACH
     }
 }

@@ -1,6 +1,5 @@
 package dev.dlock;
 
-import java.time.DateTimeException;
 import java.time.Instant;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -124,14 +123,7 @@ record Problem(Kind kind, String message, String reason, String holder, Instant 
         String words = Pattern.quote("\"" + key + "\" was done by ") + "(.*) at (.*?)\\.*";
         Matcher found = Pattern.compile(words, Pattern.DOTALL).matcher(said);
         if (!found.matches()) return new Problem(Kind.ALREADY_DONE, message);
-        return new Problem(Kind.ALREADY_DONE, message, null, Text.printable(found.group(1)), instant(found.group(2)));
-    }
-
-    private static Instant instant(String text) {
-        try {
-            return Instant.parse(text);
-        } catch (DateTimeException otherWords) {
-            return null;
-        }
+        String holder = Text.printable(found.group(1));
+        return new Problem(Kind.ALREADY_DONE, message, null, holder, Text.instant(found.group(2)));
     }
 }

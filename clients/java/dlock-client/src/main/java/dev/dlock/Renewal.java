@@ -5,13 +5,14 @@ import static dev.dlock.Time.NEVER;
 import static dev.dlock.Time.PATIENCE;
 import static dev.dlock.Time.SECOND;
 
-/** A renewal with a longer TTL that a caller asked for, and waits to see counted. */
+/** A renewal that a caller asked for, perhaps with a longer TTL, and waits to see counted. */
 final class Renewal {
     private static final long LONGEST_READ_PAUSE = 500 * MILLISECOND;
     /** How long a denial is doubted. A restarting API server denies everything. */
     private static final long DENIAL_PATIENCE = 3 * SECOND;
 
     private final Tracker tracker;
+    /** Null keeps the TTL. */
     private final Span ttl;
     private final long askedAt;
     private final Backoff backoff;
@@ -52,7 +53,7 @@ final class Renewal {
     private Problem refusal() {
         if (tracker.loss() != null) return tracker.loss();
         if (tracker.claim().isQueued()) return Problem.stillWaiting(tracker.claim());
-        if (!tracker.ttl().outlasts(ttl)) return null;
+        if (ttl == null || !tracker.ttl().outlasts(ttl)) return null;
         return Problem.invalid("the TTL of " + tracker.claim().name + " is " + tracker.ttl()
                 + ", and cannot be shortened to " + ttl + ": name a longer one, or none");
     }
@@ -60,8 +61,8 @@ final class Renewal {
     private Action.Extended outcome(long slack, long now) {
         if (tracker.loss() != null) return new Action.Extended(tracker.loss());
         Claim claim = tracker.claim();
-        boolean isAskedFor = claim.ttlAskedFor != null && !ttl.outlasts(claim.ttlAskedFor);
-        boolean hasTtl = !ttl.outlasts(tracker.ttl()) || isAskedFor && claim.isTtlCapped();
+        boolean hasTtl = ttl == null || !ttl.outlasts(tracker.ttl())
+                || claim.ttlAskedFor != null && !ttl.outlasts(claim.ttlAskedFor) && claim.isTtlCapped();
         if (hasTtl && tracker.window.start() >= askedAt && tracker.window.mayAct(now)) return new Action.Extended(null);
         if (now < askedAt + patience(slack)) return null;
         String what = hasTtl ? "renewal" : "longer TTL";

@@ -8,8 +8,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.net.URLEncoder;
-import java.net.http.HttpRequest;
-import java.net.http.HttpRequest.BodyPublishers;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.HexFormat;
@@ -20,7 +18,7 @@ import java.util.function.Consumer;
 /** A client's requests to the API server. Only checked and hashed names go into a URL. */
 final class Requests {
     /** The label by which a client's watch finds its own claims. */
-    private static final String CLIENT_LABEL = "dlock.dev/client";
+    static final String CLIENT_LABEL = "dlock.dev/client";
     /** A restored claim has no client, and would take its lock for nobody. */
     private static final String NO_BACKUP_LABEL = "velero.io/exclude-from-backup";
     private static final String API_VERSION = "dlock.dev/v1alpha1";
@@ -30,8 +28,9 @@ final class Requests {
     final Link link;
     final String namespace;
     final Failures failures;
-    private final String clientId = UUID.randomUUID().toString();
-    private final String claims;
+    final String clientId = UUID.randomUUID().toString();
+    /** Their path. */
+    final String claims;
 
     Requests(Link link, String namespace) {
         this.link = link;
@@ -120,7 +119,7 @@ final class Requests {
     }
 
     private Reply reply(String name, Call call, Answer answer) {
-        if (answer.saysClaimIsAbsent(name) && !(call instanceof Call.Create)) return new Reply.Missing();
+        if (answer.saysAbsent(claims + "/" + name) && !(call instanceof Call.Create)) return new Reply.Missing();
         if (!answer.isSuccess()) return failures.of(answer);
         if (call instanceof Call.Delete && answer.body().isObject()) return new Reply.Deleted();
         try {
@@ -132,21 +131,12 @@ final class Requests {
 
     /** The path begins with the API group. */
     void send(String method, String path, JsonNode body, long timeout, Exchange.Listener listener) {
-        HttpRequest.Builder request = request(path);
-        if (body != null) {
-            String type = method.equals("PATCH") ? "application/merge-patch+json" : "application/json";
-            request.header("Content-Type", type).method(method, BodyPublishers.ofString(body.toString()));
-        }
-        new Exchange(link, request, false, timeout, listener);
+        new Exchange(link, new Exchange.Request(method, path, body, false), timeout, listener);
     }
 
     private Exchange watch(String pathAndQuery, long lifetime, Exchange.Listener listener) {
         String path = pathAndQuery + "&watch=true&timeoutSeconds=" + lifetime / SECOND;
-        return new Exchange(link, request(path), true, ATTEMPT, listener);
-    }
-
-    private HttpRequest.Builder request(String path) {
-        return link.settings.request("apis/" + path);
+        return new Exchange(link, new Exchange.Request("GET", path, null, true), ATTEMPT, listener);
     }
 
     private static String path(String namespace, String rest) {
@@ -154,7 +144,7 @@ final class Requests {
     }
 
     /** What makes a write a compare-and-swap. */
-    private static ObjectNode sameVersion(Claim claim) {
+    static ObjectNode sameVersion(Claim claim) {
         return Json.object().put("uid", claim.uid).put("resourceVersion", Long.toString(claim.version));
     }
 

@@ -2,7 +2,6 @@ package dev.dlock;
 
 import static dev.dlock.Time.SECOND;
 
-import io.fabric8.kubernetes.client.Config;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
@@ -14,10 +13,10 @@ import java.util.concurrent.CompletableFuture;
 
 /** What all the claims of one client share, and how they begin and are called off. */
 final class Session {
+    static final Problem CLOSED = Problem.invalid("the client is closed: make a new one");
     /** How long a caller that gives up waits for its claim to be deleted. */
     private static final long LEAVING = 5 * SECOND;
     private static final Parting WITHDRAWAL = new Parting(Parting.Kind.WITHDRAW, null, LEAVING);
-    private static final Problem CLOSED = Problem.invalid("the client is closed: make a new one");
 
     final Loop loop = new Loop();
     final Turns turns = new Turns(loop);
@@ -27,15 +26,14 @@ final class Session {
     private final String defaultHolder = defaultHolder();
     /** Null if there is none. */
     private final LockObserver observer;
-    private boolean isClosed;
+    private volatile boolean isClosed;
 
-    Session(Config config, String namespace, LockObserver observer) {
+    Session(Settings settings, LockObserver observer) {
         this.observer = observer;
-        requests = new Requests(Settings.orExplain(() -> new Link(loop, config)), namespace);
+        requests = new Requests(new Link(loop, settings), settings.namespace());
         feed = new Feed(requests);
     }
 
-    /** On the loop. */
     boolean isClosed() {
         return isClosed;
     }
@@ -43,18 +41,22 @@ final class Session {
     /** Files a claim in the background. */
     Caller ask(Spec spec, boolean isRenewed) {
         Spec named = spec.has("holder") ? spec : spec.with(json -> json.put("holder", defaultHolder));
-        var terms = new Terms(named, isRenewed, Loop.now(), false, Loop.jitter(), requests.link.settings.server);
-        var caller = new Caller(this, new Story(observer, spec.lock(), spec.lockNamespace(requests.namespace)));
+        Terms terms = terms(named, isRenewed);
+        Caller caller = newCaller(spec);
         loop.execute(() -> {
             caller.story.waiting(terms.began());
-            if (isClosed) {
-                caller.tellFailure(CLOSED);
-                caller.tellFarewell(new Caller.Farewell(null, null));
-            } else {
-                new Task(this, terms, caller);
-            }
+            begin(terms, null, caller);
         });
         return caller;
+    }
+
+    /** Renews a Held claim in the background, and tells the caller of a grant once that counts. */
+    void adopt(Claim claim, Caller caller) {
+        loop.execute(() -> begin(terms(claim.spec, true), claim, caller));
+    }
+
+    Caller newCaller(Spec spec) {
+        return new Caller(this, new Story(observer, spec.lock(), spec.lockNamespace(requests.namespace)));
     }
 
     /** Leaves the queue, or gives back a grant on which no work has begun, and waits briefly for the claims to go. */
@@ -65,7 +67,20 @@ final class Session {
 
     void close() {
         awaitFarewells(Await.uninterruptibly(CompletableFuture.supplyAsync(this::callAllOff, loop::execute)));
-        loop.execute(requests.link::dropPool);
+        loop.execute(requests.link::close);
+    }
+
+    private Terms terms(Spec spec, boolean isRenewed) {
+        return new Terms(spec, isRenewed, Loop.now(), false, Loop.jitter(), requests.link.server);
+    }
+
+    private void begin(Terms terms, Claim adopted, Caller caller) {
+        if (isClosed) {
+            caller.tellFailure(CLOSED);
+            caller.tellFarewell(new Caller.Farewell(null, null));
+        } else {
+            new Task(this, terms, adopted, caller);
+        }
     }
 
     /** Gives the callers that are on their way out. */
@@ -92,7 +107,7 @@ final class Session {
         long limit = Loop.now() + LEAVING + requests.link.slack();
         for (Caller caller : callers) {
             Problem problem = Await.until(limit, caller.farewell)
-                    ? caller.farewell.getNow(null).problem() : Problem.noAnswer(requests.link.settings.server);
+                    ? caller.farewell.getNow(null).problem() : Problem.noAnswer(requests.link.server);
             if (problem != null) Loop.LOG.log(Level.WARNING, "a claim may not have gone yet: " + problem.message());
         }
     }

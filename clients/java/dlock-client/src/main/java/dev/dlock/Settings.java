@@ -1,97 +1,88 @@
 package dev.dlock;
 
-import io.fabric8.kubernetes.client.Config;
-import io.fabric8.kubernetes.client.http.HttpClient.ProxyType;
-import io.fabric8.kubernetes.client.http.Interceptor.RequestTags;
-import io.fabric8.kubernetes.client.http.StandardHttpClientBuilder;
-import io.fabric8.kubernetes.client.http.StandardHttpRequest;
-import io.fabric8.kubernetes.client.jdkhttp.JdkHttpClientFactory;
-import io.fabric8.kubernetes.client.utils.TokenRefreshInterceptor;
-import java.net.ProxySelector;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.net.URI;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.util.List;
-import java.util.Map;
+import java.net.URISyntaxException;
+import java.net.URLEncoder;
+import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.function.Supplier;
 
 /**
- * The way to the API server, as fabric8 works it out: address, TLS, proxy and headers.
+ * A cluster, a user and a namespace. Nothing has been run or sent yet.
  *
- * <p>Requests go to the JDK's HTTP client directly. fabric8's wrapper hands each answer over on the common
- * ForkJoinPool, where an application's blocked tasks would stop renewals, and it runs login plugins inside a request.
+ * @param headers the lines that every request has, such as for impersonation
  */
-final class Settings {
-    private static final String FABRIC8_FALLBACK = "https://kubernetes.default.svc";
-
-    /** Names the API server in messages, without any password in its URL. */
-    final String server;
-    final HttpClient.Builder connections = HttpClient.newBuilder();
-    /** Ends in a slash. */
-    private final String url;
-    private final HttpRequest.Builder prototype;
-
-    Settings(Config config) {
-        url = config.getMasterUrl().replaceFirst("/*$", "/");
-        URI address = URI.create(url);
-        server = "the API server at " + address.getScheme() + "://" + address.getAuthority().replaceFirst(".*@", "");
-        var fabric8 = (StandardHttpClientBuilder<?, ?, ?>) new JdkHttpClientFactory().newBuilder(config);
-        // An address or a header that the JDK rejects fails here, and not on the loop.
-        prototype = HttpRequest.newBuilder(address).header("Accept", "application/json");
-        headers(fabric8, address).forEach((name, values) -> values.forEach(value -> prototype.header(name, value)));
-        connections.version(HttpClient.Version.HTTP_1_1).executor(Loop.pool("dlock-http", 4));
-        connections.sslContext(fabric8.getSslContext());
-        if (fabric8.getProxyType() == ProxyType.DIRECT) {
-            connections.proxy(HttpClient.Builder.NO_PROXY);
-        } else if (fabric8.getProxyAddress() != null) {
-            Checks.require(fabric8.getProxyType() == ProxyType.HTTP, "the proxy is a SOCKS one: name an HTTP proxy");
-            connections.proxy(ProxySelector.of(fabric8.getProxyAddress()));
-        }
+record Settings(Route route, Login.Source source, String headers, String namespace) {
+    /** As the command line would find them. The namespace may be null. */
+    static Settings find(String namespace) {
+        Kubeconfig found = Kubeconfig.find();
+        Fabric8Variables.checkCluster(found);
+        Entry cluster = found.cluster();
+        URI url = serverUrl(cluster.text("server"));
+        Proxy proxy = cluster.has("proxy-url")
+                ? Proxy.parse(cluster.text("proxy-url"), "proxy-url") : Proxy.fromEnvironment(url);
+        // No secret crosses a network in the clear. With no scheme, the author may have meant HTTPS.
+        boolean staysHere = cluster.text("server").contains("://") && proxy == null && Proxy.isLoopback(url);
+        Entry user = Route.isTls(url) || staysHere ? found.user() : Entry.of("user", Json.object());
+        var route = new Route(url, cluster.text("tls-server-name"), Trust.of(cluster), proxy, found.isOwnCluster());
+        return new Settings(route, Stored.sourceOf(user, cluster), impersonation(user),
+                namespace(namespace, () -> Fabric8Variables.checkNamespace(found)));
     }
 
-    HttpRequest.Builder request(String pathAndQuery) {
-        return prototype.copy().uri(URI.create(url + pathAndQuery));
+    /** The argument, unless that is null; then the variable; then the cluster's settings. */
+    static String namespace(String argument, Supplier<String> bySettings) {
+        if (argument != null) return Checks.namespace("namespace", argument);
+        return variable("DLOCK_NAMESPACE").map(name -> Checks.namespace("DLOCK_NAMESPACE", name))
+                .orElseGet(() -> Checks.namespace("namespace", bySettings.get()));
     }
 
-    /** The kubeconfig's current context, or else the Pod's ServiceAccount. */
-    static Config find() {
-        Config config = orExplain(() -> Config.autoConfigure(null));
-        boolean isFallback = config.getMasterUrl().replaceFirst("/$", "").equals(FABRIC8_FALLBACK);
-        if (isFallback && config.getFileWithCluster() == null) {
-            throw new UnavailableException(
-                    "found no cluster: check KUBECONFIG and its context, or run in a Pod with a ServiceAccount");
-        }
-        return config;
+    /** An empty one counts as unset. */
+    static Optional<String> variable(String name) {
+        return Optional.ofNullable(System.getenv(name)).filter(value -> !value.isEmpty());
     }
 
-    /** Keeps only the type of a failure. A parser's message can quote a token or a key. */
-    static <T> T orExplain(Supplier<T> reading) {
+    /** It has no slash at its end. An address with no scheme means plain HTTP. */
+    static URI serverUrl(String server) {
+        String text = (server.contains("://") ? server : "http://" + server).replaceFirst("/*([?#].*)?$", "");
+        var bad = unusable("the cluster's `server` is not a URL like https://host:6443");
         try {
-            return reading.get();
+            URI url = new URI(text);
+            if (url.getHost() == null || !url.getScheme().matches("(?i)https?")) throw bad;
+            return url;
+        } catch (URISyntaxException quotesAnyPassword) {
+            throw bad;
+        }
+    }
+
+    static String impersonation(Entry user) {
+        var lines = new StringBuilder();
+        if (user.has("as")) lines.append(Connection.header("Impersonate-User", user.text("as")));
+        if (user.has("as-uid")) lines.append(Connection.header("Impersonate-Uid", user.text("as-uid")));
+        user.json().path("as-groups").forEach(it -> lines.append(Connection.header("Impersonate-Group", it.asText())));
+        for (var extra : user.json().path("as-user-extra").properties()) {
+            String name = "Impersonate-Extra-" + URLEncoder.encode(extra.getKey(), UTF_8).replace("+", "%20");
+            extra.getValue().forEach(value -> lines.append(Connection.header(name, value.asText())));
+        }
+        return lines.toString();
+    }
+
+    static DlockException unusable(String why) {
+        return Problem.unavailable("cannot use the cluster's settings: " + why).toException();
+    }
+
+    /** Keeps only the type of another library's failure. Its message can quote a token or a key. */
+    static <T> T orExplain(Callable<T> reading) {
+        try {
+            return reading.call();
         } catch (DlockException explained) {
             throw explained;
-        } catch (RuntimeException failure) {
-            String type = Failures.rootOf(failure).getClass().getSimpleName();
-            throw new UnavailableException(
-                    "cannot use the cluster's settings (" + type + "): check the kubeconfig with `kubectl version`");
+        } catch (InterruptedException interrupt) {
+            Thread.currentThread().interrupt();
+            throw Credential.missing("the login was interrupted");
+        } catch (Exception failure) {
+            throw unusable(Failures.rootOf(failure).getClass().getSimpleName() + ". Try them with `kubectl version`");
         }
-    }
-
-    /** Those that never change, such as for impersonation. */
-    private static Map<String, List<String>> headers(StandardHttpClientBuilder<?, ?, ?> fabric8, URI address) {
-        RequestTags noTags = new RequestTags() {
-            @Override
-            public <T> T getTag(Class<T> type) {
-                return null;
-            }
-        };
-        var request = new StandardHttpRequest.Builder().uri(address);
-        fabric8.getInterceptors().remove(TokenRefreshInterceptor.NAME);
-        fabric8.getInterceptors().values().forEach(step -> step.before(request, request.build(), noTags));
-        request.setHeader("User-Agent", "dlock-java");
-        if (fabric8.getProxyAuthorization() != null) {
-            request.setHeader("Proxy-Authorization", fabric8.getProxyAuthorization());
-        }
-        return request.build().headers();
     }
 }

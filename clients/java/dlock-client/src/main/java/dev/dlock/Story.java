@@ -35,14 +35,15 @@ final class Story {
         since = Loop.now();
     }
 
-    void failed(Problem problem) {
-        if (last == Kind.WAITING) tell(Kind.FAILED, problem);
+    /** The error is null if the caller gave up. */
+    void failed(DlockException error) {
+        if (last == Kind.WAITING) tell(Kind.FAILED, error);
     }
 
     void lost(Problem loss, boolean isExpected) {
         if (last != Kind.GRANTED) return;
         if (!isExpected) Loop.LOG.log(Level.WARNING, loss.message());
-        tell(Kind.LOST, loss);
+        tell(Kind.LOST, loss.toException());
     }
 
     /** The caller has given its last word. */
@@ -51,13 +52,12 @@ final class Story {
         if (last == Kind.GRANTED || last == Kind.LOST) tell(Kind.RELEASED, null);
     }
 
-    private void tell(Kind kind, Problem problem) {
+    private void tell(Kind kind, DlockException error) {
         last = kind;
         if (observer == null) return;
         Duration elapsed = Duration.ofNanos(kind == Kind.WAITING ? 0 : Loop.now() - since);
         try {
-            var error = Optional.ofNullable(problem).map(Problem::toException);
-            observer.on(new LockEvent(kind, lock, namespace, token, elapsed, error));
+            observer.on(new LockEvent(kind, lock, namespace, token, elapsed, Optional.ofNullable(error)));
         } catch (Throwable failure) {
             Loop.LOG.log(Level.WARNING, "the lock observer failed", failure);
         }

@@ -1,6 +1,7 @@
 package dev.dlock;
 
 import static dev.dlock.Time.NEVER;
+import static dev.dlock.Time.NONE;
 
 import java.lang.System.Logger.Level;
 import java.util.ArrayDeque;
@@ -13,6 +14,8 @@ import java.util.function.Function;
 final class Task {
     private final Session session;
     private final Terms terms;
+    /** The claim that it took over, or null if it files one. */
+    private final Claim adopted;
     private final String name;
     private final Loop.Timer alarm;
     private final Turns.Turn filingTurn;
@@ -26,16 +29,17 @@ final class Task {
     /** A call from before the last hang-up gets no reply. */
     private int hangUps;
 
-    Task(Session session, Terms terms, Caller caller) {
+    Task(Session session, Terms terms, Claim adopted, Caller caller) {
         this.session = session;
         this.terms = terms;
+        this.adopted = adopted;
         this.caller = caller;
-        name = Names.hashed(terms.spec().lock(), UUID.randomUUID().toString());
+        name = adopted != null ? adopted.name : Names.hashed(terms.spec().lock(), UUID.randomUUID().toString());
         alarm = session.loop.timer();
         caller.task = this;
         // The watch opens beside the create, and shows the claim whichever is first.
         session.feed.subscribe(name, this);
-        filingTurn = session.turns.take(turn -> begin());
+        filingTurn = session.turns.take(adopted != null, turn -> begin());
     }
 
     /** Null once it has had its last answer. */
@@ -48,7 +52,8 @@ final class Task {
             finish();
             return;
         }
-        contender.part(parting);
+        boolean keepsClaim = adopted != null && parting.kind() == Parting.Kind.WITHDRAW;
+        contender.part(keepsClaim ? new Parting(Parting.Kind.DETACH, null, parting.patience()) : parting);
         step();
     }
 
@@ -68,8 +73,8 @@ final class Task {
     }
 
     private void begin() {
-        contender = new Contender(terms, Loop.now());
-        watching = new Watching(session.feed, contender);
+        contender = adopted == null ? new Contender(terms, Loop.now()) : new Contender(terms, adopted, Loop.now());
+        watching = new Watching(session.feed, contender, adopted == null ? NONE : adopted.version);
         step();
     }
 
@@ -80,7 +85,7 @@ final class Task {
         } catch (RuntimeException | Error failure) {
             if (caller != null && caller.claim() == null) {
                 caller.tellFailure(Problem.unavailable("the dlock client failed (" + failure + "): see its log"));
-                session.requests.discard(name);
+                if (adopted == null) session.requests.discard(name);
             }
             finish();
             throw failure;
@@ -134,7 +139,7 @@ final class Task {
             Diagnosis.complete(failed.problem(), terms.spec(), session.requests, caller::tellFailure);
             dismissCaller(null, null);
         } else if (action instanceof Action.FileAgain again) {
-            new Task(session, again.terms(), caller);
+            new Task(session, again.terms(), null, caller);
             caller = null;
         }
     }
@@ -147,7 +152,7 @@ final class Task {
     private void send(Action.Send send) {
         int hangUpsBefore = hangUps;
         if (send.canWait()) {
-            session.turns.take(turn -> {
+            session.turns.take(false, turn -> {
                 if (hangUps == hangUpsBefore) {
                     perform(send, turn);
                 } else {

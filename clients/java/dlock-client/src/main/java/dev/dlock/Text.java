@@ -2,6 +2,9 @@ package dev.dlock;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.time.DateTimeException;
+import java.time.Instant;
+
 /** Users' text on its way into a claim, a message or a log. */
 final class Text {
     private Text() {}
@@ -41,6 +44,15 @@ final class Text {
 
     static int bytes(String text) {
         return text.getBytes(UTF_8).length;
+    }
+
+    /** Null unless the text is a time in the form of RFC 3339. */
+    static Instant instant(String text) {
+        try {
+            return Instant.parse(text);
+        } catch (DateTimeException otherWords) {
+            return null;
+        }
     }
 
     private static boolean steersTerminal(char c) {

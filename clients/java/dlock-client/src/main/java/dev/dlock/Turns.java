@@ -17,9 +17,9 @@ final class Turns {
     }
 
     /** Runs the step in its turn, which lasts until the step or its owner ends it. */
-    Turn take(Consumer<Turn> step) {
+    Turn take(boolean isHolder, Consumer<Turn> step) {
         var turn = new Turn(step);
-        if (running < AT_ONCE) {
+        if (isHolder || running < AT_ONCE) {
             turn.begin();
         } else {
             queue.add(turn);

@@ -8,18 +8,23 @@ import static dev.dlock.Time.PATIENCE;
 final class Watching {
     private final Feed feed;
     private final Contender contender;
+    /** The version at which the claim was taken over, or NONE. */
+    private final long adoptedAt;
     /** The newest version of the contender's claim that the watch has shown. */
     private long shown = NONE;
     /** When a reply showed a version that the watch still has not. */
     private long lagSince = NONE;
     private long lagCheckAt;
 
-    Watching(Feed feed, Contender contender) {
+    Watching(Feed feed, Contender contender, long adoptedAt) {
+        this.adoptedAt = adoptedAt;
         this.feed = feed;
         this.contender = contender;
     }
 
     void show(Claim claim, boolean isDeleted) {
+        // If this client had the hold before, its leaving the label looked like a deletion.
+        if (isDeleted && claim.version < adoptedAt) return;
         Claim own = contender.claim();
         if (own != null && own.uid.equals(claim.uid)) shown = claim.version;
         contender.observe(claim, isDeleted);

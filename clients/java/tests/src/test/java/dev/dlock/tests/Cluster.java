@@ -10,8 +10,11 @@ import static org.junit.jupiter.api.Assertions.fail;
 import dev.dlock.DlockClient;
 import dev.dlock.Hold;
 import dev.dlock.UnavailableException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.Callable;
@@ -19,6 +22,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** The namespace and the operator that hack/clients.sh has set up. */
@@ -92,6 +96,29 @@ final class Cluster {
         String output = new String(kubectl.getInputStream().readAllBytes(), UTF_8);
         assertEquals(0, kubectl.waitFor(), command.toString());
         return output;
+    }
+
+    /** A file for the test's cluster and namespace, with this user. */
+    static Path kubeconfig(Path folder, String user) throws Exception {
+        String cluster = kubectl("config", "view", "--raw", "--minify", "-ojsonpath={.clusters[0].cluster}");
+        return Files.writeString(folder.resolve("kubeconfig"), """
+                apiVersion: v1
+                kind: Config
+                current-context: test
+                contexts: [{name: test, context: {cluster: test, user: test, namespace: %s}}]
+                clusters: [{name: test, cluster: %s}]
+                users: [{name: test, user: %s}]
+                """.formatted(CLIENT.namespace(), cluster, user));
+    }
+
+    /** Makes a call while these system properties are set. */
+    static <T> T with(Map<String, String> properties, Supplier<T> call) {
+        properties.forEach(System::setProperty);
+        try {
+            return call.get();
+        } finally {
+            properties.keySet().forEach(System::clearProperty);
+        }
     }
 
     static <T> Background<T> inBackground(Callable<T> call) {

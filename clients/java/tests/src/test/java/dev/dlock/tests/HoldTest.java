@@ -19,11 +19,13 @@ import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.dlock.AlreadyDoneException;
 import dev.dlock.DlockClient;
+import dev.dlock.FencedLock;
 import dev.dlock.Hold;
 import dev.dlock.Holds;
 import dev.dlock.InvalidException;
 import dev.dlock.LockLostException;
 import dev.dlock.LockRequest;
+import dev.dlock.Receipt;
 import java.io.IOException;
 import java.lang.ref.WeakReference;
 import java.time.Duration;
@@ -32,6 +34,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -166,6 +169,53 @@ class HoldTest {
         var done = assertThrows(AlreadyDoneException.class, () -> RIVAL.lock(name).once("v7").acquire());
         assertEquals(Optional.of("ann"), done.holder());
         assertTrue(done.at().isPresent());
+    }
+
+    @Test
+    void workThatReturnsBecauseItWasInterruptedIsNotRecorded() throws Exception {
+        LockRequest schema = CLIENT.lock(name);
+        assertThrows(InterruptedException.class,
+                () -> schema.runOnce("v7", hold -> Thread.currentThread().interrupt()));
+        assertFalse(Thread.interrupted());
+        assertTrue(schema.runOnce("v7", hold -> assertTrue(hold.isValid())));
+    }
+
+    @Test
+    void anErrorOnTheWaitingThreadLeavesNoClaim() throws Exception {
+        var locking = new FutureTask<Void>(() -> {
+            Thread.currentThread().interrupt();
+            CLIENT.lock(name).ttl(ofHours(1)).asLock().lock();
+        }, null);
+        var interrupts = new AtomicInteger();
+        new Thread(locking) {
+            /** The second call is that of lock(), which restores the flag once it has the grant. */
+            @Override
+            public void interrupt() {
+                if (interrupts.incrementAndGet() == 2) throw new StackOverflowError();
+                super.interrupt();
+            }
+        }.start();
+        assertInstanceOf(StackOverflowError.class, new Cluster.Background<>(null, locking).failure());
+        assertEquals(List.of(), claimsOn(name, ".metadata.name"));
+    }
+
+    @Test
+    void aLockThatWasHandedOverUnlocksQuietly() throws Exception {
+        FencedLock lock = CLIENT.lock(name).asLock();
+        lock.lock();
+        lock.lock();
+        Hold given = lock.hold();
+        String text = given.handOver();
+        lock.unlock();
+        lock.unlock();
+        assertEquals(Receipt.HANDED_OVER, given.done());
+        try (Hold back = CLIENT.takeOver(RIVAL.takeOver(text).handOver())) {
+            assertEquals("TakenOver", assertThrows(LockLostException.class, () -> CLIENT.takeOver(text)).reason());
+            assertEquals(given.token(), RIVAL.inspect(name).orElseThrow().holders().get(0).token());
+            Cluster.revoke(back);
+            assertThrows(LockLostException.class, back::handOver);
+        }
+        eventually("the lock is free", () -> Cluster.isFree(name));
     }
 
     @Test

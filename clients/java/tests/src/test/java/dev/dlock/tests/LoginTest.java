@@ -1,14 +1,18 @@
 package dev.dlock.tests;
 
+import static dev.dlock.tests.Cluster.CLIENT;
 import static dev.dlock.tests.Cluster.eventually;
 import static dev.dlock.tests.Cluster.newLockName;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.dlock.DlockClient;
 import dev.dlock.DlockException;
+import dev.dlock.InvalidException;
 import dev.dlock.UnauthenticatedException;
 import dev.dlock.UnavailableException;
 import io.fabric8.kubernetes.client.Config;
@@ -16,6 +20,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -65,6 +70,37 @@ class LoginTest {
         assertThrows(UnavailableException.class, () -> DlockClient.connect(unusable));
     }
 
+    @Test
+    void propertiesThatOnlyFabric8ReadsMustAgree() {
+        String namespace = CLIENT.namespace();
+        DlockException failure = failureWith("kubernetes.namespace", "ops");
+        String message = assertInstanceOf(InvalidException.class, failure).getMessage();
+        assertTrue(Stream.of(" ops", namespace, "DLOCK_NAMESPACE").allMatch(message::contains), message);
+        assertInstanceOf(InvalidException.class, failureWith("kubernetes.master", "https://127.0.0.1:1"));
+        assertInstanceOf(InvalidException.class, failureWith("kubernetes.auth.tryKubeConfig", "false"));
+
+        var agreeing = Map.of(
+                "kubernetes.namespace", namespace, "kubernetes.master", Config.autoConfigure(null).getMasterUrl());
+        assertEquals(namespace, Cluster.with(agreeing, DlockClient::connect).namespace());
+        assertEquals("web", Cluster.with(Map.of("kubernetes.namespace", "ops"), () -> DlockClient.connect("web"))
+                .namespace());
+    }
+
+    @Test
+    void aConfigGivesItsNamespaceTokenAndImpersonation() throws Exception {
+        Config config = Config.autoConfigure(null);
+        String token = config.getAutoOAuthToken();
+        config.setAutoOAuthToken("stale-token");
+        config.setOauthTokenProvider(() -> token);
+        config.setImpersonateUsername("dave");
+        config.setNamespace("ops");
+        try (DlockClient client = DlockClient.connect(config)) {
+            String message = failureOf(client).getMessage();
+            assertTrue(message.contains("User \"dave\"") && message.contains("namespace \"ops\""), message);
+        }
+        assertEquals("web", DlockClient.builder().config(config).namespace("web").connect().namespace());
+    }
+
     private static DlockException failureOf(DlockClient client) throws InterruptedException {
         try {
             client.lock(newLockName()).acquire().close();
@@ -74,26 +110,15 @@ class LoginTest {
         }
     }
 
-    /** fabric8 prefers these properties to KUBECONFIG, and to the Pod that the tests may run in. */
     private static DlockException failureToConnect(Path kubeconfig) {
-        var properties = Map.of("kubeconfig", kubeconfig.toString(), "kubernetes.auth.tryServiceAccount", "false");
-        properties.forEach(System::setProperty);
-        try {
-            return assertThrows(DlockException.class, DlockClient::connect);
-        } finally {
-            properties.keySet().forEach(System::clearProperty);
-        }
+        return failureWith("kubeconfig", kubeconfig.toString());
+    }
+
+    private static DlockException failureWith(String property, String value) {
+        return Cluster.with(Map.of(property, value), () -> assertThrows(DlockException.class, DlockClient::connect));
     }
 
     private Path kubeconfig(String user) throws Exception {
-        String cluster = Cluster.kubectl("config", "view", "--raw", "--minify", "-ojsonpath={.clusters[0].cluster}");
-        return Files.writeString(folder.resolve("kubeconfig"), """
-                apiVersion: v1
-                kind: Config
-                current-context: test
-                contexts: [{name: test, context: {cluster: test, user: test, namespace: %s}}]
-                clusters: [{name: test, cluster: %s}]
-                users: [{name: test, user: %s}]
-                """.formatted(Cluster.CLIENT.namespace(), cluster, user));
+        return Cluster.kubeconfig(folder, user);
     }
 }
