@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A private control plane: real etcd and kube-apiserver on free loopback ports, with RBAC.
 #   cluster.sh up DIR                      start one; DIR/kubeconfig is its administrator
-#   cluster.sh crds DIR                    apply crds/ and wait until they are served
+#   cluster.sh crds DIR                    apply crds/ and wait until they are served; let all users read the heartbeat
 #   cluster.sh down DIR                    end it and delete DIR
 #   cluster.sh stop DIR DAEMON             kill it; data and ports are kept
 #   cluster.sh start DIR DAEMON            start it and wait until it serves
@@ -144,6 +144,10 @@ crds_served() { admin get distributedlocks,lockclaims,lockhistories,donekeys &>/
 
 crds() {
   admin apply --server-side --force-conflicts -f "$ROOT/crds" >/dev/null
+  {
+    admin create clusterrole heartbeat --verb=get --resource=leases --resource-name=dlock-installation --dry-run=client -o json
+    admin create clusterrolebinding heartbeat --clusterrole=heartbeat --group=system:authenticated --dry-run=client -o json
+  } | admin apply -f - >/dev/null
   retry $START_SECONDS crds_served || die "the API server does not serve the CRDs"
 }
 

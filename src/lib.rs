@@ -49,10 +49,14 @@
 //! ```
 
 mod client;
+#[cfg(feature = "opentelemetry")]
+pub mod opentelemetry;
 
 #[doc(inline)]
 pub use api::reason;
-pub use client::{Acquire, AcquireAll, Client, Error, Grant, Guard, Guards, Hold, Receipt, lock_all, report};
+pub use client::{
+    Acquire, AcquireAll, Client, Error, Event, EventKind, Grant, Guard, Guards, Hold, Receipt, lock_all, report,
+};
 
 /// The two custom resources, for use with the `kube` crate.
 ///

@@ -45,6 +45,8 @@ userRoles:
   create: true
   # Add them to the built-in roles view, edit and admin.
   aggregate: true
+  # Who may read the operator's heartbeat, by which a client tells a busy operator from none. "" binds nobody.
+  heartbeatGroup: system:authenticated
 
 admissionPolicies:
   # Reject a workload that has the dlock.dev/lock label or gate but not both, and warn of a gated

@@ -1,5 +1,7 @@
-//! What the operators of one installation share: two annotations on a Lease.
+//! What the operators of one installation share: a Lease with the token offset, the protocol and the heartbeat.
 
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
 
 use super::FIELD_MANAGER;
@@ -12,8 +14,19 @@ pub const INSTALLATION_NAMESPACE: &str = "kube-public";
 pub const TOKEN_OFFSET_ANNOTATION: &str = "dlock.dev/token-offset";
 /// Annotation on the Lease: the highest [`PROTOCOL`] of an operator that has led.
 pub const PROTOCOL_ANNOTATION: &str = "dlock.dev/protocol";
+/// Annotation on the Lease: the namespace that its operators serve, or [`ALL_NAMESPACES`].
+pub const SERVES_ANNOTATION: &str = "dlock.dev/serves";
+/// Stands for every namespace.
+pub const ALL_NAMESPACES: &str = "*";
 /// Raise it in a release whose operator cannot safely work beside the last one.
 pub const PROTOCOL: u32 = 1;
+
+/// When the API server last stored the Lease, by its own clock, if its operators serve `namespace`.
+pub fn last_heartbeat(lease: &Lease, namespace: &str) -> Option<Timestamp> {
+    let serves = lease.metadata.annotations.as_ref()?.get(SERVES_ANNOTATION)?;
+    let writes = lease.metadata.managed_fields.iter().flatten().filter_map(|by| Some(by.time.as_ref()?.0));
+    writes.max().filter(|_| [ALL_NAMESPACES, namespace].contains(&serves.as_str()))
+}
 
 /// The field manager of a status, by which the API server knows the operator's protocol. With no number it is 0.
 pub fn status_manager() -> String {

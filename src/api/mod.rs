@@ -41,8 +41,8 @@ pub use history::{
     Bookmark, DayTally, HISTORY_PARTS, HistoryPart, LockHistoryObject, LockPast, StoredHistory, history_part_name,
 };
 pub use installation::{
-    INSTALLATION_LEASE, INSTALLATION_NAMESPACE, PROTOCOL, PROTOCOL_ANNOTATION, TOKEN_OFFSET_ANNOTATION,
-    older_operators_policy, status_manager,
+    ALL_NAMESPACES, INSTALLATION_LEASE, INSTALLATION_NAMESPACE, PROTOCOL, PROTOCOL_ANNOTATION, SERVES_ANNOTATION,
+    TOKEN_OFFSET_ANNOTATION, last_heartbeat, older_operators_policy, status_manager,
 };
 pub use job::{Job, JobState};
 pub use job_hold::{JobHold, JobPod};
@@ -70,6 +70,10 @@ pub const FINALIZER: &str = "dlock.dev/holders";
 pub const FIELD_MANAGER: &str = "dlock";
 /// Label on what the operator made: `claim` on a lock; `holder` or `pod` on a claim.
 pub const CREATED_FOR_LABEL: &str = "dlock.dev/created-for";
+/// Annotation on a lock that a freeze created: its name as claims write it.
+pub const NAME_ANNOTATION: &str = "dlock.dev/name";
+/// Annotation on a claim: a random word that each take-over of its hold replaces.
+pub const TURN_ANNOTATION: &str = "dlock.dev/turn";
 /// Label on the claims that dlock files. A restored claim would be a new request, which nobody waits for.
 pub const NO_BACKUP_LABEL: &str = "velero.io/exclude-from-backup";
 /// Label on the claims of dlock's clients, by which a client's watch finds its own.

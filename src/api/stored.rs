@@ -10,8 +10,9 @@ use serde_json::Value;
 use super::{
     BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, BROKEN_ANNOTATION, BreakReason, CLIENT_LABEL, CREATED_FOR_LABEL,
     ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec,
-    LockClaimStatus, NO_BACKUP_LABEL, OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION, ObjectRef, REVOKE_ANNOTATION,
-    REVOKED_BY_ANNOTATION, Revocation, UNRECOVERED_ANNOTATION, Unrecovered, names, reason, text,
+    LockClaimStatus, NAME_ANNOTATION, NO_BACKUP_LABEL, OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION, ObjectRef,
+    REVOKE_ANNOTATION, REVOKED_BY_ANNOTATION, Revocation, TURN_ANNOTATION, UNRECOVERED_ANNOTATION, Unrecovered, names,
+    reason, text,
 };
 
 /// The metadata that dlock decides by.
@@ -36,9 +37,6 @@ pub struct Meta {
     /// Whether it has a `metadata.deletionTimestamp`.
     #[serde(default, rename = "deletionTimestamp", deserialize_with = "is_set")]
     pub deleting: bool,
-    /// When a lock or claim was last written, other than its status. It is for people, and decides nothing.
-    #[serde(skip)]
-    pub edited: Option<Timestamp>,
 }
 
 impl Meta {
@@ -108,6 +106,8 @@ pub struct Claim {
     pub revoked_by: Option<Box<str>>,
     /// The reason in [`BROKEN_ANNOTATION`].
     pub broken: Option<Box<str>>,
+    /// What [`TURN_ANNOTATION`] says.
+    pub turn: Option<Box<str>>,
     /// Who is expected to end it.
     pub keeper: Keeper,
     /// What could not be decoded.
@@ -179,6 +179,10 @@ pub struct Lock {
     pub finalizers: Vec<String>,
     /// Whether a claim created it, and it has no policy or edit that would be lost with it.
     pub disposable: bool,
+    /// What [`NAME_ANNOTATION`] says, if that text is a name of this lock.
+    pub given_name: Option<String>,
+    /// Whether it has the label [`Self::CREATED_FOR_FREEZE`].
+    pub awaits_backend: bool,
     /// The UIDs in [`REVOKE_ANNOTATION`].
     pub revoked: Vec<String>,
     /// By a claim's UID, who lets it pass every freeze, and why.
@@ -206,6 +210,9 @@ pub struct Lock {
 impl Lock {
     /// The value of [`CREATED_FOR_LABEL`] on a lock that a claim created.
     pub const CREATED_FOR_CLAIM: &str = "claim";
+    /// The same for a freeze. The swap that first protects the lock removes the label, and gives the lock the
+    /// backend that it would have got from a claim.
+    pub const CREATED_FOR_FREEZE: &str = "freeze";
 
     /// Whether its status cannot be read, so that it may have any holders.
     pub fn is_unreadable(&self) -> bool {
@@ -248,12 +255,6 @@ struct Manager {
     manager: String,
     #[serde(default)]
     operation: String,
-    subresource: Option<String>,
-    time: Option<Timestamp>,
-}
-
-fn with_time_of_edit(meta: Meta, managers: &[Manager]) -> Meta {
-    Meta { edited: managers.iter().filter(|by| by.subresource.is_none()).filter_map(|by| by.time).max(), ..meta }
 }
 
 impl From<Raw> for Claim {
@@ -264,9 +265,10 @@ impl From<Raw> for Claim {
         });
         let label = raw.metadata.labels.get(CREATED_FOR_LABEL).map(String::as_str);
         let origin = [Origin::Holder, Origin::Pod].into_iter().find(|origin| origin.label() == label);
-        let meta = with_time_of_edit(raw.metadata.meta, &raw.metadata.managed_fields);
-        let [revoked_by, broken, owner] = [REVOKED_BY_ANNOTATION, BROKEN_ANNOTATION, OWNER_ANNOTATION]
-            .map(|name| raw.metadata.annotations.get(name).map(|text| Box::<str>::from(text::brief(text, 256))));
+        let meta = raw.metadata.meta;
+        let [revoked_by, broken, owner, turn] =
+            [REVOKED_BY_ANNOTATION, BROKEN_ANNOTATION, OWNER_ANNOTATION, TURN_ANNOTATION]
+                .map(|name| raw.metadata.annotations.get(name).map(|text| Box::<str>::from(text::brief(text, 256))));
         let keeper = match owner {
             Some(user) if !user.is_empty() => Keeper::User(user),
             // Format 2 has only the first label, and names no owner even where no process keeps the claim.
@@ -281,6 +283,7 @@ impl From<Raw> for Claim {
             spec,
             status,
             revoked_by,
+            turn,
             broken,
             keeper,
             fault,
@@ -309,17 +312,21 @@ impl From<Raw> for Lock {
             let uids = annotations.get(annotation).into_iter().flat_map(|uids| uids.split(','));
             uids.map(|uid| uid.trim().to_owned()).collect()
         });
-        let meta = with_time_of_edit(meta, &managed_fields);
         let break_reason = annotations.get(BREAK_REASON_ANNOTATION).and_then(|it| BreakReason::read(it)).map(Box::new);
         let overrides = annotations.iter().filter_map(|(key, value)| {
             Some((key.strip_prefix(OVERRIDE_ANNOTATION_PREFIX)?.to_owned(), Revocation::read(value)?))
         });
         let unrecovered = annotations.get(UNRECOVERED_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
+        let is_its_name =
+            |text: &&String| names::check_lock_name(text).is_ok() && names::lock_object_name(text) == meta.name;
+        let given_name = annotations.get(NAME_ANNOTATION).filter(is_its_name).cloned();
         let metadata_bytes = text::json_bytes(&(&labels, &annotations, &finalizers));
         Self {
             meta,
             finalizers,
             disposable,
+            given_name,
+            awaits_backend: labels.get(CREATED_FOR_LABEL).is_some_and(|value| value == Self::CREATED_FOR_FREEZE),
             revoked,
             overrides: overrides.collect(),
             broken,

@@ -1,7 +1,5 @@
 //! `dlock acquire`, `renew`, `release` and `abandon`: a hold that spans several commands.
 
-use std::future::pending;
-
 use serde_json::json;
 
 use super::{
@@ -15,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Ttl,
-    client::{Attached, Error, Guard, Receipt},
+    client::{Attached, Error, Guard, InOrder, Receipt},
 };
 
 #[derive(Debug, clap::Args)]
@@ -81,8 +79,9 @@ pub async fn acquire(args: AcquireArgs, global: &Global) -> Result<(), Failure> 
     if let Some(name) = args.name {
         acquire = acquire.claim_name(name);
     }
-    let granted = request::wait_for(acquire, &mut Signals::fatal(), pending()).await;
-    let guard = granted.map_err(|failure| args.request.recode(failure))?;
+    let mut lock = InOrder::new(vec![acquire])?;
+    request::wait_for_all(&mut lock, &mut Signals::fatal()).await.map_err(|failure| args.request.recode(failure))?;
+    let guard = lock.into_guards().remove(0);
     if let Some(item) = guard.item().filter(|_| args.output == Format::Text) {
         let data: String = guard.item_data().iter().map(|(key, value)| format!(", {key}={value}")).collect();
         output::say(format!("the item is {item}{data}"));

@@ -8,10 +8,12 @@ use tokio::time::{sleep, timeout};
 use super::{child::Limit, output, request::REPORT_IS_STORED, signals::Signals};
 use crate::{
     api::reason,
-    client::{Error, Guard, PATIENCE_AFTER_LOSS, Receipt, clock, first_loss},
+    client::{Error, Guard, Receipt, clock},
     rules::contender::{HoldState, PATIENCE, PERSISTENCE, Parting},
 };
 
+/// A holder that was cut off is probably still cut off, so dlock waits only this long before it exits.
+const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(3);
 /// The grace when the lock may have passed on already, as after `break --now`.
 const FORCED_GRACE: Duration = Duration::from_secs(1);
 
@@ -26,21 +28,12 @@ pub struct Holds {
 }
 
 impl Holds {
-    pub fn new(grace: Duration) -> Self {
-        Self { guards: Vec::new(), grace, stop: OnceCell::new() }
-    }
-
-    pub fn add(&mut self, guard: Guard) {
-        self.guards.push(guard);
+    pub fn new(guards: Vec<Guard>, grace: Duration) -> Self {
+        Self { guards, grace, stop: OnceCell::new() }
     }
 
     pub fn guards(&self) -> &[Guard] {
         &self.guards
-    }
-
-    /// Resolves when any is lost.
-    pub async fn lost(&self) -> Error {
-        first_loss(&self.guards).await
     }
 
     /// The limit as of now.

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{self, LockClaimSpec, Mode, Span, Ttl},
-    client::{Acquire, Guard, enclosing},
+    client::{Guard, InOrder, Pending, enclosing},
 };
 
 pub const REPORT_IS_STORED: &str = "warning: no operator has recorded the key yet. The report is stored, and will be \
@@ -120,35 +120,39 @@ pub fn say_if_capped(guard: &Guard, asked: Option<&Ttl>) {
     }
 }
 
-/// Waits for a lock, saying whom for. Leaves the queue on a signal, or when `called_off` resolves.
-pub async fn wait_for(
-    acquire: Acquire,
-    signals: &mut Signals,
-    called_off: impl Future<Output = Failure>,
-) -> Result<Guard, Failure> {
-    let mut pending = acquire.start();
-    let (mut progress, mut called_off) = (pin!(pending.progress().fuse()), pin!(called_off));
-    let mut delays = pin!(pending.delays().fuse());
-    let mut line = WaitingLine::new(Instant::now());
-    let failure = loop {
+/// Takes each lock in turn, saying whom it waits for. A failure or a signal leaves the queue.
+pub async fn wait_for_all(locks: &mut InOrder, signals: &mut Signals) -> Result<(), Failure> {
+    loop {
+        let asked = tokio::select! {
+            asked = locks.ask_next() => asked?,
+            signal = signals.interrupt() => return Err(Failure::signal(signal)),
+        };
+        let Some(mut pending) = asked else { return Ok(()) };
+        if let Err(failure) = wait_for(locks, &mut pending, signals).await {
+            if let Err(error) = pending.leave().await {
+                output::say(format!("could not leave the queue, so the claim is left to expire: {error}"));
+            }
+            return Err(failure);
+        }
+    }
+}
+
+async fn wait_for(locks: &mut InOrder, pending: &mut Pending, signals: &mut Signals) -> Result<(), Failure> {
+    let (mut progress, mut delays) = (pin!(pending.progress().fuse()), pin!(pending.delays().fuse()));
+    let (mut granted, mut line) = (pin!(locks.granted(pending)), WaitingLine::new(Instant::now()));
+    loop {
         tokio::select! {
             biased;
-            signal = signals.interrupt() => break Failure::signal(signal),
-            failure = &mut called_off => break failure,
-            granted = pending.granted() => {
+            signal = signals.interrupt() => return Err(Failure::signal(signal)),
+            granted = &mut granted => {
                 let guard = granted?;
                 line.granted(guard.stored());
-                say_if_capped(&guard, guard.stored().spec.ttl.as_ref());
-                return Ok(guard);
+                say_if_capped(guard, guard.stored().spec.ttl.as_ref());
+                return Ok(());
             }
             Some(progress) = progress.next() => line.update(progress),
             Some(cause) = delays.next() => line.say(format!("still trying: {cause}")),
             () = line.keep_drawing() => {}
         }
-    };
-    drop(line);
-    if let Err(error) = pending.leave().await {
-        output::say(format!("could not leave the queue, so the claim is left to expire: {error}"));
     }
-    Err(failure)
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{Recovery, Span, Ttl, names::lock_object_name},
-    client::{Client, Error, Guard, InOrder, enclosing::Enclosing},
+    client::{Acquire, Client, Guard, InOrder},
 };
 
 const WATCHDOG_KILLED: &str = "the watchdog process was killed, and the command with it";
@@ -53,9 +53,11 @@ pub fn main(args: &Args, global: &Global) -> Result<(), Failure> {
     on_one_thread(async {
         let client = global.client().await?;
         let mut signals = Signals::fatal();
-        let mut holds = Holds::new(args.grace.get());
+        let mut locks = InOrder::new(requests(args, global, &client))?;
+        let taken = request::wait_for_all(&mut locks, &mut signals).await;
+        let holds = Holds::new(locks.into_guards(), args.grace.get());
         let ran = async {
-            acquire_all(args, global, &client, &mut holds, &mut signals).await?;
+            taken?;
             let env = environment::variables(&args.locks, holds.guards());
             child
                 .run(env, holds.limit(), holds.limits(), &mut signals, || holds.announce_stop())
@@ -80,13 +82,7 @@ fn cannot_supervise(error: io::Error) -> Failure {
     Failure::because(Code::Failed, "cannot start the watchdog process", &error)
 }
 
-async fn acquire_all(
-    args: &Args,
-    global: &Global,
-    client: &Client,
-    holds: &mut Holds,
-    signals: &mut Signals,
-) -> Result<(), Failure> {
+fn requests(args: &Args, global: &Global, client: &Client) -> Vec<Acquire> {
     let mut named = HashSet::new();
     let locks = args.locks.iter().filter(|text| named.insert(lock_object_name(text)));
     let requests = locks.enumerate().map(|(place, lock)| {
@@ -96,33 +92,9 @@ async fn acquire_all(
         if place > 0 {
             (spec.once, spec.remember_for, spec.item) = (None, None, None);
         }
-        client.claim(spec)
+        client.claim(spec).reenter_enclosing()
     });
-    let in_order = InOrder::new(requests.collect())?;
-    let enclosing = unless_interrupted(signals, Enclosing::read(client)).await?;
-    for (_, request) in in_order {
-        let mut request = request.after(holds.guards());
-        let spec = request.spec_mut();
-        spec.reenters = unless_interrupted(signals, enclosing.claim_to_reenter(spec)).await?;
-        let spec = spec.clone();
-        let granted = request::wait_for(request, signals, async { holds.lost().await.into() }).await;
-        if spec.reenters.is_some() && granted.as_ref().is_err_and(|failure| failure.code == Code::Usage as u8) {
-            // The enclosing hold may have ended just now, which is a loss and no mistake of usage.
-            Enclosing::read(client).await?.claim_to_reenter(&spec).await?;
-        }
-        holds.add(granted?);
-    }
-    Ok(())
-}
-
-async fn unless_interrupted<T>(
-    signals: &mut Signals,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Failure> {
-    tokio::select! {
-        outcome = work => Ok(outcome?),
-        signal = signals.interrupt() => Err(Failure::signal(signal)),
-    }
+    requests.collect()
 }
 
 async fn conclude(

@@ -3,7 +3,7 @@
 use std::{pin::Pin, time::Duration};
 
 use super::{
-    Client, Error, Grant, Guard, Hold, Pending, check_key,
+    Client, Error, Grant, Guard, Hold, InOrder, Pending, check_key,
     enclosing::{Enclosing, keep_innermost},
     recall::Recalling,
     requests::{check_claim_name, check_namespace},
@@ -28,6 +28,7 @@ pub struct Acquire {
     spec: LockClaimSpec,
     claim_name: Option<String>,
     top_up: bool,
+    may_return: bool,
     reenters_enclosing: bool,
     mistake: Option<Error>,
     /// The requests that follow it. If the work of one is done, this lock is not needed either.
@@ -41,6 +42,7 @@ impl Acquire {
             spec,
             claim_name: None,
             top_up: false,
+            may_return: false,
             reenters_enclosing: false,
             mistake: None,
             later: Vec::new(),
@@ -274,17 +276,13 @@ impl Acquire {
         &self.spec
     }
 
-    pub(crate) fn spec_mut(&mut self) -> &mut LockClaimSpec {
-        &mut self.spec
-    }
-
     pub(super) fn followed_by<'a>(mut self, later: impl Iterator<Item = &'a Self>) -> Self {
         self.later = later.map(|request| (request.client.clone(), request.spec.clone())).collect();
         self
     }
 
     /// For a request that is made while these earlier locks of the same caller are held.
-    pub(crate) fn after(mut self, held: &[Guard]) -> Self {
+    pub(super) fn after(mut self, held: &[Guard]) -> Self {
         self.spec.enclosing.extend(held.iter().map(|guard| guard.claim().to_owned()));
         self.spec.enclosing = keep_innermost(self.spec.enclosing);
         let mut earlier = held.iter().map(Guard::stored);
@@ -320,17 +318,24 @@ impl Acquire {
         self
     }
 
+    /// For a named claim whose caller may hang up and ask again: dropping the wait keeps its place for a while.
+    pub(crate) fn resumable(mut self) -> Self {
+        self.may_return = true;
+        self
+    }
+
     /// Files the claim from a task of its own, unless its work proves to be done.
     pub(crate) fn start(self) -> Pending {
         if let Err(mistake) = self.check() {
-            let (pending, mut caller) = Pending::new(self.client, None);
+            let (pending, mut caller) = Pending::new(self.client, &self.spec, None);
             caller.tell_outcome(Err(mistake));
             return pending;
         }
-        let Self { client, mut spec, claim_name, top_up, mut later, .. } = self;
+        let Self { client, mut spec, claim_name, top_up, may_return, mut later, .. } = self;
         later.insert(0, (client.clone(), spec.clone()));
         let recalling = Recalling::begin(later);
-        let (pending, mut caller) = Pending::new(client.clone(), recalling.clone());
+        let (pending, mut caller) = Pending::new(client.clone(), &spec, recalling.clone());
+        caller.may_return = may_return;
         spec.holder.get_or_insert_with(default_holder);
         let naming = if claim_name.is_some() { Naming::Chosen } else { Naming::Random };
         let file = move |caller| {
@@ -423,7 +428,12 @@ impl IntoFuture for Acquire {
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.with_enclosing_claim().await?.start().granted().await })
+        Box::pin(async move {
+            match self.reenters_enclosing {
+                true => Ok(InOrder::new(vec![self])?.take_all().await?.remove(0)),
+                false => self.start().granted().await,
+            }
+        })
     }
 }
 

@@ -1,11 +1,8 @@
 //! Asking for several locks at once.
 
-use std::{mem, pin::Pin, time::Duration};
+use std::{pin::Pin, time::Duration};
 
-use futures::future::join_all;
-
-use super::{Acquire, Error, Guard, Guards, InOrder, first_loss};
-use crate::rules::contender::{PATIENCE, Parting};
+use super::{Acquire, Error, Guards, InOrder};
 
 /// Takes several locks, each with its own options, and gives one guard for all.
 ///
@@ -53,16 +50,7 @@ impl AcquireAll {
             (Some(all), own) if own.as_ref().is_none_or(|own| all < own.get()) => request.timeout(all),
             _ => request,
         };
-        let mut taken = Taken::default();
-        for (place, request) in InOrder::new(self.requests.into_iter().map(limited).collect())? {
-            if let Err(error) = taken.add(place, request).await {
-                join_all(taken.give_back()).await;
-                return Err(error);
-            }
-        }
-        let mut guards: Vec<_> = taken.places.drain(..).zip(mem::take(&mut taken.guards)).collect();
-        guards.sort_by_key(|(place, _)| *place);
-        Ok(Guards::new(guards.into_iter().map(|(_, guard)| guard).collect()))
+        Ok(Guards::new(InOrder::new(self.requests.into_iter().map(limited).collect())?.take_all().await?))
     }
 }
 
@@ -72,40 +60,5 @@ impl IntoFuture for AcquireAll {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.take())
-    }
-}
-
-/// The locks that it has so far, with the place of each in the caller's list.
-#[derive(Default)]
-struct Taken {
-    guards: Vec<Guard>,
-    places: Vec<usize>,
-}
-
-impl Taken {
-    async fn add(&mut self, place: usize, request: Acquire) -> Result<(), Error> {
-        let mut pending = request.with_enclosing_claim().await?.after(&self.guards).start();
-        let guard = tokio::select! {
-            biased;
-            loss = first_loss(&self.guards) => {
-                let _ = pending.leave().await;
-                return Err(loss);
-            }
-            granted = pending.granted() => granted?,
-        };
-        self.guards.push(guard);
-        self.places.push(place);
-        self.guards.iter().find_map(|guard| guard.hold().loss()).map_or(Ok(()), Err)
-    }
-
-    /// No work has begun, so even a hold whose time has run out is released, and not abandoned.
-    fn give_back(&self) -> Vec<impl Future<Output = Result<(), Error>> + use<>> {
-        self.guards.iter().map(|guard| guard.part(Parting::Release, PATIENCE)).collect()
-    }
-}
-
-impl Drop for Taken {
-    fn drop(&mut self) {
-        self.give_back();
     }
 }

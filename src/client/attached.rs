@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{BROKEN_ANNOTATION, Claim, ClaimPhase, Keeper, REVOKED_BY_ANNOTATION, Ttl, text},
     rest::Resource,
-    rules::contender::{Contender, DENIAL_PATIENCE, Naming, Receipt, Terms},
+    rules::contender::{Contender, DENIAL_PATIENCE, Goal, Naming, Receipt, Terms},
 };
 
 /// The claim that had a name at one moment. No later claim of that name is ever touched.
@@ -64,7 +64,12 @@ impl Attached {
 
     /// Reports the work of its key as done. A repeat succeeds. [`Error::Lost`] if it had ended in another way.
     pub async fn done(self) -> Result<Receipt, Error> {
-        let contender = Contender::report_done(self.terms(), Arc::clone(&self.claim), clock::now());
+        if self.claim.spec.once.is_none() {
+            return Err(Error::no_key(&self.claim, "release it instead"));
+        } else if self.claim.is_queued() {
+            return Err(Error::still_waiting(&self.claim));
+        }
+        let contender = Contender::end(self.terms(), Arc::clone(&self.claim), Goal::Done, clock::now());
         let (answer, reported) = oneshot::channel();
         task::resume(self.client, &self.claim.meta.name, contender, None, Caller::awaiting_report(answer));
         reported.await.unwrap_or_else(|_| Err(runtime_stopped()))
@@ -72,7 +77,7 @@ impl Attached {
 
     async fn adopt(self, ttl: Option<Ttl>, subscription: Option<Subscription>) -> Result<Guard, Error> {
         let contender = Contender::adopt(self.terms(), Arc::clone(&self.claim), ttl, clock::now());
-        let (mut pending, caller) = Pending::new(self.client.clone(), None);
+        let (mut pending, caller) = Pending::new(self.client.clone(), &self.claim.spec, None);
         task::resume(self.client, &self.claim.meta.name, contender, subscription, caller);
         pending.granted().await.map(Guard::without_release)
     }
@@ -101,7 +106,12 @@ impl Attached {
 
     async fn end(mut self, abandon: Option<String>) -> Result<(), Error> {
         self.sign(abandon.is_none()).await;
-        let contender = Contender::end(self.terms(), Arc::clone(&self.claim), abandon, clock::now());
+        let contender = Contender::end(
+            self.terms(),
+            Arc::clone(&self.claim),
+            abandon.map_or(Goal::Release, Goal::Abandon),
+            clock::now(),
+        );
         let (answer, ended) = oneshot::channel();
         task::resume(self.client, &self.claim.meta.name, contender, None, Caller::awaiting_parting(answer));
         ended.await.unwrap_or_else(|_| Err(runtime_stopped()))

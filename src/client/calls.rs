@@ -77,6 +77,7 @@ impl Client {
                 }
                 rest.create(object, json!({"metadata": metadata, "spec": spec})).await.map(Reply::Claim)
             }
+            Call::Heartbeat => return self.shared.feeds.heartbeats.read(requests).await,
             Call::Read => rest.get(object).await.map(claim),
             Call::Renew { uid, ttl } => {
                 let mut spec = json!({"renewTime": new_renew_time()});

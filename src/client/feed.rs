@@ -17,11 +17,11 @@ use tokio::{
 
 use super::{
     clock,
+    heartbeat::Heartbeats,
     requests::{Requests, jitter},
-    signs,
 };
 use crate::{
-    api::{CLIENT_LABEL, Claim, Lock},
+    api::{CLIENT_LABEL, Claim},
     rules::contender::{ATTEMPT, Backoff, Error},
 };
 
@@ -45,20 +45,19 @@ pub(super) enum Notice {
     /// The watch began again. A claim that it does not show soon may have been deleted meanwhile.
     Gap,
     Denied(Error),
-    /// The claim's lock, which was read in search of an operator.
-    Lock(Box<Lock>),
 }
 
 /// One watch for each namespace, of the claims that carry one label. All who share it must have the same rights.
 pub(crate) struct Feeds {
     /// The value of that label.
     pub(super) id: String,
+    pub(super) heartbeats: Heartbeats,
     by_namespace: Mutex<HashMap<Arc<str>, Arc<Feed>>>,
 }
 
 impl Default for Feeds {
     fn default() -> Self {
-        Self { id: uuid::Uuid::new_v4().to_string(), by_namespace: Mutex::default() }
+        Self { id: uuid::Uuid::new_v4().to_string(), heartbeats: Heartbeats::default(), by_namespace: Mutex::default() }
     }
 }
 
@@ -84,7 +83,6 @@ struct Board {
     state: Mutex<State>,
     subscribed: Notify,
     stalled: Notify,
-    operator_doubted: Notify,
 }
 
 #[derive(Default)]
@@ -93,7 +91,6 @@ struct State {
     settled: Duration,
     last_read: Duration,
     heard: Duration,
-    operator_seen: Duration,
 }
 
 /// The notices for one claim name.
@@ -108,7 +105,7 @@ impl Feed {
         let board = Arc::<Board>::default();
         let params = params.timeout(LIFETIME.as_secs() as u32).disable_bookmarks();
         let (shared, requests) = (Arc::clone(&board), requests.clone());
-        let run = async move { tokio::join!(shared.run(&requests, &params), shared.look_for_operators(&requests)) };
+        let run = async move { shared.run(&requests, &params).await };
         Arc::new(Self { board, task: tokio::spawn(run).abort_handle() })
     }
 
@@ -160,17 +157,6 @@ impl Board {
         }
     }
 
-    async fn look_for_operators(&self, requests: &Requests) {
-        loop {
-            self.operator_doubted.notified().await;
-            let look = timeout(signs::LOOK + ATTEMPT + requests.rest.slack(), signs::await_operator(requests));
-            match look.await {
-                Ok(Some(())) => self.state().operator_seen = clock::now(),
-                _ => sleep(LONGEST_PAUSE).await,
-            }
-        }
-    }
-
     /// Follows one watch to its end, and gives how long the server asks to be left alone.
     async fn watch(&self, requests: &Requests, params: &WatchParams, resumes: bool) -> Duration {
         let mut events = pin!(match requests.watch(params).await {
@@ -190,14 +176,7 @@ impl Board {
             let mut state = self.state();
             state.heard = clock::now();
             let (claim, notice): (_, fn(_) -> _) = match event {
-                WatchEvent::Added(claim) => (claim, Notice::Present),
-                WatchEvent::Modified(claim) => {
-                    // The spec has never changed, so this was a write to the status.
-                    if claim.meta.generation == 1 {
-                        state.operator_seen = state.heard;
-                    }
-                    (claim, Notice::Present)
-                }
+                WatchEvent::Added(claim) | WatchEvent::Modified(claim) => (claim, Notice::Present),
                 // Removing the client's label looks the same. Stopping is safe then too.
                 WatchEvent::Deleted(claim) => (claim, Notice::Deleted),
                 WatchEvent::Bookmark(_) | WatchEvent::Error(_) => continue,
@@ -246,16 +225,6 @@ impl Subscription {
             state.last_read = now;
         }
         is_time
-    }
-
-    /// Has the feed look for a sign of an operator, unless it is doing so.
-    pub fn look_for_operator(&self) {
-        self.feed.board.operator_doubted.notify_waiters();
-    }
-
-    /// When the feed last saw an operator at work.
-    pub fn operator_seen(&self) -> Duration {
-        self.feed.board.state().operator_seen
     }
 }
 

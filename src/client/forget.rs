@@ -24,8 +24,6 @@ use crate::{
 };
 
 const LONGEST_READ_PAUSE: Duration = Duration::from_millis(500);
-/// How long to look for signs that an operator which has not reacted is only busy.
-const OPERATOR_SEARCH: Duration = Duration::from_millis(1500);
 /// How many keys an error suggests.
 const KEYS_SHOWN: usize = 5;
 
@@ -183,18 +181,13 @@ impl<'a> Forgetting<'a> {
         while !left.is_empty() {
             tokio::time::sleep(backoff.next(LONGEST_READ_PAUSE)).await;
             let is_late = clock::now() >= began + PATIENCE + client.requests.rest.slack();
-            let is_at_work = is_late && client.sees_operator_at_work(OPERATOR_SEARCH).await;
             let lock = client.stored_lock(self.text).await?.unwrap_or_default();
             left.retain(|done| has_record(&lock, &done.uid));
             if let Some(DoneKey { key, .. }) = left.first().filter(|_| is_late) {
-                let stands = "The request is stored, and takes effect";
-                return Err(Error::unavailable(match is_at_work {
-                    true => format!("the operator is at work, but has not dropped {key:?} yet. {stands} in its turn"),
-                    false => format!(
-                        "no dlock operator has dropped {key:?}. {stands} when one runs: check with \
-                         `kubectl get pods -A -l app.kubernetes.io/name=dlock`"
-                    ),
-                }));
+                let why = client.operator().await.explain(client.namespace());
+                return Err(Error::unavailable(format!(
+                    "{key:?} is not dropped yet. The request is stored, and takes effect later. So far {why}"
+                )));
             }
         }
         Ok(())

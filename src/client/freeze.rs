@@ -8,8 +8,8 @@ use serde_json::json;
 use super::{Client, Error, clock, requests::Requests};
 use crate::{
     api::{
-        Condition, DistributedLockSpec, Fault, Freeze, Lock, LockClaimSpec, MAX_DURATION, MAX_FREEZES, MAX_NOTE_CHARS,
-        ObjectRef, Span, names,
+        CREATED_FOR_LABEL, Condition, DistributedLockSpec, Fault, Freeze, Lock, MAX_DURATION, MAX_FREEZES,
+        MAX_NOTE_CHARS, NAME_ANNOTATION, names,
     },
     rest::Resource,
     rules::contender::{Backoff, PATIENCE},
@@ -138,10 +138,7 @@ impl Client {
         for _ in 0..ATTEMPTS {
             let (before, by) = tokio::join!(self.stored_lock(text), self.user_name());
             let before = before?;
-            let lock = match &before {
-                Some(lock) => lock.clone(),
-                None => self.have_lock_made(text).await?,
-            };
+            let lock = before.clone().unwrap_or_default();
             check_readable(text, &lock)?;
             let freeze = Freeze { reason: reason.clone(), by, until: self.time_after(length).await? };
             let mut spec = keeping(&lock, |other| other.reason != reason);
@@ -155,7 +152,11 @@ impl Client {
                     )));
                 }
             }
-            if let Some(written) = self.set_freezes(&lock, &spec).await? {
+            let written = match before {
+                Some(_) => self.set_freezes(&lock, &spec).await?,
+                None => self.create_frozen(text, &freeze).await?,
+            };
+            if let Some(written) = written {
                 return Ok(Frozen { lock: self.until_frozen(text, &reason, &written).await?, freeze, before });
             }
         }
@@ -168,22 +169,22 @@ impl Client {
         Ok(Some(now + length + SECOND))
     }
 
-    /// Only an operator knows which backend a new lock gets. It makes the lock for any claim, and this one, which
-    /// re-enters nothing, is never granted.
-    async fn have_lock_made(&self, text: &str) -> Result<Lock, Error> {
-        let spec = LockClaimSpec {
-            holder: Some("dlock freeze, to have the lock made".to_owned()),
-            reenters: Some(ObjectRef::new("nothing", "nothing")),
-            wait_timeout: Some(Span::default()),
-            ..LockClaimSpec::new(text)
-        };
-        let refusal = self.claim(spec).await.err();
-        self.stored_lock(text).await?.ok_or_else(|| match refusal {
-            Some(Error::Unavailable { message }) => {
-                Error::unavailable(format!("nothing is frozen, since the lock {text} must be made first: {message}"))
+    /// `None` if it exists by now. Only an operator knows which backend a new lock gets, and adds that.
+    async fn create_frozen(&self, text: &str, freeze: &Freeze) -> Result<Option<Lock>, Error> {
+        let name = names::lock_object_name(text);
+        let metadata =
+            json!({"labels": {CREATED_FOR_LABEL: Lock::CREATED_FOR_FREEZE}, "annotations": {NAME_ANNOTATION: text}});
+        let content = json!({"metadata": metadata, "spec": {"frozen": freeze}});
+        let attempt = |requests: Requests| {
+            let (object, content) = (Resource::Locks.object(self.namespace(), &name), content.clone());
+            async move {
+                match requests.rest.create_by_apply(object, content).await {
+                    Err(cause) if cause.code() == Some(409) => Ok(None),
+                    created => created.map(Some).map_err(|cause| requests.failure_to_change(Resource::Locks, &cause)),
+                }
             }
-            other => other.unwrap_or_else(|| Error::no_answer(&self.requests.server)),
-        })
+        };
+        self.requests.repeat(attempt).await
     }
 
     /// `None` if the lock has been edited or is gone. A swap would lose to the hand-offs of a busy lock.
@@ -226,9 +227,7 @@ impl Client {
                 _ if clock::now() < began + PATIENCE + self.requests.rest.slack() => continue,
                 Some(condition) => format!("{} See `dlock status`", condition.message),
                 None if lock.fault.is_some() => "The lock cannot be read: see `dlock status`".to_owned(),
-                None => {
-                    "No operator has seen it: check `kubectl get pods -A -l app.kubernetes.io/name=dlock`".to_owned()
-                }
+                None => format!("So far {}", self.operator().await.explain(self.namespace())),
             };
             return Err(Error::unavailable(format!(
                 "the freeze of {text} is stored, but a grant may still happen. {obstacle}"

@@ -1,21 +1,20 @@
 //! A held lock.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
+    clock,
     hold::Hold,
+    observer::{EventKind, Observation},
     orders::{Order, runtime_stopped},
 };
 use crate::{
     api::{Claim, Span, Ttl},
-    rules::contender::{Error, PATIENCE, Parting, Receipt},
+    rules::contender::{Error, PATIENCE, Parting, Receipt, Ticket},
 };
-
-/// A holder that was cut off is probably still cut off, so its caller waits only this long.
-pub(crate) const PATIENCE_AFTER_LOSS: Duration = Duration::from_secs(3);
 
 pub(super) const PANICKED: &str = "the holder panicked";
 
@@ -29,12 +28,13 @@ pub(super) const PANICKED: &str = "the holder panicked";
 pub struct Guard {
     hold: Hold,
     orders: mpsc::UnboundedSender<Order>,
+    observation: Arc<Observation>,
     releases_on_drop: bool,
 }
 
 impl Guard {
-    pub(super) fn new(hold: Hold, orders: mpsc::UnboundedSender<Order>) -> Self {
-        Self { hold, orders, releases_on_drop: true }
+    pub(super) fn new(hold: Hold, orders: mpsc::UnboundedSender<Order>, observation: Arc<Observation>) -> Self {
+        Self { hold, orders, observation, releases_on_drop: true }
     }
 
     /// The fencing token: above that of every earlier holder of this lock. See [`Hold::token`].
@@ -102,8 +102,8 @@ impl Guard {
     ///
     /// # Errors
     ///
-    /// [`Error::Lost`] if the hold had ended before. [`Error::Unavailable`] if the cluster does not answer
-    /// within 8 s; the release then goes on in the background, and the TTL ends the hold in any case.
+    /// [`Error::Lost`] at once if the hold had ended before. [`Error::Unavailable`] if the cluster does not answer
+    /// within 8 s. The release then goes on in the background, and the TTL ends the hold in any case.
     pub async fn release(self) -> Result<(), Error> {
         self.part_and_report_loss(self.release_as_of_now()).await
     }
@@ -139,6 +139,25 @@ impl Guard {
         self.part_and_report_loss(parting).map(|_| Err(loss.unwrap_or(no_key))).right_future()
     }
 
+    /// Stops renewing, and gives a short text with which any one process can [continue](crate::Client::take_over) the
+    /// hold. It makes no request. The lock stays taken until its TTL ends, so choose one that covers the gap.
+    ///
+    /// ```no_run
+    /// # async fn example(client: dlock::Client, elsewhere: dlock::Client) -> Result<(), dlock::Error> {
+    /// let text = client.lock("page:7").ttl(std::time::Duration::from_secs(600)).await?.hand_over().await?;
+    /// elsewhere.take_over(&text).await?.release().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Lost`] if the hold had ended before. The guard then does what [`release`](Self::release) does.
+    pub async fn hand_over(self) -> Result<String, Error> {
+        let parting = if self.is_valid() { Parting::Detach } else { Parting::ReleaseUnlessCutShort };
+        self.part_and_report_loss(parting).await?;
+        Ok(Ticket::of(self.stored()).to_string())
+    }
+
     pub(crate) fn has_key(&self) -> bool {
         self.stored().spec.once.is_some()
     }
@@ -146,7 +165,7 @@ impl Guard {
     /// For work that succeeded in time. As [`Self::part`], it gives the order at once.
     pub(crate) fn report_done(&self, patience: Duration) -> impl Future<Output = Result<Receipt, Error>> + use<> {
         let (answer, reported) = oneshot::channel();
-        let _ = self.orders.send(Order::ReportDone(patience, answer));
+        self.end(Order::ReportDone(patience, answer));
         reported.map(|outcome| outcome.unwrap_or_else(|_| Err(runtime_stopped())))
     }
 
@@ -157,24 +176,41 @@ impl Guard {
 
     pub(super) fn part_and_report_loss(&self, parting: Parting) -> impl Future<Output = Result<(), Error>> + use<> {
         let loss = self.hold.loss();
-        let parted = self.part(parting, if loss.is_some() { PATIENCE_AFTER_LOSS } else { PATIENCE });
-        parted.map(|outcome| loss.map_or(outcome, Err))
+        let (patience, parted) = (self.hold.state().patience_after_loss(clock::now()), self.part(parting, PATIENCE));
+        async move {
+            let Some(loss) = loss else { return parted.await };
+            let _ = tokio::time::timeout(patience, parted).await;
+            Err(loss)
+        }
     }
 
     /// Gives the order at once, so that it stands even if nobody awaits the answer.
     pub(crate) fn part(&self, parting: Parting, patience: Duration) -> impl Future<Output = Result<(), Error>> + use<> {
         let (answer, parted) = oneshot::channel();
-        let _ = self.orders.send(Order::Part(parting, patience, Some(answer)));
+        self.end(Order::Part(parting, patience, Some(answer)));
         parted.map(|outcome| outcome.unwrap_or_else(|_| Err(runtime_stopped())))
     }
 
     /// The task takes the first parting only.
     pub(super) fn part_unattended(&self, parting: Parting) {
-        let _ = self.orders.send(Order::Part(parting, PATIENCE, None));
+        self.end(Order::Part(parting, PATIENCE, None));
+    }
+
+    fn end(&self, order: Order) {
+        self.note_loss();
+        self.observation.tell(EventKind::Released, None, None);
+        let _ = self.orders.send(order);
+    }
+
+    /// The guard may know of a loss before the task does.
+    pub(super) fn note_loss(&self) {
+        self.hold.loss().iter().for_each(|loss| self.observation.tell(EventKind::Lost, None, Some(loss)));
     }
 
     /// Makes every handle invalid, and keeps the claim.
     pub(super) fn call_off(&self) {
+        self.note_loss();
+        self.observation.expect_no_loss();
         let _ = self.orders.send(Order::CallOff);
     }
 

@@ -119,7 +119,7 @@ impl fmt::Debug for Guards {
 }
 
 /// Resolves when any is lost, and so never for none.
-pub(crate) async fn first_loss(guards: &[Guard]) -> Error {
+pub(super) async fn first_loss(guards: &[Guard]) -> Error {
     if guards.is_empty() {
         return pending().await;
     }

@@ -1,14 +1,19 @@
-//! The one order in which locks are taken together, so that no two such requests can deadlock.
+//! Taking locks one by one, in the order that keeps any two such requests from a deadlock.
 
-use std::{time::Duration, vec};
+use std::{mem, time::Duration, vec};
 
-use super::{Acquire, Error, clock};
+use futures::future::join_all;
 
-/// Gives each request with its place in the list as it was named. Ask for the next only once the last is granted.
+use super::{Acquire, Error, Guard, Pending, clock, guards::first_loss};
+use crate::rules::contender::{PATIENCE, Parting};
+
+/// Call [`Self::ask_next`] and [`Self::granted`] in turn. Dropping it gives back the locks that it still has.
 pub(crate) struct InOrder {
+    /// Each with its place in the list as it was named.
     left: vec::IntoIter<(usize, Acquire)>,
-    /// When the first was given.
-    began: Option<Duration>,
+    asked: Vec<(usize, Acquire)>,
+    began: Duration,
+    guards: Vec<Guard>,
 }
 
 impl InOrder {
@@ -21,20 +26,71 @@ impl InOrder {
             let lock = &pair[0].1.spec().lock;
             return Err(Error::invalid(format!("the lock {lock} is named twice, and would wait for itself: drop one")));
         }
-        Ok(Self { left: requests.into_iter(), began: None })
+        Ok(Self { left: requests.into_iter(), asked: Vec::new(), began: clock::now(), guards: Vec::new() })
+    }
+
+    /// Each time-out counts from the first request.
+    pub async fn ask_next(&mut self) -> Result<Option<Pending>, Error> {
+        let Some((place, request)) = self.left.next() else { return Ok(None) };
+        let limit = request.spec().wait_timeout.as_ref().map(|limit| clock::until(self.began + limit.get()));
+        let request = match self.guards.is_empty() {
+            true => request.followed_by(self.left.as_slice().iter().map(|(_, later)| later)),
+            false => limit.into_iter().fold(request, Acquire::timeout).after(&self.guards),
+        };
+        self.asked.push((place, request.clone()));
+        Ok(Some(request.with_enclosing_claim().await?.start()))
+    }
+
+    /// The loss of an earlier lock ends the wait.
+    pub async fn granted(&mut self, pending: &mut Pending) -> Result<&Guard, Error> {
+        let granted = tokio::select! {
+            biased;
+            loss = first_loss(&self.guards) => Err(loss),
+            granted = pending.granted() => granted,
+        };
+        if let (Err(Error::Invalid { .. }), Some((_, request))) = (&granted, self.asked.last()) {
+            // The enclosing hold may have ended just now, which is a loss and no mistake.
+            drop(request.clone().with_enclosing_claim().await?);
+        }
+        self.guards.push(granted?);
+        self.guards.iter().find_map(|guard| guard.hold().loss()).map_or(Ok(&self.guards[self.guards.len() - 1]), Err)
+    }
+
+    /// Takes them all with nobody watching, and gives them as they were named. After an error it has none.
+    pub async fn take_all(mut self) -> Result<Vec<Guard>, Error> {
+        if let Err(error) = self.take_the_rest().await {
+            self.give_back().await;
+            return Err(error);
+        }
+        let places = mem::take(&mut self.asked).into_iter().map(|(place, _)| place);
+        let mut named: Vec<_> = places.zip(self.into_guards()).collect();
+        named.sort_by_key(|(place, _)| *place);
+        Ok(named.into_iter().map(|(_, guard)| guard).collect())
+    }
+
+    /// In the order in which they were taken.
+    pub fn into_guards(mut self) -> Vec<Guard> {
+        mem::take(&mut self.guards)
+    }
+
+    async fn take_the_rest(&mut self) -> Result<(), Error> {
+        while let Some(mut pending) = self.ask_next().await? {
+            if let Err(error) = self.granted(&mut pending).await {
+                let _ = pending.leave().await;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// No work has begun, so even a hold whose time has run out is released, and not abandoned.
+    fn give_back(&self) -> impl Future + use<> {
+        join_all(self.guards.iter().map(|guard| guard.part(Parting::Release, PATIENCE)))
     }
 }
 
-impl Iterator for InOrder {
-    type Item = (usize, Acquire);
-
-    /// Each time-out counts from the first request.
-    fn next(&mut self) -> Option<Self::Item> {
-        let (now, (place, request)) = (clock::now(), self.left.next()?);
-        let is_first = self.began.is_none();
-        let request = if is_first { request.followed_by(self.left.as_slice().iter().map(|it| &it.1)) } else { request };
-        let waited = now - *self.began.get_or_insert(now);
-        let left = request.spec().wait_timeout.as_ref().map(|limit| limit.get().saturating_sub(waited));
-        Some((place, left.into_iter().fold(request, Acquire::timeout)))
+impl Drop for InOrder {
+    fn drop(&mut self) {
+        drop(self.give_back());
     }
 }

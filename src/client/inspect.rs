@@ -44,7 +44,7 @@ pub(crate) struct Lookalikes {
 impl Lock {
     /// The text that claims name it by.
     pub(crate) fn name(&self) -> &str {
-        self.status.lock_name.as_deref().unwrap_or(&self.meta.name)
+        self.status.lock_name.as_ref().or(self.given_name.as_ref()).unwrap_or(&self.meta.name)
     }
 
     /// Whether the entry is the hold of `spec.holder`, which no process watches.

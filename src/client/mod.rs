@@ -11,8 +11,8 @@
 mod acquire;
 mod acquire_all;
 mod attached;
-mod busy;
 mod calls;
+mod cause;
 pub(crate) mod clock;
 mod done_keys;
 pub(crate) mod enclosing;
@@ -22,17 +22,19 @@ mod forget;
 mod freeze;
 mod guard;
 mod guards;
+mod heartbeat;
 mod history;
 mod hold;
 mod in_order;
 mod inspect;
 mod namespace;
+mod observer;
 mod orders;
 mod pending;
 mod recall;
 pub mod report;
 mod requests;
-mod signs;
+mod take_over;
 mod task;
 mod token_text;
 mod watching;
@@ -46,13 +48,13 @@ pub(crate) use feed::Feeds;
 pub(crate) use forget::check_key;
 pub(crate) use freeze::{Frozen, Thawed, Which};
 pub use guard::Guard;
-pub(crate) use guard::PATIENCE_AFTER_LOSS;
 pub use guards::Guards;
-pub(crate) use guards::first_loss;
+pub(crate) use heartbeat::Presence;
 pub use hold::{Grant, Hold};
 pub(crate) use in_order::InOrder;
 pub(crate) use inspect::{Holding, Inspection};
 pub(crate) use namespace::with_namespace;
+pub use observer::{Event, EventKind};
 pub(crate) use pending::{Pending, Progress};
 pub(crate) use token_text::with_token_text;
 
@@ -83,6 +85,7 @@ const USER_NAME_READ: Duration = Duration::from_secs(2);
 pub struct Client {
     requests: Requests,
     shared: Arc<Shared>,
+    observer: Option<observer::Observer>,
 }
 
 type Kept = Box<dyn Send + Sync>;
@@ -142,7 +145,11 @@ impl Client {
     }
 
     fn over(requests: Requests, route: String, feeds: Arc<Feeds>, user: UserName, _kept: Kept) -> Self {
-        Self { requests, shared: Arc::new(Shared { route, feeds, turns: Semaphore::new(TURNS), user, _kept }) }
+        Self {
+            requests,
+            shared: Arc::new(Shared { route, feeds, turns: Semaphore::new(TURNS), user, _kept }),
+            observer: None,
+        }
     }
 
     /// The namespace of this client's claims and, unless a request names another, of its locks.
@@ -153,7 +160,22 @@ impl Client {
     /// This client in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: impl AsRef<str>) -> Self {
-        Self { requests: self.requests.in_namespace(namespace.as_ref()), shared: self.shared.clone() }
+        Self { requests: self.requests.in_namespace(namespace.as_ref()), ..self.clone() }
+    }
+
+    /// This client with an observer, which hears when each of its requests waits, is granted or fails, and when the
+    /// hold is lost and released. It must not block, or use the hold. Each loss is also logged through `tracing`.
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), dlock::Error> {
+    /// let client = dlock::Client::connect().await?.with_observer(|event| {
+    ///     println!("{}: {:?} after {:?}", event.lock, event.kind, event.elapsed);
+    /// });
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn with_observer(&self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self.clone() }
     }
 
     /// Waits in line for a lock, which is made if it is missing.

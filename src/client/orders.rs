@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::observer::{EventKind, Observation};
 use crate::{
     api::{Claim, Ttl},
     rules::contender::{Contender, Error, HoldState, Parting, Receipt},
@@ -36,6 +37,9 @@ pub(super) struct Caller {
     queued: Option<watch::Sender<Option<Arc<Claim>>>>,
     /// What else keeps the caller waiting.
     delay: watch::Sender<Option<Error>>,
+    observation: Option<Arc<Observation>>,
+    /// Whether going without a word is [`Parting::StepOut`].
+    pub may_return: bool,
     pub hold: watch::Sender<HoldState>,
     pub extended: Option<Answer>,
     pub parted: Option<Answer>,
@@ -48,16 +52,15 @@ impl Caller {
         outcome: oneshot::Sender<Outcome>,
         queued: watch::Sender<Option<Arc<Claim>>>,
         hold: watch::Sender<HoldState>,
+        observation: Arc<Observation>,
     ) -> Self {
         Self {
             orders: Some(orders),
             outcome: Some(outcome),
             queued: Some(queued),
-            delay: watch::Sender::default(),
+            observation: Some(observation),
             hold,
-            extended: None,
-            parted: None,
-            reported: None,
+            ..Self::default()
         }
     }
 
@@ -74,7 +77,8 @@ impl Caller {
     /// A caller that has gone without a word leaves. Cancel-safe.
     pub async fn next_order(&mut self) -> Order {
         let Some(orders) = &mut self.orders else { return std::future::pending().await };
-        orders.recv().await.unwrap_or(Order::Part(Parting::Withdraw, LEAVING, None))
+        let parting = if self.may_return { Parting::StepOut } else { Parting::Withdraw };
+        orders.recv().await.unwrap_or(Order::Part(parting, LEAVING, None))
     }
 
     pub fn pass_on(&mut self, order: Order, contender: &mut Contender, now: Duration) {
@@ -108,6 +112,13 @@ impl Caller {
     pub fn tell_delay(&self, delay: Option<Error>) {
         if *self.delay.borrow() != delay {
             self.delay.send_replace(delay);
+        }
+    }
+
+    /// After its last word, the end of the hold is the caller's own doing.
+    pub fn tell_loss(&self, loss: Option<&Error>) {
+        if let Some(observation) = self.observation.as_ref().filter(|_| loss.is_some() && self.orders.is_some()) {
+            observation.tell(EventKind::Lost, None, loss);
         }
     }
 

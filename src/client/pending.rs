@@ -7,11 +7,13 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{
     Client, Error, Guard, Hold,
+    cause::with_cause,
+    observer::{EventKind, Observation},
     orders::{Caller, LEAVING, Order, Outcome, runtime_stopped},
     recall::Recalling,
 };
 use crate::{
-    api::{Claim, Entry, Lock},
+    api::{Claim, Entry, Lock, LockClaimSpec},
     rules::{
         Place,
         contender::{HoldState, Parting},
@@ -37,6 +39,8 @@ pub(crate) struct Pending {
     delay: watch::Receiver<Option<Error>>,
     hold: watch::Receiver<HoldState>,
     recalling: Option<Recalling>,
+    spec: LockClaimSpec,
+    observation: Arc<Observation>,
 }
 
 /// How a wait stands.
@@ -53,21 +57,27 @@ pub(crate) struct Progress {
 
 impl Pending {
     /// With the other end, for the task.
-    pub(super) fn new(client: Client, recalling: Option<Recalling>) -> (Self, Caller) {
+    pub(super) fn new(client: Client, spec: &LockClaimSpec, recalling: Option<Recalling>) -> (Self, Caller) {
         let ((tell_outcome, outcome), (orders, take_orders)) = (oneshot::channel(), mpsc::unbounded_channel());
         let ((tell_queued, queued), (tell_hold, hold)) = (watch::channel(None), watch::channel(HoldState::default()));
-        let caller = Caller::new(take_orders, tell_outcome, tell_queued, tell_hold);
-        (Self { client, outcome, orders, queued, delay: caller.delays(), hold, recalling }, caller)
+        let (observation, spec) = (Observation::begin(&client, spec), spec.clone());
+        let caller = Caller::new(take_orders, tell_outcome, tell_queued, tell_hold, Arc::clone(&observation));
+        (Self { client, outcome, orders, queued, delay: caller.delays(), hold, recalling, spec, observation }, caller)
     }
 
     /// Cancel-safe. Do not call it again once it has returned.
     pub async fn granted(&mut self) -> Result<Guard, Error> {
-        let claim = (&mut self.outcome).await.map_err(|_| runtime_stopped())?.map_err(|error| match error {
-            // On a slow link the reads may end after the claim was filed.
-            Error::Unavailable { .. } => self.recalling.as_ref().and_then(Recalling::found).unwrap_or(error),
-            other => other,
-        })?;
-        Ok(Guard::new(Hold::new(claim, self.hold.clone()), self.orders.clone()))
+        let outcome =
+            (&mut self.outcome).await.unwrap_or_else(|_| Err(runtime_stopped())).map_err(|error| match error {
+                // On a slow link the reads may end after the claim was filed.
+                Error::Unavailable { .. } => self.recalling.as_ref().and_then(Recalling::found).unwrap_or(error),
+                other => other,
+            });
+        let claim = outcome.inspect_err(|error| self.observation.tell(EventKind::Failed, None, Some(error)))?;
+        self.observation.tell(EventKind::Granted, claim.status.token, None);
+        let guard = Guard::new(Hold::new(claim, self.hold.clone()), self.orders.clone(), Arc::clone(&self.observation));
+        guard.note_loss();
+        Ok(guard)
     }
 
     /// Leaves the queue, or gives back a grant that was not taken, and waits until the claim is gone.
@@ -83,10 +93,14 @@ impl Pending {
 
     /// Says why, once in a while, if the cluster or the operator keeps the claim waiting.
     pub fn delays(&self) -> impl Stream<Item = Error> + Send + use<> {
-        stream::unfold((self.delay.clone(), Duration::ZERO), async |(mut delay, pause)| {
+        let first = (self.delay.clone(), self.client.clone(), self.spec.clone(), Duration::ZERO);
+        stream::unfold(first, async |(mut delay, client, spec, pause)| {
             tokio::time::sleep(pause).await;
             let cause = delay.wait_for(Option::is_some).await.ok()?.clone()?;
-            Some((cause, (delay, (pause * 2).max(FIRST_DELAY_INTERVAL))))
+            Some((
+                with_cause(cause, &client, &spec).await,
+                (delay, client, spec, (pause * 2).max(FIRST_DELAY_INTERVAL)),
+            ))
         })
     }
 
@@ -104,6 +118,12 @@ impl Pending {
             let waiting = progress.lock.as_ref().map_or(0, |lock| lock.status.waiting);
             Some((progress, (client, queued, REPORT_INTERVAL.max(INTERVAL_PER_WAITER * waiting as u32))))
         })
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.observation.tell(EventKind::Failed, None, None);
     }
 }
 

@@ -8,7 +8,7 @@ use futures::{
     stream::FuturesUnordered,
 };
 
-use super::{Client, busy::with_holder, clock, feed::Subscription, orders::Caller, watching::Watching};
+use super::{Client, cause::with_cause, clock, feed::Subscription, orders::Caller, watching::Watching};
 use crate::rules::contender::{Action, Call, Contender, HoldState, Naming, Reply, Terms};
 
 struct Task {
@@ -51,7 +51,7 @@ pub(super) fn resume(client: Client, name: &str, contender: Contender, watch: Op
 
 impl Task {
     fn new(client: Client, name: &str, contender: Contender, watch: Option<Subscription>, caller: Caller) -> Self {
-        let (watching, calls) = (watch.map(|it| Watching::new(it, client.requests.clone())), FuturesUnordered::new());
+        let (watching, calls) = (watch.map(Watching::new), FuturesUnordered::new());
         Self { client, name: name.into(), contender, watching, caller: Some(caller), calls }
     }
 
@@ -60,6 +60,9 @@ impl Task {
         self.contender.note_slack(self.client.requests.rest.slack());
         let check_at = self.watching.as_mut().and_then(|watching| watching.check(&mut self.contender, clock::now()));
         let (now, actions) = self.poll();
+        if let Some(caller) = &self.caller {
+            caller.tell_loss(self.contender.hold().and_then(|hold| hold.lost.as_ref()));
+        }
         actions.into_iter().for_each(|action| self.carry_out(action));
         if self.contender.is_done() {
             return false;
@@ -141,11 +144,9 @@ impl Task {
                 let Some(mut caller) = self.caller.take() else { return };
                 let (client, terms) = (self.client.clone(), self.contender.terms().clone());
                 tokio::spawn(async move {
-                    let is_request = terms.naming != Naming::Adopted;
-                    caller.tell_outcome(Err(if is_request {
-                        with_holder(error, &client, &terms.spec).await
-                    } else {
-                        error
+                    caller.tell_outcome(Err(match terms.naming {
+                        Naming::Adopted => error,
+                        _ => with_cause(error, &client, &terms.spec).await,
                     }));
                 });
             }

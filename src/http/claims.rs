@@ -64,7 +64,7 @@ pub(super) struct Renewed {
 
 /// Acquire a lock
 ///
-/// Waits in line for up to `waitTimeout`. A caller that hangs up leaves the queue.
+/// Waits in line for up to `waitTimeout`. A caller that hangs up leaves the queue; with an `Idempotency-Key`, only if no retry comes within 10 s.
 #[utoipa::path(
     post,
     path = "/v1/namespaces/{namespace}/claims",
@@ -91,23 +91,26 @@ pub(super) async fn acquire(
     let (claim_name, seat) = (caller.claim_name(&headers)?, caller.seat()?);
     let winding_up = seat.winding_up();
     let mut acquire = caller.client(&namespace, Some(seat)).claim(request.into_spec(caller.address())).unrenewed();
+    let is_resumable = claim_name.is_some();
     if let Some(name) = claim_name {
-        acquire = acquire.claim_name(name);
+        acquire = acquire.claim_name(name).resumable();
     }
-    let granted = wait_for_grant(&caller, acquire).await;
+    let granted = wait_for_grant(&caller, acquire, is_resumable).await;
     winding_up.await;
     let granted = granted?;
     let location = format!("/v1/namespaces/{namespace}/claims/{}", granted.claim);
     Ok((StatusCode::CREATED, [(LOCATION, location)], Json(granted)))
 }
 
-async fn wait_for_grant(caller: &Caller, acquire: Acquire) -> Result<Granted, Problem> {
+async fn wait_for_grant(caller: &Caller, acquire: Acquire, is_resumable: bool) -> Result<Granted, Problem> {
     let mut pending = acquire.start();
     let guard = tokio::select! {
         biased;
         granted = pending.granted() => granted?,
         () = caller.gateway.stopping() => {
-            pending.leave().await?;
+            if !is_resumable {
+                pending.leave().await?;
+            }
             return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this gateway is stopping: send the request again"));
         }
     };

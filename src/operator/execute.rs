@@ -268,10 +268,14 @@ impl Executor {
                 let metadata = json!({"labels": {CREATED_FOR_LABEL: origin.label(), NO_BACKUP_LABEL: "true"}});
                 Some(Answer::Claim(rest.create(object, json!({"metadata": metadata, "spec": spec})).await?))
             }
-            Request::SetFinalizers { lock, finalizers } => {
+            Request::SetFinalizers { lock, finalizers, backend } => {
                 let mut metadata = same_version(&lock.meta);
                 metadata["finalizers"] = json!(finalizers);
-                rest.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await?.map(Answer::Lock)
+                if lock.awaits_backend {
+                    metadata["labels"] = json!({CREATED_FOR_LABEL: null});
+                }
+                let spec = backend.as_ref().map_or(json!({}), |backend| json!({"backend": backend}));
+                rest.patch(object, &Patch::Merge(json!({"metadata": metadata, "spec": spec}))).await?.map(Answer::Lock)
             }
             Request::NoteUnrecovered { lock, record } => {
                 let mut metadata = same_version(&lock.meta);

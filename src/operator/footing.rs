@@ -19,7 +19,8 @@ use crate::{
     rules::{TokenBase, may_have_missed_a_restore},
 };
 
-const BETWEEN_READS: Duration = Duration::from_secs(3);
+/// Also the time between heartbeats.
+const BETWEEN_READS: Duration = Duration::from_secs(2);
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
 
 pub enum News {
@@ -87,7 +88,7 @@ impl Footing {
             self.call.spawn(async move {
                 sleep_until(at).await;
                 match is_firm {
-                    true => (Instant::now(), installation.offset().await.map(News::Read)),
+                    true => (Instant::now(), installation.offset_with_heartbeat().await.map(News::Read)),
                     false => (Instant::now(), installation.raise(least).await.map(News::Raised)),
                 }
             });

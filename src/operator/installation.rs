@@ -1,15 +1,19 @@
-//! The Lease on which an installation's operators keep the token offset, and the protocol of the newest that has led.
+//! The Lease on which an installation's operators keep the token offset, the protocol of the newest that has led,
+//! and their heartbeat.
 
-use std::{str::FromStr, time::Duration};
+use std::{str::FromStr, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::ResourceExt;
 use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
-    api::{INSTALLATION_LEASE, INSTALLATION_NAMESPACE, PROTOCOL, PROTOCOL_ANNOTATION, TOKEN_OFFSET_ANNOTATION},
+    api::{
+        ALL_NAMESPACES, INSTALLATION_LEASE, INSTALLATION_NAMESPACE, PROTOCOL, PROTOCOL_ANNOTATION, SERVES_ANNOTATION,
+        TOKEN_OFFSET_ANNOTATION,
+    },
     rest::{Error, Object, Resource, Rest},
     rules::TokenBase,
 };
@@ -24,6 +28,7 @@ const SWAPS: usize = 3;
 pub struct Installation {
     rest: Rest,
     namespace: String,
+    serves: String,
     token_floor: u64,
 }
 
@@ -36,7 +41,12 @@ pub struct Raised {
 impl Installation {
     pub fn new(rest: &Rest, watch_namespace: Option<&str>, token_floor: u64) -> Self {
         let namespace = watch_namespace.unwrap_or(INSTALLATION_NAMESPACE).to_owned();
-        Self { rest: rest.hedged(), namespace, token_floor }
+        Self {
+            rest: rest.hedged(),
+            namespace,
+            serves: watch_namespace.unwrap_or(ALL_NAMESPACES).to_owned(),
+            token_floor,
+        }
     }
 
     pub fn object(&self) -> Object<'_> {
@@ -50,6 +60,18 @@ impl Installation {
 
     pub async fn offset(&self) -> Result<u64, Error> {
         number(&self.read().await?, TOKEN_OFFSET_ANNOTATION)
+    }
+
+    /// Reads the offset, and renews the heartbeat in the background: a write that fails must stop no grant.
+    pub async fn offset_with_heartbeat(self: Arc<Self>) -> Result<u64, Error> {
+        let lease = self.read().await?;
+        let offset = number(&lease, TOKEN_OFFSET_ANNOTATION)?;
+        if lease.metadata.resource_version.is_some() {
+            tokio::spawn(async move {
+                self.write(lease).await.inspect_err(|error| tracing::debug!(%error, "cannot renew the heartbeat"))
+            });
+        }
+        Ok(offset)
     }
 
     pub async fn protocol(&self) -> Result<u32, Error> {
@@ -91,13 +113,20 @@ impl Installation {
             (TOKEN_OFFSET_ANNOTATION.to_owned(), tokens.offset.to_string()),
             (PROTOCOL_ANNOTATION.to_owned(), PROTOCOL.max(protocol).to_string()),
         ]);
-        // A PUT also creates a Lease, and unlike a POST can be allowed for one name.
-        let written = self.rest.replace::<Lease>(self.object(), json!(lease)).await?;
-        written.ok_or_else(|| Error::Unusable("it was deleted just now".to_owned()))?;
+        self.write(lease).await?;
         if protocol < PROTOCOL {
             sleep(SPREADING).await;
         }
         Ok(tokens)
+    }
+
+    /// Every write is a heartbeat.
+    async fn write(&self, mut lease: Lease) -> Result<(), Error> {
+        lease.annotations_mut().insert(SERVES_ANNOTATION.to_owned(), self.serves.clone());
+        lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
+        // A PUT also creates a Lease, and unlike a POST can be allowed for one name.
+        let written = self.rest.replace::<Lease>(self.object(), json!(lease)).await?;
+        written.map(drop).ok_or_else(|| Error::Unusable("it was deleted just now".to_owned()))
     }
 
     async fn read(&self) -> Result<Lease, Error> {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::settings::LockId;
 use crate::api::{
-    BackendKey, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, DoneKey, GroupRecord, Highest, Job,
-    Lock, LockClaimSpec, LockClaimStatus, Origin, Pod, PodGrant, PodId, Progress, Recall, Unrecovered,
+    BackendKey, BackendRef, Claim, ClaimPhase, DistributedLockSpec, DistributedLockStatus, DoneKey, GroupRecord,
+    Highest, Job, Lock, LockClaimSpec, LockClaimStatus, Origin, Pod, PodGrant, PodId, Progress, Recall, Unrecovered,
 };
 
 /// What a watch shows. Each resource's facts come in the API server's order, however late.
@@ -100,8 +100,8 @@ pub enum Request {
     ReadLock,
     /// Create the lock for a claim, with the finalizer.
     CreateLock(DistributedLockSpec),
-    /// Replace the lock's finalizers.
-    SetFinalizers { lock: Arc<Lock>, finalizers: Vec<String> },
+    /// Replace the lock's finalizers. A lock that awaits its backend gets that too, or none.
+    SetFinalizers { lock: Arc<Lock>, finalizers: Vec<String>, backend: Option<BackendRef> },
     /// Replace the lock's status.
     WriteLock { lock: Arc<Lock>, status: DistributedLockStatus },
     /// Replace or remove the lock's annotation of the holds that await recovery.

@@ -70,13 +70,3 @@ async fn a_waiter_whose_claim_is_deleted_gives_up() {
     scene.delete(&scene.claim_in(ClaimPhase::Waiting, "bob").await).await;
     assert_busy(&outcome(waiter).await.unwrap_err(), Error::GONE);
 }
-
-#[tokio::test]
-async fn a_create_that_lands_after_the_caller_was_failed_is_swept_up() {
-    let scene = Scene::new().await;
-    let late: Vec<_> = (0..3).map(|_| scene.proxy.hold_request("POST", "/lockclaims")).collect();
-    let error = refused(scene.proxied.try_lock("db").no_expiry()).await;
-    assert!(matches!(error, Error::Unavailable { .. }), "{error:?}");
-    late[0].release().await;
-    scene.no_claims_are_left().await;
-}

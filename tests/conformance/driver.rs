@@ -98,8 +98,25 @@ impl Driver {
     }
 
     pub fn ask_for_all(&self, order: Value) -> Request<'_> {
+        self.begin("acquire", order)
+    }
+
+    pub fn take_over(&self, text: &str) -> Request<'_> {
+        self.begin("takeOver", json!({"text": text}))
+    }
+
+    /// An order that is about no hold, and its answer.
+    pub async fn question(&self, op: &str, fields: Value, event: &str) -> Value {
+        self.begin(op, fields).event(&[event]).await
+    }
+
+    pub fn stderr(&self) -> String {
+        std::fs::read_to_string(&self.stderr).unwrap()
+    }
+
+    fn begin(&self, op: &str, fields: Value) -> Request<'_> {
         let request = Request { driver: self, id: self.requests.fetch_add(1, Ordering::Relaxed).to_string() };
-        request.order("acquire", order);
+        request.order(op, fields);
         request
     }
 

@@ -8,7 +8,7 @@ use std::{
 use serde_json::json;
 
 use super::{Language, scene::*};
-use crate::support::{Proxy, Recorded, eventually, objects::*, throughout};
+use crate::support::{Cluster, Proxy, Recorded, eventually, objects::*, throughout};
 
 fn is_renewal(request: &Recorded) -> bool {
     request.method == "PATCH"
@@ -135,12 +135,34 @@ pub async fn a_cancelled_acquire_leaves_no_claim(language: Language) {
     scene.claims_left(0).await;
 }
 
-pub async fn a_create_that_lands_after_the_release_is_swept_up(language: Language) {
+pub async fn a_create_that_lands_after_the_release_frees_the_lock_by_itself(language: Language) {
     let scene = Scene::new(language).await;
     let late = scene.proxy.hold_request("POST", "/lockclaims");
-    scene.driver.hold(json!({"lock": "db", "ttl": "never"})).await.0.release_cleanly().await;
+    let (request, hold) = scene.driver.hold(json!({"lock": "db", "ttl": SHORT_TTL, "manualRecovery": true})).await;
+    request.release_cleanly().await;
     late.release().await;
-    scene.claims_left(0).await;
+    scene.ns.claims().until(text(&hold["claim"]), "is taken back", |claim| claim.reason() == "NotAcknowledged").await;
+    scene.rival_holds("db").await.release().await.unwrap();
+}
+
+pub async fn a_slow_operator_is_waited_for_and_an_unreadable_heartbeat_is_not_an_absent_one(language: Language) {
+    let ns = Cluster::shared().namespace().await;
+    let operators_link = ns.proxy().await;
+    let operator = ns.through(&operators_link).operator().await;
+    let scene = Scene::with(language, ns, operator).await;
+    let is_heartbeat = |request: &Recorded| request.path.contains("/kube-public/leases/dlock-installation");
+    operators_link.intercept("/lockclaims/", 503, "etcd does not answer");
+    let requests = ["a", "b", "c"].map(|lock| scene.driver.ask(json!({"lock": lock})));
+    eventually("it reads the heartbeat", async || scene.proxy.count(is_heartbeat) > 0).await;
+    scene.proxy.intercept_if(is_heartbeat, 403, &[], "not for you");
+    scene.operator.pause();
+    let reads = scene.proxy.count(is_heartbeat);
+    eventually("it tries that again", async || scene.proxy.count(is_heartbeat) > reads).await;
+    operators_link.heal();
+    scene.operator.resume();
+    for request in requests {
+        request.granted().await;
+    }
 }
 
 pub async fn holder_and_waiter_outlive_an_operator_restart(language: Language) {

@@ -1,6 +1,6 @@
 //! Holds that end against the holder's will.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -34,7 +34,9 @@ pub async fn a_cut_off_holder_stops_before_its_rival_starts(language: Language) 
     assert!(!request.is_valid().await && rival.token() > token(&hold));
     assert_error(&request.lost().await, "Lost", "DeadlinePassed");
     assert_eq!(waiter.failed().await["kind"], "Unavailable", "a cut-off waiter keeps its time-out");
+    let asked = Instant::now();
     assert_error(&request.release().await, "Lost", "DeadlinePassed");
+    assert!(asked.elapsed() < Duration::from_secs(2), "ending a lost hold waits for the cluster");
     scene.proxy.heal();
     assert!(scene.is_abandoned(&hold).await.contains("no renewal") && rival.is_valid());
 }

@@ -4,6 +4,8 @@ mod deploys;
 mod driver;
 mod faults;
 mod features;
+mod handing_over;
+mod looking_on;
 mod losses;
 mod mixed_soak;
 mod rust_driver;
@@ -52,9 +54,14 @@ for_each_client! {
         faults::a_silent_watch_is_replaced_and_a_gap_hides_no_deletion,
         faults::time_counts_from_the_send_and_a_long_hold_is_acknowledged_first,
         faults::a_cancelled_acquire_leaves_no_claim,
-        faults::a_create_that_lands_after_the_release_is_swept_up,
+        faults::a_create_that_lands_after_the_release_frees_the_lock_by_itself,
+        faults::a_slow_operator_is_waited_for_and_an_unreadable_heartbeat_is_not_an_absent_one,
         faults::holder_and_waiter_outlive_an_operator_restart,
         faults::a_waiter_that_expired_in_an_outage_files_again_unless_it_would_pass_a_newer,
+        handing_over::a_hold_passes_to_another_process_and_back_and_each_text_works_once,
+        handing_over::a_hold_that_was_handed_over_expires_unless_its_taker_renews_it,
+        looking_on::a_lock_is_inspected_from_its_first_moment,
+        looking_on::an_observer_hears_each_step_once_and_a_loss_is_logged,
         losses::a_revoked_or_deleted_hold_is_noticed_at_once,
         losses::a_cut_off_holder_stops_before_its_rival_starts,
         losses::a_paused_holder_knows_of_its_loss_as_it_wakes,

@@ -4,10 +4,11 @@ use std::{
     cell::RefCell,
     collections::HashMap,
     rc::Rc,
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
-use dlock::{Acquire, Client, Error, Guard, Guards, Hold};
+use dlock::{Acquire, Client, Error, Event, Guard, Guards, Hold};
 use futures::{FutureExt, future::select_all};
 use serde_json::{Value, json};
 use tokio::{
@@ -44,8 +45,20 @@ struct Requests {
 
 type Shared = Rc<RefCell<Requests>>;
 
+static OBSERVED: Mutex<Vec<Value>> = Mutex::new(Vec::new());
+
+fn observe(event: &Event<'_>) {
+    let (kind, elapsed) = (format!("{:?}", event.kind).to_lowercase(), event.elapsed.as_millis() as u64);
+    let (lock, token, error) = (event.lock, event.token, event.error.map(error));
+    OBSERVED
+        .lock()
+        .unwrap()
+        .push(json!({"kind": kind, "lock": lock, "token": token, "elapsed": elapsed, "error": error}));
+}
+
 pub async fn run() {
-    let (client, requests) = (Client::connect().await.unwrap(), Shared::default());
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    let (client, requests) = (Client::connect().await.unwrap().with_observer(observe), Shared::default());
     let (sender, mut orders) = mpsc::unbounded_channel();
     std::thread::spawn(move || std::io::stdin().lines().try_for_each(|line| sender.send(line.unwrap())));
     say("", "ready", json!({}));
@@ -67,9 +80,26 @@ fn obey(order: Value, client: &Client, shared: &Shared) {
     match order["op"].as_str().unwrap() {
         "acquire" => {
             let locks = order["locks"].as_array().unwrap().iter().map(|lock| request(client, lock, requests)).collect();
-            let task = spawn_local(acquire(id.clone(), locks, millis(&order["timeout"]), shared.clone()));
+            let task = spawn_local(keep(id.clone(), acquire(locks, millis(&order["timeout"])), shared.clone()));
             requests.tasks.insert(id, task.abort_handle());
         }
+        "takeOver" => {
+            let client = client.clone();
+            let taken = async move { client.take_over(order["text"].as_str().unwrap()).await.map(Held::One) };
+            requests.tasks.insert(id.clone(), spawn_local(keep(id, taken, shared.clone())).abort_handle());
+        }
+        "inspect" => {
+            let client = client.clone();
+            spawn_local(async move {
+                let outcome = client.inspect(order["lock"].as_str().unwrap()).await;
+                say(
+                    &id,
+                    "inspected",
+                    outcome.map_or_else(|it| json!({"error": error(&it)}), |it| json!({"report": it})),
+                );
+            });
+        }
+        "observed" => say(&id, "observed", json!({"events": *OBSERVED.lock().unwrap()})),
         "cancel" if !requests.held.contains_key(&id) => {
             if let Some(task) = requests.tasks.remove(&id) {
                 task.abort();
@@ -97,19 +127,26 @@ fn obey(order: Value, client: &Client, shared: &Shared) {
             requests.tasks.remove(&id).unwrap().abort();
             let held = requests.held.remove(&id).unwrap();
             spawn_local(async move {
-                let outcome = end(held, &order).await;
-                say(&id, "ended", json!({"error": outcome.err().as_ref().map(error)}));
+                let outcome = match held {
+                    Held::One(guard) if order["op"] == "handOver" => guard.hand_over().await.map(Some),
+                    held => end(held, &order).await.map(|()| None),
+                };
+                say(&id, "ended", outcome.map_or_else(|it| json!({"error": error(&it)}), |text| json!({"text": text})));
             });
         }
     }
 }
 
-async fn acquire(id: String, mut locks: Vec<Acquire>, timeout: Option<Duration>, shared: Shared) {
-    let began = Instant::now();
-    let outcome = match locks.len() {
+async fn acquire(mut locks: Vec<Acquire>, timeout: Option<Duration>) -> Result<Held, Error> {
+    match locks.len() {
         1 => locks.remove(0).await.map(Held::One),
         _ => timeout.into_iter().fold(dlock::lock_all(locks), |all, it| all.timeout(it)).await.map(Held::Several),
-    };
+    }
+}
+
+async fn keep(id: String, request: impl Future<Output = Result<Held, Error>>, shared: Shared) {
+    let began = Instant::now();
+    let outcome = request.await;
     let micros = began.elapsed().as_micros() as u64;
     let held = match outcome {
         Ok(held) => held,

@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::{Claim, ClaimPhase, LockClaimSpec, Recovery},
     modelled::{LOCK, Operator, Server, at, failed, settings},
-    rules::contender::{Action, Call, Contender, Error, FailureKind, Naming, PATIENCE, Parting, Receipt, Reply, Terms},
+    rules::contender::{
+        Action, Call, Contender, Error, FailureKind, Goal, Naming, PATIENCE, Parting, Receipt, Reply, Terms,
+    },
 };
 
 /// Carries out a contender's calls until it has none, and gives its other actions.
@@ -97,8 +99,53 @@ fn a_missing_operator_shows_after_8_s_and_the_slack_of_the_link() {
         let mut server = Server::default();
         let mut contender = waiter(&mut server, LockClaimSpec::new(LOCK));
         contender.note_slack(Duration::from_secs(slack));
-        let (second, message) = failure(&mut contender, |call, now| server.perform("alice", call, now));
+        let (second, message) = failure(&mut contender, |call, now| match call {
+            Call::Heartbeat => Reply::Missing,
+            _ => server.perform("alice", call, now),
+        });
         assert!(second == seconds && message.contains("no dlock operator"), "{second}: {message}");
+    }
+}
+
+#[test]
+fn a_claim_with_no_answer_waits_while_the_heartbeat_goes_on_or_cannot_be_read() {
+    let beats_until = |last: u64| move |now: Duration| Reply::Heartbeat(at(now.as_secs().min(last)).wall);
+    let unreadable = |_| failed(FailureKind::Denied);
+    let cases: [(&dyn Fn(Duration) -> Reply, &str, u64, &str); 7] = [
+        (&beats_until(0), "", 8, "no dlock operator"),
+        (&beats_until(20), "", 32, "no dlock operator"),
+        (&beats_until(9999), "0s", 31, "slow or busy"),
+        (&beats_until(9999), "2m", 122, "slow or busy"),
+        (&beats_until(9999), "", 601, "slow or busy"),
+        (&unreadable, "2m", 122, "cannot be read"),
+        (&unreadable, "", 601, "cannot be read"),
+    ];
+    for (heartbeat, timeout, seconds, words) in cases {
+        let mut server = Server::default();
+        let spec = LockClaimSpec { wait_timeout: timeout.parse().ok(), ..LockClaimSpec::new(LOCK) };
+        let (second, message) = failure(&mut waiter(&mut server, spec), |call, now| match call {
+            Call::Heartbeat => heartbeat(now),
+            _ => server.perform("alice", call, now),
+        });
+        assert!(second == seconds && message.contains(words), "{timeout}: {second}: {message}");
+    }
+}
+
+#[test]
+fn a_waiter_sits_out_an_outage_until_its_time_out_or_for_ten_minutes_but_not_a_denial() {
+    use FailureKind::{Denied, Unserved};
+    // The first renewal is due after 10 s, and a failed clean-up takes a second.
+    for (kind, timeout, seconds) in
+        [(Unserved, "3s", 5), (Unserved, "1h", 3602), (Unserved, "", 611), (Denied, "1h", 19)]
+    {
+        let mut server = Server::default();
+        server.create_claim("bob", LockClaimSpec::new(LOCK), Duration::ZERO);
+        let spec = LockClaimSpec { wait_timeout: timeout.parse().ok(), ..LockClaimSpec::new(LOCK) };
+        let mut contender = waiter(&mut server, spec);
+        Operator::start(&server, Arc::new(settings()), at(0)).run(&mut server, at(0));
+        contender.observe(Arc::clone(server.claim("alice").unwrap()), false);
+        let (second, message) = failure(&mut contender, |_, _| failed(kind));
+        assert!((seconds..=seconds + 2).contains(&second), "{kind:?} {timeout}: {second}: {message}");
     }
 }
 
@@ -157,7 +204,7 @@ fn a_report_goes_on_after_its_caller_was_told_of_an_outage() {
         ..20 => failed(FailureKind::Unanswered),
         _ => server.perform("alice", call, now),
     });
-    assert!(matches!(told[..], [(8, Action::Reported(Err(Error::Unavailable { .. })))]), "{told:?}");
+    assert!(matches!(told[..], [(7..=8, Action::Reported(Err(Error::Unavailable { .. })))]), "{told:?}");
     assert!(server.claim("alice").unwrap().spec.done);
 }
 
@@ -177,7 +224,8 @@ fn a_release_spares_a_claim_whose_key_is_not_recorded_yet() {
     holder_for(&mut server, once("v7"));
     let before_the_report = Arc::clone(server.claim("alice").unwrap());
     server.report_done("alice");
-    let mut release = Contender::end(terms(once("v7"), Naming::Adopted), before_the_report, None, Duration::ZERO);
+    let mut release =
+        Contender::end(terms(once("v7"), Naming::Adopted), before_the_report, Goal::Release, Duration::ZERO);
     assert_eq!(answers(&mut release, |call, now| server.perform("alice", call, now)), [(0, Action::Parted(Ok(())))]);
     assert!(server.claim("alice").is_some());
 }

@@ -3,7 +3,7 @@ image: {repository: localhost/dlock, pullPolicy: IfNotPresent}
 commonLabels: {}
 log: {format: json, level: info}
 crds: {install: true}
-userRoles: {create: true, aggregate: true}
+userRoles: {create: true, aggregate: true, heartbeatGroup: "system:authenticated"}
 admissionPolicies: {enabled: true}
 operator:
   replicas: 2

@@ -26,10 +26,13 @@ announce['redisson'] = function(key)
 end
 
 -- The registry's name may end at any colon of the key, and an ACL may allow only the right channel.
+-- Before Spring Integration 6.4.8 and 6.5.3, all of a registry's waiters share one channel.
 announce['spring'] = function(key)
   local sent = not string.find(key, ':')
   for colon in string.gmatch(key, '():') do
-    sent = not refusal('PUBLISH', string.sub(key, 1, colon - 1) .. '-channel:' .. key, key) or sent
+    local channel = string.sub(key, 1, colon - 1) .. '-channel'
+    sent = not refusal('PUBLISH', channel .. ':' .. key, key) or sent
+    sent = not refusal('PUBLISH', channel, key) or sent
   end
   return sent
 end

@@ -55,7 +55,7 @@ impl Format {
             Self::Redisson => {
                 "allow the Redis user +publish +spublish &redisson_*; on a Cluster, braces in a key must make a hash tag"
             }
-            Self::Spring => "allow the Redis user +publish &<registryKey>-channel:*",
+            Self::Spring => "allow the Redis user +publish &<registryKey>-channel*",
             Self::PythonRedisLock => {
                 "allow the Redis user +lpush ~lock-signal:*; on a Cluster, the key must have a {hash tag}"
             }

@@ -26,14 +26,12 @@ use super::{
 };
 use crate::{
     api::{self, Entry, Lock, Revocation, Span, text::printable},
-    client::{Client, Error, Holding, Inspection},
+    client::{Client, Error, Holding, Inspection, Presence},
     rest::Resource,
 };
 
-/// An operator that has not reacted in this long is taken to be down.
+/// An operator that has not reacted in this long may be down.
 const OPERATOR_PATIENCE: Duration = Duration::from_secs(8);
-/// Then it looks this long for signs that one is only busy.
-const OPERATOR_SEARCH: Duration = Duration::from_millis(1500);
 /// A running operator lists every holder within this time.
 const CATCHING_UP: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(250);
@@ -271,13 +269,13 @@ impl Breaker<'_> {
             if self.act(&inspection).await? || unseen.is_empty() || unseen.len() < last_progress.1 {
                 last_progress = (Instant::now(), unseen.len());
             } else if last_progress.0.elapsed() > OPERATOR_PATIENCE {
-                if self.client.sees_operator_at_work(OPERATOR_SEARCH).await {
-                    output::say("the operator is at work, but has not yet acted on the break");
-                    last_progress.0 = Instant::now();
-                    continue;
+                let operator = self.client.operator().await;
+                let why = operator.explain(self.client.namespace());
+                if operator != Presence::Running {
+                    return Err(Failure::new(Code::Unavailable, format!("the break takes effect later. So far {why}")));
                 }
-                let message = "no operator has acted on the break: it takes effect when one runs. Check the dlock operator's Pods";
-                return Err(Failure::new(Code::Unavailable, message));
+                output::say(format!("still waiting: {why}"));
+                last_progress.0 = Instant::now();
             }
             for target in seen.into_iter().take(DESCRIBED) {
                 let entry = &target.entry;

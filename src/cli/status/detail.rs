@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::{
-    chores::Chore,
     facts::{obstacle, phase, pod_names, state, taken},
     lookout::View,
 };
@@ -16,24 +15,21 @@ use crate::{
         table::{cell_if, table},
         width::Width,
     },
-    client::{Holding, Inspection},
+    client::{Holding, Inspection, Presence},
 };
 
 /// A longer queue is cut. `-o json` has all of it.
 const WAITERS_SHOWN: usize = 50;
-const CHORES_SHOWN: usize = 3;
 const DONE_KEYS_SHOWN: usize = 3;
 
-pub fn render(view @ View { inspection, undone, is_operator_busy }: &View, global: &Global, width: Width) -> String {
+pub fn render(view @ View { inspection, operator, .. }: &View, global: &Global, width: Width) -> String {
     let remedies = remedy::render(&remedy::for_lock(global, inspection), width);
-    let caveat = cell_if(
-        !undone.is_empty() && !is_operator_busy && !remedies.is_empty(),
-        "These work only while an operator runs.\n",
-    );
+    let is_stale = *operator == Presence::Absent;
+    let caveat = cell_if(is_stale && !remedies.is_empty(), "These work only while an operator runs.\n");
     let sections = [
         summary(view, width),
         items(&inspection.lock, width),
-        holders(inspection, undone, width),
+        holders(inspection, is_stale, width),
         queue(inspection, width),
         history(&inspection.lock, width),
         done(&inspection.lock, width),
@@ -51,7 +47,7 @@ fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
         ("Phase", format!("{}{waiting}", phase(inspection))),
         ("Taken", taken(lock)),
         ("Policy", policy(lock)),
-        ("Problem", left_undone(view)),
+        ("Problem", operator_problem(view)),
     ];
     if let Some(ready) = obstacle(lock) {
         lines.push((if lock.status.needing_person().is_some() { "Problem" } else { "Why" }, ready.message.clone()));
@@ -82,18 +78,17 @@ fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
         .join("\n")
 }
 
-fn left_undone(View { undone, is_operator_busy, .. }: &View) -> String {
-    let shown = undone.iter().take(CHORES_SHOWN).map(|chore| chore.undone.as_str()).collect::<Vec<_>>().join("; or ");
-    let message = match is_operator_busy {
-        true => {
-            format!("The operator is at work, but has not yet {shown} (OperatorBusy). If that lasts, read its log.")
+fn operator_problem(view @ View { inspection, operator, unanswered }: &View) -> String {
+    let (reason, why) = (view.reason().unwrap_or_default(), operator.explain(&inspection.lock.meta.namespace));
+    match operator {
+        Presence::Absent => {
+            format!("Nothing is granted or ended, and all this may be out of date ({reason}), since {why}")
         }
-        false => format!(
-            "No operator has {shown} (NoOperator). Until one runs, nothing is granted and nothing ends; one that has \
-             just started may need a minute. Check: kubectl get pods -A -l app.kubernetes.io/name=dlock"
+        _ => cell_if(
+            *unanswered > 0,
+            format!("{} without an answer ({reason}), since {why}", count(*unanswered, "claim")),
         ),
-    };
-    cell_if(!undone.is_empty(), message)
+    }
 }
 
 /// What differs from a plain mutex.
@@ -127,18 +122,16 @@ fn items(lock: &Lock, width: Width) -> String {
     cell_if(!items.is_empty(), table(["ITEM", "HOLDER", "STATE", "DATA"], items.iter().map(row), width))
 }
 
-fn holders(Inspection { lock, holders, .. }: &Inspection, undone: &[Chore], width: Width) -> String {
+fn holders(Inspection { lock, holders, .. }: &Inspection, is_stale: bool, width: Width) -> String {
     let rows = holders.iter().map(|Holding { entry, claim }| {
         let claim = claim.as_ref();
         let abandoned = claim.and_then(|claim| claim.spec.abandon.as_ref()).map(|why| format!(" (abandoned: {why})"));
         let revoked = claim.and_then(|claim| claim.spec.revoke.as_ref()).map(|why| format!(" ({why})"));
         let revoked = revoked.or_else(|| Some(format!(" (by {})", entry.revocation.as_ref()?.by.as_ref()?)));
-        let state = match undone.iter().find(|chore| chore.uid == entry.uid).and_then(|chore| chore.state) {
-            Some(state) => state.to_owned(),
-            None if claim.as_ref().is_some_and(|claim| claim.awaits_acknowledgement()) => {
-                "not acknowledged yet".to_owned()
-            }
-            None => state(entry),
+        let state = match claim {
+            _ if is_stale && entry.ended.is_none() => "unknown".to_owned(),
+            Some(claim) if claim.awaits_acknowledgement() => "not acknowledged yet".to_owned(),
+            _ => state(entry),
         };
         [
             claim.map_or(entry.holder.as_str(), Claim::holder).to_owned(),

@@ -1,6 +1,5 @@
 //! `dlock status`: who holds a lock, who waits, why, and what would free it.
 
-mod chores;
 mod detail;
 mod facts;
 mod lookout;
@@ -18,7 +17,7 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 pub use self::facts::{pod_names, rest_end, state};
-use self::lookout::{Lookout, View, tell_busy_from_absent};
+use self::lookout::View;
 use super::{
     args::lock_name,
     exit::Failure,
@@ -34,7 +33,6 @@ use crate::{
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
-const SECOND_LOOK: Duration = Duration::from_millis(100);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(Debug, clap::Args)]
@@ -59,7 +57,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let client = global.client_at_lock().await?;
     if !args.watch {
-        let locks = look_until_sure(&args, &client, &mut Lookout::default()).await?;
+        let locks = look(&args, &client).await?;
         return output::print(render(&args, global, &client, &locks, &mut None).await);
     }
     let mut signals = Signals::fatal();
@@ -69,28 +67,20 @@ pub async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     }
 }
 
-/// Reads again while the locks show something that a running operator is about to do.
-async fn look_until_sure(args: &Args, client: &Client, lookout: &mut Lookout) -> Result<Vec<View>, Error> {
-    loop {
-        let started = Instant::now();
-        let mut locks = lookout.look(client, read(args, client).await?).await;
-        if !lookout.needs_another_look() {
-            tell_busy_from_absent(client, &mut locks).await;
-            locks.retain(|lock| !args.stuck || stuck::why(lock).is_some());
-            return Ok(locks);
-        }
-        sleep(SECOND_LOOK.max(started.elapsed())).await;
-    }
+async fn look(args: &Args, client: &Client) -> Result<Vec<View>, Error> {
+    let (locks, now) = tokio::try_join!(read(args, client), async { Ok(client.cluster_time().await) })?;
+    let mut locks = lookout::look(client, locks, now).await;
+    locks.retain(|lock| !args.stuck || stuck::why(lock).is_some());
+    Ok(locks)
 }
 
 async fn watch(args: &Args, global: &Global, client: &Client) -> Result<(), Failure> {
     let redraws = args.output == Format::Text && io::stdout().is_terminal();
-    let (mut shown, mut failing) = (None, false);
-    let (mut lookout, mut missing) = (Lookout::default(), None);
+    let (mut shown, mut failing, mut missing) = (None, false, None);
     loop {
         let started = Instant::now();
         let mut wait = REFRESH;
-        match look_until_sure(args, client, &mut lookout).await {
+        match look(args, client).await {
             Ok(locks) => {
                 wait = pause(REFRESH, started);
                 let (text, facts) =

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::lookout::View;
 use crate::{
     api::{Claim, Condition, reason},
-    client::{Holding, Inspection},
+    client::{Holding, Inspection, Presence},
 };
 
 /// What a Pod may report for a while on its way to a good start, as while a large image is pulled.
@@ -27,7 +27,12 @@ pub fn why(view: &View) -> Option<&str> {
     let is_draining =
         |ready: &Condition| ready.reason == reason::LOCK_DELETED && lock.freezes().all(|it| it.until.is_some());
     let is_faulty = lock.status.needing_person().is_some_and(|it| !is_starting(it) && !is_draining(it));
-    if is_faulty || lock.fault.is_some() || (!view.undone.is_empty() && !view.is_operator_busy) {
+    let is_unattended = match view.operator {
+        Presence::Running => false,
+        Presence::Absent => !holders.is_empty() || !queue.is_empty() || lock.unseen_holder().is_some(),
+        Presence::Unknown(_) => view.unanswered > 0,
+    };
+    if is_faulty || lock.fault.is_some() || is_unattended {
         return view.reason();
     }
     let is_frozen_for_good = lock.freezes().any(|freeze| freeze.until.is_none());

@@ -85,9 +85,9 @@ impl LockWriter {
         let unrecovered = recovery::annotation(&lock);
         let is_finished = is_idle && (lock.meta.deleting || now.has_reached(self.idle));
         if !is_idle && !lock.is_protected() && !lock.meta.deleting {
-            Some(set_finalizer(lock, true))
+            Some(set_finalizer(known, lock, true))
         } else if is_finished && lock.is_protected() {
-            Some(set_finalizer(lock, false))
+            Some(set_finalizer(known, lock, false))
         } else if is_finished && is_disposable(known, &lock) && !lock.meta.deleting {
             Some(Request::DeleteLock(lock))
         } else if lock.fault.is_none() && unrecovered.as_ref() != lock.unrecovered.as_deref() {
@@ -121,10 +121,12 @@ fn is_unused(status: &DistributedLockStatus) -> bool {
         && (status.holder_claim.is_none() || status.ended.is_some())
 }
 
-fn set_finalizer(lock: Arc<Lock>, wanted: bool) -> Request {
+fn set_finalizer(known: &Knowledge, lock: Arc<Lock>, wanted: bool) -> Request {
     let others = lock.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).cloned();
     let finalizers = others.chain(wanted.then(|| FINALIZER.to_owned())).collect();
-    Request::SetFinalizers { lock, finalizers }
+    let text = lock.given_name.as_deref().filter(|_| lock.awaits_backend && lock.spec.backend.is_none());
+    let backend = text.and_then(|text| known.settings.backend_for_new_lock(&lock.meta.namespace, text));
+    Request::SetFinalizers { lock, finalizers, backend }
 }
 
 /// Whether two statuses differ only in what decides nothing. Operators may see that differently for a

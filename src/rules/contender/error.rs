@@ -6,6 +6,8 @@ use jiff::Timestamp;
 
 use crate::api::{Claim, ClaimPhase, reason, text::printable};
 
+const FIND_OPERATOR: &str = "check that one runs, with `kubectl get pods -A -l app.kubernetes.io/name=dlock`";
+
 /// Why a lock was not acquired, kept or released.
 ///
 /// Each displays as one line that names the cause and the next step, and is safe to print on a terminal.
@@ -86,6 +88,8 @@ impl Error {
     pub const GONE: &str = "Gone";
     /// The reason when the holder's own timer ran out before a renewal got through.
     pub const DEADLINE_PASSED: &str = "DeadlinePassed";
+    /// The reason when the text of a hand-over has been used before.
+    pub const TAKEN_OVER: &str = "TakenOver";
 
     pub(crate) fn invalid(message: impl Display) -> Self {
         Self::Invalid { message: printable(&message.to_string()) }
@@ -109,7 +113,7 @@ impl Error {
         Self::lost(claim, Self::GONE, &format!("its claim {} was released or deleted", claim.meta.name))
     }
 
-    pub(super) fn still_waiting(claim: &Claim) -> Self {
+    pub(crate) fn still_waiting(claim: &Claim) -> Self {
         let why = format!("its claim {} is still waiting. {}", claim.meta.name, claim.status.message());
         Self::busy(claim, reason::QUEUED, why.trim_end())
     }
@@ -185,6 +189,23 @@ impl Error {
 
     pub(crate) fn no_answer(server: &str) -> Self {
         Self::unreachable(server, "no answer in time")
+    }
+
+    pub(crate) fn no_operator(namespace: &str) -> Self {
+        Self::unavailable(format!("no dlock operator serves namespace {namespace}: {FIND_OPERATOR}"))
+    }
+
+    pub(crate) fn busy_operator(namespace: &str) -> Self {
+        Self::unavailable(format!(
+            "the operator is slow or busy in namespace {namespace}, and has not answered yet: see its log, and its \
+             metric dlock_queued_requests"
+        ))
+    }
+
+    pub(crate) fn unknown_operator(namespace: &str, cause: &Self) -> Self {
+        Self::unavailable(format!(
+            "no operator has answered in namespace {namespace}, and its heartbeat cannot be read ({cause}): {FIND_OPERATOR}"
+        ))
     }
 
     /// The word for programs, if it has one.

@@ -15,6 +15,7 @@ pub struct Filing {
     retry: Retry,
     /// The create met this conflict, so the next call reads the claim of that name.
     conflict: Option<Failure>,
+    /// A create went unanswered, and so may have made the claim or may yet.
     create_may_land: bool,
     last_error: Option<Error>,
 }
@@ -43,11 +44,6 @@ impl Filing {
             create_may_land: false,
             last_error: None,
         }
-    }
-
-    /// Whether a create went unanswered, and so may have made the claim or may yet.
-    pub fn create_may_land(&self) -> bool {
-        self.create_may_land
     }
 
     /// Whether stopping now would leave nothing behind.
@@ -84,9 +80,7 @@ impl Filing {
             }
             Reply::Failed(failure) => failure,
             // That claim has gone again, or the conflict was about something else, such as a quota.
-            Reply::Missing | Reply::Deleted => {
-                conflict.unwrap_or_else(|| Error::unavailable("no claim was made").into())
-            }
+            _ => conflict.unwrap_or_else(|| Error::unavailable("no claim was made").into()),
         };
         self.create_may_land |= was_create && failure.kind == FailureKind::Unanswered;
         // With a server that it has never met, the caller gets its answer soon.

@@ -20,6 +20,9 @@ const DELIBERATE: [&str; 7] = [
     Error::GONE,
 ];
 
+/// Enough for a release to get through before its program exits.
+const MOMENT: Duration = Duration::from_millis(500);
+
 /// A hold, as far as its client knows. A loss is for good.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct HoldState {
@@ -69,6 +72,11 @@ impl HoldState {
     pub fn parting_after_success(&self, now: Duration) -> Parting {
         let is_valid = self.lost.is_none() && !has_reached(now, self.deadline());
         if is_valid { Parting::Done } else { Parting::ReleaseUnlessCutShort }
+    }
+
+    /// How long a caller waits for the end of a lost hold. Whoever learns of the loss from that must not learn late.
+    pub fn patience_after_loss(&self, now: Duration) -> Duration {
+        self.deadline().map_or(MOMENT, |deadline| deadline.saturating_sub(now).min(MOMENT))
     }
 
     /// The reason to abandon the claim in place of a release.

@@ -1,12 +1,10 @@
-//! Deleting or abandoning a claim: that very one, and never deleting one that ended uncleanly or has a key to
-//! record.
+//! Ending a claim: that very one, and never by deleting one that ended uncleanly or has a key to record.
 
 use std::{sync::Arc, time::Duration};
 
 use super::{
     error::Error,
-    protocol::{Action, Call, FailureKind, Naming, PERSISTENCE, Reply, Terms},
-    reporting::is_recorded,
+    protocol::{Action, Call, FailureKind, Naming, PATIENCE, PERSISTENCE, Receipt, Reply, Terms},
     retry::Retry,
 };
 use crate::{
@@ -16,14 +14,21 @@ use crate::{
 
 /// A grant or a renewal explains this many conflicts, which must not delay a hand-off.
 const EXPECTED_CONFLICTS: u8 = 3;
+const TIME_TO_RETURN: Duration = Duration::from_secs(10);
+/// Between the reads that stand in for a watch, while a report awaits the operator.
+const READ_PAUSE: Duration = Duration::from_millis(500);
 
 /// What is to become of the claim.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
+    /// Delete it.
     Release,
     /// Delete a claim that this contender never acted on, unless another process has taken it up.
     Withdraw,
+    /// End it uncleanly, for this reason.
     Abandon(String),
+    /// Report its work as done, and see that recorded.
+    Done,
 }
 
 /// The loss that the claim showed, if its hold had ended before; or why the goal was not reached.
@@ -35,16 +40,18 @@ pub struct Leaving {
     claim: Arc<Claim>,
     /// How many of its generations this contender made.
     writes: i64,
+    /// Whether another's write keeps a claim that is not granted, too.
+    spares_waiter: bool,
     retry: Retry,
-    /// The delete met another version, so the next call is a read.
+    /// The last write was not taken, so the next call is a read.
     needs_read: bool,
     conflicts: u8,
     delete_may_have_landed: bool,
     /// The timer at which the caller is answered in any case. `None` once it has been.
     answer_by: Option<Duration>,
     outcome: Option<Outcome>,
-    /// The caller's patience is used up, and the attempts go on without it.
-    is_persisting: bool,
+    /// Whether the attempts go on once the caller's patience is used up, since nobody else knows of the goal.
+    persists: bool,
     is_over: bool,
 }
 
@@ -54,17 +61,34 @@ impl Leaving {
             goal,
             claim,
             writes,
+            spares_waiter: false,
             retry: retry(patience, terms, now),
             needs_read: false,
             conflicts: 0,
             delete_may_have_landed: false,
             answer_by: Some(now + patience),
             outcome: None,
-            is_persisting: false,
+            persists: true,
             is_over: false,
         };
         leaving.end_if_nothing_to_do(terms);
         leaving
+    }
+
+    /// Withdraws a waiter, unless a retry has taken it up by then.
+    pub fn later(claim: Arc<Claim>, terms: &Terms, now: Duration) -> Self {
+        let writes = claim.meta.generation;
+        Self { spares_waiter: true, ..Self::new(Goal::Withdraw, claim, writes, PATIENCE, terms, now + TIME_TO_RETURN) }
+    }
+
+    /// For a caller that only names a claim, and can ask again.
+    pub fn without_persistence(self) -> Self {
+        Self { persists: false, ..self }
+    }
+
+    /// How far the report has got, if that is the goal and it was reached.
+    pub fn receipt(&self) -> Option<Receipt> {
+        (self.goal == Goal::Done).then(|| if is_recorded(&self.claim) { Receipt::Recorded } else { Receipt::Stored })
     }
 
     pub fn is_over(&self) -> bool {
@@ -78,6 +102,9 @@ impl Leaving {
     /// Gives the caller's answer, once.
     pub fn take_outcome(&mut self, terms: &Terms, now: Duration) -> Option<Outcome> {
         let is_late = has_reached(now, self.answer_by.map(|at| at + terms.slack));
+        if self.awaits_record() && (is_late || self.answer_by.is_none()) {
+            self.end(Ok(None));
+        }
         let outcome = self.outcome.take().or_else(|| is_late.then(|| Err(Error::no_answer(&terms.server))))?;
         self.answer_by.take().map(|_| outcome)
     }
@@ -85,7 +112,8 @@ impl Leaving {
     pub fn poll(&mut self, now: Duration) -> Option<Action> {
         let timeout = self.retry.begin(now)?;
         let call = match &self.goal {
-            _ if self.needs_read => Call::Read,
+            _ if self.needs_read || self.awaits_record() => Call::Read,
+            Goal::Done => Call::Done { uid: self.claim.meta.uid.clone() },
             Goal::Abandon(reason) => Call::Abandon {
                 uid: self.claim.meta.uid.clone(),
                 reason: reason.chars().take(MAX_NOTE_CHARS).collect(),
@@ -95,8 +123,17 @@ impl Leaving {
         Some(Action::Send { call, timeout, can_wait: self.goal == Goal::Withdraw })
     }
 
+    /// Only a report waits for what a watch shows.
+    pub fn observe(&mut self, claim: Arc<Claim>, terms: &Terms) {
+        if self.goal == Goal::Done && claim.meta.uid == self.claim.meta.uid && claim.is_final() {
+            self.claim = claim;
+            self.end_if_nothing_to_do(terms);
+        }
+    }
+
     pub fn take_reply(&mut self, call: &Call, reply: Reply, terms: &Terms, now: Duration) {
-        let loss = Error::loss_of(&self.claim);
+        let was_stored = self.awaits_record();
+        let loss = Error::loss_of(&self.claim).filter(|_| !was_stored);
         match (call, reply) {
             (_, Reply::Deleted) => self.end(Ok(loss)),
             (Call::Abandon { .. }, Reply::Claim(claim)) => {
@@ -107,12 +144,11 @@ impl Leaving {
                 self.retry.go_on(now);
                 self.end_if_nothing_to_do(terms);
             }
-            (_, Reply::Claim(_) | Reply::Missing) if self.delete_may_have_landed => self.end(Ok(loss)),
-            (_, Reply::Claim(_) | Reply::Missing) => self.end(Ok(loss.or_else(|| Some(Error::deleted(&self.claim))))),
+            (_, Reply::Failed(_)) if was_stored => {}
             (call, Reply::Failed(failure)) => {
                 let was_delete = matches!(call, Call::Delete(_));
                 self.delete_may_have_landed |= was_delete && failure.kind == FailureKind::Unanswered;
-                if failure.kind == FailureKind::Conflict {
+                if matches!(failure.kind, FailureKind::Conflict | FailureKind::Rejected) {
                     (self.needs_read, self.conflicts) = (true, self.conflicts.saturating_add(1));
                     if self.conflicts <= EXPECTED_CONFLICTS {
                         return self.retry.go_on(now);
@@ -121,12 +157,22 @@ impl Leaving {
                 if self.retry.after_failure(&failure, now) {
                     return;
                 }
-                // Nobody else knows that this claim is to go, so the attempts go on once the caller has its answer.
-                let goes_on = failure.kind != FailureKind::Rejected && terms.naming != Naming::Adopted;
-                self.is_over = !goes_on || std::mem::replace(&mut self.is_persisting, true);
+                self.is_over = !std::mem::take(&mut self.persists) || failure.kind == FailureKind::Rejected;
                 (self.outcome, self.retry) = (Some(Err(failure.error)), retry(PERSISTENCE, terms, now));
             }
+            _ if self.delete_may_have_landed => self.end(Ok(loss)),
+            _ => self.end(Ok(loss.or_else(|| Some(Error::deleted(&self.claim))))),
         }
+        if self.awaits_record() {
+            if !was_stored {
+                (self.answer_by, self.retry) = (self.answer_by.map(|_| now + PATIENCE), retry(PATIENCE, terms, now));
+            }
+            self.retry.pause(now, if terms.naming == Naming::Adopted { Duration::ZERO } else { READ_PAUSE });
+        }
+    }
+
+    fn awaits_record(&self) -> bool {
+        self.goal == Goal::Done && self.claim.key_to_record().is_some() && !self.is_over
     }
 
     fn end_if_nothing_to_do(&mut self, terms: &Terms) {
@@ -134,12 +180,16 @@ impl Leaving {
         // Whoever takes a claim up renews it before acting, which shows as a generation that is not ours.
         let is_granted = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked))
             && !claim.awaits_acknowledgement();
-        let is_taken_up = terms.naming == Naming::Chosen && is_granted && claim.meta.generation != self.writes;
+        let is_taken_up = terms.naming == Naming::Chosen
+            && (is_granted || self.spares_waiter)
+            && claim.meta.generation != self.writes;
         // An operator that is down would miss the report of a deleted claim.
         let has_report = claim.key_to_record().is_some();
         match self.goal {
             Goal::Release | Goal::Withdraw if has_report => self.end(Ok(None)),
-            Goal::Release if is_recorded(claim) => self.end(Ok(None)),
+            Goal::Release | Goal::Done if is_recorded(claim) => self.end(Ok(None)),
+            Goal::Done if has_report => {}
+            Goal::Done if claim.is_over() => self.end(Ok(Error::loss_of(claim))),
             Goal::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),
             Goal::Abandon(_) if claim.is_over() || has_report => self.end(Ok(Error::loss_of(claim))),
             Goal::Withdraw if is_taken_up => self.end(Ok(None)),
@@ -160,6 +210,11 @@ impl Leaving {
 /// A denial is tried again for as long as any other failure: a restarting API server denies everything for a while.
 fn retry(patience: Duration, terms: &Terms, now: Duration) -> Retry {
     Retry::new(now, patience, terms.jitter).through_denials(patience)
+}
+
+/// Whether an operator has recorded the claim's key, and ended the claim for that.
+pub fn is_recorded(claim: &Claim) -> bool {
+    claim.is_final() && claim.status.reason() == reason::DONE
 }
 
 /// Whether the claim had ended before it was abandoned.

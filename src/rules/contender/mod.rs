@@ -1,9 +1,7 @@
 //! The client's state machine for one claim name: when to file, renew, give up, delete, abandon or report success.
 //!
 //! ```text
-//!                           ┌─────► Reporting ──────┐
-//!                           │                       ▼
-//! Filing ──► Waiting ──► Holding ──► Leaving ──► Sweeping ──► Done
+//! Filing ──► Waiting ──► Holding ──► Leaving ──► Done
 //!               │           ▲           ▲
 //!               └───────────│───────────┘
 //!            Adopting ──────┘
@@ -14,14 +12,12 @@
 
 mod error;
 mod filing;
-mod first_answer;
 mod hold;
 mod leaving;
 mod protocol;
 mod renewal;
-mod reporting;
 mod retry;
-mod sweeping;
+mod ticket;
 mod tracker;
 mod waiting;
 mod window;
@@ -31,24 +27,24 @@ use std::{mem, sync::Arc, time::Duration};
 pub use self::{
     error::Error,
     hold::HoldState,
+    leaving::Goal,
     protocol::{
         ATTEMPT, Action, Call, DENIAL_PATIENCE, Failure, FailureKind, Naming, PATIENCE, PERSISTENCE, Parting, Receipt,
         Reply, Terms,
     },
     retry::{Backoff, Retry},
+    ticket::Ticket,
     window::Window,
 };
 use self::{
     filing::{Filed, Filing},
-    leaving::{Goal, Leaving, Outcome},
+    leaving::{Leaving, Outcome},
     renewal::Renewal,
-    reporting::Reporting,
-    sweeping::Sweep,
     tracker::Tracker,
-    waiting::{LAST_TRY, TIMEOUT_GRACE, Verdict, Waiting, is_stale, stranded},
+    waiting::{LAST_TRY, Verdict, Waiting, is_stale, stranded},
 };
 use super::time::next_timer;
-use crate::api::{Claim, ClaimPhase, Lock, Ttl};
+use crate::api::{Claim, ClaimPhase, Ttl};
 
 /// Decides everything that a client does about one claim name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,8 +55,6 @@ pub struct Contender {
     hold: Option<HoldState>,
     parting: Option<LastWord>,
     is_called_off: bool,
-    /// Set if a create may still land. Others may use a chosen name again, so only a random one is swept.
-    sweep: Option<Sweep>,
 }
 
 /// What the caller asks for, and how long it waits for the answer.
@@ -84,8 +78,6 @@ enum Stage {
         sequel: Sequel,
     },
     Leaving(Leaving, Sequel),
-    Reporting(Reporting),
-    Sweeping,
     Done,
 }
 
@@ -97,7 +89,6 @@ enum Sequel {
     /// The second error is for when the claim may still hold the lock.
     FailedHolding(Error, Error),
     FileAgain,
-    Nothing,
 }
 
 impl Contender {
@@ -110,24 +101,18 @@ impl Contender {
     /// One that renews a Held claim, perhaps with a longer TTL. It reports a grant once that counts.
     pub fn adopt(terms: Terms, claim: Arc<Claim>, ttl: Option<Ttl>, now: Duration) -> Self {
         let mut tracker = Tracker::new(claim, None, now, terms.jitter);
-        let renewal = Renewal::begin(&mut tracker, ttl, now, terms.jitter);
+        let renewal = Renewal::begin(&mut tracker, ttl, now);
         Self::new(terms, renewal.map_or_else(Stage::Failing, |renewal| Stage::Adopting(tracker, renewal)))
     }
 
-    /// One that only releases a claim, or abandons it for the given reason.
-    pub fn end(terms: Terms, claim: Arc<Claim>, abandon: Option<String>, now: Duration) -> Self {
-        let leaving = Leaving::new(abandon.map_or(Goal::Release, Goal::Abandon), claim, 0, PATIENCE, &terms, now);
+    /// One that only ends a claim that another process filed.
+    pub fn end(terms: Terms, claim: Arc<Claim>, goal: Goal, now: Duration) -> Self {
+        let leaving = Leaving::new(goal, claim, 0, PATIENCE, &terms, now).without_persistence();
         Self::new(terms, Stage::Leaving(leaving, Sequel::Parted))
     }
 
-    /// One that only reports the work of a claim's key as done.
-    pub fn report_done(terms: Terms, claim: Arc<Claim>, now: Duration) -> Self {
-        let reporting = Reporting::new(claim, false, PATIENCE, &terms, now);
-        Self::new(terms, Stage::Reporting(reporting))
-    }
-
     fn new(terms: Terms, stage: Stage) -> Self {
-        Self { terms: Arc::new(terms), stage, hold: None, parting: None, is_called_off: false, sweep: None }
+        Self { terms: Arc::new(terms), stage, hold: None, parting: None, is_called_off: false }
     }
 
     /// What it was asked to get.
@@ -177,17 +162,14 @@ impl Contender {
     /// Asks for a longer TTL on a hold.
     pub fn extend_ttl(&mut self, ttl: Ttl, now: Duration) {
         if let Stage::Holding(tracker, renewal) = &mut self.stage {
-            *renewal = Some(Renewal::begin(tracker, Some(ttl), now, self.terms.jitter));
+            *renewal = Some(Renewal::begin(tracker, Some(ttl), now));
         }
     }
 
     /// Takes a version of a claim of its name that a watch showed. `is_deleted` if that was its last.
     pub fn observe(&mut self, claim: Arc<Claim>, is_deleted: bool) {
-        if let Some(sweep) = self.sweep.as_mut().filter(|_| !is_deleted) {
-            sweep.observe(Arc::clone(&claim));
-        }
-        if let Stage::Reporting(reporting) = &mut self.stage {
-            reporting.observe(claim, is_deleted);
+        if let Stage::Leaving(leaving, _) = &mut self.stage {
+            leaving.observe(claim, &self.terms);
         } else if let Some(tracker) = self.tracker() {
             tracker.observe(claim, is_deleted);
         }
@@ -212,19 +194,6 @@ impl Contender {
         }
     }
 
-    /// From when to look for signs of an operator, while none has answered its claim.
-    pub fn doubts_operator_from(&self) -> Option<Duration> {
-        let Stage::Waiting(tracker, waiting) = &self.stage else { return None };
-        waiting.doubts_operator_from(tracker)
-    }
-
-    /// Takes the lock, as it was read while no operator had answered.
-    pub fn note_lock(&mut self, lock: &Lock, now: Duration) {
-        if let Stage::Waiting(tracker, waiting) = &mut self.stage {
-            waiting.note_lock(lock, tracker, now);
-        }
-    }
-
     /// What has kept the caller waiting for an unusually long time, other than the lock's queue.
     pub fn delay(&self, now: Duration) -> Option<Error> {
         match &self.stage {
@@ -234,24 +203,19 @@ impl Contender {
         }
     }
 
-    /// A watch showed an operator at work in the claim's namespace at this time.
-    pub fn note_operator_at_work(&mut self, at: Duration) {
-        if let Stage::Waiting(_, waiting) = &mut self.stage {
-            waiting.note_operator_at_work(at);
-        }
-    }
-
     /// Takes the reply to a call that was sent at `sent`.
     pub fn answer(&mut self, call: &Call, sent: Duration, reply: Reply, now: Duration) {
         match (&mut self.stage, reply) {
             (Stage::Filing(filing), reply) => {
-                let Some(filed) = filing.take_reply(sent, reply, now) else { return };
-                let create_may_land = filing.create_may_land();
-                self.stage = self.after_filing(filed, create_may_land, now);
+                if let Some(filed) = filing.take_reply(sent, reply, now) {
+                    self.stage = self.after_filing(filed, now);
+                }
             }
+            (Stage::Waiting(tracker, waiting), reply) if *call == Call::Heartbeat => {
+                waiting.take_heartbeat(reply, tracker.claim());
+            }
+            _ if *call == Call::Heartbeat => {}
             (Stage::Leaving(leaving, _), reply) => leaving.take_reply(call, reply, &self.terms, now),
-            (Stage::Reporting(reporting), reply) => reporting.take_reply(reply, &self.terms, now),
-            (Stage::Sweeping, Reply::Claim(claim)) => self.observe(claim, false),
             (_, reply) => {
                 if let Some(tracker) = self.tracker() {
                     tracker.take_reply(call, sent, reply, now);
@@ -269,26 +233,24 @@ impl Contender {
 
     /// When to poll again if nothing else happens. `now` is the time of the last poll.
     pub fn next_wake(&self, now: Duration) -> Option<Duration> {
-        let timers = match (&self.stage, &self.hold) {
-            (Stage::Filing(filing), _) => [filing.next_wake(), None, None],
+        let slack = self.terms.slack;
+        match (&self.stage, &self.hold) {
+            (Stage::Filing(filing), _) => next_timer(now, [filing.next_wake()]),
             (Stage::Waiting(tracker, waiting), _) => {
-                [tracker.next_call_at(), waiting.next_wake(&self.terms, tracker, now), None]
+                next_timer(now, [tracker.next_call_at(), waiting.next_wake(&self.terms, tracker, now)])
             }
             (Stage::Adopting(tracker, renewal), _) => {
-                [tracker.next_call_at(), renewal.next_wake(self.terms.slack, now), None]
+                next_timer(now, [tracker.next_call_at(), renewal.next_wake(slack, now)])
             }
-            (Stage::Holding(tracker, renewal), Some(hold)) => [
-                tracker.next_call_at().filter(|_| hold.needs_tracking(tracker)),
-                renewal.iter().flatten().find_map(|renewal| renewal.next_wake(self.terms.slack, now)),
-                hold.deadline(),
-            ],
-            (Stage::Settling { until, .. }, _) => [Some(*until), None, None],
-            (Stage::Leaving(leaving, _), _) => [leaving.next_wake(&self.terms), None, None],
-            (Stage::Reporting(reporting), _) => [reporting.next_wake(&self.terms, now), None, None],
-            (Stage::Sweeping, _) => [self.sweep.as_ref().map(Sweep::until), None, None],
-            _ => [None; 3],
-        };
-        next_timer(now, timers)
+            (Stage::Holding(tracker, renewal), Some(hold)) => {
+                let call = tracker.next_call_at().filter(|_| hold.needs_tracking(tracker));
+                let extension = renewal.iter().flatten().find_map(|renewal| renewal.next_wake(slack, now));
+                next_timer(now, [call, extension, hold.deadline()])
+            }
+            (Stage::Settling { until, .. }, _) => next_timer(now, [Some(*until)]),
+            (Stage::Leaving(leaving, _), _) => next_timer(now, [leaving.next_wake(&self.terms)]),
+            _ => None,
+        }
     }
 
     fn tracker(&mut self) -> Option<&mut Tracker> {
@@ -301,37 +263,36 @@ impl Contender {
         }
     }
 
-    fn after_filing(&mut self, filed: Filed, create_may_land: bool, now: Duration) -> Stage {
+    fn after_filing(&self, filed: Filed, now: Duration) -> Stage {
         let (claim, written) = match filed {
-            Filed::Created(claim, sent) => (Ok(claim), Some(sent)),
-            Filed::Found(claim) => (Ok(claim), None),
-            Filed::Failed(error) => (Err(error), None),
+            Filed::Created(claim, sent) => (claim, Some(sent)),
+            Filed::Found(claim) => (claim, None),
+            Filed::Failed(error) => return Stage::Failing(error),
         };
-        if create_may_land && self.terms.naming == Naming::Random {
-            self.sweep = Some(Sweep::new(claim.as_deref().ok(), now));
+        if is_stale(&self.terms, &claim) {
+            return Stage::Leaving(
+                Leaving::new(Goal::Withdraw, claim, 0, PATIENCE, &self.terms, now),
+                Sequel::FileAgain,
+            );
         }
-        match claim {
-            Ok(claim) if is_stale(&self.terms, &claim) => {
-                Stage::Leaving(Leaving::new(Goal::Withdraw, claim, 0, PATIENCE, &self.terms, now), Sequel::FileAgain)
-            }
-            Ok(claim) => Stage::Waiting(Tracker::new(claim, written, now, self.terms.jitter), Waiting::new(now)),
-            Err(error) => Stage::Failing(error),
-        }
+        let waiting = Waiting::new(&claim, now);
+        Stage::Waiting(Tracker::new(claim, written, now, self.terms.jitter), waiting)
     }
 
     /// Takes every step that is due, and gives the stage in which it has to wait.
     fn advance(&mut self, stage: Stage, now: Duration, actions: &mut Vec<Action>) -> Stage {
         let next = match stage {
-            Stage::Filing(filing) if self.parting.is_some() && filing.can_be_called_off() => Stage::Sweeping,
+            Stage::Filing(filing) if self.parting.is_some() && filing.can_be_called_off() => Stage::Done,
             Stage::Filing(mut filing) => {
                 actions.extend(filing.poll(now));
                 return Stage::Filing(filing);
             }
             Stage::Failing(error) => {
                 actions.push(Action::Failed(error));
-                Stage::Sweeping
+                Stage::Done
             }
-            Stage::Waiting(tracker, _) | Stage::Adopting(tracker, _) if let Some(parting) = self.parting.clone() => {
+            Stage::Adopting(..) if self.parting.is_some() => detach(actions),
+            Stage::Waiting(tracker, _) if let Some(parting) = self.parting.clone() => {
                 self.obey(parting, tracker, now, actions)
             }
             Stage::Waiting(mut tracker, mut waiting) => match waiting.poll(&self.terms, &mut tracker, now) {
@@ -342,10 +303,11 @@ impl Contender {
                     self.withdraw(tracker, PATIENCE, Sequel::FailedHolding(error, warning), now)
                 }
                 Some(Verdict::Failed(error)) => {
-                    let patience = if matches!(error, Error::Unavailable { .. }) { LAST_TRY } else { TIMEOUT_GRACE };
+                    let patience = if matches!(error, Error::Unavailable { .. }) { LAST_TRY } else { LAST_TRY * 2 };
                     self.withdraw(tracker, patience, Sequel::Failed(error), now)
                 }
                 None => {
+                    actions.extend(waiting.look_for_operator(&self.terms, &mut tracker, now));
                     actions.extend(tracker.poll(now));
                     return Stage::Waiting(tracker, waiting);
                 }
@@ -377,30 +339,15 @@ impl Contender {
                 actions.push(Action::HangUp);
                 Stage::Leaving(self.leaving(Goal::Withdraw, &tracker, patience, now), sequel)
             }
-            Stage::Leaving(mut leaving, mut sequel) => {
+            Stage::Leaving(mut leaving, sequel) => {
                 if let Some(outcome) = leaving.take_outcome(&self.terms, now) {
-                    actions.extend(self.report(mem::replace(&mut sequel, Sequel::Nothing), outcome));
+                    actions.push(self.report(sequel.clone(), outcome, leaving.receipt()));
                 }
-                if !leaving.is_over() {
-                    actions.extend(leaving.poll(now));
-                    return Stage::Leaving(leaving, sequel);
+                if leaving.is_over() {
+                    return Stage::Done;
                 }
-                Stage::Sweeping
-            }
-            Stage::Reporting(mut reporting) => {
-                if reporting.poll(&self.terms, now, actions) {
-                    return Stage::Reporting(reporting);
-                }
-                Stage::Sweeping
-            }
-            Stage::Sweeping => {
-                let Some(sweep) = &mut self.sweep else { return Stage::Done };
-                let Some(stray) = sweep.take_stray() else {
-                    actions.extend(sweep.poll().filter(|_| now < sweep.until()));
-                    return if now < sweep.until() { Stage::Sweeping } else { Stage::Done };
-                };
-                actions.push(Action::HangUp);
-                Stage::Leaving(Leaving::new(Goal::Withdraw, stray, 0, PATIENCE, &self.terms, now), Sequel::Nothing)
+                actions.extend(leaving.poll(now));
+                return Stage::Leaving(leaving, sequel);
             }
             Stage::Done => return Stage::Done,
         };
@@ -415,26 +362,21 @@ impl Contender {
 
     fn obey(&mut self, last_word: LastWord, tracker: Tracker, now: Duration, actions: &mut Vec<Action>) -> Stage {
         let (parting, patience) = last_word;
-        let goal = match parting {
-            Parting::Withdraw if self.terms.naming != Naming::Adopted => Some(Goal::Withdraw),
-            Parting::Withdraw | Parting::Detach => None,
-            Parting::Release => Some(Goal::Release),
-            Parting::ReleaseUnlessCutShort => {
-                Some(self.hold.as_ref().and_then(HoldState::unfinished).map_or(Goal::Release, Goal::Abandon))
-            }
-            Parting::Abandon(reason) => Some(Goal::Abandon(reason)),
-            Parting::Done => {
-                self.hold.iter_mut().for_each(|hold| hold.end(tracker.claim()));
-                actions.push(Action::HangUp);
-                let claim = Arc::clone(tracker.claim());
-                return Stage::Reporting(Reporting::new(claim, tracker.is_gone(), patience, &self.terms, now));
-            }
-        };
-        let Some(goal) = goal else {
-            actions.extend([Action::HangUp, Action::Parted(Ok(()))]);
-            return Stage::Sweeping;
-        };
         self.hold.iter_mut().for_each(|hold| hold.end(tracker.claim()));
+        let goal = match parting {
+            Parting::StepOut if tracker.claim().is_queued() => {
+                actions.push(Action::HangUp);
+                return Stage::Leaving(Leaving::later(Arc::clone(tracker.claim()), &self.terms, now), Sequel::Parted);
+            }
+            Parting::Withdraw | Parting::StepOut if self.terms.naming != Naming::Adopted => Goal::Withdraw,
+            Parting::Withdraw | Parting::StepOut | Parting::Detach => return detach(actions),
+            Parting::Release => Goal::Release,
+            Parting::ReleaseUnlessCutShort => {
+                self.hold.as_ref().and_then(HoldState::unfinished).map_or(Goal::Release, Goal::Abandon)
+            }
+            Parting::Abandon(reason) => Goal::Abandon(reason),
+            Parting::Done => Goal::Done,
+        };
         match goal {
             Goal::Withdraw => self.withdraw(tracker, patience, Sequel::Parted, now),
             goal => {
@@ -453,10 +395,12 @@ impl Contender {
         Leaving::new(goal, Arc::clone(tracker.claim()), tracker.writes(), patience, &self.terms, now)
     }
 
-    fn report(&self, sequel: Sequel, outcome: Outcome) -> Option<Action> {
+    fn report(&self, sequel: Sequel, outcome: Outcome, receipt: Option<Receipt>) -> Action {
         let has_left = matches!(self.parting, Some((Parting::Withdraw, _)));
-        Some(match (sequel, outcome) {
-            (Sequel::Nothing, _) => return None,
+        match (sequel, outcome) {
+            (_, outcome) if let Some(it) = receipt => {
+                Action::Reported(outcome.and_then(|loss| loss.map_or(Ok(it), Err)))
+            }
             (_, outcome) if has_left => Action::Parted(outcome.map(drop)),
             (Sequel::Parted, outcome) => Action::Parted(outcome.and_then(|loss| loss.map_or(Ok(()), Err))),
             // A claim with a chosen name is left standing if another process may have taken it up.
@@ -467,8 +411,13 @@ impl Contender {
             (Sequel::FileAgain, Ok(_)) => {
                 Action::FileAgain(Box::new(Terms { is_refiled: true, ..Terms::clone(&self.terms) }))
             }
-        })
+        }
     }
+}
+
+fn detach(actions: &mut Vec<Action>) -> Stage {
+    actions.push(Action::Parted(Ok(())));
+    Stage::Done
 }
 
 /// Answers a request for a longer TTL if it has ended, and otherwise gives it back.

@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
+
 use super::error::Error;
 use crate::api::{Claim, LockClaimSpec, Ttl};
 
@@ -9,6 +11,8 @@ use crate::api::{Claim, LockClaimSpec, Ttl};
 pub const PATIENCE: Duration = Duration::from_secs(8);
 /// The time-out of one request.
 pub const ATTEMPT: Duration = Duration::from_secs(5);
+/// How long a waiter with no time-out sits out calls that fail.
+pub const OUTAGE: Duration = Duration::from_secs(600);
 /// How long the clean-up of a claim goes on after its caller has had an answer.
 pub const PERSISTENCE: Duration = Duration::from_secs(60);
 /// How long a denial of a request about an existing claim is doubted. A restarting API server denies everything.
@@ -64,6 +68,8 @@ pub enum Call {
     Done { uid: String },
     /// Delete this very version of this very claim.
     Delete(Arc<Claim>),
+    /// Read the heartbeat of the operators that serve the claim's namespace.
+    Heartbeat,
 }
 
 /// How a call ended.
@@ -71,7 +77,9 @@ pub enum Call {
 pub enum Reply {
     /// The claim of that name, whatever its UID.
     Claim(Arc<Claim>),
-    /// The claim does not exist, or has been replaced.
+    /// When the API server last stored the heartbeat.
+    Heartbeat(Timestamp),
+    /// The claim or the heartbeat does not exist, or the claim has been replaced.
     Missing,
     /// The delete happened.
     Deleted,
@@ -118,6 +126,8 @@ impl From<Error> for Failure {
 pub enum Parting {
     /// It never took the grant, and did no work.
     Withdraw,
+    /// The same, but a retry under the claim's name may come soon, and then keeps its place in the queue.
+    StepOut,
     /// It has stopped. If the hold's time ran out first, its work counts as unfinished.
     ReleaseUnlessCutShort,
     /// Its work ended within the hold's time, however late this word comes.

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::{
     error::Error,
     protocol::{DENIAL_PATIENCE, FailureKind, PATIENCE},
-    retry::Backoff,
     tracker::Tracker,
 };
 use crate::{
@@ -13,6 +12,7 @@ use crate::{
     rules::time::{has_reached, next_timer},
 };
 
+const SHORTEST_READ_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_READ_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,11 +21,10 @@ pub struct Renewal {
     ttl: Option<Ttl>,
     /// The timer of the next read. There may be no watch, since a read or two cost less than its connection.
     read_at: Option<Duration>,
-    backoff: Backoff,
 }
 
 impl Renewal {
-    pub fn begin(tracker: &mut Tracker, ttl: Option<Ttl>, now: Duration, jitter: u8) -> Result<Self, Error> {
+    pub fn begin(tracker: &mut Tracker, ttl: Option<Ttl>, now: Duration) -> Result<Self, Error> {
         let (claim, in_force) = (tracker.claim(), tracker.ttl());
         tracker.loss().map_or(Ok(()), Err)?;
         if claim.is_queued() {
@@ -38,7 +37,7 @@ impl Renewal {
             )));
         }
         tracker.ask_for_ttl(ttl.clone());
-        Ok(Self { asked_at: now, ttl, read_at: None, backoff: Backoff::new(jitter) })
+        Ok(Self { asked_at: now, ttl, read_at: None })
     }
 
     pub fn next_wake(&self, slack: Duration, now: Duration) -> Option<Duration> {
@@ -55,7 +54,7 @@ impl Renewal {
             self.read_at = None;
             tracker.read_now();
         } else if self.read_at.is_none() && tracker.is_current_as_of(self.asked_at) && !tracker.has_calls_in_flight() {
-            self.read_at = Some(now + self.backoff.next(LONGEST_READ_PAUSE));
+            self.read_at = Some(now + (now - self.asked_at).clamp(SHORTEST_READ_PAUSE, LONGEST_READ_PAUSE));
         }
         outcome
     }

@@ -77,6 +77,11 @@ impl Retry {
         self.next_at = Some(now);
     }
 
+    /// Plans the next attempt after `least` and a pause that grows, and gives its time.
+    pub fn pause(&mut self, now: Duration, least: Duration) -> Duration {
+        *self.next_at.insert(now + least + self.backoff.next(self.patience.min(PATIENCE * 2) / 8))
+    }
+
     /// Plans another attempt after a pause, or says that there is to be none.
     pub fn after_failure(&mut self, failure: &Failure, now: Duration) -> bool {
         self.is_first_contact = failure.is_first_contact;
@@ -86,8 +91,7 @@ impl Retry {
             FailureKind::Unserved if failure.is_first_contact => self.began + FIRST_CONTACT_PATIENCE,
             _ => self.end(),
         };
-        let pause = self.backoff.next(self.patience.min(PATIENCE * 2) / 8);
-        self.next_at = Some(now + failure.retry_after + pause).filter(|at| *at < end);
+        self.next_at = Some(self.pause(now, failure.retry_after)).filter(|at| *at < end);
         self.next_at.is_some()
     }
 

@@ -2,47 +2,40 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{
     error::Error,
-    first_answer::FirstAnswer,
-    protocol::{ATTEMPT, FailureKind, Naming, PATIENCE, Terms},
-    reporting::is_recorded,
+    leaving::is_recorded,
+    protocol::{ATTEMPT, Action, Call, FailureKind, Naming, OUTAGE, PATIENCE, PERSISTENCE, Reply, Terms},
     tracker::Tracker,
 };
 use crate::{
-    api::{Claim, ClaimPhase, Lock, Recovery, Span, reason},
-    rules::time::{has_reached, next_timer},
+    api::{Claim, ClaimPhase, Recovery, Span, WAITER_TTL, reason},
+    rules::time::next_timer,
 };
 
-/// The operator enforces `waitTimeout`. The client steps in this much later.
-pub const TIMEOUT_GRACE: Duration = Duration::from_secs(2);
-/// The time for a last read or a clean-up, once the caller is due its answer.
+/// The time for the operator to enforce `waitTimeout`, then for a last read, then for a clean-up.
 pub const LAST_TRY: Duration = Duration::from_secs(1);
 /// A hold that nothing here will renew is topped up if this much of its TTL, or a tenth, is used.
 const TOP_UP_AFTER: Duration = Duration::from_secs(1);
-/// A waiter with no time-out sits out an outage as long as its TTL, within these bounds.
-const SHORTEST_OUTAGE: Duration = Duration::from_secs(60);
-const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Waiting {
-    first_answer: FirstAnswer,
-    /// When the claim was filed or granted, or calls last failed.
-    answer_due_since: Duration,
+    filed: Duration,
+    /// When the claim was filed or granted, calls last failed, or the heartbeat was last asked for.
+    since: Duration,
+    /// The newest heartbeat, or else the claim's creation. Both are on the API server's clock.
+    heartbeat: Timestamp,
+    /// Why the claim has no phase, although an operator may run.
+    silence: Option<Error>,
+    /// Why waiting in the queue is of no use.
+    obstacle: Option<Error>,
     /// When the claim was first seen Held with too little time left to begin.
     granted_at: Option<Duration>,
-    acknowledgement: Acknowledgement,
-    /// Why the watch that would show the grant was refused.
-    watch_denial: Option<Error>,
-}
-
-/// It only moves forward.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Acknowledgement {
-    NotAskedFor,
-    AskedFor,
-    /// It has landed, or went unanswered. From then on, only a delete frees the lock.
-    MayHaveLanded,
+    was_asked_to_acknowledge: bool,
+    /// The acknowledgement has landed, or went unanswered. From then on, only a delete frees the lock.
+    may_be_acknowledged: bool,
 }
 
 /// How the wait ended.
@@ -52,54 +45,53 @@ pub enum Verdict {
     Failed(Error),
 }
 
-struct WaitTimers {
-    /// Calls have failed for too long.
-    outage: Option<Duration>,
-    /// The operator should have answered. A read confirms that it has not.
-    overdue: Option<Duration>,
-    /// The caller's time-out has passed, and that read has not got through either.
-    last_try: Option<Duration>,
-}
-
 impl Waiting {
-    pub fn new(now: Duration) -> Self {
+    pub fn new(claim: &Claim, now: Duration) -> Self {
         Self {
-            first_answer: FirstAnswer::new(now),
-            answer_due_since: now,
+            filed: now,
+            since: now,
+            heartbeat: claim.meta.created,
+            silence: None,
+            obstacle: None,
             granted_at: None,
-            acknowledgement: Acknowledgement::NotAskedFor,
-            watch_denial: None,
+            was_asked_to_acknowledge: false,
+            may_be_acknowledged: false,
         }
-    }
-
-    pub fn note_operator_at_work(&mut self, at: Duration) {
-        self.first_answer.note_operator_at_work(at);
-    }
-
-    pub fn note_lock(&mut self, lock: &Lock, tracker: &Tracker, now: Duration) {
-        self.first_answer.note_lock(lock, tracker.claim(), now);
-    }
-
-    pub fn doubts_operator_from(&self, tracker: &Tracker) -> Option<Duration> {
-        tracker.claim().status.phase.is_none().then(|| self.first_answer.doubt_from(self.answer_due_since))
     }
 
     pub fn delay(&self, tracker: &Tracker, now: Duration) -> Option<Error> {
         let outage = tracker.outage().filter(|outage| now >= outage.since + ATTEMPT);
-        outage.map(|outage| outage.last.error.clone()).or_else(|| self.first_answer.delay(tracker.claim(), now))
+        let silence = self.silence.as_ref().filter(|_| tracker.claim().status.phase.is_none());
+        outage.map(|outage| &outage.last.error).or(silence).cloned()
     }
 
     pub fn note_watch_denial(&mut self, error: Error) {
-        self.watch_denial = Some(error);
+        self.obstacle = Some(error);
+    }
+
+    /// One that cannot be read does not show that no operator runs.
+    pub fn take_heartbeat(&mut self, reply: Reply, claim: &Claim) {
+        let namespace = &claim.meta.namespace;
+        match reply {
+            _ if claim.status.phase.is_some() => {}
+            Reply::Heartbeat(at) if at > self.heartbeat => {
+                (self.heartbeat, self.silence) = (at, Some(Error::busy_operator(namespace)));
+            }
+            Reply::Failed(failure) => self.silence = Some(Error::unknown_operator(namespace, &failure.error)),
+            _ => self.obstacle = Some(Error::no_operator(namespace)),
+        }
     }
 
     pub fn next_wake(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> Option<Duration> {
-        let WaitTimers { outage, overdue, last_try } = self.timers(terms, tracker, now);
-        next_timer(now, [outage, overdue, last_try])
+        let due = self.due(terms, tracker);
+        next_timer(now, [self.look_at(terms, tracker), due, due.map(|due| due + LAST_TRY + terms.slack)])
     }
 
     pub fn poll(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
-        self.follow_acknowledgement(tracker);
+        let went_unanswered = tracker.outage().is_some_and(|outage| outage.last.kind == FailureKind::Unanswered);
+        self.was_asked_to_acknowledge |= tracker.claim().is_asked_to_acknowledge();
+        self.may_be_acknowledged |=
+            self.was_asked_to_acknowledge && (went_unanswered || !tracker.claim().is_unacknowledged());
         match self.judge_claim(terms, tracker, now) {
             // A new claim for work that is done is refused, and takes nobody's place.
             Some(Verdict::FileAgain) if would_pass_newer(terms) && !is_recorded(tracker.claim()) => {
@@ -110,21 +102,17 @@ impl Waiting {
         }
     }
 
-    /// Whether a failure now could leave a hold that does not free itself.
-    pub fn may_strand_hold(&self, tracker: &Tracker) -> bool {
-        self.acknowledgement == Acknowledgement::MayHaveLanded && tracker.loss().is_none()
+    /// Asks for the heartbeat while the claim has no phase. The claim is read too, since the watch may have stalled.
+    pub fn look_for_operator(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Action> {
+        self.look_at(terms, tracker).filter(|at| *at <= now)?;
+        self.since = now;
+        tracker.read_now();
+        Some(Action::Send { call: Call::Heartbeat, timeout: ATTEMPT, can_wait: false })
     }
 
-    fn follow_acknowledgement(&mut self, tracker: &Tracker) {
-        if self.acknowledgement == Acknowledgement::NotAskedFor && tracker.claim().is_asked_to_acknowledge() {
-            self.acknowledgement = Acknowledgement::AskedFor;
-        }
-        let went_unanswered = tracker.outage().is_some_and(|outage| outage.last.kind == FailureKind::Unanswered);
-        if self.acknowledgement == Acknowledgement::AskedFor
-            && (went_unanswered || !tracker.claim().is_unacknowledged())
-        {
-            self.acknowledgement = Acknowledgement::MayHaveLanded;
-        }
+    /// Whether a failure now could leave a hold that does not free itself.
+    pub fn may_strand_hold(&self, tracker: &Tracker) -> bool {
+        self.may_be_acknowledged && tracker.loss().is_none()
     }
 
     fn judge_claim(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {
@@ -158,7 +146,7 @@ impl Waiting {
             None | Some(ClaimPhase::Waiting) if tracker.is_gone() || claim.meta.deleting => {
                 Error::busy(claim, Error::GONE, &format!("someone deleted its claim {}", claim.meta.name))
             }
-            None | Some(ClaimPhase::Waiting) => self.watch_denial.take()?,
+            None | Some(ClaimPhase::Waiting) => self.obstacle.take()?,
             _ => match tracker.loss() {
                 Some(loss) => loss,
                 None => return self.may_begin(terms, tracker, now).then_some(Verdict::Granted),
@@ -178,68 +166,58 @@ impl Waiting {
             return true;
         }
         if self.granted_at.is_none() {
-            (self.granted_at, self.answer_due_since) = (Some(now), now);
+            (self.granted_at, self.since) = (Some(now), now);
         }
         tracker.renew_since(self.granted_at.unwrap_or(now));
         false
     }
 
-    /// Gives up if the cluster, the operator or the lock has taken too long.
+    /// Reads the claim once it is due, and gives up a moment later.
     fn judge_time(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Error> {
         if tracker.outage().is_some() {
-            self.answer_due_since = now;
+            self.since = now;
         }
-        let timers = self.timers(terms, tracker, now);
-        if let Some(overdue) = timers.overdue.filter(|at| *at <= now) {
-            if tracker.is_current_as_of(overdue) {
-                return Some(self.explain_silence(terms, tracker.claim(), now));
-            }
+        let due = self.due(terms, tracker).filter(|due| *due <= now)?;
+        let is_current = tracker.is_current_as_of(due);
+        if !is_current {
             tracker.read_now();
         }
-        let last_failure = tracker.outage().map(|outage| outage.last.error.clone());
-        let is_over = has_reached(now, timers.outage) || has_reached(now, timers.last_try);
-        is_over.then(|| last_failure.unwrap_or_else(|| Error::no_answer(&terms.server)))
+        (now >= due + LAST_TRY + terms.slack).then(|| match tracker.outage() {
+            Some(outage) => outage.last.error.clone(),
+            None => self.explain(tracker.claim()).filter(|_| is_current).unwrap_or(Error::no_answer(&terms.server)),
+        })
     }
 
-    fn timers(&self, terms: &Terms, tracker: &Tracker, now: Duration) -> WaitTimers {
-        let (phase, limit) = (tracker.claim().status.phase, terms.spec.wait_timeout.as_ref().map(Span::get));
-        // An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited.
-        let is_acknowledging = tracker.claim().awaits_acknowledgement();
-        let outage = tracker.outage().and_then(|outage| {
-            let bearable = match outage.last.kind {
-                _ if self.acknowledgement == Acknowledgement::MayHaveLanded => SHORTEST_OUTAGE,
-                FailureKind::Denied | FailureKind::Rejected if is_acknowledging => PATIENCE,
-                _ if is_acknowledging => SHORTEST_OUTAGE,
-                FailureKind::Denied => PATIENCE,
-                kind if limit.is_some() && kind != FailureKind::Rejected => return None,
-                _ => tracker.ttl().get().unwrap_or(LONGEST_OUTAGE).clamp(SHORTEST_OUTAGE, LONGEST_OUTAGE),
-            };
-            Some(outage.since + bearable)
-        });
-        if is_acknowledging {
-            return WaitTimers { outage, overdue: None, last_try: None };
-        }
-        // A try-lock, and a claim that no operator has seen, get the time that a change of leader takes.
-        let timeout = limit.map(|limit| match phase {
-            Some(ClaimPhase::Waiting) if !limit.is_zero() => terms.began + limit + TIMEOUT_GRACE + terms.slack,
-            _ => terms.began + (limit + TIMEOUT_GRACE).max(PATIENCE) + terms.slack,
-        });
-        let overdue = match phase {
-            None => Some(self.first_answer.overdue(terms, self.answer_due_since)),
-            Some(ClaimPhase::Waiting) => timeout,
-            Some(_) => Some(self.answer_due_since + PATIENCE + terms.slack),
+    /// The end of the caller's time, or of the limit for an outage if it set none.
+    fn due(&self, terms: &Terms, tracker: &Tracker) -> Option<Duration> {
+        let (claim, limit) = (tracker.claim(), terms.spec.wait_timeout.as_ref().map(Span::get));
+        let least = match claim.status.phase {
+            Some(ClaimPhase::Waiting) if limit != Some(Duration::ZERO) => Duration::ZERO,
+            None if self.silence.is_some() && tracker.outage().is_none() => WAITER_TTL,
+            _ => PATIENCE,
         };
-        let read_since = overdue.filter(|at| *at <= now);
-        let is_cut_off = tracker.outage().is_some() || read_since.is_some();
-        let last_try =
-            timeout.filter(|_| is_cut_off).map(|end| end.max(read_since.unwrap_or(end)) + LAST_TRY + terms.slack);
-        WaitTimers { outage, overdue, last_try }
+        let deadline = limit.map(|limit| (terms.began + limit + LAST_TRY).max(self.filed + least) + terms.slack);
+        match (tracker.outage(), claim.status.phase) {
+            (Some(outage), _) if outage.last.kind == FailureKind::Denied && !self.may_be_acknowledged => {
+                Some(outage.since + PATIENCE)
+            }
+            // An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited.
+            (outage, _) if claim.awaits_acknowledgement() => outage.map(|outage| outage.since + PERSISTENCE),
+            (Some(outage), _) => deadline.or(Some(outage.since + OUTAGE)),
+            (None, None) => deadline.or(Some(self.filed + OUTAGE)),
+            (None, Some(ClaimPhase::Waiting)) => deadline,
+            (None, Some(_)) => Some(self.since + PATIENCE + terms.slack),
+        }
+    }
+
+    fn look_at(&self, terms: &Terms, tracker: &Tracker) -> Option<Duration> {
+        tracker.claim().status.phase.is_none().then_some(self.since + PATIENCE + terms.slack)
     }
 
     /// Why a claim that the API server has just shown is still not usable.
-    fn explain_silence(&self, terms: &Terms, claim: &Claim, now: Duration) -> Error {
-        match claim.status.phase {
-            None => self.first_answer.explain(terms, claim, now),
+    fn explain(&self, claim: &Claim) -> Option<Error> {
+        Some(match claim.status.phase {
+            None => self.silence.clone()?,
             Some(ClaimPhase::Waiting) => {
                 Error::busy(claim, reason::TIMED_OUT, &format!("the wait timed out. {}", claim.status.message()))
             }
@@ -251,7 +229,7 @@ impl Waiting {
                 "the lock {} was granted, but no renewal was confirmed in time: check the operator and the lock's backend",
                 claim.spec.lock
             )),
-        }
+        })
     }
 }
 

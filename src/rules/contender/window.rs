@@ -103,6 +103,7 @@ mod tests {
         Claim {
             revoked_by: None,
             broken: None,
+            turn: None,
             keeper: Default::default(),
             meta: Meta { generation, ..Meta::default() },
             origin: Default::default(),

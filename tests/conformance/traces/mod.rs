@@ -53,12 +53,13 @@ async fn replay(language: Language, steps: &[Step]) {
 #[test]
 fn the_traces_reach_every_action_and_every_kind_of_end() {
     let outcomes: BTreeSet<String> = STORIES.iter().flatten().map(|step| step.outcome.to_string()).collect();
-    let calls = ["Create", "Read", "Renew", "KeepPlace", "Abandon", "Done", "Delete"];
+    let calls = ["Create", "Read", "Renew", "KeepPlace", "Abandon", "Done", "Delete", "Heartbeat"];
     let actions = ["hangUp", "fileAgain", "granted", "failed", "extended", "parted", "Recorded", "Stored"];
     let errors = ["Busy", "AlreadyDone", "Superseded", "Lost", "Forbidden", "Unavailable", "Invalid", "DeadlinePassed"];
     let messages = [
-        "no dlock operator answered",
-        "has not answered this claim",
+        "no dlock operator serves",
+        "slow or busy",
+        "heartbeat cannot be read",
         "the wait timed out",
         "someone deleted its claim",
         "no renewal was confirmed in time",
@@ -70,7 +71,6 @@ fn the_traces_reach_every_action_and_every_kind_of_end() {
         "cannot be shortened",
         "the longer TTL of",
         "it was abandoned",
-        "has no key to record",
     ];
     let words = [&calls[..], &actions, &errors].concat().into_iter().map(|word| format!("\"{word}\""));
     let missed = words.chain(messages.map(String::from)).filter(|text| !outcomes.iter().any(|it| it.contains(text)));

@@ -22,7 +22,6 @@ pub fn describe(contender: &Contender, actions: &[Action], now: Duration) -> Val
     without_nulls(json!({
         "actions": actions.iter().map(action).collect::<Vec<_>>(),
         "wake": contender.next_wake(now).map(nanos),
-        "doubt": contender.doubts_operator_from().map(nanos),
         "filing": contender.is_filing(),
         "done": contender.is_done(),
         "version": contender.claim().map(|claim| claim.meta.version),
@@ -52,6 +51,7 @@ fn action(action: &Action) -> Value {
 fn call(call: &Call) -> Value {
     match call {
         Call::Create(spec) => json!({"call": "Create", "waitTimeout": spec.wait_timeout}),
+        Call::Heartbeat => json!({"call": "Heartbeat"}),
         Call::Read => json!({"call": "Read"}),
         Call::Renew { ttl, .. } => json!({"call": "Renew", "ttl": ttl}),
         Call::KeepPlace(claim) => json!({"call": "KeepPlace", "version": claim.meta.version}),

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use dlock::rules::contender::Call;
+use dlock::{api::LockClaimSpec, rules::contender::Call};
 use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 const MARK: &str = " dlock.dev/unacknowledged";
@@ -25,6 +26,7 @@ const REVOCATIONS: [&str; 5] = ["Revoked", "Preempted", "MaxHoldExceeded", "Back
 /// What a call finds.
 pub enum Found {
     Claim(Value),
+    Heartbeat(Timestamp),
     Missing,
     Deleted,
     Conflict,
@@ -35,6 +37,9 @@ pub struct Stored {
     claim: Option<Value>,
     version: u64,
     has_backend: bool,
+    /// The heartbeat stops after this many more reads.
+    beats_left: u8,
+    beats: i64,
     asks_to_acknowledge: bool,
     /// What the watch has not shown yet, each with whether it is the claim's last version.
     pub unseen: VecDeque<(Value, bool)>,
@@ -42,10 +47,14 @@ pub struct Stored {
 
 impl Stored {
     pub fn new(rng: &mut Rng) -> Self {
-        Self { version: 1000, has_backend: rng.u8(..4) == 0, asks_to_acknowledge: rng.u8(..3) == 0, ..Self::default() }
+        let (has_backend, asks_to_acknowledge) = (rng.u8(..4) == 0, rng.u8(..3) == 0);
+        Self { version: 1000, has_backend, asks_to_acknowledge, beats_left: rng.u8(..6), ..Self::default() }
     }
 
     pub fn perform(&mut self, call: &Call) -> Found {
+        if *call == Call::Heartbeat {
+            return self.heartbeat();
+        }
         let Some(mut claim) = self.claim.clone() else {
             let Call::Create(spec) = call else { return Found::Missing };
             let mut claim = json!({"metadata": metadata(self.version), "spec": spec});
@@ -56,7 +65,7 @@ impl Stored {
         let spec = &mut claim["spec"];
         match call {
             Call::Create(_) => return Found::Conflict,
-            Call::Read => return Found::Claim(claim),
+            Call::Read | Call::Heartbeat => return Found::Claim(claim),
             Call::Renew { uid: own, .. } | Call::Abandon { uid: own, .. } | Call::Done { uid: own } if uid != *own => {
                 return Found::Missing;
             }
@@ -76,6 +85,24 @@ impl Stored {
             Call::Done { .. } => spec["done"] = json!(true),
         }
         Found::Claim(self.write_spec(claim))
+    }
+
+    /// A claim that another process has filed, and that is most often held.
+    pub fn held(&mut self, spec: &LockClaimSpec, rng: &mut Rng) -> Value {
+        self.perform(&Call::Create(Box::new(spec.clone())));
+        for _ in 0..3 {
+            self.serve(rng);
+        }
+        self.claim.clone().unwrap()
+    }
+
+    fn heartbeat(&mut self) -> Found {
+        self.beats += i64::from(self.beats_left > 0);
+        self.beats_left = self.beats_left.saturating_sub(1);
+        match self.beats {
+            0 if self.has_backend => Found::Missing,
+            beats => Found::Heartbeat(TIME.parse::<Timestamp>().unwrap() + SignedDuration::from_secs(beats)),
+        }
     }
 
     /// The next step of an operator.

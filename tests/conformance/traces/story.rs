@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use dlock::{
     Error,
     api::{Claim, LockClaimSpec},
-    rules::contender::{Action, Call, Contender, Failure, FailureKind, Naming, Parting, Reply, Terms},
+    rules::contender::{Action, Call, Contender, Failure, FailureKind, Goal, Naming, Parting, Reply, Terms},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -83,11 +83,17 @@ impl Story {
         let (is_refiled, jitter) = (rng.u8(..3) == 0, rng.u8(..));
         let now = BEGAN + Duration::from_micros(rng.u64(..if is_refiled { 9_000_000 } else { 900 }));
         let terms = Terms { is_refiled, jitter, ..terms(serde_json::from_value(spec.clone()).unwrap()) };
+        let mut stored = Stored::new(&mut rng);
+        let adopted = (rng.u8(..8) == 0).then(|| stored.held(&terms.spec, &mut rng));
+        let contender = match &adopted {
+            Some(claim) => Contender::adopt(terms, decode(claim.clone()), None, now),
+            None => Contender::file(terms, now),
+        };
         let mut story = Self {
             seed,
             now,
-            contender: Contender::file(terms, now),
-            stored: Stored::new(&mut rng),
+            contender,
+            stored,
             calls_made: 0,
             calls: VecDeque::new(),
             strays: Vec::new(),
@@ -98,7 +104,8 @@ impl Story {
             steps: Vec::new(),
             rng,
         };
-        story.poll(json!({"do": "file", "spec": spec, "began": nanos(BEGAN), "refiled": is_refiled, "jitter": jitter}));
+        let first = if adopted.is_some() { "adopt" } else { "file" };
+        story.poll(json!({"do": first, "claim": adopted, "spec": spec, "began": nanos(BEGAN), "refiled": is_refiled, "jitter": jitter}));
         story
     }
 
@@ -134,7 +141,6 @@ impl Story {
                 self.stored.serve(&mut self.rng);
                 self.may_begin_lull(8);
             }
-            70..84 if self.seed.is_multiple_of(2) => return Some(self.sign_of_operator()),
             84..86 => self.stored.upset(&mut self.rng),
             86 => self.has_operator |= self.rng.u8(..3) == 0,
             87..89 => {
@@ -177,6 +183,7 @@ impl Story {
         let outcome = failure.map_or_else(|| Ok(found.unwrap_or_else(|| self.stored.perform(&call))), Err);
         let (field, value, reply) = match outcome {
             Ok(Found::Claim(claim)) => ("claim", claim.clone(), Reply::Claim(decode(claim))),
+            Ok(Found::Heartbeat(at)) => ("heartbeat", json!(at), Reply::Heartbeat(at)),
             Ok(Found::Missing) => ("missing", json!(true), Reply::Missing),
             Ok(Found::Deleted) => ("deleted", json!(true), Reply::Deleted),
             Ok(Found::Conflict) => self.failure(FailureKind::Conflict),
@@ -215,7 +222,8 @@ impl Story {
             1 => Parting::Release,
             2 | 3 => Parting::ReleaseUnlessCutShort,
             4 => Parting::Abandon("売😀".repeat(self.rng.choice([1, 1, 1, 600]).unwrap())),
-            5..8 => Parting::Done,
+            5..8 if self.contender.terms().spec.once.is_some() => Parting::Done,
+            5 => Parting::Detach,
             8 => {
                 self.contender.call_off();
                 return Some(json!({"do": "callOff"}));
@@ -236,10 +244,10 @@ impl Story {
         Some(json!({"do": "part", "parting": name, "reason": reason, "patience": nanos(patience)}))
     }
 
-    /// What a driver tells of the link, the watch and the operator.
+    /// What a driver tells of the link and the watch.
     fn hint(&mut self) -> Value {
-        match self.rng.u8(..12) {
-            0 => {
+        match self.rng.u8(..6) {
+            0 if self.rng.bool() => {
                 let denial = cause(FailureKind::Denied);
                 self.contender.note_watch_denial(denial.clone());
                 json!({"do": "watchDenied", "error": error(&denial)})
@@ -248,19 +256,12 @@ impl Story {
                 self.contender.distrust_watch();
                 json!({"do": "distrustWatch"})
             }
-            4..6 => {
+            _ => {
                 let slack = Duration::from_millis(self.rng.u64(..4000));
                 self.contender.note_slack(slack);
                 json!({"do": "slack", "slack": nanos(slack)})
             }
-            _ => self.sign_of_operator(),
         }
-    }
-
-    fn sign_of_operator(&mut self) -> Value {
-        let at = self.now - Duration::from_millis(self.rng.u64(..500));
-        self.contender.note_operator_at_work(at);
-        json!({"do": "operatorSeen", "at": nanos(at)})
     }
 }
 
@@ -274,7 +275,7 @@ fn decode(claim: Value) -> Arc<Claim> {
 fn cause(kind: FailureKind) -> Error {
     let terms = Terms { server: format!("{kind:?}").into(), ..terms(LockClaimSpec::new("db")) };
     let claim = decode(json!({"metadata": metadata(1), "spec": {"lock": "db"}}));
-    match Contender::end(terms, claim, None, Duration::ZERO).poll(BEGAN).remove(0) {
+    match Contender::end(terms, claim, Goal::Release, Duration::ZERO).poll(BEGAN).remove(0) {
         Action::Parted(Err(error)) => error,
         other => panic!("{other:?}"),
     }

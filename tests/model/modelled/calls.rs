@@ -28,6 +28,8 @@ impl Server {
                 Some(self.create_claim(name, spec, now))
             }
             Call::Read => stored,
+            // The model has no absent operator, so a heartbeat tells its clients nothing.
+            Call::Heartbeat => return failed(FailureKind::Denied),
             // A request for a longer TTL can land after one for a still longer.
             Call::Renew { uid, ttl: Some(ttl) } if has_uid(uid) && self.would_shrink(name, ttl) => {
                 return failed(FailureKind::Rejected);

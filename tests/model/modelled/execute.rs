@@ -18,8 +18,12 @@ impl Server {
                 let lock = Lock { spec: spec.clone(), finalizers, disposable: true, ..self.new_lock(now) };
                 Answer::Lock(self.store_lock(lock))
             }
-            Request::SetFinalizers { lock, finalizers } if self.lock_is(&lock.meta) => {
-                self.change_lock(|lock| lock.finalizers.clone_from(finalizers)).map_or(Answer::Missing, Answer::Lock)
+            Request::SetFinalizers { lock, finalizers, backend } if self.lock_is(&lock.meta) => {
+                let prepare = |lock: &mut Lock| {
+                    (lock.finalizers, lock.awaits_backend) = (finalizers.clone(), false);
+                    lock.spec.backend = backend.clone().or(lock.spec.backend.take());
+                };
+                self.change_lock(prepare).map_or(Answer::Missing, Answer::Lock)
             }
             Request::WriteLock { lock, status } if self.lock_is(&lock.meta) => {
                 let new = self.change_lock(|lock| lock.status.clone_from(status));

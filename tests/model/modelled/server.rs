@@ -156,8 +156,18 @@ impl Server {
             let mut meta = self.new_meta(namespace, name, self.last_claim_created / STRIDE, now);
             meta.version = self.last_claim_created;
             let (status, revoked_by, broken, keeper, fault, unknown_field) = Default::default();
-            let claim =
-                Arc::new(Claim { meta, origin, spec, status, revoked_by, broken, keeper, fault, unknown_field });
+            let claim = Arc::new(Claim {
+                meta,
+                origin,
+                spec,
+                status,
+                revoked_by,
+                broken,
+                turn: None,
+                keeper,
+                fault,
+                unknown_field,
+            });
             self.claims.insert(name.to_owned(), Arc::clone(&claim));
             self.news.push(Fact::Claim(claim));
         }

@@ -8,7 +8,9 @@ use crate::{
 pub fn describe(request: &Request) -> String {
     match request {
         Request::CreateLock(_) => "CreateLock".to_owned(),
-        Request::SetFinalizers { lock, finalizers } => format!("SetFinalizers v{} {finalizers:?}", lock.meta.version),
+        Request::SetFinalizers { lock, finalizers, .. } => {
+            format!("SetFinalizers v{} {finalizers:?}", lock.meta.version)
+        }
         Request::WriteLock { lock, status } => format!("WriteLock v{} {}", lock.meta.version, lock_status(status)),
         Request::NoteUnrecovered { lock, record } => {
             format!("NoteUnrecovered v{} {}", lock.meta.version, record.is_some())

@@ -232,7 +232,9 @@ impl Programs {
         for (_, call) in self.calls.iter_mut().enumerate().filter(|(index, call)| which(*index, call)) {
             (call.awaited_until, call.sent) = (None, Duration::ZERO);
         }
-        self.calls.retain(|call| call.awaited_until.is_some() || (call.reply.is_none() && call.call != Call::Read));
+        self.calls.retain(|call| {
+            call.awaited_until.is_some() || (call.reply.is_none() && !matches!(call.call, Call::Read | Call::Heartbeat))
+        });
     }
 }
 

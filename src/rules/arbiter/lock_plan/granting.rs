@@ -40,7 +40,7 @@ pub fn plan(known: &Knowledge, lock: &Lock, plan: &mut Plan, now: Now) {
     if plan.status.lock_name.is_none() {
         let creator = known.claims.first_candidate().filter(|it| known.lock.was_created_for(it.uid()));
         let namers = grants.iter().filter_map(|entry| known.claims.get(&entry.uid)).chain(creator);
-        let mut texts = namers.map(|it| &it.claim().spec.lock);
+        let mut texts = lock.given_name.iter().chain(namers.map(|it| &it.claim().spec.lock));
         plan.status.lock_name = texts.find(|text| **text != lock.meta.name).cloned();
     }
     let has_key = key_record::plan(known, lock, plan, grants.first(), now);
