@@ -2,6 +2,7 @@ package dev.dlock;
 
 import static dev.dlock.Time.NEVER;
 import static dev.dlock.Time.NONE;
+import static dev.dlock.Time.SECOND;
 
 import java.lang.System.Logger.Level;
 import java.util.ArrayDeque;
@@ -86,8 +87,10 @@ final class Task {
             if (caller != null && caller.claim() == null) {
                 caller.tellFailure(Problem.unavailable("the dlock client failed (" + failure + "): see its log"));
                 if (adopted == null) session.requests.discard(name);
+                finish();
+            } else {
+                alarm.set(Loop.now() + SECOND, this::step);
             }
-            finish();
             throw failure;
         }
     }
