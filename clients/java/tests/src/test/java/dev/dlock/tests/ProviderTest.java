@@ -92,8 +92,15 @@ class ProviderTest {
         SimpleLock lock = lock(ofDays(365), Duration.ZERO).orElseThrow();
         assertEquals(List.of("720h"), claimsOn(name, ".spec.ttl"));
         lock.unlock();
-        eventually("a lock for 5 ms is granted", () -> lock(ofMillis(5), Duration.ZERO).isPresent());
-        assertTrue(claimsOn(name, ".spec.ttl").contains("1s"));
+    }
+
+    @Test
+    void theProviderEndsAHoldThatIsShorterThanAnyTtl() throws Exception {
+        long began = System.nanoTime();
+        SimpleLock hung = lock(ofMillis(200), Duration.ZERO).orElseThrow();
+        Cluster.assertFreeButNotBefore(ofMillis(200), began, name);
+        assertEquals(List.of("the task outlasted its lockAtMostFor of 200 ms"), claimsOn(name, ".spec.abandon"));
+        hung.unlock();
     }
 
     private Optional<SimpleLock> lock(Duration atMost, Duration atLeast) {
