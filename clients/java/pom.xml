@@ -15,6 +15,7 @@
     <module>dlock-client</module>
     <module>dlock-spring</module>
     <module>dlock-shedlock</module>
+    <module>dlock-spring-boot-starter</module>
   </modules>
 
   <properties>
@@ -22,6 +23,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- Equal sources give equal jars. -->
     <project.build.outputTimestamp>2027-01-01T00:00:00Z</project.build.outputTimestamp>
+    <spring-boot.version>4.2.1</spring-boot.version>
     <spring-integration.version>7.2.1</spring-integration.version>
     <shedlock.version>7.12.0</shedlock.version>
   </properties>
@@ -82,6 +84,13 @@
       <id>tests</id>
       <modules>
         <module>tests</module>
+      </modules>
+    </profile>
+    <profile>
+      <id>spring-tests</id>
+      <modules>
+        <module>spring-tests</module>
+        <module>spring-tests/shop</module>
       </modules>
     </profile>
   </profiles>

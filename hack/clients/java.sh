@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The steps of hack/clients.sh for the Java client.
 
-MODULES=(dlock-client dlock-spring dlock-shedlock)
+MODULES=(dlock-client dlock-spring dlock-shedlock dlock-spring-boot-starter)
 VERSION=$(package_version)
 
 step_lint() {

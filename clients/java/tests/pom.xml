@@ -28,12 +28,6 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-autoconfigure</artifactId>
-      <version>4.2.1</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
       <groupId>org.springframework.integration</groupId>
       <artifactId>spring-integration-core</artifactId>
       <version>${spring-integration.version}</version>
@@ -41,7 +35,7 @@
     </dependency>
     <dependency>
       <groupId>net.javacrumbs.shedlock</groupId>
-      <artifactId>shedlock-spring</artifactId>
+      <artifactId>shedlock-core</artifactId>
       <version>${shedlock.version}</version>
       <scope>test</scope>
     </dependency>

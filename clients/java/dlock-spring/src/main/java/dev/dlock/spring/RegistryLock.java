@@ -1,106 +1,85 @@
 package dev.dlock.spring;
 
-import dev.dlock.DlockClient;
 import dev.dlock.DlockException;
-import dev.dlock.FencedLock;
 import dev.dlock.Hold;
 import dev.dlock.LockBusyException;
 import dev.dlock.LockLostException;
-import java.lang.System.Logger;
+import dev.dlock.LockRequest;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ConcurrentModificationException;
-import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.Lock;
 import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.dao.DataAccessResourceFailureException;
-import org.springframework.integration.support.locks.DistributedLock;
 
-/** A {@link FencedLock} that throws what the callers of {@code RedisLockRegistry} expect. */
-final class RegistryLock implements DistributedLock {
-    private static final Logger LOG = System.getLogger(DlockLockRegistry.class.getName());
+/** A lock that throws what the callers of {@code RedisLockRegistry} expect. The registry keeps its state. */
+class RegistryLock implements Lock {
     private static final Duration DEADLOCK_PAUSE = Duration.ofSeconds(1);
-    private static final Duration SHORTEST_TTL = Duration.ofSeconds(1);
-    private static final Duration LONGEST_TTL = Duration.ofHours(720);
+    private static final Duration NO_LIMIT = Duration.ofNanos(Long.MAX_VALUE);
 
-    private interface Attempt<E extends Exception> {
-        boolean on(FencedLock lock) throws E;
-    }
-
-    private final DlockClient client;
+    private final Registry registry;
     private final String name;
-    private final Duration defaultTtl;
-    private final Map<String, Hold> held;
+    /** Null unless this object was made for a {@code LockRegistryLeaderInitiator}. */
+    private final Election election;
 
-    RegistryLock(DlockClient client, String name, Duration defaultTtl, Map<String, Hold> held) {
-        this.client = client;
+    RegistryLock(Registry registry, String name, Election election) {
+        this.registry = registry;
         this.name = name;
-        this.defaultTtl = defaultTtl;
-        this.held = held;
-    }
-
-    static Duration inRange(Duration ttl) {
-        if (ttl.compareTo(SHORTEST_TTL) < 0) return SHORTEST_TTL;
-        return ttl.compareTo(LONGEST_TTL) > 0 ? LONGEST_TTL : ttl;
+        this.election = election;
     }
 
     @Override
     public void lock() {
-        lock(defaultTtl);
+        lock(registry.ttl);
     }
 
-    @Override
     public void lock(Duration ttl) {
-        acquire(ttl, lock -> {
-            lock.lock();
-            return true;
-        });
+        acquireUninterruptibly(NO_LIMIT, ttl);
     }
 
     @Override
     public void lockInterruptibly() throws InterruptedException {
-        acquire(defaultTtl, lock -> {
-            lock.lockInterruptibly();
-            return true;
-        });
+        acquire(NO_LIMIT, registry.ttl);
     }
 
     @Override
     public boolean tryLock() {
-        return acquire(defaultTtl, FencedLock::tryLock);
+        return acquireUninterruptibly(Duration.ZERO, registry.ttl);
     }
 
     @Override
     public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
-        return tryLock(Duration.ofNanos(unit.toNanos(time)), defaultTtl);
+        Duration waitTime = Duration.ofNanos(Math.max(0, unit.toNanos(time)));
+        return election == null ? tryLock(waitTime, registry.ttl) : election.poll(waitTime);
     }
 
-    @Override
     public boolean tryLock(Duration waitTime, Duration ttl) throws InterruptedException {
-        long nanos = TimeUnit.NANOSECONDS.convert(waitTime);
-        return acquire(ttl, lock -> {
-            try {
-                return lock.tryLock(nanos, TimeUnit.NANOSECONDS);
-            } catch (LockBusyException deadlock) {
-                // LockRegistryLeaderInitiator hides every exception, and tries again almost at once.
-                LOG.log(Level.WARNING, deadlock.getMessage());
-                TimeUnit.NANOSECONDS.sleep(Math.min(nanos, DEADLOCK_PAUSE.toNanos()));
-                throw deadlock;
+        try {
+            return acquire(waitTime.isNegative() ? Duration.ZERO : waitTime, ttl);
+        } catch (CannotAcquireLockException failure) {
+            if (failure.getCause() instanceof LockBusyException busy && busy.isDeadlock()) {
+                // A caller that polls may hide the exception, and counts on the wait for its pace.
+                Registry.LOG.log(Level.WARNING, busy.getMessage());
+                TimeUnit.NANOSECONDS.sleep(Math.min(TimeUnit.NANOSECONDS.convert(waitTime), DEADLOCK_PAUSE.toNanos()));
             }
-        });
+            throw failure;
+        }
     }
 
     @Override
     public void unlock() {
-        FencedLock lock = client.lock(name).asLock();
-        if (lock.holdCount() == 0) throw new IllegalStateException("this thread does not hold the lock " + name);
-        boolean isLast = lock.holdCount() == 1;
-        if (isLast) held.remove(name, lock.hold());
+        Owners.Entry entry = registry.owners.own(name);
+        if (entry == null) throw new IllegalStateException("this thread does not hold the lock " + name);
+        if (--entry.count > 0) return;
+        entry.remove();
+        if (election != null && election.resign()) return;
         try {
-            lock.unlock();
+            entry.hold.close();
         } catch (LockLostException lost) {
-            if (isLast) throw new ConcurrentModificationException(lost.getMessage(), lost);
+            throw new ConcurrentModificationException(lost.getMessage(), lost);
         } catch (DlockException cause) {
             throw new DataAccessResourceFailureException(cause.getMessage(), cause);
         }
@@ -113,7 +92,7 @@ final class RegistryLock implements DistributedLock {
 
     @Override
     public boolean equals(Object other) {
-        return other instanceof RegistryLock lock && lock.held == held && lock.name.equals(name);
+        return other instanceof RegistryLock lock && lock.registry == registry && lock.name.equals(name);
     }
 
     @Override
@@ -126,13 +105,40 @@ final class RegistryLock implements DistributedLock {
         return "RegistryLock[" + name + "]";
     }
 
-    /** Re-entering a lost lock throws too. After a false, LockRegistryLeaderInitiator would never unlock it. */
-    private <E extends Exception> boolean acquire(Duration ttl, Attempt<E> attempt) throws E {
+    private boolean acquireUninterruptibly(Duration waitTime, Duration ttl) {
+        boolean wasInterrupted = false;
         try {
-            FencedLock lock = client.lock(name).ttl(inRange(ttl)).asLock();
-            if (!attempt.on(lock)) return false;
-            held.put(name, lock.hold());
+            while (true) {
+                try {
+                    return acquire(waitTime, ttl);
+                } catch (InterruptedException interrupt) {
+                    wasInterrupted = true;
+                }
+            }
+        } finally {
+            if (wasInterrupted) Thread.currentThread().interrupt();
+        }
+    }
+
+    private boolean acquire(Duration waitTime, Duration ttl) throws InterruptedException {
+        if (Thread.interrupted()) throw new InterruptedException();
+        Owners.Entry entry = registry.owners.own(name);
+        if (entry != null) {
+            // After a false the caller would not unlock, and taking the lock anew would hide the gap.
+            if (!entry.hold.isValid()) {
+                throw new CannotAcquireLockException("this thread has lost the lock " + name + ": unlock it first");
+            }
+            entry.count++;
             return true;
+        }
+        try {
+            LockRequest request = registry.request(name, ttl);
+            if (!registry.isRenewing) request = request.withoutRenewal();
+            Optional<Hold> hold = waitTime.compareTo(Registry.LONGEST) > 0
+                    ? Optional.of(request.acquire())
+                    : request.timeout(waitTime).tryAcquire();
+            hold.ifPresent(granted -> registry.owners.add(name, granted, ttl));
+            return hold.isPresent();
         } catch (DlockException cause) {
             throw new CannotAcquireLockException(cause.getMessage(), cause);
         }
