@@ -73,7 +73,7 @@ func (c *Client) AcquireAll(ctx context.Context, requests []Request, options ...
 		if err != nil {
 			story.failed(err)
 			// No work has begun, so even a hold whose time has run out is released and not abandoned.
-			all.guard.part(contender.Parting{Word: contender.Release})
+			all.guard.part(contender.Parting{Word: contender.Release}, all.guard.err() != nil)
 			return nil, err
 		}
 		all.each[turn.place], earlier = hold, append(earlier, hold.member.claim)

@@ -98,7 +98,8 @@ func (g *guard) markDone() error {
 	if ended.word == contender.Detach {
 		return ended.loss
 	}
-	return cmp.Or(ended.loss, exported(contender.NoKey(g.members[0].claim, "it was released instead")))
+	return cmp.Or(ended.loss, invalid("the claim %s was made without once, so it has no key to record: it was released instead",
+		g.members[0].claim.Meta.Name))
 }
 
 // outcomeOf reports a hold that an earlier call ended in another way as lost, unless it was handed over.
@@ -118,7 +119,7 @@ func (g *guard) end(word contender.Word, reason string) ending {
 		if g.ending.loss != nil && word != contender.Abandon {
 			parting = g.partingAfterLoss()
 		}
-		g.ending.failure = g.part(parting)
+		g.ending.failure = g.part(parting, g.ending.loss != nil)
 	})
 	return g.ending
 }
@@ -134,9 +135,9 @@ func (g *guard) partingAfterLoss() contender.Parting {
 }
 
 // part tells all members at once, and gives the first failure. With the word Done, those with no key are released.
-func (g *guard) part(parting contender.Parting) (failure *contender.Error) {
+func (g *guard) part(parting contender.Parting, isLost bool) (failure *contender.Error) {
 	var givesUp <-chan struct{}
-	if g.err() != nil {
+	if isLost {
 		patience, cancel := context.WithTimeout(context.Background(), min(waitAfterLoss, g.deadline()-clock.Now()))
 		defer cancel()
 		givesUp = patience.Done()
@@ -158,7 +159,7 @@ func (g *guard) part(parting contender.Parting) (failure *contender.Error) {
 		case <-givesUp:
 			m.StopWaiting()
 		}
-		m.story.released(now, answer)
+		m.story.released(now)
 		if !isBystander(m) {
 			failure = cmp.Or(failure, answer)
 		} else if answer != nil {

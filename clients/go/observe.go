@@ -102,13 +102,10 @@ func (s *story) onEnd(guards ...*guard) engine.OnEnd {
 	}
 }
 
-// released takes when the caller ended the hold, and the answer to that, which may be the first news of a loss.
-func (s *story) released(at contender.Moment, answer *contender.Error) {
+// released takes when the caller ended the hold.
+func (s *story) released(at contender.Moment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if answer != nil && answer.Kind == contender.Lost {
-		s.loss.CompareAndSwap(nil, answer)
-	}
 	s.tellLoss(at)
 	if s.last.Kind != Released {
 		s.tell(Released, at-s.since, nil)

@@ -1,83 +1,71 @@
 // Package contender is the client's state machine for one claim name: when to file, renew, give up, delete, abandon or
 // report success. It has no I/O and no clock.
 //
-//	                          ┌─────► reporting ──────┐
-//	                          │                       ▼
-//	filing ──► waiting ──► holding ──► leaving ──► sweeping ──► done
-//	              │                       ▲
-//	              └───────────────────────┘
+//	filing ──► waiting ──► holding ──► leaving ──► done
+//	              │           ▲           ▲
+//	              └───────────│───────────┘
+//	           adopting ──────┘
 //
 // It is a port of src/rules/contender, and the conformance suite's traces require the same outputs of both. After each
 // input, the driver calls Poll and carries out its actions.
 package contender
 
-import (
-	"time"
-
-	"dlock.dev/client/internal/api"
-)
+import "dlock.dev/client/internal/api"
 
 // Contender decides everything that a client does about one claim name.
 type Contender struct {
-	terms *Terms
+	Terms
+	// stage is nil once it is done.
 	stage stage
-
-	// Each of these belongs to the stage of its name.
-	filing    *filing
-	failing   *Error
-	waiting   *waiting
-	leaving   *leaving
-	reporting *reporting
-
-	// tracker is set while waiting or holding.
-	tracker *tracker
-	// hold is set from the grant on.
-	hold      *Hold
-	extension *extension
-	// sequel is what the caller is told once the claim has gone.
-	sequel      sequel
+	// tracker is set once there is a claim, and hold from the grant on.
+	tracker     *tracker
+	hold        *Hold
 	parting     Parting
 	isCalledOff bool
-	// sweep is set if a create may still land.
-	sweep *sweep
+	actions     []Action
 }
 
-type stage int
+type stage interface {
+	// advance either moves to another stage, or does all that is due in this one and says when to come again.
+	advance(now Moment) Moment
+}
 
-const (
-	stageFiling stage = iota
-	// In stageFailing there is no claim to clean up. The next poll tells the caller.
-	stageFailing
-	stageWaiting
-	stageAdopting
-	stageHolding
-	stageLeaving
-	stageReporting
-	stageSweeping
-	stageDone
-)
-
-// File begins a contender, which creates its claim and waits for the grant.
+// File begins a contender that creates its claim and waits for the grant.
 func File(terms Terms, now Moment) *Contender {
-	return &Contender{terms: &terms, filing: newFiling(&terms, now)}
+	c := &Contender{Terms: terms}
+	c.stage = newFiling(c, now)
+	return c
 }
 
 // Adopt begins one that renews a Held claim, and reports the grant once that counts.
 func Adopt(terms Terms, claim *api.Claim, now Moment) *Contender {
-	c := &Contender{terms: &terms, stage: stageAdopting, tracker: newTracker(claim, notYet, now, terms.Jitter)}
-	c.extension = newExtension(c.terms, c.tracker, api.TTL{}, now)
+	c := &Contender{Terms: terms, tracker: newTracker(claim, notYet, now, terms.Jitter)}
+	c.stage = newRenewal(c, api.TTL{}, now)
 	return c
 }
 
+// Poll takes every step that is due. It says what to do now, and when to poll again if nothing else happens.
+func (c *Contender) Poll(now Moment) (actions []Action, wake Moment) {
+	for before := stage(nil); c.stage != before && c.stage != nil; {
+		before = c.stage
+		wake = c.stage.advance(now)
+	}
+	if actions, c.actions = c.actions, nil; c.stage == nil {
+		wake = never
+	}
+	return actions, wake
+}
+
 // IsFiling asks to keep back what the watch shows: it cannot tell yet which claim is its own.
-func (c *Contender) IsFiling() bool { return c.stage == stageFiling }
+func (c *Contender) IsFiling() bool { return c.stage != nil && c.tracker == nil }
 
 // IsDone reports whether it will never ask for anything again.
-func (c *Contender) IsDone() bool { return c.stage == stageDone }
+func (c *Contender) IsDone() bool { return c.stage == nil }
 
 // Claim is the newest version of its claim, while news of that can matter.
 func (c *Contender) Claim() *api.Claim {
-	if c.stage == stageWaiting || c.stage == stageAdopting || (c.stage == stageHolding && c.hold.needsTracking(c.tracker)) {
+	_, isWaiting := c.stage.(*waiting)
+	if holding, isHolding := c.stage.(*holding); isWaiting || (isHolding && holding.needsTracking()) {
 		return c.tracker.claim
 	}
 	return nil
@@ -98,21 +86,20 @@ func (c *Contender) CallOff() { c.isCalledOff = true }
 
 // ExtendTTL asks for a longer TTL on a hold.
 func (c *Contender) ExtendTTL(ttl api.TTL, now Moment) {
-	if c.stage == stageHolding {
-		c.extension = newExtension(c.terms, c.tracker, ttl, now)
+	if holding, isHolding := c.stage.(*holding); isHolding {
+		holding.extension = newRenewal(c, ttl, now)
 	}
 }
 
 // Observe takes a version of a claim of its name that a watch showed. isDeleted is true if that was its last.
 func (c *Contender) Observe(claim *api.Claim, isDeleted bool) {
-	if !isDeleted {
-		c.sweep.observe(claim)
+	if c.tracker == nil || claim.Meta.UID != c.tracker.claim.Meta.UID {
+		return
 	}
-	switch c.stage {
-	case stageReporting:
-		c.reporting.observe(claim, isDeleted)
-	case stageWaiting, stageAdopting, stageHolding:
-		c.tracker.observe(claim, isDeleted)
+	if leaving, isLeaving := c.stage.(*leaving); isLeaving {
+		leaving.observe(claim)
+	} else if c.tracker.learn(claim, notYet); isDeleted {
+		c.tracker.forget()
 	}
 }
 
@@ -125,81 +112,43 @@ func (c *Contender) DistrustWatch() {
 
 // NoteWatchDenial takes why the watch that should show the grant was refused.
 func (c *Contender) NoteWatchDenial(denial *Error) {
-	if c.stage == stageWaiting {
-		c.waiting.watchDenial = denial
-	}
-}
-
-// NoteSlack takes the newest measure of how slow the API server is to reach.
-func (c *Contender) NoteSlack(slack time.Duration) { c.terms.Slack = slack }
-
-// DoubtsOperatorFrom is when to begin looking for signs of an operator, and api.Never once one has answered.
-func (c *Contender) DoubtsOperatorFrom() Moment {
-	if c.stage != stageWaiting {
-		return never
-	}
-	return c.waiting.doubtsOperatorFrom()
-}
-
-// NoteOperatorAtWork takes when a watch showed an operator at work in the claim's namespace.
-func (c *Contender) NoteOperatorAtWork(at Moment) {
-	if c.stage == stageWaiting {
-		c.waiting.firstAnswer.noteOperatorAtWork(at)
+	if waiting, isWaiting := c.stage.(*waiting); isWaiting {
+		waiting.obstacle = denial
 	}
 }
 
 // Answer takes the reply to a call.
 func (c *Contender) Answer(call Call, sent Moment, reply Reply, now Moment) {
-	switch c.stage {
-	case stageFiling:
-		if filed := c.filing.takeReply(sent, reply, now); filed != nil {
-			c.afterFiling(filed, now)
+	if call.Verb == Heartbeat {
+		if waiting, isWaiting := c.stage.(*waiting); isWaiting {
+			waiting.takeHeartbeat(reply)
 		}
-	case stageWaiting, stageAdopting, stageHolding:
-		c.tracker.takeReply(call, sent, reply, now)
-	case stageLeaving:
-		c.leaving.takeReply(call, reply, now)
-	case stageReporting:
-		c.reporting.takeReply(reply, now)
-	case stageSweeping:
-		if reply.Claim != nil {
-			c.sweep.observe(reply.Claim)
-		}
-	}
-}
-
-func (c *Contender) afterFiling(filed *filed, now Moment) {
-	if c.filing.createMayLand {
-		c.sweep = newSweep(filed.claim, now)
-	}
-	if filed.err != nil {
-		c.stage, c.failing = stageFailing, filed.err
 		return
 	}
-	c.tracker = newTracker(filed.claim, filed.written, now, c.terms.Jitter)
-	c.stage, c.waiting = stageWaiting, newWaiting(c.terms, c.tracker, now)
+	switch stage := c.stage.(type) {
+	case nil:
+	case *filing:
+		stage.takeReply(sent, reply, now)
+	case *leaving:
+		stage.takeReply(call, reply, now)
+	default:
+		c.tracker.takeReply(call, sent, reply, now)
+	}
 }
 
-// NextWake is when to poll again if nothing else happens, or api.Never. now is the time of the last poll.
-func (c *Contender) NextWake(now Moment) Moment {
-	switch c.stage {
-	case stageFiling:
-		return nextTimer(now, c.filing.retry.NextAt)
-	case stageWaiting:
-		return nextTimer(now, c.tracker.nextCallAt(), c.waiting.nextWake(now))
-	case stageAdopting:
-		return nextTimer(now, c.tracker.nextCallAt(), c.extension.nextWake(now))
-	case stageHolding:
-		if !c.hold.needsTracking(c.tracker) {
-			return nextTimer(now, c.hold.Deadline)
-		}
-		return nextTimer(now, c.hold.Deadline, c.tracker.nextCallAt(), c.extension.nextWake(now))
-	case stageLeaving:
-		return nextTimer(now, c.leaving.nextWake())
-	case stageReporting:
-		return c.reporting.nextWake(now)
-	case stageSweeping:
-		return nextTimer(now, c.sweep.until)
-	}
+func (c *Contender) do(action Action) { c.actions = append(c.actions, action) }
+
+// finish gives the caller's last answer.
+func (c *Contender) finish(deed Deed, err *Error) Moment {
+	c.stage = nil
+	c.do(Action{Deed: deed, Error: err})
 	return never
+}
+
+// track makes the tracker's call if one is due, and says when the next one is.
+func (c *Contender) track(now Moment) Moment {
+	if c.tracker.nextCallAt() <= now {
+		c.do(Action{Deed: Send, Call: c.tracker.beginCall(now)})
+	}
+	return c.tracker.nextCallAt()
 }

@@ -24,11 +24,8 @@ const (
 	Closed Kind = "Closed"
 )
 
-// The reasons that the client gives itself.
-const (
-	Gone           = "Gone"
-	deadlinePassed = "DeadlinePassed"
-)
+// Gone is the reason when the claim has been deleted.
+const Gone = "Gone"
 
 // Error says why a lock was not acquired, kept or released.
 type Error struct {
@@ -37,8 +34,8 @@ type Error struct {
 	Reason  string
 	Holder  string
 	DoneAt  time.Time
-	// NoOperator is true if nothing answered the claim. Its lock may say why.
-	NoOperator bool
+	// IsOperatorBusy is true if one runs and has not answered the claim. Its lock may say why.
+	IsOperatorBusy bool
 }
 
 // Errorf makes an error whose message is safe to print on a terminal.
@@ -68,23 +65,12 @@ func stillWaiting(claim *api.Claim) *Error {
 	return busy(claim, "Queued", strings.TrimSpace("its claim "+claim.Meta.Name+" is still waiting. "+claim.Message()))
 }
 
-// EnclosingEnded is the error for a request to re-enter a hold that is over.
-func EnclosingEnded(name, lock string) *Error {
-	return Errorf(Lost, "the enclosing claim %s does not hold %s: for a new hold, unset DLOCK_CLAIM", name, lock).
-		Because(Gone)
-}
-
-// NoKey is the error for a report of success on a claim that has no once.
-func NoKey(claim *api.Claim, sequel string) *Error {
-	return Errorf(Invalid, "the claim %s was made without once, so it has no key to record: %s", claim.Meta.Name, sequel)
-}
+func NoAnswer(server string) *Error { return Unreachable(server, "no answer in time") }
 
 func Unreachable(server, cause string) *Error {
 	return Errorf(Unavailable, "cannot reach %s (%s): check the network, and the context with `kubectl cluster-info`",
 		server, cause)
 }
-
-func NoAnswer(server string) *Error { return Unreachable(server, "no answer in time") }
 
 // LossOf is the loss that a stored claim shows, if any.
 func LossOf(claim *api.Claim) *Error {

@@ -14,8 +14,9 @@ const (
 	// persistence is how long the clean-up of a claim goes on after its caller has had an answer.
 	persistence = time.Minute
 	// denialPatience is how long a denial is doubted. A restarting API server denies everything.
-	denialPatience   = 3 * time.Second
-	longestReadPause = 500 * time.Millisecond
+	denialPatience = 3 * time.Second
+	// readPause lies between the reads that stand in for a watch.
+	readPause = 500 * time.Millisecond
 )
 
 // Terms stay the same for all the claims of one acquisition.
@@ -27,7 +28,7 @@ type Terms struct {
 	IsRefiled bool
 	// Jitter is a random share that is added to each pause, in 256ths, so that clients do not return together.
 	Jitter uint8
-	// Slack is what a slow link or API server adds to each wait for an answer.
+	// Slack is what a slow link or API server adds to each wait for an answer. The driver keeps it up to date.
 	Slack time.Duration
 	// Server names the API server in messages.
 	Server string
@@ -51,24 +52,31 @@ const (
 	SetDone Verb = "Done"
 	// Delete removes this very version.
 	Delete Verb = "Delete"
+	// Heartbeat reads that of the operators that serve the namespace.
+	Heartbeat Verb = "Heartbeat"
 )
 
 // Call is one request about the contender's claim name.
 type Call struct {
 	Verb Verb
 	// Claim is the target of each verb but Create and Read. Another claim of its name must not be touched.
-	Claim  *api.Claim
-	Spec   *api.Spec
-	TTL    api.TTL
-	Reason string
+	Claim   *api.Claim
+	Spec    *api.Spec
+	TTL     api.TTL
+	Reason  string
+	Timeout time.Duration
+	// CanWait lets it queue behind other such calls of the client. A holder's never does.
+	CanWait bool
 }
 
-// Reply is how a call ended. The zero value says that the claim does not exist, or has been replaced.
+// Reply is how a call ended. The zero value says that the claim or the heartbeat does not exist, or has been replaced.
 type Reply struct {
 	// Claim is the one of that name, whatever its UID.
 	Claim   *api.Claim
 	Deleted bool
-	Failure *Failure
+	// Heartbeat is when the API server last stored it.
+	Heartbeat time.Time
+	Failure   *Failure
 }
 
 func (r Reply) shows(own *api.Claim) bool { return r.Claim != nil && r.Claim.Meta.UID == own.Meta.UID }
@@ -125,42 +133,25 @@ const (
 	Detach Word = "Detach"
 )
 
-// Action is what the contender's driver must do: one of the types below.
-type Action interface{ isAction() }
+// Action is what the contender's driver must do.
+type Action struct {
+	Deed  Deed
+	Call  Call
+	Claim *api.Claim
+	Error *Error
+}
 
-type (
-	// Send asks for a call, whose reply goes to Answer.
-	Send struct {
-		Call    Call
-		Timeout time.Duration
-		// CanWait lets it queue behind other such calls of the client. A holder's never does.
-		CanWait bool
-	}
-	// HangUp asks for no reply to any call under way.
-	HangUp struct{}
-	// Granted tells the caller that it holds the lock.
-	Granted struct{ Claim *api.Claim }
-	// Failed tells the caller that it does not get the lock.
-	Failed struct{ Error *Error }
-	// Extended answers the request for a longer TTL.
-	Extended struct{ Error *Error }
-	// Parted answers the caller's last word.
-	Parted struct{ Error *Error }
-	// Reported answers the word Done. With no error and no record yet, the claim has the report, and an operator
-	// records the key before the lock passes on.
-	Reported struct {
-		Error      *Error
-		IsRecorded bool
-	}
+type Deed string
+
+const (
+	// Send asks for the Call, whose reply goes to Answer. HangUp asks for no reply to any call under way.
+	Send, HangUp Deed = "send", "hangUp"
+	// Granted tells the caller that its Claim holds the lock, and Failed that it does not get it.
+	Granted, Failed Deed = "granted", "failed"
+	// Extended answers the request for a longer TTL, and Parted the caller's last word.
+	Extended, Parted Deed = "extended", "parted"
+	// Reported answers the word Done. With no error, the key is recorded, or will be before the lock passes on.
+	Reported Deed = "reported"
 	// FileAgain hands the caller over to a new contender, with a new name.
-	FileAgain struct{ Terms Terms }
+	FileAgain Deed = "fileAgain"
 )
-
-func (Send) isAction()      {}
-func (HangUp) isAction()    {}
-func (Granted) isAction()   {}
-func (Failed) isAction()    {}
-func (Extended) isAction()  {}
-func (Parted) isAction()    {}
-func (Reported) isAction()  {}
-func (FileAgain) isAction() {}

@@ -47,17 +47,15 @@ func retryThroughDenials(now Moment, patience time.Duration, jitter uint8) Retry
 	return r
 }
 
-// Begin starts an attempt if one is due. Time-outs grow, in case the server is only slow.
-func (r *Retry) Begin(now Moment) (timeout time.Duration, isDue bool) {
-	if r.NextAt > now {
-		return 0, false
-	}
+// Begin starts the attempt that is due, and gives its time-out. Those grow, in case the server is only slow.
+func (r *Retry) Begin(now Moment) time.Duration {
 	r.NextAt = never
-	return clamp(r.end()-now, shortestTimeout, min(Attempt+now-r.began, longestTimeout)), true
+	return clamp(r.end()-now, shortestTimeout, min(Attempt+now-r.began, longestTimeout))
 }
 
-// goOn has the next attempt follow at once from the answer to the last.
-func (r *Retry) goOn(now Moment) { r.NextAt = now }
+func (r *Retry) pause(now Moment, least time.Duration) {
+	r.NextAt = now + least + r.backoff.Next(min(r.patience, 2*Patience)/8)
+}
 
 // AfterFailure plans another attempt after a pause, or reports that there is to be none.
 func (r *Retry) AfterFailure(failure *Failure, now Moment) bool {
@@ -71,8 +69,7 @@ func (r *Retry) AfterFailure(failure *Failure, now Moment) bool {
 	case failure.Kind == Unserved && failure.IsFirstContact:
 		end = r.began + firstContactPatience
 	}
-	r.NextAt = now + failure.RetryAfter + r.backoff.Next(min(r.patience, 2*Patience)/8)
-	if r.NextAt >= end {
+	if r.pause(now, failure.RetryAfter); r.NextAt >= end {
 		r.NextAt = never
 	}
 	return r.NextAt != never

@@ -28,21 +28,16 @@ type tracker struct {
 	wantsTTL      api.TTL
 	callsInFlight int
 	lastCall      Moment
-	outage        *outage
-	backoff       Backoff
+	// setback is the last failure if no call has been answered since, and otherwise the zero value.
+	setback              Failure
+	outageSince, retryAt Moment
+	backoff              Backoff
 }
 
 // lostSwap is the version on which a swap last lost, and whether a read has followed.
 type lostSwap struct {
 	version uint64
 	wasRead bool
-}
-
-// outage says that calls have failed, and none has been answered since.
-type outage struct {
-	since   Moment
-	last    *Failure
-	retryAt Moment
 }
 
 // newTracker takes when the write that the claim answers was sent, or notYet if it was only read.
@@ -56,22 +51,11 @@ func newTracker(claim *api.Claim, written, now Moment, jitter uint8) *tracker {
 	return t
 }
 
-// isCurrentAsOf reports whether a call that was sent at or after the moment has been answered.
-func (t *tracker) isCurrentAsOf(moment Moment) bool { return t.lastContact >= moment }
-
 func (t *tracker) loss() *Error {
 	if loss := LossOf(t.claim); loss != nil || !t.isGone {
 		return loss
 	}
 	return deleted(t.claim)
-}
-
-// setback is the last failure of an outage, and otherwise the zero value.
-func (t *tracker) setback() Failure {
-	if t.outage == nil {
-		return Failure{}
-	}
-	return *t.outage.last
 }
 
 // renewSince renews at once, unless a renewal that was sent since the moment has been answered.
@@ -82,7 +66,7 @@ func (t *tracker) renewSince(moment Moment) {
 }
 
 // askForTTL has renewals carry this TTL until the claim asks for it. Earlier failures say nothing about that.
-func (t *tracker) askForTTL(ttl api.TTL) { t.wantsTTL, t.outage = ttl, nil }
+func (t *tracker) askForTTL(ttl api.TTL) { t.wantsTTL, t.setback = ttl, Failure{} }
 
 func (t *tracker) nextCallAt() Moment {
 	var at Moment
@@ -92,31 +76,26 @@ func (t *tracker) nextCallAt() Moment {
 	if t.callsInFlight > 0 {
 		at = max(at, after(t.lastCall, t.secondTryAfter()))
 	}
-	if t.outage != nil {
-		at = max(at, t.outage.retryAt)
+	if t.setback.Error != nil {
+		at = max(at, t.retryAt)
 	}
 	return at
 }
 
-func (t *tracker) poll(now Moment) []Action {
-	if t.nextCallAt() > now {
-		return nil
-	}
+func (t *tracker) beginCall(now Moment) Call {
 	t.callsInFlight, t.lastCall = t.callsInFlight+1, now
-	send := Send{Call: Call{Verb: Read}, CanWait: t.claim.IsQueued()}
+	call := Call{Verb: Read, Claim: t.claim, Timeout: max(t.interval(), Attempt), CanWait: t.claim.IsQueued()}
+	if !t.claim.IsQueued() {
+		call.Timeout = t.secondTryAfter() * mostCalls
+	}
 	switch keepsMark := t.claim.IsQueued() && t.claim.IsUnacknowledged(); {
 	case t.renewAt() > now:
 	case !keepsMark:
-		send.Call = Call{Verb: Renew, Claim: t.claim, TTL: t.ttlToSend()}
+		call.Verb, call.TTL = Renew, t.ttlToSend()
 	case !t.isOutdated():
-		send.Call = Call{Verb: KeepPlace, Claim: t.claim}
+		call.Verb = KeepPlace
 	}
-	if t.claim.IsQueued() {
-		send.Timeout = max(t.interval(), Attempt)
-	} else {
-		send.Timeout = t.secondTryAfter() * mostCalls
-	}
-	return []Action{send}
+	return call
 }
 
 func (t *tracker) isOutdated() bool { return t.lostSwap == lostSwap{t.claim.Meta.Version, false} }
@@ -180,7 +159,7 @@ func (t *tracker) takeReply(call Call, sent Moment, reply Reply, now Moment) {
 	default:
 		t.forget()
 	}
-	t.outage, t.wantsRead, t.lastContact = nil, false, max(t.lastContact, sent)
+	t.setback, t.wantsRead, t.lastContact = Failure{}, false, max(t.lastContact, sent)
 	t.backoff.Reset()
 }
 
@@ -199,19 +178,10 @@ func (t *tracker) takeFailure(call Call, sent Moment, failure *Failure, now Mome
 	}
 	// A pause longer than the interval would cost the lock, or the place in its queue.
 	pause := max(t.backoff.Next(min(interval/4, Attempt)), min(failure.RetryAfter, interval))
-	if t.outage == nil {
-		t.outage = &outage{since: sent}
+	if t.setback.Error == nil {
+		t.outageSince = sent
 	}
-	t.outage.last, t.outage.retryAt = failure, now+pause
-}
-
-func (t *tracker) observe(claim *api.Claim, isDeleted bool) {
-	if claim.Meta.UID == t.claim.Meta.UID {
-		t.learn(claim, notYet)
-		if isDeleted {
-			t.forget()
-		}
-	}
+	t.setback, t.retryAt = *failure, now+pause
 }
 
 func (t *tracker) learn(claim *api.Claim, written Moment) {

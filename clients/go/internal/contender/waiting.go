@@ -2,252 +2,211 @@ package contender
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"dlock.dev/client/internal/api"
 )
 
 const (
-	// The operator enforces waitTimeout. The client steps in timeoutGrace later.
-	timeoutGrace = 2 * time.Second
-	// lastTry is the time for a last read or a clean-up, once the caller is due its answer.
+	// lastTry is the time for the operator to enforce waitTimeout, then for a last read, then for a clean-up.
 	lastTry = time.Second
-	// A waiter with no time-out sits out an outage as long as its TTL, within these bounds.
-	shortestOutage = time.Minute
-	longestOutage  = 10 * time.Minute
+	// longestOutage is how long a waiter with no time-out sits out calls that fail.
+	longestOutage = 10 * time.Minute
+	findOperator  = "check that one runs, with `kubectl get pods -A -l app.kubernetes.io/name=dlock`"
 )
 
 // waiting decides when the work may begin, when to file again, and when to give up.
 type waiting struct {
-	terms       *Terms
-	tracker     *tracker
-	firstAnswer firstAnswer
-	// answerDueSince is when the claim was filed or granted, or calls last failed.
-	answerDueSince Moment
+	*Contender
+	filed Moment
+	// since is when the claim was filed or granted, calls last failed, or the heartbeat was last asked for.
+	since Moment
+	// heartbeat is the newest, or else the claim's creation. Both are on the API server's clock.
+	heartbeat time.Time
+	// silence is why the claim has no phase although an operator may run, and obstacle why waiting is of no use.
+	silence, obstacle *Error
 	// grantedAt is when the claim was first seen Held with too little time left to begin.
-	grantedAt       Moment
-	acknowledgement acknowledgement
-	// watchDenial is why the watch that would show the grant was refused.
-	watchDenial *Error
+	grantedAt             Moment
+	wasAskedToAcknowledge bool
+	// mayBeAcknowledged is true once that has landed or went unanswered. From then on, only a delete frees the lock.
+	mayBeAcknowledged bool
 }
 
-// acknowledgement only moves forward.
-type acknowledgement int
-
-const (
-	notAskedFor acknowledgement = iota
-	askedFor
-	// From mayHaveLanded on, only a delete frees the lock.
-	mayHaveLanded
-)
-
-// verdict is how the wait ended. The zero value is that it goes on.
-type verdict struct {
-	isGranted bool
-	fileAgain bool
-	failure   *Error
+func newWaiting(c *Contender, now Moment) *waiting {
+	return &waiting{Contender: c, filed: now, since: now, heartbeat: c.tracker.claim.Meta.CreatedAt, grantedAt: notYet}
 }
 
-type waitTimers struct {
-	// outage is when calls have failed for too long.
-	outage Moment
-	// overdue is when the operator should have answered. A read confirms that it has not.
-	overdue Moment
-	// lastTry is when the caller's time-out has passed, and that read has not got through either.
-	lastTry Moment
-}
-
-func newWaiting(terms *Terms, tracker *tracker, now Moment) *waiting {
-	first := firstAnswer{filed: now, lastSign: notYet}
-	return &waiting{terms: terms, tracker: tracker, firstAnswer: first, answerDueSince: now, grantedAt: notYet}
-}
-
-func (w *waiting) doubtsOperatorFrom() Moment {
-	if w.tracker.claim.Status.Phase != api.Unseen {
-		return never
-	}
-	return w.firstAnswer.absentAt(w.answerDueSince) - search
-}
-
-func (w *waiting) nextWake(now Moment) Moment {
-	timers := w.timers(now)
-	return nextTimer(now, timers.outage, timers.overdue, timers.lastTry)
-}
-
-func (w *waiting) poll(now Moment) verdict {
-	w.followAcknowledgement()
-	judged, spec := w.judgeClaim(now), &w.terms.Spec
-	wouldPassNewer := spec.Supersede != "" && spec.Reenters == api.ObjectRef{}
-	switch {
-	case judged.fileAgain && wouldPassNewer:
-		return verdict{failure: placeLost(w.tracker.claim)}
-	case judged == verdict{}:
-		return verdict{failure: w.judgeTime(now)}
-	}
-	return judged
-}
-
-// mayStrandHold reports whether a failure now could leave a hold that does not free itself.
-func (w *waiting) mayStrandHold() bool {
-	return w.acknowledgement == mayHaveLanded && w.tracker.loss() == nil
-}
-
-func (w *waiting) followAcknowledgement() {
-	claim := w.tracker.claim
-	if w.acknowledgement == notAskedFor && claim.IsAskedToAcknowledge() {
-		w.acknowledgement = askedFor
-	}
-	if w.acknowledgement == askedFor && (w.tracker.setback().Kind == Unanswered || !claim.IsUnacknowledged()) {
-		w.acknowledgement = mayHaveLanded
+// takeHeartbeat takes one that cannot be read for no sign that no operator runs.
+func (w *waiting) takeHeartbeat(reply Reply) {
+	switch namespace := w.tracker.claim.Meta.Namespace; {
+	case w.tracker.claim.Status.Phase != api.Unseen:
+	case reply.Failure != nil:
+		w.silence = Errorf(Unavailable, "no operator has answered in namespace %s, and its heartbeat cannot be read (%s): %s",
+			namespace, reply.Failure.Error.Message, findOperator)
+	case reply.Heartbeat.After(w.heartbeat):
+		w.heartbeat, w.silence = reply.Heartbeat, Errorf(Unavailable, "the operator is slow or busy in namespace %s, and "+
+			"has not answered yet: see its log, and its metric dlock_queued_requests", namespace)
+		w.silence.IsOperatorBusy = true
+	default:
+		w.obstacle = Errorf(Unavailable, "no dlock operator serves namespace %s: %s", namespace, findOperator)
 	}
 }
 
-func (w *waiting) judgeClaim(now Moment) verdict {
-	claim, loss := w.tracker.claim, w.tracker.loss()
-	phase := claim.Status.Phase
-	isUngranted := phase == api.Unseen || phase == api.Waiting
-	switch {
+func (w *waiting) advance(now Moment) Moment {
+	if w.parting.Word != "" {
+		return w.obey(now)
+	}
+	t, claim := w.tracker, w.tracker.claim
+	w.wasAskedToAcknowledge = w.wasAskedToAcknowledge || claim.IsAskedToAcknowledge()
+	if w.wasAskedToAcknowledge && (t.setback.Kind == Unanswered || !claim.IsUnacknowledged()) {
+		w.mayBeAcknowledged = true
+	}
+	switch loss, phase := t.loss(), claim.Status.Phase; {
 	case phase == api.Refused && claim.Reason() == "NotAcknowledged":
-		failure := w.lapseForGood(now)
-		return verdict{fileAgain: failure == nil, failure: failure}
+		return w.fileAgain(w.lapseForGood(now), now)
 	case phase == api.Refused:
-		return verdict{failure: refusalOf(claim)}
+		return w.fail(refusalOf(claim), now)
 	case claim.Spec.Abandon != "":
 		// A person ended it on purpose.
-		return verdict{failure: loss}
-	case phase == api.Expired && claim.Status.Token != nil && claim.Spec.Recovery == api.ManualRecovery:
-		// It was granted unseen, and now blocks the lock: another claim would only wait behind it.
-		return verdict{failure: loss}
-	case phase == api.Expired:
-		return verdict{fileAgain: true}
-	case isUngranted && (w.tracker.isGone || claim.IsDeleting()):
-		return verdict{failure: busy(claim, Gone, "someone deleted its claim "+claim.Meta.Name)}
-	case isUngranted:
-		return verdict{failure: w.watchDenial}
+		return w.fail(loss, now)
+	case phase == api.Expired && (claim.Status.Token == nil || claim.Spec.Recovery != api.ManualRecovery):
+		// One that was granted unseen and needs a person blocks the lock: another claim would only wait behind it.
+		return w.fileAgain(nil, now)
+	case (phase == api.Unseen || phase == api.Waiting) && (t.isGone || claim.IsDeleting()):
+		return w.fail(busy(claim, Gone, "someone deleted its claim "+claim.Meta.Name), now)
+	case claim.IsQueued() && w.obstacle != nil:
+		return w.fail(w.obstacle, now)
+	case claim.IsQueued():
 	case loss != nil:
-		return verdict{failure: loss}
+		return w.fail(loss, now)
+	case w.mayBegin(now):
+		return w.grant()
 	}
-	return verdict{isGranted: w.mayBegin(now)}
+	return w.goOn(now)
 }
 
 // mayBegin reports whether a Held claim has enough of its time left. If not, it is renewed first.
 func (w *waiting) mayBegin(now Moment) bool {
 	window := &w.tracker.window
 	isFresh := now-window.start <= w.tracker.claim.TTL().Length/2 || (w.grantedAt != notYet && window.start >= w.grantedAt)
-	if isFresh && window.mayAct(now) {
+	if isFresh && now < window.deadline() {
 		return true
 	}
 	if w.grantedAt == notYet {
-		w.grantedAt, w.answerDueSince = now, now
+		w.grantedAt, w.since = now, now
 	}
 	w.tracker.renewSince(w.grantedAt)
 	return false
 }
 
-// judgeTime gives up if the cluster, the operator or the lock has taken too long.
-func (w *waiting) judgeTime(now Moment) *Error {
-	if w.tracker.outage != nil {
-		w.answerDueSince = now
+// goOn reads the claim once it is due, and gives up a moment later. While it has no phase, it asks for the heartbeat.
+func (w *waiting) goOn(now Moment) Moment {
+	t, lookAt := w.tracker, never
+	if t.setback.Error != nil {
+		w.since = now
 	}
-	timers := w.timers(now)
-	if timers.overdue <= now {
-		if w.tracker.isCurrentAsOf(timers.overdue) {
-			return w.explainSilence(now)
+	due := w.due()
+	isCurrent, giveUpAt := t.lastContact >= due, after(due, lastTry+w.Slack)
+	if now >= giveUpAt {
+		return w.fail(cmp.Or(t.setback.Error, w.explain(isCurrent), NoAnswer(w.Server)), now)
+	}
+	t.wantsRead = t.wantsRead || (now >= due && !isCurrent)
+	if t.claim.Status.Phase == api.Unseen {
+		if now >= w.since+Patience+w.Slack {
+			// The claim is read too, since the watch may have stalled.
+			w.since, t.wantsRead = now, true
+			w.do(Action{Deed: Send, Call: Call{Verb: Heartbeat, Timeout: Attempt}})
 		}
-		w.tracker.wantsRead = true
+		lookAt = w.since + Patience + w.Slack
 	}
-	if min(timers.outage, timers.lastTry) > now {
-		return nil
-	}
-	return cmp.Or(w.tracker.setback().Error, NoAnswer(w.terms.Server))
+	return nextTimer(now, w.track(now), lookAt, due, giveUpAt)
 }
 
-func (w *waiting) timers(now Moment) waitTimers {
-	timers := waitTimers{never, never, never}
-	claim, terms := w.tracker.claim, w.terms
-	if outage := w.tracker.outage; outage != nil {
-		timers.outage = after(outage.since, w.bearableOutage(outage.last.Kind))
+// due is the end of the caller's time, or of the limit for an outage if it set none.
+func (w *waiting) due() Moment {
+	t, phase, limit := w.tracker, w.tracker.claim.Status.Phase, w.Spec.WaitTimeout.Or(never)
+	isCutOff, least := t.setback.Error != nil, Patience
+	if phase == api.Waiting && limit != 0 {
+		least = 0
+	} else if phase == api.Unseen && w.silence != nil && !isCutOff {
+		least = api.WaiterTTL
 	}
-	// An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited.
-	if claim.AwaitsAcknowledgement() {
-		return timers
-	}
-	limit := terms.Spec.WaitTimeout.Or(never)
-	allowed := after(limit, timeoutGrace)
-	// A try-lock, and a claim that no operator has seen, get the time that a change of leader takes.
-	if claim.Status.Phase != api.Waiting || limit == 0 {
-		allowed = max(allowed, Patience)
-	}
-	timeout := after(terms.Began+terms.Slack, allowed)
-	switch claim.Status.Phase {
-	case api.Unseen:
-		timers.overdue = w.firstAnswer.overdue(terms, w.answerDueSince)
-	case api.Waiting:
-		timers.overdue = timeout
-	default:
-		timers.overdue = w.answerDueSince + Patience + terms.Slack
-	}
-	if timers.overdue <= now {
-		timers.lastTry = after(max(timeout, timers.overdue), lastTry+terms.Slack)
-	} else if w.tracker.outage != nil {
-		timers.lastTry = after(timeout, lastTry+terms.Slack)
-	}
-	return timers
-}
-
-func (w *waiting) bearableOutage(kind FailureKind) time.Duration {
-	isAcknowledging := w.tracker.claim.AwaitsAcknowledgement()
-	switch {
-	case w.acknowledgement == mayHaveLanded:
-		return shortestOutage
-	case kind == Denied || (kind == Rejected && isAcknowledging):
-		return Patience
-	case isAcknowledging:
-		return shortestOutage
-	case w.terms.Spec.WaitTimeout.IsSet() && kind != Rejected:
+	switch awaitsAcknowledgement := t.claim.AwaitsAcknowledgement(); {
+	case t.setback.Kind == Denied && !w.mayBeAcknowledged:
+		return t.outageSince + Patience
+	case awaitsAcknowledgement && isCutOff:
+		// An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited.
+		return t.outageSince + persistence
+	case awaitsAcknowledgement:
 		return never
+	case !isCutOff && phase != api.Unseen && phase != api.Waiting:
+		return w.since + Patience + w.Slack
+	case limit != never:
+		return max(w.Began+limit+lastTry, w.filed+least) + w.Slack
+	case isCutOff:
+		return t.outageSince + longestOutage
+	case phase == api.Unseen:
+		return w.filed + longestOutage
 	}
-	return clamp(w.tracker.claim.TTL().Length, shortestOutage, longestOutage)
+	return never
 }
 
-// explainSilence says why a claim that the API server has just shown is still not usable.
-func (w *waiting) explainSilence(now Moment) *Error {
+// explain says why the claim is still not usable, if the API server has just shown it.
+func (w *waiting) explain(isCurrent bool) *Error {
 	switch claim := w.tracker.claim; {
+	case !isCurrent:
+		return nil
 	case claim.Status.Phase == api.Unseen:
-		return w.firstAnswer.explain(w.terms, claim, now)
+		return w.silence
 	case claim.Status.Phase == api.Waiting:
 		return busy(claim, "TimedOut", "the wait timed out. "+claim.Message())
 	case claim.Spec.Done:
 		return Errorf(Unavailable, "the claim %s has reported its work as done, and no operator has recorded that "+
 			"yet: check the operator", claim.Meta.Name)
-	default:
-		return Errorf(Unavailable, "the lock %s was granted, but no renewal was confirmed in time: check the "+
-			"operator and the lock's backend", claim.Spec.Lock)
 	}
+	return Errorf(Unavailable, "the lock %s was granted, but no renewal was confirmed in time: check the "+
+		"operator and the lock's backend", w.tracker.claim.Spec.Lock)
 }
 
 // lapseForGood says why another claim would fare no better than the one whose grant was taken back, or come too late.
 func (w *waiting) lapseForGood(now Moment) *Error {
-	setback := w.tracker.setback()
-	isRefused := setback.Kind == Denied || setback.Kind == Rejected
-	isLate := now >= after(w.terms.Began, w.terms.Spec.WaitTimeout.Or(never))
-	if !w.terms.IsRefiled || !(isRefused || isLate) {
+	setback, isLate := w.tracker.setback, now >= after(w.Began, w.Spec.WaitTimeout.Or(never))
+	if !w.IsRefiled || !(setback.Kind == Denied || setback.Kind == Rejected || isLate) {
 		return nil
 	}
 	return cmp.Or(setback.Error, Errorf(Unavailable,
-		"the lock %s was granted, but not acknowledged in time: check the link, or raise the TTL", w.terms.Spec.Lock))
+		"the lock %s was granted, but not acknowledged in time: check the link, or raise the TTL", w.Spec.Lock))
 }
 
-func placeLost(claim *api.Claim) *Error {
-	return Loss(claim, claim.Reason(), fmt.Sprintf("its claim %s has ended (%s) before the work began. A new one "+
-		"would pass newer claims of its group, so none is filed: run this again only if it is still the newest",
-		claim.Meta.Name, claim.Reason()))
+func (w *waiting) fileAgain(objection *Error, now Moment) Moment {
+	switch claim := w.tracker.claim; {
+	case objection != nil:
+		return w.fail(objection, now)
+	case w.Spec.Supersede != "" && w.Spec.Reenters.Name == "":
+		return w.fail(Loss(claim, claim.Reason(), "its claim "+claim.Meta.Name+" has ended ("+claim.Reason()+") before "+
+			"the work began. A new one would pass newer claims of its group, so none is filed: run this again only if "+
+			"it is still the newest"), now)
+	}
+	return w.leave(Parting{Word: Withdraw, Patience: Patience}, now, func(_, failure *Error) Action {
+		if failure != nil {
+			return Action{Deed: Failed, Error: failure}
+		}
+		return Action{Deed: FileAgain}
+	})
 }
 
-// stranded is for a caller whose request failed, and whose acknowledged claim may still stand.
-func stranded(claim *api.Claim, cause *Error) *Error {
-	return Errorf(Unavailable, "%s. The lock %s was granted just before, and may stay taken: once the cluster "+
-		"answers, run `dlock release -n %s --if-exists %s`",
-		cause.Message, claim.Spec.Lock, claim.Meta.Namespace, claim.Meta.Name)
+func (w *waiting) fail(cause *Error, now Moment) Moment {
+	claim, patience, mayStrandHold := w.tracker.claim, 2*lastTry, w.mayBeAcknowledged && w.tracker.loss() == nil
+	if mayStrandHold {
+		patience = Patience
+	} else if cause.Kind == Unavailable {
+		patience = lastTry
+	}
+	return w.leave(Parting{Word: Withdraw, Patience: patience}, now, func(_, failure *Error) Action {
+		if mayStrandHold && failure != nil {
+			cause = Errorf(Unavailable, "%s. The lock %s was granted just before, and may stay taken: once the cluster "+
+				"answers, run `dlock release -n %s --if-exists %s`", cause.Message, claim.Spec.Lock, claim.Meta.Namespace, claim.Meta.Name)
+		}
+		return Action{Deed: Failed, Error: cause}
+	})
 }

@@ -68,15 +68,12 @@ func (w *window) saw(claim *api.Claim) {
 
 func (w *window) close() { *w = window{isClosed: true, start: notYet} }
 
-// deadline is long past unless the window is open.
+// deadline is until when nobody else can have the permit. It is long past unless the window is open.
 func (w *window) deadline() Moment {
 	if w.start == notYet {
 		return 0
 	}
 	return after(w.start, w.ttl)
 }
-
-// mayAct reports whether nobody else can have the permit.
-func (w *window) mayAct(now Moment) bool { return now < w.deadline() }
 
 func hasEnded(claim *api.Claim) bool { return claim.IsOver() || claim.HasEndedUncleanly() }

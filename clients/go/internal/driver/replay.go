@@ -11,7 +11,8 @@ import (
 // input is one line of a trace. Its fields are named as in the trace, which JSON matches in any case.
 type input struct {
 	Do               string
-	Now, Began, At   contender.Moment
+	Now, Began       contender.Moment
+	Heartbeat        time.Time
 	Spec             api.Spec
 	Refiled, Deleted bool
 	Jitter           uint8
@@ -41,16 +42,16 @@ type sentCall struct {
 func (r *replay) take(in input) {
 	r.feed(in)
 	c, actions := r.contender, []object{}
-	for _, action := range c.Poll(in.Now) {
-		if send, isSend := action.(contender.Send); isSend {
-			r.calls = append(r.calls, sentCall{send.Call, in.Now})
+	polled, wake := c.Poll(in.Now)
+	for _, action := range polled {
+		if action.Deed == contender.Send {
+			r.calls = append(r.calls, sentCall{action.Call, in.Now})
 		}
 		actions = append(actions, withoutBlanks(describeAction(action)))
 	}
 	outcome := object{
 		"actions": actions,
-		"wake":    timer(c.NextWake(in.Now)),
-		"doubt":   timer(c.DoubtsOperatorFrom()),
+		"wake":    timer(wake),
 		"filing":  c.IsFiling(),
 		"done":    c.IsDone(),
 	}
@@ -66,12 +67,15 @@ func (r *replay) take(in input) {
 
 func (r *replay) feed(in input) {
 	switch c := r.contender; in.Do {
-	case "file":
+	case "file", "adopt":
 		terms := contender.Terms{Spec: in.Spec, Began: in.Began, IsRefiled: in.Refiled, Jitter: in.Jitter}
 		terms.Server = "the-server"
 		*r = replay{contender: contender.File(terms, in.Now)}
+		if in.Do == "adopt" {
+			r.contender = contender.Adopt(terms, in.Claim, in.Now)
+		}
 	case "answer":
-		reply := contender.Reply{Claim: in.Claim, Deleted: in.Deleted}
+		reply := contender.Reply{Claim: in.Claim, Deleted: in.Deleted, Heartbeat: in.Heartbeat}
 		if in.Failed != nil {
 			reply.Failure = &in.Failed.Failure
 			reply.Failure.IsFirstContact = in.Failed.FirstContact
@@ -86,9 +90,7 @@ func (r *replay) feed(in input) {
 	case "watchDenied":
 		c.NoteWatchDenial(in.Error)
 	case "slack":
-		c.NoteSlack(in.Slack)
-	case "operatorSeen":
-		c.NoteOperatorAtWork(in.At)
+		c.Slack = in.Slack
 	case "callOff":
 		c.CallOff()
 	case "distrustWatch":
@@ -100,39 +102,24 @@ func (r *replay) feed(in input) {
 }
 
 func describeAction(action contender.Action) object {
-	switch it := action.(type) {
-	case contender.Send:
-		send := object{"action": "send", "call": it.Call.Verb, "timeout": it.Timeout, "canWait": it.CanWait}
-		send["ttl"], send["reason"] = it.Call.TTL.Text, it.Call.Reason
-		switch it.Call.Verb {
-		case contender.Create:
-			send["waitTimeout"] = it.Call.Spec.WaitTimeout.Text
-		case contender.KeepPlace, contender.Delete:
-			send["version"] = it.Call.Claim.Meta.Version
-		}
-		return send
-	case contender.HangUp:
-		return object{"action": "hangUp"}
-	case contender.FileAgain:
-		return object{"action": "fileAgain"}
-	case contender.Granted:
-		return object{"action": "granted", "token": it.Claim.Status.Token}
-	case contender.Failed:
-		return object{"action": "failed", "error": describeError(it.Error)}
-	case contender.Extended:
-		return object{"action": "extended", "error": describeError(it.Error)}
-	case contender.Parted:
-		return object{"action": "parted", "error": describeError(it.Error)}
-	case contender.Reported:
-		reported := object{"action": "reported", "error": describeError(it.Error)}
-		if it.IsRecorded {
-			reported["receipt"] = "Recorded"
-		} else if it.Error == nil {
-			reported["receipt"] = "Stored"
-		}
-		return reported
+	fields, call := object{"action": action.Deed, "error": describeError(action.Error)}, action.Call
+	if action.Deed == contender.Send {
+		fields["call"], fields["timeout"], fields["canWait"] = call.Verb, call.Timeout, call.CanWait
+		fields["ttl"], fields["reason"] = call.TTL.Text, call.Reason
 	}
-	panic(action)
+	switch isReceipt := action.Deed == contender.Reported && action.Error == nil; {
+	case call.Verb == contender.Create:
+		fields["waitTimeout"] = call.Spec.WaitTimeout.Text
+	case call.Verb == contender.KeepPlace || call.Verb == contender.Delete:
+		fields["version"] = call.Claim.Meta.Version
+	case action.Deed == contender.Granted:
+		fields["token"] = action.Claim.Status.Token
+	case isReceipt && action.Claim.IsRecorded():
+		fields["receipt"] = "Recorded"
+	case isReceipt:
+		fields["receipt"] = "Stored"
+	}
+	return fields
 }
 
 func describeError(e *contender.Error) object {

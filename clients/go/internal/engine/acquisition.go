@@ -142,14 +142,14 @@ func (a *Acquisition) Await(ctx context.Context) (*api.Claim, *contender.Error) 
 
 // explain adds what the lock says, if that can be read.
 func (a *Acquisition) explain(ctx context.Context, failure contender.Error) *contender.Error {
-	if failure.Kind != contender.Busy && !failure.NoOperator {
+	if failure.Kind != contender.Busy && !failure.IsOperatorBusy {
 		return &failure
 	}
 	lock := a.engine.cluster.LockOf(ctx, &a.spec, explainingTime)
 	if failure.Kind == contender.Busy {
 		failure.Holder = lock.HolderInTheWayOf(a.spec.Item)
 	} else if obstacle := lock.Obstacle(); obstacle != "" {
-		return contender.Errorf(contender.Unavailable, "did not get the lock %s: %s", a.spec.Lock, obstacle)
+		return contender.Errorf(contender.Unavailable, "the operator cannot answer for the lock %s: %s", a.spec.Lock, obstacle)
 	}
 	return &failure
 }
@@ -233,20 +233,20 @@ func (a *Acquisition) noteLoss(loss *contender.Error) {
 
 // hear takes an action that is meant for the caller.
 func (a *Acquisition) hear(action contender.Action) {
-	switch action := action.(type) {
+	switch action.Deed {
 	case contender.Granted:
 		a.claim = action.Claim
 		a.decided.give(nil)
 	case contender.Extended:
 		a.extended.give(action.Error)
 	case contender.FileAgain:
-		a.file(action.Terms)
+		terms := a.task.contender.Terms
+		terms.IsRefiled = true
+		a.file(terms)
 	case contender.Failed:
 		a.decided.give(action.Error)
 		a.end(nil)
-	case contender.Parted:
-		a.end(action.Error)
-	case contender.Reported:
+	case contender.Parted, contender.Reported:
 		a.end(action.Error)
 	}
 }

@@ -31,7 +31,6 @@ const (
 type Engine struct {
 	cluster *kube.Cluster
 	feed    *feed
-	signs   *signs
 	turns   chan struct{}
 	// life ends the goroutines in background.
 	life       context.Context
@@ -49,7 +48,6 @@ type Engine struct {
 func New(cluster *kube.Cluster) *Engine {
 	e := &Engine{cluster: cluster, turns: make(chan struct{}, mostTurns), tasks: map[string][]*task{}}
 	e.life, e.endLife = context.WithCancel(context.Background())
-	e.signs = &signs{engine: e}
 	e.feed = &feed{engine: e}
 	return e
 }

@@ -92,10 +92,6 @@ func (f *feed) see(change kube.Change, claim *api.Claim) {
 	f.mu.Lock()
 	f.heard = clock.Now()
 	f.mu.Unlock()
-	// The spec has never changed, so this was a write to the status.
-	if change == kube.Modified && claim.Meta.Generation == 1 {
-		f.engine.signs.note()
-	}
 	for _, t := range f.engine.tasksOf(claim.Meta.Name) {
 		// Removing the client's label looks like a deletion. Stopping is safe then too.
 		t.tell(notice{claim: claim, isDeleted: change == kube.Deleted})

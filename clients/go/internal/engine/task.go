@@ -95,9 +95,9 @@ func (t *task) step() {
 		return
 	}
 	now := clock.Now()
-	t.contender.NoteSlack(t.engine.cluster.Slack())
+	t.contender.Slack = t.engine.cluster.Slack()
 	checkAt := t.watching.check(now)
-	actions := t.contender.Poll(now)
+	actions, wake := t.contender.Poll(now)
 	// The work hears of the end before the lock can pass on.
 	if hold := t.contender.Hold(); hold != nil && t.hasCaller() {
 		t.owner.noteHold(*hold)
@@ -110,7 +110,7 @@ func (t *task) step() {
 	}
 	if t.contender.IsDone() || (!t.hasCaller() && t.engine.life.Err() != nil) {
 		t.finish()
-	} else if wake := min(t.contender.NextWake(now), checkAt); wake == api.Never {
+	} else if wake = min(wake, checkAt); wake == api.Never {
 		t.alarm.Stop()
 	} else {
 		t.alarm.Reset(wake - clock.Now())
@@ -118,9 +118,9 @@ func (t *task) step() {
 }
 
 func (t *task) carryOut(action contender.Action) {
-	switch action := action.(type) {
+	switch action.Deed {
 	case contender.Send:
-		go t.call(t.calls, action, t.contender.IsFiling())
+		go t.call(t.calls, action.Call, t.contender.IsFiling())
 	case contender.HangUp:
 		t.hangUp()
 	default:
@@ -130,9 +130,9 @@ func (t *task) carryOut(action contender.Action) {
 	}
 }
 
-func (t *task) call(ctx context.Context, send contender.Send, isFiling bool) {
+func (t *task) call(ctx context.Context, call contender.Call, isFiling bool) {
 	endTurn := func() {}
-	if send.CanWait {
+	if call.CanWait {
 		endTurn = t.engine.takeTurn(ctx)
 	}
 	perform := t.engine.cluster.Perform
@@ -140,7 +140,7 @@ func (t *task) call(ctx context.Context, send contender.Send, isFiling bool) {
 		perform = t.engine.cluster.File
 	}
 	sent := clock.Now()
-	reply := perform(ctx, t.name, send.Call, send.Timeout)
+	reply := perform(ctx, t.name, call)
 	endTurn()
 	if reply.Failure != nil && ctx.Err() == nil {
 		slog.Debug("dlock: a request failed", "claim", t.name, "error", reply.Failure.Error.Message)
@@ -149,7 +149,7 @@ func (t *task) call(ctx context.Context, send contender.Send, isFiling bool) {
 	t.owner.mu.Lock()
 	defer t.owner.mu.Unlock()
 	if ctx.Err() == nil {
-		t.contender.Answer(send.Call, sent, reply, clock.Now())
+		t.contender.Answer(call, sent, reply, clock.Now())
 		t.step()
 		t.passOnNotices()
 	}
@@ -172,7 +172,7 @@ func (t *task) finish() {
 	close(t.finished)
 	// A task that ends without an answer has no claim, or was halted.
 	if t.hasCaller() {
-		t.owner.hear(contender.Failed{Error: ClientClosed(t.owner.spec.Lock)})
+		t.owner.hear(contender.Action{Deed: contender.Failed, Error: ClientClosed(t.owner.spec.Lock)})
 	}
 }
 

@@ -24,7 +24,7 @@ func (w *watching) passOn(news notice) {
 	switch {
 	case news.claim != nil && news.claim.Meta.Version < w.adoptedAt:
 	case news.claim != nil:
-		if own := w.contender.Claim(); own != nil && own.Meta.UID == news.claim.Meta.UID {
+		if own := w.contender.Claim(); w.adoptedAt != 0 || (own != nil && own.Meta.UID == news.claim.Meta.UID) {
 			w.wasShown, w.shown = true, news.claim.Meta.Version
 		}
 		w.contender.Observe(news.claim, news.isDeleted)
@@ -35,27 +35,9 @@ func (w *watching) passOn(news notice) {
 	}
 }
 
-// check says when to check again.
+// check has the contender read its claim if the watch seems stalled, and says when to check again.
 func (w *watching) check(now contender.Moment) contender.Moment {
-	if w.engine.life.Err() != nil {
-		return api.Never
-	}
-	return min(w.checkOperator(now), w.checkLag(now))
-}
-
-// checkOperator passes on signs of an operator, and looks for one while the contender is in doubt.
-func (w *watching) checkOperator(now contender.Moment) contender.Moment {
-	w.contender.NoteOperatorAtWork(w.engine.signs.lastSeen())
-	if doubtFrom := w.contender.DoubtsOperatorFrom(); now < doubtFrom {
-		return doubtFrom
-	}
-	w.engine.signs.look(w.contender.Claim().Meta.Version)
-	return now + silence
-}
-
-// checkLag has the contender read its claim if the watch seems stalled.
-func (w *watching) checkLag(now contender.Moment) contender.Moment {
-	if claim := w.contender.Claim(); claim == nil || w.shown >= claim.Meta.Version {
+	if claim := w.contender.Claim(); claim == nil || w.shown >= claim.Meta.Version || w.engine.life.Err() != nil {
 		w.lag = nil
 		return api.Never
 	}

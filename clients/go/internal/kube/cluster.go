@@ -30,12 +30,13 @@ type Cluster struct {
 	Server string
 
 	// clientID labels the claims, so that the watch sees no others.
-	clientID    string
-	address     *url.URL
-	transport   http.RoundTripper
-	credentials *login.Keeper
-	provider    *clientcmdapi.AuthProviderConfig
-	isClosed    atomic.Bool
+	clientID      string
+	address       *url.URL
+	transport     http.RoundTripper
+	credentials   *login.Keeper
+	provider      *clientcmdapi.AuthProviderConfig
+	isClosed      atomic.Bool
+	lastHeartbeat sharedReply
 }
 
 // Connect runs the user's login plugin, if there is one, and makes no request.

@@ -16,7 +16,8 @@ import (
 const userNameTime = 2 * time.Second
 
 // File makes a call of the filing, with the requests that ReenterEnclosing and OverrideFreeze add to it.
-func (c *Cluster) File(ctx context.Context, name string, call contender.Call, timeout time.Duration) contender.Reply {
+func (c *Cluster) File(ctx context.Context, name string, call contender.Call) contender.Reply {
+	timeout := call.Timeout
 	if call.Verb == contender.Create {
 		spec := *call.Spec
 		call.Spec = &spec
@@ -27,7 +28,7 @@ func (c *Cluster) File(ctx context.Context, name string, call contender.Call, ti
 			return contender.Reply{Failure: failure}
 		}
 	}
-	reply := c.Perform(ctx, name, call, timeout)
+	reply := c.Perform(ctx, name, call)
 	if claim := reply.Claim; claim != nil && claim.IsQueued() && claim.Spec.OverrideFreeze != "" {
 		if failed := c.recordOverride(ctx, claim, timeout); failed != nil {
 			reply = contender.Reply{Failure: c.failureAsAdmin(failed)}
@@ -45,8 +46,9 @@ func (c *Cluster) reenter(ctx context.Context, spec *api.Spec, timeout time.Dura
 	}
 	var lost *contender.Failure
 	for _, name := range slices.Backward(api.EnclosingNames()) {
-		ended := &contender.Failure{Kind: contender.Rejected, Error: contender.EnclosingEnded(name, spec.Lock)}
-		reply := c.Perform(ctx, name, contender.Call{Verb: contender.Read}, timeout)
+		ended := &contender.Failure{Kind: contender.Rejected, Error: contender.Errorf(contender.Lost,
+			"the enclosing claim %s does not hold %s: for a new hold, unset DLOCK_CLAIM", name, spec.Lock).Because(contender.Gone)}
+		reply := c.read(ctx, name, timeout)
 		switch claim := reply.Claim; {
 		case reply.Failure != nil:
 			return reply.Failure

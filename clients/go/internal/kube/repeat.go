@@ -14,8 +14,7 @@ func Jitter() uint8 { return uint8(rand.N(256)) }
 // repeat makes attempts for as long as a caller is kept waiting, or until ctx ends, and gives the last failure.
 func repeat(ctx context.Context, attempt func(timeout time.Duration) *contender.Failure) *contender.Error {
 	for retry := contender.NewRetry(clock.Now(), contender.Patience, Jitter()); ; {
-		timeout, _ := retry.Begin(max(clock.Now(), retry.NextAt))
-		failure := attempt(timeout)
+		failure := attempt(retry.Begin(clock.Now()))
 		if failure == nil {
 			return nil
 		}

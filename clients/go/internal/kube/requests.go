@@ -39,14 +39,17 @@ func (c *Cluster) lockPath(spec *api.Spec) string {
 }
 
 // Perform makes a contender's call about the claim of this name.
-func (c *Cluster) Perform(ctx context.Context, name string, call contender.Call, timeout time.Duration) contender.Reply {
+func (c *Cluster) Perform(ctx context.Context, name string, call contender.Call) contender.Reply {
+	if call.Verb == contender.Heartbeat {
+		return c.heartbeat(ctx, call.Timeout)
+	}
 	var claim api.Claim
 	var answer any = &claim
 	if call.Verb == contender.Delete {
 		answer = &struct{}{}
 	}
 	request := c.requestFor(name, call)
-	failed := c.fetch(ctx, request, timeout, answer)
+	failed := c.fetch(ctx, request, call.Timeout, answer)
 	switch {
 	case failed == nil && call.Verb == contender.Delete:
 		return contender.Reply{Deleted: true}
@@ -59,12 +62,16 @@ func (c *Cluster) Perform(ctx context.Context, name string, call contender.Call,
 	}
 	// Another UID is reported as a conflict or an invalid change. Only a read tells it from other rejections.
 	if code := failed.refusal.Code; request.method == http.MethodPatch && (code == 409 || code == 422) {
-		present := c.Perform(ctx, name, contender.Call{Verb: contender.Read}, timeout)
+		present := c.read(ctx, name, call.Timeout)
 		if present.Claim == nil || present.Claim.Meta.UID != call.Claim.Meta.UID {
 			return contender.Reply{Failure: present.Failure}
 		}
 	}
 	return contender.Reply{Failure: c.failure(failed)}
+}
+
+func (c *Cluster) read(ctx context.Context, name string, timeout time.Duration) contender.Reply {
+	return c.Perform(ctx, name, contender.Call{Verb: contender.Read, Timeout: timeout})
 }
 
 func (c *Cluster) requestFor(name string, call contender.Call) request {

@@ -24,7 +24,7 @@ func (c *Cluster) TakeOver(
 		"the hold of the claim %s has ended: acquire the lock again", ticket.Claim).Because(contender.Gone))
 
 	err = repeat(ctx, func(timeout time.Duration) *contender.Failure {
-		reply := c.Perform(ctx, ticket.Claim, contender.Call{Verb: contender.Read}, timeout)
+		reply := c.read(ctx, ticket.Claim, timeout)
 		if claim = reply.Claim; claim == nil {
 			return cmp.Or(reply.Failure, gone)
 		}
@@ -38,8 +38,7 @@ func (c *Cluster) TakeOver(
 			// An earlier attempt has landed.
 			return nil
 		case present.Turn != ticket.Turn:
-			return refuse(contender.Errorf(contender.Lost,
-				"the hold of %s was taken over already: a text works once", claim.Spec.Lock).Because("TakenOver"))
+			return refuse(contender.Loss(claim, "TakenOver", "its hold was taken over already, and a text works once"))
 		}
 		metadata := sameVersion(claim)
 		metadata["annotations"], metadata["labels"] = object{api.TurnAnnotation: turn}, object{clientLabel: c.clientID}

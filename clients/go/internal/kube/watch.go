@@ -27,28 +27,13 @@ const (
 func (c *Cluster) WatchClaims(
 	ctx context.Context, lifetime time.Duration, opened func(), see func(Change, *api.Claim),
 ) *contender.Failure {
-	query := url.Values{"labelSelector": {clientLabel + "=" + c.clientID}, "resourceVersion": {"0"}}
-	return watch(ctx, c, claims, query, lifetime, opened, see)
-}
-
-// WatchLocks gives the version of each write to a lock of the namespace after this one, until the watch ends.
-func (c *Cluster) WatchLocks(ctx context.Context, after uint64, lifetime time.Duration, see func(version uint64)) {
-	type lock struct {
-		Meta api.Meta `json:"metadata"`
-	}
-	query := url.Values{"resourceVersion": {strconv.FormatUint(after, 10)}}
-	watch(ctx, c, locks, query, lifetime, func() {}, func(_ Change, it *lock) { see(it.Meta.Version) })
-}
-
-func watch[T any](
-	ctx context.Context, c *Cluster, resource string, query url.Values, lifetime time.Duration,
-	opened func(), see func(Change, *T),
-) *contender.Failure {
 	ctx, cancel := context.WithTimeout(ctx, lifetime+contender.Attempt+c.Slack())
 	defer cancel()
-	query.Set("watch", "true")
-	query.Set("timeoutSeconds", strconv.Itoa(int(lifetime.Seconds())))
-	request := request{method: http.MethodGet, path: pathTo(c.Namespace, resource, ""), query: query}
+	query := url.Values{
+		"watch": {"true"}, "labelSelector": {clientLabel + "=" + c.clientID}, "resourceVersion": {"0"},
+		"timeoutSeconds": {strconv.Itoa(int(lifetime.Seconds()))},
+	}
+	request := request{method: http.MethodGet, path: pathTo(c.Namespace, claims, ""), query: query}
 	var body io.ReadCloser
 	keep := func(answer io.ReadCloser) error { body = answer; return nil }
 	if failed := c.exchange(ctx, cancel, request, contender.Attempt, keep); failed != nil {
@@ -65,7 +50,7 @@ func watch[T any](
 			return nil
 		}
 		// One bad object must not stall the watch for all others.
-		if it := new(T); json.Unmarshal(event.Object, it) == nil {
+		if it := new(api.Claim); json.Unmarshal(event.Object, it) == nil {
 			see(event.Type, it)
 		}
 	}
