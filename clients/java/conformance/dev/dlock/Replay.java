@@ -40,11 +40,11 @@ final class Replay {
 
     private void give(JsonNode input, long now) {
         switch (input.get("do").asText()) {
-            case "file" -> {
+            case "file", "adopt" -> {
                 calls.clear();
                 contender = new Contender(new Terms(new Spec((ObjectNode) input.get("spec")), true,
                         input.get("began").asLong(), input.get("refiled").asBoolean(), input.get("jitter").asInt(),
-                        "the-server"), now);
+                        "the-server"), input.hasNonNull("claim") ? new Claim(input.get("claim")) : null, now);
             }
             case "answer" -> {
                 Sent sent = calls.get(input.get("call").asInt());
@@ -56,7 +56,6 @@ final class Replay {
             case "extend" -> contender.extendTtl(Span.parse(input.get("ttl").asText()), now);
             case "watchDenied" -> contender.noteWatchDenial(problem(input.get("error")));
             case "slack" -> contender.noteSlack(input.get("slack").asLong());
-            case "operatorSeen" -> contender.noteOperatorAtWork(input.get("at").asLong());
             case "callOff" -> contender.callOff(Problem::deleted);
             case "distrustWatch" -> contender.distrustWatch();
             default -> Checks.require(input.get("do").asText().equals("wait"), "no such input: " + input);
@@ -67,7 +66,7 @@ final class Replay {
         ObjectNode outcome = Json.object();
         ArrayNode actions = outcome.putArray("actions");
         contender.poll(now).forEach(action -> describe(action, now, actions.addObject()));
-        outcome.put("wake", timer(contender.nextWake(now))).put("doubt", timer(contender.doubtsOperatorFrom()));
+        outcome.put("wake", timer(contender.nextWake(now)));
         outcome.put("filing", contender.isFiling()).put("done", contender.isDone());
         if (contender.claim() != null) outcome.put("version", contender.claim().version);
         HoldState hold = contender.hold();
@@ -111,6 +110,7 @@ final class Replay {
 
     private static Reply reply(JsonNode input) {
         if (input.has("claim")) return new Reply.Found(new Claim(input.get("claim")));
+        if (input.has("heartbeat")) return new Reply.Heartbeat(input.get("heartbeat").asText());
         if (input.has("missing")) return new Reply.Missing();
         if (input.has("deleted")) return new Reply.Deleted();
         JsonNode failed = input.get("failed");

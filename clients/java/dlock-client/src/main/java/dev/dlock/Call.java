@@ -21,4 +21,7 @@ sealed interface Call {
 
     /** Deletes this very version of this very claim. */
     record Delete(Claim claim) implements Call {}
+
+    /** Reads the heartbeat of the operators that serve the claim's namespace. */
+    record Heartbeat() implements Call {}
 }

@@ -15,47 +15,38 @@ import java.util.function.Function;
  * <p>It is a port of the Rust client's src/rules/contender, and the conformance suite's traces keep the two alike.
  */
 final class Contender {
-    private enum Stage { FILING, FAILING, WAITING, ADOPTING, HOLDING, LEAVING, REPORTING, SWEEPING, DONE }
+    private enum Stage { FILING, FAILING, WAITING, ADOPTING, HOLDING, LEAVING, DONE }
 
-    /** What the caller is told once the claim has gone. */
-    private enum Sequel { PARTED, FAILED, FILE_AGAIN, NOTHING }
-
-    final Terms terms;
-    private final Filing filing;
-    private Stage stage = Stage.FILING;
+    private final Terms terms;
+    private Stage stage;
     /** What a slow link or a slow API server adds to each wait for an answer. */
     private long slack;
 
     // Each is null until its stage is reached.
+    private Filing filing;
+    private Problem failure;
     private Tracker tracker;
     private Waiting waiting;
     private HoldState hold;
     private Leaving leaving;
-    private Sequel sequel;
-    private Reporting reporting;
+    /** What the caller is told once the claim has gone, or has not. */
+    private Function<Leaving.Outcome, Action> sequel;
 
-    /** Why the request failed. */
-    private Problem failure;
-    /** What to say instead if the claim of the failed request cannot be deleted. */
-    private Problem failureIfClaimStays;
-    /** The request for a longer TTL that is under way. */
+    /** The renewal that a caller waits for. */
     private Renewal renewal;
     private Parting parting;
     private Function<Claim, Problem> calledOff;
-    /** Set if a create may still land. */
-    private Sweep sweep;
 
-    Contender(Terms terms, long now) {
-        this.terms = terms;
-        this.filing = new Filing(terms, now);
-    }
-
-    /** One that renews a Held claim, and reports a grant once that counts. */
+    /** It files a claim if {@code adopted} is null. Otherwise it renews that, and reports a grant once that counts. */
     Contender(Terms terms, Claim adopted, long now) {
-        this(terms, now);
-        tracker = new Tracker(terms, adopted, NONE, now);
-        renewal = new Renewal(tracker, null, now);
-        stage = Stage.ADOPTING;
+        this.terms = terms;
+        stage = adopted == null ? Stage.FILING : Stage.ADOPTING;
+        if (adopted == null) {
+            filing = new Filing(terms, now);
+        } else {
+            tracker = new Tracker(terms, adopted, NONE, now);
+            renewal = new Renewal(tracker, null, now);
+        }
     }
 
     /** While it is, keep back what the watch shows: it cannot tell yet which claim is its own. */
@@ -75,7 +66,7 @@ final class Contender {
 
     /** The newest version of its claim while news of that can matter, and otherwise null. */
     Claim claim() {
-        return isTracking() && !isDormant() ? tracker.claim() : null;
+        return stage == Stage.WAITING || stage == Stage.HOLDING && !isDormant() ? tracker.claim() : null;
     }
 
     /** Null before the grant. Only a poll changes it. */
@@ -99,8 +90,7 @@ final class Contender {
 
     /** Takes a version of a claim of its name that a watch showed. {@code isDeleted} if that was its last. */
     void observe(Claim claim, boolean isDeleted) {
-        if (sweep != null && !isDeleted) sweep.observe(claim);
-        if (stage == Stage.REPORTING) reporting.observe(claim, isDeleted);
+        if (stage == Stage.LEAVING) leaving.observe(claim);
         if (isTracking()) tracker.observe(claim, isDeleted);
     }
 
@@ -111,53 +101,46 @@ final class Contender {
 
     /** The watch that should show the grant was refused. */
     void noteWatchDenial(Problem denial) {
-        if (stage == Stage.WAITING) waiting.noteWatchDenial(denial);
+        if (stage == Stage.WAITING) waiting.obstacle = denial;
     }
 
     void noteSlack(long measured) {
         slack = measured;
     }
 
-    /** From when to look for signs of an operator, while none has answered its claim. */
-    long doubtsOperatorFrom() {
-        return stage == Stage.WAITING ? waiting.doubtsOperatorFrom() : NEVER;
-    }
-
-    void noteOperatorAtWork(long at) {
-        if (stage == Stage.WAITING) waiting.noteOperatorAtWork(at);
-    }
-
     /** Takes the reply to a call that was sent at {@code sent}. */
     void answer(Call call, long sent, Reply reply, long now) {
-        switch (stage) {
-            case FILING -> afterFiling(filing.takeReply(sent, reply, now), now);
-            case WAITING, ADOPTING, HOLDING -> tracker.takeReply(call, sent, reply, now);
-            case LEAVING -> leaving.takeReply(call, reply, now);
-            case REPORTING -> reporting.takeReply(reply, now);
-            default -> {
-                if (stage == Stage.SWEEPING && reply instanceof Reply.Found found) observe(found.claim(), false);
-            }
+        if (call instanceof Call.Heartbeat) {
+            if (stage == Stage.WAITING) waiting.takeHeartbeat(reply);
+        } else if (stage == Stage.FILING && reply instanceof Reply.Found found) {
+            tracker = new Tracker(terms, found.claim(), call instanceof Call.Create ? sent : NONE, now);
+            waiting = new Waiting(tracker, now);
+            stage = Stage.WAITING;
+        } else if (stage == Stage.FILING) {
+            failure = filing.takeFailure(reply, now);
+            if (failure != null) stage = Stage.FAILING;
+        } else if (stage == Stage.LEAVING) {
+            leaving.takeReply(call, reply, now);
+        } else if (isTracking()) {
+            tracker.takeReply(call, sent, reply, now);
         }
     }
 
     /** Takes every step that is due, and gives what to do now. */
     List<Action> poll(long now) {
         List<Action> actions = new ArrayList<>();
-        Stage before;
-        do {
+        for (Stage before = null; stage != before;) {
             before = stage;
             stage = switch (stage) {
-                case FILING -> file(now, actions);
-                case FAILING -> giveUp(actions);
-                case WAITING -> awaitGrant(now, actions);
-                case ADOPTING -> adopt(now, actions);
+                case FILING -> filing.poll(parting != null, now, actions) ? Stage.FILING : Stage.DONE;
+                case FAILING -> end(new Action.Failed(failure), actions);
+                case WAITING -> parting == null ? awaitGrant(now, actions) : obey(now, actions);
+                case ADOPTING -> parting == null ? adopt(now, actions) : end(new Action.Parted(null), actions);
                 case HOLDING -> keepHold(now, actions);
-                case LEAVING -> leave(now, actions);
-                case REPORTING -> reporting.poll(slack, now, actions) ? Stage.REPORTING : Stage.SWEEPING;
-                case SWEEPING -> sweepUp(now, actions);
+                case LEAVING -> leaving.poll(slack, now, actions, this::report) ? Stage.LEAVING : Stage.DONE;
                 case DONE -> Stage.DONE;
             };
-        } while (stage != before);
+        }
         return actions;
     }
 
@@ -166,12 +149,9 @@ final class Contender {
         return switch (stage) {
             case FILING -> Time.nextTimer(now, filing.nextWake());
             case WAITING -> Time.nextTimer(now, tracker.nextCallAt(), waiting.nextWake(slack, now));
-            case ADOPTING -> Time.nextTimer(now, tracker.nextCallAt(), renewal.nextWake(slack, now));
-            case HOLDING -> Time.nextTimer(now, isDormant() ? NEVER : tracker.nextCallAt(),
-                    renewal == null ? NEVER : renewal.nextWake(slack, now), hold.deadline());
+            case ADOPTING, HOLDING -> Time.nextTimer(now, isDormant() ? NEVER : tracker.nextCallAt(),
+                    renewal == null ? NEVER : renewal.nextWake(slack, now), hold == null ? NEVER : hold.deadline());
             case LEAVING -> Time.nextTimer(now, leaving.nextWake(slack));
-            case REPORTING -> reporting.nextWake(slack, now);
-            case SWEEPING -> Time.nextTimer(now, sweep.until);
             case FAILING, DONE -> NEVER;
         };
     }
@@ -180,61 +160,31 @@ final class Contender {
         return stage == Stage.WAITING || stage == Stage.ADOPTING || stage == Stage.HOLDING;
     }
 
-    private void afterFiling(Filing.Filed filed, long now) {
-        if (filed == null) return;
-        if (filing.createMayLand()) sweep = new Sweep(filed.claim(), now);
-        if (filed.claim() == null) {
-            failure = filed.problem();
-            stage = Stage.FAILING;
-        } else {
-            tracker = new Tracker(terms, filed.claim(), filed.written(), now);
-            waiting = new Waiting(tracker, now);
-            stage = Stage.WAITING;
-        }
-    }
-
-    private Stage file(long now, List<Action> actions) {
-        if (parting != null && filing.canBeCalledOff()) return Stage.SWEEPING;
-        filing.poll(now, actions);
-        return Stage.FILING;
-    }
-
-    private Stage giveUp(List<Action> actions) {
-        actions.add(new Action.Failed(failure));
-        return Stage.SWEEPING;
-    }
-
     private Stage awaitGrant(long now, List<Action> actions) {
-        if (parting != null) return obey(now, actions);
-        Waiting.Verdict verdict = waiting.poll(slack, now);
-        if (verdict == null) {
-            tracker.poll(now, actions);
-            return Stage.WAITING;
+        Action verdict = waiting.poll(slack, now, actions);
+        if (verdict == null) return Stage.WAITING;
+        if (verdict instanceof Action.Granted) return grant(actions);
+        long patience = PATIENCE;
+        if (!(verdict instanceof Action.Failed failed)) {
+            sequel = it -> it.failure() == null ? verdict : new Action.Failed(it.failure());
+        } else if (waiting.mayStrandHold()) {
+            var warning = new Action.Failed(Problem.stranded(tracker.claim(), failed.problem()));
+            sequel = it -> it.failure() == null ? verdict : warning;
+        } else {
+            sequel = it -> verdict;
+            patience = failed.problem().kind() == Problem.Kind.UNAVAILABLE ? Waiting.LAST_TRY : 2 * Waiting.LAST_TRY;
         }
-        if (verdict instanceof Waiting.Granted) return grant(actions);
-        if (!(verdict instanceof Waiting.Failed failed)) {
-            return beginLeaving(withdrawal(PATIENCE), tracker.claim(), Sequel.FILE_AGAIN, now, actions);
-        }
-        failure = failed.problem();
-        failureIfClaimStays = failure;
-        long patience = failure.kind() == Problem.Kind.UNAVAILABLE ? Waiting.LAST_TRY : Waiting.TIMEOUT_GRACE;
-        if (waiting.mayStrandHold()) {
-            failureIfClaimStays = Waiting.stranded(tracker.claim(), failure);
-            patience = PATIENCE;
-        }
-        return beginLeaving(withdrawal(patience), tracker.claim(), Sequel.FAILED, now, actions);
+        return leave(new Parting(Parting.Kind.WITHDRAW, null, patience), now, actions);
     }
 
     private Stage adopt(long now, List<Action> actions) {
-        if (parting != null) return obey(now, actions);
         Action.Extended answer = renewal.poll(slack, now);
         if (answer == null) {
             tracker.poll(now, actions);
             return Stage.ADOPTING;
         }
         renewal = null;
-        failure = answer.problem();
-        return failure == null ? grant(actions) : Stage.FAILING;
+        return answer.problem() == null ? grant(actions) : end(new Action.Failed(answer.problem()), actions);
     }
 
     private Stage grant(List<Action> actions) {
@@ -259,60 +209,29 @@ final class Contender {
     }
 
     private Stage obey(long now, List<Action> actions) {
-        if (parting.kind() == Parting.Kind.DETACH) {
-            actions.addAll(List.of(new Action.HangUp(), new Action.Parted(null)));
-            return Stage.SWEEPING;
-        }
         if (hold != null) hold = hold.ended(Problem.deleted(tracker.claim()));
-        if (parting.kind() == Parting.Kind.DONE) {
-            actions.add(new Action.HangUp());
-            reporting = new Reporting(tracker, parting.patience(), now);
-            return Stage.REPORTING;
-        }
-        Parting goal = parting;
-        if (parting.kind() == Parting.Kind.RELEASE_UNLESS_CUT_SHORT) {
-            goal = hold != null && hold.isUnclean()
-                    ? new Parting(Parting.Kind.ABANDON, hold.lost().message(), parting.patience())
-                    : new Parting(Parting.Kind.RELEASE, null, parting.patience());
-        }
-        return beginLeaving(goal, tracker.claim(), Sequel.PARTED, now, actions);
+        if (parting.kind() == Parting.Kind.DETACH) return end(new Action.Parted(null), actions);
+        sequel = it -> parting.kind() != Parting.Kind.DONE ? new Action.Parted(it.problem())
+                : new Action.Reported(it.problem() == null ? leaving.receipt() : null, it.problem());
+        if (parting.kind() != Parting.Kind.RELEASE_UNLESS_CUT_SHORT) return leave(parting, now, actions);
+        return leave(hold != null && hold.isUnclean()
+                ? new Parting(Parting.Kind.ABANDON, hold.lost().message(), parting.patience())
+                : new Parting(Parting.Kind.RELEASE, null, parting.patience()), now, actions);
     }
 
-    private Stage beginLeaving(Parting goal, Claim claim, Sequel then, long now, List<Action> actions) {
+    private Stage leave(Parting goal, long now, List<Action> actions) {
         actions.add(new Action.HangUp());
-        leaving = new Leaving(terms, goal, claim, now);
-        sequel = then;
-        return Stage.LEAVING;
-    }
-
-    private Stage leave(long now, List<Action> actions) {
-        Leaving.Outcome outcome = leaving.takeOutcome(slack, now);
-        if (outcome != null && sequel != Sequel.NOTHING) actions.add(report(outcome));
-        if (leaving.isOver()) return Stage.SWEEPING;
-        leaving.poll(now, actions);
+        leaving = new Leaving(terms, goal, tracker.claim(), now);
         return Stage.LEAVING;
     }
 
     private Action report(Leaving.Outcome outcome) {
-        boolean hasGone = outcome.failure() == null;
-        if (parting != null && parting.kind() == Parting.Kind.WITHDRAW) return new Action.Parted(outcome.failure());
-        return switch (sequel) {
-            case FAILED -> new Action.Failed(hasGone ? failure : failureIfClaimStays);
-            case FILE_AGAIN -> hasGone ? new Action.FileAgain(terms.refiled()) : new Action.Failed(outcome.failure());
-            default -> new Action.Parted(hasGone ? outcome.loss() : outcome.failure());
-        };
+        boolean hasLeft = parting != null && parting.kind() == Parting.Kind.WITHDRAW;
+        return hasLeft ? new Action.Parted(outcome.failure()) : sequel.apply(outcome);
     }
 
-    private Stage sweepUp(long now, List<Action> actions) {
-        if (sweep == null) return Stage.DONE;
-        Claim stray = sweep.takeStray();
-        if (stray != null) return beginLeaving(withdrawal(PATIENCE), stray, Sequel.NOTHING, now, actions);
-        if (now >= sweep.until) return Stage.DONE;
-        sweep.poll(actions);
-        return Stage.SWEEPING;
-    }
-
-    private static Parting withdrawal(long patience) {
-        return new Parting(Parting.Kind.WITHDRAW, null, patience);
+    private static Stage end(Action last, List<Action> actions) {
+        actions.add(last);
+        return Stage.DONE;
     }
 }

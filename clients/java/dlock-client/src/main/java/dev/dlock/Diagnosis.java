@@ -5,7 +5,7 @@ import static dev.dlock.Time.SECOND;
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.function.Consumer;
 
-/** Adds to a failed request what its lock can tell: who holds it, or why no operator answers. */
+/** Adds to a failed request what its lock can tell: who holds it, or why a running operator cannot answer. */
 final class Diagnosis {
     private static final long LOCK_READ = 2 * SECOND;
 
@@ -15,7 +15,7 @@ final class Diagnosis {
         if (problem.kind() == Problem.Kind.BUSY) {
             requests.readLockStatus(spec, LOCK_READ, status -> then.accept(
                     new Problem(problem.kind(), problem.message(), problem.reason(), holder(status, spec), null)));
-        } else if (FirstAnswer.saysAbsent(problem)) {
+        } else if (problem.equals(Problem.busyOperator(requests.namespace))) {
             requests.readLockStatus(spec, LOCK_READ, status -> then.accept(
                     Problem.first(obstacle(status, spec), problem)));
         } else {
@@ -39,6 +39,7 @@ final class Diagnosis {
     private static Problem obstacle(JsonNode status, Spec spec) {
         JsonNode ready = Json.condition(status, "Ready");
         if (!ready.path("reason").asText().equals("ClaimUnavailable")) return null;
-        return Problem.unavailable("did not get the lock " + spec.lock() + ": " + ready.path("message").asText());
+        return Problem.unavailable(
+                "the operator cannot answer for the lock " + spec.lock() + ": " + ready.path("message").asText());
     }
 }

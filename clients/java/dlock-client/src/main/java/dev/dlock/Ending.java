@@ -71,7 +71,7 @@ final class Ending {
         if (callers.isEmpty() && first.isHandedOver) return Receipt.HANDED_OVER;
         Problem obstacle = Problem.first(loss, endedBefore);
         if (obstacle == null && callers.stream().noneMatch(Ending::hasKey)) {
-            obstacle = Problem.noKey(first.claim(), "it was released instead");
+            obstacle = Problem.noKey(first.claim());
         }
         if (obstacle != null) {
             releaseOrAbandon();

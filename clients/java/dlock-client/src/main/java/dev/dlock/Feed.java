@@ -24,7 +24,6 @@ final class Feed implements Exchange.Listener {
 
     private enum State { IDLE, WATCHING, PAUSING, STOPPED }
 
-    final Signs signs;
     private final Requests requests;
     private final Loop.Timer timer;
     private final Backoff backoff = new Backoff(Loop.jitter());
@@ -42,7 +41,6 @@ final class Feed implements Exchange.Listener {
 
     Feed(Requests requests) {
         this.requests = requests;
-        this.signs = new Signs(requests);
         this.timer = requests.link.loop.timer();
     }
 
@@ -99,8 +97,6 @@ final class Feed implements Exchange.Listener {
             return;
         }
         heardAt = Loop.now();
-        // The spec has never changed, so this was a write to the status.
-        if (type.equals("MODIFIED") && claim.generation == 1) signs.noteOperator();
         Task task = subscribers.get(claim.name);
         // Removing the client's label looks like a deletion. Stopping is safe then too.
         if (task != null) task.notice(watching -> watching.show(claim, type.equals("DELETED")));

@@ -1,24 +1,17 @@
 package dev.dlock;
 
 import static dev.dlock.Time.NEVER;
-import static dev.dlock.Time.NONE;
 import static dev.dlock.Time.PATIENCE;
 
 import java.util.List;
 
 /** Creating the claim, so that a lost reply neither doubles nor strands it. */
 final class Filing {
-    /**
-     * How the filing ended: with a claim or with a problem.
-     *
-     * @param written when the create was sent that the claim answers, or NONE if an earlier attempt made it
-     */
-    record Filed(Claim claim, long written, Problem problem) {}
-
     private final Spec spec;
     private final Retry retry;
     /** The create met this conflict, so the next call reads the claim of that name. */
     private Reply.Failure conflict;
+    /** A create went unanswered, and so may have made the claim or may yet. */
     private boolean createMayLand;
 
     Filing(Terms terms, long now) {
@@ -27,38 +20,26 @@ final class Filing {
         retry = new Retry(now, Math.max(limit == NEVER ? Time.WAITER_TTL : limit, PATIENCE), 0, terms.jitter());
     }
 
-    /** Whether a create went unanswered, and so may have made the claim or may yet. */
-    boolean createMayLand() {
-        return createMayLand;
-    }
-
-    /** Whether stopping now would leave nothing behind. */
-    boolean canBeCalledOff() {
-        return !createMayLand && retry.nextAt() != NEVER;
-    }
-
     long nextWake() {
         return retry.nextAt();
     }
 
-    void poll(long now, List<Action> actions) {
-        if (now < retry.nextAt()) return;
-        actions.add(new Action.Send(conflict != null ? Call.READ : new Call.Create(spec), retry.begin(now), false));
+    /** Says whether the filing goes on. For a caller that has left it stops if that leaves nothing behind. */
+    boolean poll(boolean hasCallerLeft, long now, List<Action> actions) {
+        if (hasCallerLeft && !createMayLand && retry.nextAt() != NEVER) return false;
+        Call call = conflict != null ? Call.READ : new Call.Create(spec);
+        if (now >= retry.nextAt()) actions.add(new Action.Send(call, retry.begin(now), false));
+        return true;
     }
 
-    /** Null while the filing goes on. */
-    Filed takeReply(long sent, Reply reply, long now) {
+    /** Takes a reply that has no claim. Gives why the filing has failed, or null if it goes on. */
+    Problem takeFailure(Reply reply, long now) {
         boolean wasCreate = conflict == null;
         Reply.Failure failure = reply instanceof Reply.Failure it ? it : conflict;
-        conflict = null;
-        if (reply instanceof Reply.Found found) return new Filed(found.claim(), wasCreate ? sent : NONE, null);
-        if (failure == null) return new Filed(null, NONE, Problem.unavailable("no claim was made"));
-        if (wasCreate && failure.kind() == Reply.Kind.CONFLICT) {
-            conflict = failure;
-            retry.goOn(now);
-            return null;
-        }
+        if (failure == null) return Problem.unavailable("no claim was made");
+        conflict = wasCreate && failure.kind() == Reply.Kind.CONFLICT ? failure : null;
         createMayLand |= wasCreate && failure.kind() == Reply.Kind.UNANSWERED;
-        return retry.planAfter(failure, now) ? null : new Filed(null, NONE, failure.problem());
+        if (conflict != null) retry.goOn(now);
+        return conflict != null || retry.planAfter(failure, now) ? null : failure.problem();
     }
 }

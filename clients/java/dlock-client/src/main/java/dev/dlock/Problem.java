@@ -10,6 +10,8 @@ import java.util.regex.Pattern;
  */
 record Problem(Kind kind, String message, String reason, String holder, Instant at) {
     static final String GONE = "Gone";
+    private static final String FIND_OPERATOR =
+            ": check that one runs, with `kubectl get pods -A -l app.kubernetes.io/name=dlock`";
 
     enum Kind { BUSY, ALREADY_DONE, SUPERSEDED, LOST, UNAUTHENTICATED, FORBIDDEN, UNAVAILABLE, INVALID }
 
@@ -38,6 +40,46 @@ record Problem(Kind kind, String message, String reason, String holder, Instant 
         return unreachable(server, "no answer in time");
     }
 
+    static Problem noOperator(String namespace) {
+        return unavailable("no dlock operator serves namespace " + namespace + FIND_OPERATOR);
+    }
+
+    static Problem busyOperator(String namespace) {
+        return unavailable("the operator is slow or busy in namespace " + namespace
+                + ", and has not answered yet: see its log, and its metric dlock_queued_requests");
+    }
+
+    static Problem unknownOperator(String namespace, Problem cause) {
+        return unavailable("no operator has answered in namespace " + namespace + ", and its heartbeat cannot be read ("
+                + cause.message + ")" + FIND_OPERATOR);
+    }
+
+    /** Why a claim that has a phase, and that the API server has just shown, is still not usable. */
+    static Problem notUsable(Claim claim) {
+        if (claim.phase == Claim.Phase.WAITING) {
+            return busy(claim, "TimedOut", "the wait timed out. " + claim.message());
+        }
+        if (claim.spec.isDone()) {
+            return unavailable("the claim " + claim.name
+                    + " has reported its work as done, and no operator has recorded that yet: check the operator");
+        }
+        return unavailable("the lock " + claim.spec.lock()
+                + " was granted, but no renewal was confirmed in time: check the operator and the lock's backend");
+    }
+
+    /** For a caller whose request failed, and whose acknowledged claim may still stand. */
+    static Problem stranded(Claim claim, Problem cause) {
+        return unavailable(cause.message + ". The lock " + claim.spec.lock() + " was granted just before, "
+                + "and may stay taken: once the cluster answers, run `dlock release -n " + claim.namespace
+                + " --if-exists " + claim.name + "`");
+    }
+
+    static Problem placeLost(Claim claim) {
+        return lost(claim, claim.reason(), "its claim " + claim.name + " has ended (" + claim.reason()
+                + ") before the work began. A new one would pass newer claims of its group, so none is filed: "
+                + "run this again only if it is still the newest");
+    }
+
     static Problem busy(Claim claim, String reason, String why) {
         return new Problem(Kind.BUSY, "did not get the lock " + claim.spec.lock() + ": " + why, reason, null, null);
     }
@@ -61,8 +103,9 @@ record Problem(Kind kind, String message, String reason, String holder, Instant 
     }
 
     /** For a report of success on a claim that has no key. */
-    static Problem noKey(Claim claim, String sequel) {
-        return invalid("the claim " + claim.name + " was made without once, so it has no key to record: " + sequel);
+    static Problem noKey(Claim claim) {
+        return invalid("the claim " + claim.name
+                + " was made without once, so it has no key to record: it was released instead");
     }
 
     /** The loss that a stored claim shows, or null. */

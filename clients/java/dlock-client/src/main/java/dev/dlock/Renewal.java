@@ -7,6 +7,7 @@ import static dev.dlock.Time.SECOND;
 
 /** A renewal that a caller asked for, perhaps with a longer TTL, and waits to see counted. */
 final class Renewal {
+    private static final long SHORTEST_READ_PAUSE = 20 * MILLISECOND;
     private static final long LONGEST_READ_PAUSE = 500 * MILLISECOND;
     /** How long a denial is doubted. A restarting API server denies everything. */
     private static final long DENIAL_PATIENCE = 3 * SECOND;
@@ -15,7 +16,6 @@ final class Renewal {
     /** Null keeps the TTL. */
     private final Span ttl;
     private final long askedAt;
-    private final Backoff backoff;
     /** Why it cannot be served, or null. */
     private final Problem refusal;
     private long readAt = NEVER;
@@ -24,7 +24,6 @@ final class Renewal {
         this.tracker = tracker;
         this.ttl = ttl;
         this.askedAt = now;
-        this.backoff = new Backoff(tracker.terms.jitter());
         this.refusal = refusal();
         if (refusal == null) tracker.askForTtl(ttl);
     }
@@ -45,7 +44,7 @@ final class Renewal {
             readAt = NEVER;
             tracker.readNow();
         } else if (readAt == NEVER && tracker.isCurrentAsOf(askedAt) && !tracker.hasCallsInFlight()) {
-            readAt = now + backoff.next(LONGEST_READ_PAUSE);
+            readAt = now + Time.clamp(now - askedAt, SHORTEST_READ_PAUSE, LONGEST_READ_PAUSE);
         }
         return outcome;
     }

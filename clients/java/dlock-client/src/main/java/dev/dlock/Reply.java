@@ -5,7 +5,10 @@ sealed interface Reply {
     /** The claim of that name, whatever its UID. */
     record Found(Claim claim) implements Reply {}
 
-    /** The claim does not exist, or has been replaced. */
+    /** When the API server last stored the heartbeat, in the form of {@link Claim#created}. */
+    record Heartbeat(String at) implements Reply {}
+
+    /** The claim or the heartbeat does not exist, or the claim has been replaced. */
     record Missing() implements Reply {}
 
     /** The delete happened. */

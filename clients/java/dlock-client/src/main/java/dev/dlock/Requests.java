@@ -31,6 +31,7 @@ final class Requests {
     final String clientId = UUID.randomUUID().toString();
     /** Their path. */
     final String claims;
+    private final Heartbeats heartbeats = new Heartbeats(this);
 
     Requests(Link link, String namespace) {
         this.link = link;
@@ -53,6 +54,8 @@ final class Requests {
             send("DELETE", claims + "/" + name, options, timeout, reply);
         } else if (call instanceof Call.Read) {
             send("GET", claims + "/" + name, null, timeout, reply);
+        } else if (call instanceof Call.Heartbeat) {
+            heartbeats.read(timeout, then);
         } else {
             patch(name, call, timeout, then);
         }
@@ -76,11 +79,8 @@ final class Requests {
     /** This client's claims as the server's cache has them, then each change. */
     Exchange watchClaims(long lifetime, Exchange.Listener listener) {
         String own = "labelSelector=" + URLEncoder.encode(CLIENT_LABEL + "=" + clientId, UTF_8);
-        return watch(claims + "?" + own + "&resourceVersion=0", lifetime, listener);
-    }
-
-    Exchange watchLocks(long afterVersion, long lifetime, Exchange.Listener listener) {
-        return watch(path(namespace, "distributedlocks?resourceVersion=" + afterVersion), lifetime, listener);
+        String path = claims + "?" + own + "&resourceVersion=0&watch=true&timeoutSeconds=" + lifetime / SECOND;
+        return new Exchange(link, new Exchange.Request("GET", path, null, true), ATTEMPT, listener);
     }
 
     private void patch(String name, Call call, long timeout, Consumer<Reply> then) {
@@ -132,11 +132,6 @@ final class Requests {
     /** The path begins with the API group. */
     void send(String method, String path, JsonNode body, long timeout, Exchange.Listener listener) {
         new Exchange(link, new Exchange.Request(method, path, body, false), timeout, listener);
-    }
-
-    private Exchange watch(String pathAndQuery, long lifetime, Exchange.Listener listener) {
-        String path = pathAndQuery + "&watch=true&timeoutSeconds=" + lifetime / SECOND;
-        return new Exchange(link, new Exchange.Request("GET", path, null, true), ATTEMPT, listener);
     }
 
     private static String path(String namespace, String rest) {

@@ -28,11 +28,6 @@ final class Retry {
         this.nextAt = now;
     }
 
-    /** Treats a denial like any other failure: a restarting API server denies everything for a while. */
-    static Retry throughDenials(long now, long patience, int jitter) {
-        return new Retry(now, patience, patience, jitter);
-    }
-
     /** The timer of the next attempt. It is not set while one is under way. */
     long nextAt() {
         return nextAt;
@@ -58,9 +53,14 @@ final class Retry {
             case UNSERVED -> isFirstContact ? began + FIRST_CONTACT_PATIENCE : end();
             default -> end();
         };
-        long at = now + failure.retryAfter() + backoff.next(Math.min(patience, 2 * PATIENCE) / 8);
-        nextAt = at < end ? at : NEVER;
-        return at < end;
+        pause(now, failure.retryAfter());
+        if (nextAt >= end) nextAt = NEVER;
+        return nextAt != NEVER;
+    }
+
+    /** Plans the next attempt after this long, and a pause that grows. */
+    void pause(long now, long least) {
+        nextAt = now + least + backoff.next(Math.min(patience, 2 * PATIENCE) / 8);
     }
 
     private long end() {

@@ -74,7 +74,7 @@ final class Task {
     }
 
     private void begin() {
-        contender = adopted == null ? new Contender(terms, Loop.now()) : new Contender(terms, adopted, Loop.now());
+        contender = new Contender(terms, adopted, Loop.now());
         watching = new Watching(session.feed, contender, adopted == null ? NONE : adopted.version);
         step();
     }

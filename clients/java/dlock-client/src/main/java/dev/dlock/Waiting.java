@@ -1,129 +1,122 @@
 package dev.dlock;
 
+import static dev.dlock.Time.ATTEMPT;
 import static dev.dlock.Time.NEVER;
 import static dev.dlock.Time.NONE;
 import static dev.dlock.Time.PATIENCE;
+import static dev.dlock.Time.PERSISTENCE;
 import static dev.dlock.Time.SECOND;
+import static dev.dlock.Time.WAITER_TTL;
+
+import java.util.List;
 
 /** Waiting for the grant: when the work may begin, when to file again, and when to give up. */
 final class Waiting {
-    /** The operator enforces the time-out. The client steps in this much later. */
-    static final long TIMEOUT_GRACE = 2 * SECOND;
-    /** The time for a last read or a clean-up, once the caller is due its answer. */
+    /** The time for the operator to enforce the time-out, then for a last read, then for a clean-up. */
     static final long LAST_TRY = SECOND;
     /** A hold that will not be renewed is topped up if this much of its TTL, or a tenth, is used. */
     private static final long TOP_UP_AFTER = SECOND;
-    /** A waiter with no time-out sits out an outage as long as its TTL, within these bounds. */
-    private static final long SHORTEST_OUTAGE = 60 * SECOND;
-    private static final long LONGEST_OUTAGE = 600 * SECOND;
+    /** How long a waiter with no time-out sits out calls that fail. */
+    private static final long OUTAGE = 600 * SECOND;
 
-    /** How the wait ended. */
-    sealed interface Verdict {}
-
-    record Granted() implements Verdict {}
-
-    record FileAgain() implements Verdict {}
-
-    record Failed(Problem problem) implements Verdict {}
-
-    /** It only moves forward. Once it may have landed, only a delete frees the lock. */
-    private enum Acknowledgement { NOT_ASKED_FOR, ASKED_FOR, MAY_HAVE_LANDED }
-
+    /** Why waiting in the queue is of no use, or null. */
+    Problem obstacle;
     private final Terms terms;
     private final long limit;
     private final Tracker tracker;
-    private final FirstAnswer firstAnswer;
-    /** When the claim was filed or granted, or calls last failed. */
-    private long answerDueSince;
+    private final long filed;
+    /** When the claim was filed or granted, calls last failed, or the heartbeat was last asked for. */
+    private long since;
+    /** The newest heartbeat, or else the claim's creation. Both are on the API server's clock. */
+    private String heartbeat;
+    /** Why the claim has no phase although an operator may run, or null. */
+    private Problem silence;
     /** When the claim was first seen Held with too little time left to begin. */
     private long grantedAt = NONE;
-    private Acknowledgement acknowledgement = Acknowledgement.NOT_ASKED_FOR;
-    /** Why the watch that would show the grant was refused. */
-    private Problem watchDenial;
+    private boolean wasAskedToAcknowledge;
+    /** The acknowledgement has landed, or went unanswered. From then on, only a delete frees the lock. */
+    private boolean mayBeAcknowledged;
 
     Waiting(Tracker tracker, long now) {
-        this.terms = tracker.terms;
-        this.limit = terms.spec().waitTimeout();
         this.tracker = tracker;
-        this.firstAnswer = new FirstAnswer(terms, now);
-        this.answerDueSince = now;
+        terms = tracker.terms;
+        limit = terms.spec().waitTimeout();
+        heartbeat = tracker.claim().created;
+        filed = now;
+        since = now;
     }
 
-    void noteOperatorAtWork(long at) {
-        firstAnswer.noteOperatorAtWork(at);
-    }
-
-    void noteWatchDenial(Problem denial) {
-        watchDenial = denial;
-    }
-
-    long doubtsOperatorFrom() {
-        return tracker.claim().phase == Claim.Phase.NEW ? firstAnswer.doubtFrom(answerDueSince) : NEVER;
+    /** One that cannot be read does not show that no operator runs. */
+    void takeHeartbeat(Reply reply) {
+        String namespace = tracker.claim().namespace;
+        if (tracker.claim().phase != Claim.Phase.NEW) return;
+        if (reply instanceof Reply.Heartbeat beat && beat.at().compareTo(heartbeat) > 0) {
+            heartbeat = beat.at();
+            silence = Problem.busyOperator(namespace);
+        } else if (reply instanceof Reply.Failure failure) {
+            silence = Problem.unknownOperator(namespace, failure.problem());
+        } else {
+            obstacle = Problem.noOperator(namespace);
+        }
     }
 
     long nextWake(long slack, long now) {
-        return Time.nextTimer(now, outageTooLongAt(), overdueAt(slack), lastTryAt(slack, now));
+        return Time.nextTimer(now, lookAt(slack), due(slack), Time.after(due(slack), LAST_TRY + slack));
     }
 
-    /** Null while the wait goes on. */
-    Verdict poll(long slack, long now) {
-        followAcknowledgement();
-        Verdict verdict = judgeClaim(now);
-        if (verdict == null) return failed(judgeTime(slack, now));
-        // A second claim would be the newest of its group. One for work that is done is refused, and passes nobody.
-        boolean wouldPassNewer = verdict instanceof FileAgain
-                && terms.spec().has("supersede") && !terms.spec().has("reenters") && !tracker.claim().isRecorded();
-        return wouldPassNewer ? new Failed(placeLost(tracker.claim())) : verdict;
+    /** Gives Granted, FileAgain or Failed once the wait has ended. Until then it adds the calls that are due. */
+    Action poll(long slack, long now, List<Action> actions) {
+        Claim claim = tracker.claim();
+        wasAskedToAcknowledge |= claim.isAskedToAcknowledge();
+        mayBeAcknowledged |= wasAskedToAcknowledge
+                && (tracker.failureKind() == Reply.Kind.UNANSWERED || !claim.isUnacknowledged());
+        Action verdict = judgeClaim(claim, now);
+        if (verdict == null) verdict = failed(judgeTime(claim, slack, now));
+        if (verdict != null) return verdict;
+        if (now >= lookAt(slack)) {
+            since = now;
+            // The watch may have stalled.
+            tracker.readNow();
+            actions.add(new Action.Send(new Call.Heartbeat(), ATTEMPT, false));
+        }
+        tracker.poll(now, actions);
+        return null;
     }
 
     /** Whether a failure now could leave a hold that does not free itself. */
     boolean mayStrandHold() {
-        return acknowledgement == Acknowledgement.MAY_HAVE_LANDED && tracker.loss() == null;
+        return mayBeAcknowledged && tracker.loss() == null;
     }
 
-    /** What to tell a caller whose request failed, and whose acknowledged claim may still stand. */
-    static Problem stranded(Claim claim, Problem cause) {
-        return Problem.unavailable(cause.message() + ". The lock " + claim.spec.lock() + " was granted just before, "
-                + "and may stay taken: once the cluster answers, run `dlock release -n " + claim.namespace
-                + " --if-exists " + claim.name + "`");
-    }
-
-    private void followAcknowledgement() {
-        if (acknowledgement == Acknowledgement.NOT_ASKED_FOR && tracker.claim().isAskedToAcknowledge()) {
-            acknowledgement = Acknowledgement.ASKED_FOR;
-        }
-        if (acknowledgement == Acknowledgement.ASKED_FOR
-                && (tracker.failureKind() == Reply.Kind.UNANSWERED || !tracker.claim().isUnacknowledged())) {
-            acknowledgement = Acknowledgement.MAY_HAVE_LANDED;
-        }
-    }
-
-    private Verdict judgeClaim(long now) {
-        Claim claim = tracker.claim();
+    private Action judgeClaim(Claim claim, long now) {
         if (claim.phase == Claim.Phase.REFUSED) {
-            return claim.reason().equals("NotAcknowledged") ? judgeLapse(now) : new Failed(Problem.refusalOf(claim));
+            return claim.reason().equals("NotAcknowledged") ? judgeLapse(now) : failed(Problem.refusalOf(claim));
         }
         // A person ended it on purpose.
         if (claim.spec.has("abandon")) return failed(tracker.loss());
-        if (claim.phase == Claim.Phase.EXPIRED) {
-            // If it was granted unseen and now blocks the lock, another claim would only wait behind it.
-            boolean blocksLock = claim.wasGranted() && "Manual".equals(claim.spec.text("recovery"));
-            return blocksLock ? failed(tracker.loss()) : new FileAgain();
-        }
+        // If it was granted unseen and now blocks the lock, another claim would only wait behind it.
+        boolean blocksLock = claim.wasGranted() && "Manual".equals(claim.spec.text("recovery"));
+        if (claim.phase == Claim.Phase.EXPIRED && !blocksLock) return fileAgain();
         if (claim.phase == Claim.Phase.NEW || claim.phase == Claim.Phase.WAITING) {
-            if (!tracker.isGone() && !claim.isDeleting) return failed(watchDenial);
-            return new Failed(Problem.busy(claim, Problem.GONE, "someone deleted its claim " + claim.name));
+            if (!tracker.isGone() && !claim.isDeleting) return failed(obstacle);
+            return failed(Problem.busy(claim, Problem.GONE, "someone deleted its claim " + claim.name));
         }
-        if (tracker.loss() != null) return new Failed(tracker.loss());
-        return mayBegin(now) ? new Granted() : null;
+        return tracker.loss() == null && mayBegin(now) ? new Action.Granted(claim) : failed(tracker.loss());
     }
 
     /** After a grant that was taken back: files again, unless that would fare no better or come too late. */
-    private Verdict judgeLapse(long now) {
-        boolean isLate = now >= Time.after(terms.began(), limit);
-        if (!terms.isRefiled() || !areCallsRefused() && !isLate) return new FileAgain();
-        return new Failed(Problem.first(tracker.setback(), Problem.unavailable("the lock " + terms.spec().lock()
+    private Action judgeLapse(long now) {
+        boolean isRefused = tracker.failureKind() == Reply.Kind.DENIED || tracker.failureKind() == Reply.Kind.REJECTED;
+        if (!terms.isRefiled() || !isRefused && now < Time.after(terms.began(), limit)) return fileAgain();
+        return failed(Problem.first(tracker.setback(), Problem.unavailable("the lock " + terms.spec().lock()
                 + " was granted, but not acknowledged in time: check the link, or raise the TTL")));
+    }
+
+    /** A second claim would be the newest of its group. One for work that is done is refused, and passes nobody. */
+    private Action fileAgain() {
+        boolean wouldPassNewer =
+                terms.spec().has("supersede") && !terms.spec().has("reenters") && !tracker.claim().isRecorded();
+        return wouldPassNewer ? failed(Problem.placeLost(tracker.claim())) : new Action.FileAgain(terms.refiled());
     }
 
     /** Whether a Held claim has enough of its time left. If not, it is renewed first. */
@@ -135,91 +128,45 @@ final class Waiting {
         if (isFresh && tracker.window.mayAct(now)) return true;
         if (grantedAt == NONE) {
             grantedAt = now;
-            answerDueSince = now;
+            since = now;
         }
         tracker.renewSince(grantedAt);
         return false;
     }
 
-    /** Gives up if the cluster, the operator or the lock has taken too long. */
-    private Problem judgeTime(long slack, long now) {
-        if (tracker.outage() != null) answerDueSince = now;
-        long overdue = overdueAt(slack);
-        if (now >= overdue) {
-            if (tracker.isCurrentAsOf(overdue)) return explainSilence(tracker.claim(), now);
-            tracker.readNow();
-        }
-        boolean isOver = now >= outageTooLongAt() || now >= lastTryAt(slack, now);
-        return isOver ? Problem.first(tracker.setback(), Problem.noAnswer(terms.server())) : null;
+    /** Reads the claim once it is due, and gives up a moment later. */
+    private Problem judgeTime(Claim claim, long slack, long now) {
+        if (tracker.outage() != null) since = now;
+        long due = due(slack);
+        if (now >= due && !tracker.isCurrentAsOf(due)) tracker.readNow();
+        if (now < Time.after(due, LAST_TRY + slack)) return null;
+        Problem shown = claim.phase == Claim.Phase.NEW ? silence : Problem.notUsable(claim);
+        if (shown == null || !tracker.isCurrentAsOf(due)) shown = Problem.noAnswer(terms.server());
+        return Problem.first(tracker.setback(), shown);
     }
 
-    private long outageTooLongAt() {
-        return tracker.outage() == null ? NEVER : Time.after(tracker.outage().since(), bearableOutage());
-    }
-
-    private long bearableOutage() {
-        if (acknowledgement == Acknowledgement.MAY_HAVE_LANDED) return SHORTEST_OUTAGE;
-        if (isAcknowledging()) return areCallsRefused() ? PATIENCE : SHORTEST_OUTAGE;
-        if (tracker.failureKind() == Reply.Kind.DENIED) return PATIENCE;
-        if (limit != NEVER && tracker.failureKind() != Reply.Kind.REJECTED) return NEVER;
-        return Time.clamp(tracker.ttl().nanos(), SHORTEST_OUTAGE, LONGEST_OUTAGE);
-    }
-
-    /** When the operator should have answered. A read confirms that it has not. */
-    private long overdueAt(long slack) {
-        if (isAcknowledging()) return NEVER;
-        return switch (tracker.claim().phase) {
-            case NEW -> firstAnswer.overdue(answerDueSince, slack);
-            case WAITING -> timeoutAt(slack);
-            default -> answerDueSince + PATIENCE + slack;
-        };
-    }
-
-    /** When the caller's time-out has passed, and that read has not got through either. */
-    private long lastTryAt(long slack, long now) {
-        long overdue = overdueAt(slack);
-        boolean isCutOff = tracker.outage() != null || now >= overdue;
-        if (isAcknowledging() || !isCutOff) return NEVER;
-        return Time.after(Math.max(timeoutAt(slack), now >= overdue ? overdue : 0), LAST_TRY + slack);
-    }
-
-    private long timeoutAt(long slack) {
-        if (limit == NEVER) return NEVER;
+    /** The end of the caller's time, or of the limit for an outage if it set none. */
+    private long due(long slack) {
+        Claim.Phase phase = tracker.claim().phase;
+        long cutOffAt = tracker.outage() == null ? NEVER : tracker.outage().since();
+        if (tracker.failureKind() == Reply.Kind.DENIED && !mayBeAcknowledged) return cutOffAt + PATIENCE;
+        // An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited.
+        if (tracker.claim().awaitsAcknowledgement()) return Time.after(cutOffAt, PERSISTENCE);
+        boolean isQueued = phase == Claim.Phase.NEW || phase == Claim.Phase.WAITING;
+        if (cutOffAt == NEVER && !isQueued) return since + PATIENCE + slack;
+        if (limit == NEVER) return Time.after(cutOffAt == NEVER && phase == Claim.Phase.NEW ? filed : cutOffAt, OUTAGE);
         // A try-lock, and a claim that no operator has seen, get the time that a change of leader takes.
-        long least = tracker.claim().phase == Claim.Phase.WAITING && limit > 0 ? 0 : PATIENCE;
-        return terms.began() + Math.max(limit + TIMEOUT_GRACE, least) + slack;
+        long least = phase == Claim.Phase.WAITING && limit > 0 ? 0 : PATIENCE;
+        if (phase == Claim.Phase.NEW && silence != null && cutOffAt == NEVER) least = WAITER_TTL;
+        return Math.max(terms.began() + limit + LAST_TRY, filed + least) + slack;
     }
 
-    /** An acknowledgement that lands after the caller has gone would keep the lock, so its answer is awaited. */
-    private boolean isAcknowledging() {
-        return tracker.claim().awaitsAcknowledgement();
+    /** When to ask for the heartbeat. */
+    private long lookAt(long slack) {
+        return tracker.claim().phase == Claim.Phase.NEW ? since + PATIENCE + slack : NEVER;
     }
 
-    private boolean areCallsRefused() {
-        return tracker.failureKind() == Reply.Kind.DENIED || tracker.failureKind() == Reply.Kind.REJECTED;
-    }
-
-    /** Why a claim that the API server has just shown is still not usable. */
-    private Problem explainSilence(Claim claim, long now) {
-        if (claim.phase == Claim.Phase.NEW) return firstAnswer.explain(claim, now);
-        if (claim.phase == Claim.Phase.WAITING) {
-            return Problem.busy(claim, "TimedOut", "the wait timed out. " + claim.message());
-        }
-        if (claim.spec.isDone()) {
-            return Problem.unavailable("the claim " + claim.name
-                    + " has reported its work as done, and no operator has recorded that yet: check the operator");
-        }
-        return Problem.unavailable("the lock " + claim.spec.lock()
-                + " was granted, but no renewal was confirmed in time: check the operator and the lock's backend");
-    }
-
-    private static Problem placeLost(Claim claim) {
-        return Problem.lost(claim, claim.reason(), "its claim " + claim.name + " has ended (" + claim.reason()
-                + ") before the work began. A new one would pass newer claims of its group, so none is filed: "
-                + "run this again only if it is still the newest");
-    }
-
-    private static Verdict failed(Problem problem) {
-        return problem == null ? null : new Failed(problem);
+    private static Action failed(Problem problem) {
+        return problem == null ? null : new Action.Failed(problem);
     }
 }

@@ -26,7 +26,7 @@ final class Watching {
         // If this client had the hold before, its leaving the label looked like a deletion.
         if (isDeleted && claim.version < adoptedAt) return;
         Claim own = contender.claim();
-        if (own != null && own.uid.equals(claim.uid)) shown = claim.version;
+        if (own == null || own.uid.equals(claim.uid)) shown = claim.version;
         contender.observe(claim, isDeleted);
     }
 
@@ -39,22 +39,8 @@ final class Watching {
         if (shown == NONE) contender.noteWatchDenial(denial);
     }
 
-    /** Says when to check again. */
+    /** Has the contender read its claim if the watch seems stalled, and says when to check again. */
     long check(long now) {
-        return Math.min(checkOperator(now), checkLag(now));
-    }
-
-    /** Passes on signs of an operator, and looks for one while the contender is in doubt. */
-    private long checkOperator(long now) {
-        contender.noteOperatorAtWork(feed.signs.operatorSeenAt());
-        long doubtFrom = contender.doubtsOperatorFrom();
-        if (now < doubtFrom) return doubtFrom;
-        feed.signs.look(contender.claim(), now);
-        return now + Feed.SILENCE;
-    }
-
-    /** Has the contender read its claim if the watch seems stalled. */
-    private long checkLag(long now) {
         Claim own = contender.claim();
         if (own == null || shown >= own.version) {
             lagSince = NONE;

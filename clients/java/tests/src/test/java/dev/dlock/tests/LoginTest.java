@@ -101,6 +101,24 @@ class LoginTest {
         assertEquals("web", DlockClient.builder().config(config).namespace("web").connect().namespace());
     }
 
+    @Test
+    void aConfigKeepsTheServerNameAndProxyOfItsKubeconfig() throws Exception {
+        var closed = new Relay(0);
+        closed.close();
+        Map<String, String> wordsBySetting = Map.of(
+                "tls-server-name: other.test", "matching other.test",
+                "proxy-url: 'http://me:hunter2@127.0.0.1:" + closed.port() + "'", "that proxy-url names");
+        for (var way : wordsBySetting.entrySet()) {
+            Path file = kubeconfig("{token: hunter2}");
+            String setting = way.getKey() + ", \"server\":";
+            Files.writeString(file, Files.readString(file).replace("\"server\":", setting));
+            try (DlockClient client = DlockClient.connect(Config.fromKubeconfig(file.toFile()))) {
+                String message = failureOf(client).getMessage();
+                assertTrue(message.contains(way.getValue()) && !message.contains("hunter2"), message);
+            }
+        }
+    }
+
     private static DlockException failureOf(DlockClient client) throws InterruptedException {
         try {
             client.lock(newLockName()).acquire().close();
