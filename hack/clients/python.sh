@@ -15,12 +15,16 @@ step_build() {
   chmod +x "$DRIVERS/python" "$DRIVERS/python-with-dlock"
 }
 
-step_test() { PYTHONPATH=$PWD/src "$python" -m pytest -p no:cacheprovider --quiet tests; }
+run_pytest() { PYTHONPATH=$PWD/src:$PWD/tests "$python" -m pytest -p no:cacheprovider --quiet "$@"; }
+
+step_test() { run_pytest tests --ignore tests/habitats; }
+
+step_habitats() { run_pytest tests/habitats; }
 
 step_package() { "$python" -m build --no-isolation --outdir "$DIST" . >/dev/null; }
 
 step_try() {
-  local source
+  local source neighbour
   DIST=$WORK step_package
   first_code_block python README.md >"$WORK/example.py"
   cd "$WORK" || exit
@@ -29,5 +33,9 @@ step_try() {
     environment/bin/pip install --quiet --no-compile --disable-pip-version-check "$source"
     environment/bin/python example.py
     environment/bin/pip uninstall --quiet --yes dlock-client
+  done
+  # Each of these caps the version of a package that a Kubernetes client might want.
+  for neighbour in dagster-k8s==0.29.27 kfp==2.18.3; do
+    environment/bin/pip install --quiet --dry-run --disable-pip-version-check "$WORK"/*.whl "$neighbour"
   done
 }

@@ -8,7 +8,7 @@ from words import describe_error, without_nulls
 import dlock
 from dlock._rules.claim import Claim
 from dlock._rules.contender import Contender
-from dlock._rules.durations import read_ttl
+from dlock._rules.durations import read_ttl, timestamp
 from dlock._rules.protocol import Failure, Parting, Send, Terms
 
 
@@ -19,6 +19,8 @@ def error_of(described):
 def reply_of(step):
     if failed := step.get("failed"):
         return Failure(failed["kind"], error_of(failed["error"]), failed["firstContact"], failed["retryAfter"])
+    if "heartbeat" in step:
+        return timestamp(step["heartbeat"])
     return Claim(step["claim"]) if "claim" in step else "Missing" if "missing" in step else "Deleted"
 
 
@@ -36,8 +38,6 @@ def give(contender, step, calls):
             contender.note_watch_denial(error_of(step["error"]))
         case "slack":
             contender.terms.slack = step["slack"]
-        case "operatorSeen":
-            contender.note_operator_at_work(step["at"])
         case "callOff":
             contender.call_off()
         case "distrustWatch":
@@ -64,16 +64,15 @@ def describe(action):
 def main():
     for step in map(json.loads, sys.stdin):
         now = step["now"]
-        if step["do"] == "file":
+        if step["do"] in ("file", "adopt"):
             terms = Terms(step["spec"], step["began"], "the-server", step["jitter"], step["refiled"])
-            contender, calls = Contender(terms, now), []
+            contender, calls = Contender(terms, now, step.get("claim") and Claim(step["claim"])), []
         give(contender, step, calls)
         actions, hold = contender.poll(now), contender.hold
         calls += [(action.call, now) for action in actions if isinstance(action, Send)]
         outcome = {
             "actions": [describe(action) for action in actions],
             "wake": contender.next_wake(now),
-            "doubt": contender.doubts_operator_from(),
             "filing": contender.is_filing,
             "done": contender.is_done,
             "version": contender.claim and contender.claim.version,

@@ -18,4 +18,4 @@ def without_nulls(value):
     """A timer that is not set counts as a null."""
     if isinstance(value, dict):
         return {key: without_nulls(it) for key, it in value.items() if it is not None and it != math.inf}
-    return [without_nulls(it) for it in value] if isinstance(value, list) else value
+    return [without_nulls(it) for it in value] if isinstance(value, list | tuple) else value

@@ -3,7 +3,7 @@ import gc
 import time
 
 import pytest
-from cluster import claims, is_free, revoke
+from cluster import claims, eventually, is_free, revoke
 
 import dlock
 
@@ -54,7 +54,8 @@ def test_a_decorated_call_is_cancelled_and_keeps_the_lock_while_it_cleans_up(cli
                 await call
 
     asyncio.run(main())
-    assert was_free == [False] and claims(name) == []
+    assert was_free == [False]
+    eventually(lambda: claims(name) == [])
 
 
 def test_a_decorated_call_gives_its_result(name):

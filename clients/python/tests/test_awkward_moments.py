@@ -1,19 +1,12 @@
 """Finalizers, signal handlers and the end of the program, where a wait for the background thread could hang."""
 
-import json
-
-from cluster import PATIENCE, claims, eventually, kubectl, start_program
-
-
-def finishes(source, *args):
-    output, errors = start_program(source, *args).communicate(timeout=PATIENCE)
-    assert (output, errors) == ("finished\n", "")
+from cluster import claims, eventually, finishes, write
 
 
 def test_a_generator_may_be_closed_on_the_background_thread_or_at_exit(name):
     source = """
         import sys, dlock
-        from dlock import _background
+        from dlock import _waits
         client = dlock.Client()
         def rows():
             with client.lock(sys.argv[1]):
@@ -22,7 +15,7 @@ def test_a_generator_may_be_closed_on_the_background_thread_or_at_exit(name):
         next(collected)
         async def collect():
             collected.close()
-        _background.run(collect)
+        _waits.run(collect)
         next(left_open)
         print("finished")
     """
@@ -52,11 +45,9 @@ def test_a_release_that_was_interrupted_can_be_repeated(client, name):
     eventually(lambda: claims(name) == [])
 
 
-def test_a_thread_that_outlives_the_main_one_can_look_up_the_server(name, tmp_path):
-    settings = json.loads(kubectl("config", "view", "--raw", "-o", "json"))
+def test_a_thread_that_outlives_the_main_one_can_look_up_the_server(name, settings, tmp_path):
     cluster = settings["clusters"][0]["cluster"]
     cluster |= {"server": cluster["server"].replace("127.0.0.1", "localhost"), "tls-server-name": "127.0.0.1"}
-    (tmp_path / "config").write_text(json.dumps(settings))
     source = """
         import sys, threading, dlock
         def work():
@@ -65,4 +56,4 @@ def test_a_thread_that_outlives_the_main_one_can_look_up_the_server(name, tmp_pa
                 print("finished")
         threading.Thread(target=work).start()
     """
-    finishes(source, name, tmp_path / "config")
+    finishes(source, name, write(tmp_path / "config", settings))

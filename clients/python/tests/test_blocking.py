@@ -28,7 +28,7 @@ def test_leaving_a_lost_hold_raises_unless_that_would_hide_an_exception(client, 
         revoke(hold)
         hold.wait_lost(PATIENCE)
         raise KeyError
-    assert claims(name) == []
+    eventually(lambda: claims(name) == [])
 
 
 def test_only_a_block_that_succeeds_records_its_key(client, name):

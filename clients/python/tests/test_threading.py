@@ -68,7 +68,7 @@ def test_a_lost_lock_is_not_entered_again_and_can_be_used_after_its_release(clie
     for step in [lock.acquire, lock.release]:
         with pytest.raises(dlock.LockLost):
             step()
-    assert lock.acquire(blocking=False)
+    assert lock.acquire(timeout=PATIENCE)
     lock.release()
 
 

@@ -20,8 +20,10 @@ from ._errors import (
     Unauthenticated,
     Unavailable,
 )
+from ._events import Event
 from ._hold import AsyncHold, Grant, Hold
 from ._options import Options
+from ._report import Holder, LockReport, Waiter
 from ._request import AsyncRequest, Request
 from ._threading import Lock, RLock
 
@@ -31,20 +33,24 @@ __all__ = [
     "AsyncHold",
     "AsyncRequest",
     "Client",
+    "Event",
     "Forbidden",
     "Grant",
     "Hold",
+    "Holder",
     "Invalid",
     "Lock",
     "LockBusy",
     "LockError",
     "LockLost",
+    "LockReport",
     "Options",
     "RLock",
     "Request",
     "Superseded",
     "Unauthenticated",
     "Unavailable",
+    "Waiter",
     "current_hold",
 ]
 

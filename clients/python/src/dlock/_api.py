@@ -2,27 +2,36 @@
 
 import asyncio
 import json
+import re
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
-from typing import Literal
+from typing import TypeVar
 
 import aiohttp
 
+from ._clock import now
 from ._enclosing import enclosing_names
-from ._errors import Forbidden, LockBusy, LockError, LockLost, Unavailable
+from ._errors import Forbidden, LockBusy, LockError, LockLost, Unauthenticated, Unavailable
 from ._failures import Refusal
 from ._link import Link
+from ._login.refresh import Pending
+from ._login.route import describe, was_not_sent
 from ._rules.claim import MARK, Claim, Json, conditions_of
-from ._rules.durations import SECOND, Time
+from ._rules.durations import NEVER, SECOND, Time, timestamp
 from ._rules.names import is_hashed_from, lock_object_name
-from ._rules.protocol import ATTEMPT, READ, Call, Failure, Reply, unreachable
+from ._rules.protocol import ATTEMPT, HEARTBEAT, PATIENCE, READ, Call, Failure, FailureKind, Reply, unreachable
+from ._rules.retry import Retry
+from ._rules.waiting import BUSY_OPERATOR
+
+T = TypeVar("T")
 
 # Whatever a request ends in is its failure. Nobody would see an exception that ended a background task.
 REQUEST_ERRORS = (Exception,)
 
+TURN = "dlock.dev/turn"
 _LABEL = "dlock.dev/client"
 # A restored claim has no client, and would take its lock for nobody.
 _NO_BACKUP = {"velero.io/exclude-from-backup": "true"}
@@ -34,9 +43,10 @@ _BRIEFLY = 2 * SECOND
 class Api:
     def __init__(self, link: Link, namespace: str) -> None:
         self.link = link
-        self._namespace = namespace
+        self.namespace = namespace
         self._client_id = secrets.token_hex(16)
-        self.own_claims = {"labelSelector": f"{_LABEL}={self._client_id}"}
+        self._heartbeat: asyncio.Task[Reply] | None = None
+        self._heartbeat_stale_at = NEVER
 
     async def file(self, name: str, call: Call, timeout: Time) -> Reply:
         """A call of the filing, with the requests that `reenter_enclosing` and `override_freeze` add to it."""
@@ -52,6 +62,10 @@ class Api:
         return reply
 
     async def perform(self, name: str, call: Call, timeout: Time) -> Reply:
+        if call == HEARTBEAT:
+            if self._heartbeat is None or now() >= self._heartbeat_stale_at:
+                self._heartbeat, self._heartbeat_stale_at = asyncio.create_task(self._read_heartbeat(timeout)), NEVER
+            return await asyncio.shield(self._heartbeat)
         try:
             return await self._perform(name, call, timeout)
         except Refusal as refusal:
@@ -66,17 +80,55 @@ class Api:
         except REQUEST_ERRORS as cause:
             return self.failure(cause)
 
+    async def repeat(self, attempt: Callable[[Time], Awaitable[T]]) -> T:
+        """For requests that no contender makes. An attempt gets its time-out."""
+        retry = Retry(now(), PATIENCE, secrets.randbelow(256))
+        while True:
+            if (timeout := retry.begin(now())) is None:
+                await asyncio.sleep((retry.next_at - now()) / SECOND)
+                continue
+            try:
+                return await attempt(timeout)
+            except REQUEST_ERRORS as cause:
+                if not retry.after_failure(failure := self.failure(cause), now()):
+                    raise failure.error from None
+
+    async def read_lock(self, name: str, timeout: Time) -> Json:
+        """Empty if there is none."""
+        return await self._read(self._path("distributedlocks"), name, timeout)
+
+    async def read_claim(self, name: str, timeout: Time) -> Claim | None:
+        return Claim(stored) if (stored := await self._read(self._path("lockclaims"), name, timeout)) else None
+
+    async def list_claims(self, lock: str, timeout: Time) -> list[Claim]:
+        query = {"fieldSelector": "spec.lock=" + re.sub(r"[\\,=]", r"\\\g<0>", lock)}
+        return [
+            Claim(it) for it in (await self._request("GET", self._path("lockclaims"), query, None, timeout))["items"]
+        ]
+
+    async def make_own(self, claim: Claim, turn: str, timeout: Time) -> Claim:
+        """Moves this very version of a claim to this client's watch."""
+        metadata: Json = {"uid": claim.uid, "resourceVersion": str(claim.version)}
+        patch = {"metadata": metadata | {"annotations": {TURN: turn}, "labels": {_LABEL: self._client_id}}}
+        try:
+            return Claim(
+                await self._request("PATCH", f"{self._path('lockclaims')}/{claim.name}", _STRICT, patch, timeout)
+            )
+        except Refusal as refusal:
+            # It has gone since it was read, which the next read tells.
+            raise replace(refusal, code=409) if refusal.says_absent(claim.name) else refusal from None
+
     @asynccontextmanager
-    async def watch(
-        self, resource: Literal["lockclaims", "distributedlocks"], query: dict[str, str], seconds: int
-    ) -> AsyncIterator[AsyncIterator[Json]]:
-        query = query | {"watch": "true", "timeoutSeconds": str(seconds)}
-        async with self.link.open("GET", self._path(resource), query, None, seconds * SECOND + ATTEMPT) as response:
+    async def watch(self, seconds: int) -> AsyncIterator[AsyncIterator[Json]]:
+        # From version 0 the server first shows the claims that it has, so no list is needed.
+        query = {"labelSelector": f"{_LABEL}={self._client_id}", "resourceVersion": "0"}
+        query |= {"watch": "true", "timeoutSeconds": str(seconds)}
+        async with self.link.open("GET", self._path("lockclaims"), query, None, seconds * SECOND + ATTEMPT) as response:
             yield _events(response.content)
 
     async def explain(self, error: LockError, spec: Json) -> LockError:
         """Adds what only the lock can tell: who holds it, or why its claims get no answer."""
-        if not isinstance(error, LockBusy) and not str(error).startswith("no dlock operator"):
+        if not isinstance(error, LockBusy) and not str(error).startswith(BUSY_OPERATOR):
             return error
         try:
             status = (await self._request("GET", self._lock_path(spec), {}, None, _BRIEFLY)).get("status", {})
@@ -88,16 +140,37 @@ class Api:
             oldest = min(in_the_way, key=lambda entry: "ended" in entry, default=None)
             error.holder = oldest["holder"] if oldest else status.get("externalHolder")
         elif (ready := conditions_of(status).get("Ready", {})).get("reason") == "ClaimUnavailable":
-            return Unavailable(f"did not get the lock {spec['lock']}: {ready['message']}")
+            return Unavailable(f"the operator cannot answer for the lock {spec['lock']}: {ready['message']}")
         return error
 
     def failure(self, cause: Exception) -> Failure:
         server, is_first_contact = self.link.login.server, not self.link.has_met_server
         if isinstance(cause, Refusal):
-            return Failure(cause.kind, cause.explain(server, self._namespace), retry_after=cause.retry_after)
-        error = unreachable(server, "no answer in time" if isinstance(cause, asyncio.TimeoutError) else str(cause))
-        was_not_sent = isinstance(cause, aiohttp.ClientConnectorError)
-        return Failure("Unserved" if was_not_sent else "Unanswered", error, is_first_contact)
+            return Failure(cause.kind, cause.explain(server, self.namespace), retry_after=cause.retry_after)
+        if isinstance(cause, Pending):
+            return Failure("Unserved", Unavailable(str(cause)))
+        if isinstance(cause, LockError):
+            return Failure("Denied" if isinstance(cause, Unauthenticated) else "Rejected", cause)
+        kind: FailureKind = "Unserved" if was_not_sent(cause) else "Unanswered"
+        return Failure(kind, unreachable(server, describe(cause)), is_first_contact)
+
+    async def _read_heartbeat(self, timeout: Time) -> Reply:
+        """One read serves all the claims of a client, and for a second."""
+        paths = (f"/apis/coordination.k8s.io/v1/namespaces/{it}/leases" for it in {"kube-public", self.namespace})
+        try:
+            leases = await asyncio.gather(*(self._read(path, "dlock-installation", timeout) for path in paths))
+            times = [
+                timestamp(write["time"])
+                for lease in (it.get("metadata", {}) for it in leases)
+                if lease.get("annotations", {}).get("dlock.dev/serves") in ("*", self.namespace)
+                for write in lease.get("managedFields", [])
+                if "time" in write
+            ]
+            return max(times) if times else "Missing"
+        except REQUEST_ERRORS as cause:
+            return self.failure(cause)
+        finally:
+            self._heartbeat_stale_at = now() + SECOND
 
     async def _reenter(self, spec: Json, timeout: Time) -> Failure | None:
         """Fails if the enclosing hold is over: a new one would hide that the caller has not had the lock all along."""
@@ -170,6 +243,14 @@ class Api:
         patch = {"metadata": same_claim, "spec": spec}
         return Claim(await self._request("PATCH", f"{claims}/{name}", _STRICT, patch, timeout))
 
+    async def _read(self, path: str, name: str, timeout: Time) -> Json:
+        try:
+            return await self._request("GET", f"{path}/{name}", {}, None, timeout)
+        except Refusal as refusal:
+            if refusal.says_absent(name, path.rpartition("/")[2]):
+                return {}
+            raise
+
     async def _request(self, method: str, path: str, query: dict[str, str], body: Json | None, timeout: Time) -> Json:
         async with self.link.open(method, path, query, body, timeout) as response:
             answer: Json = json.loads(await response.read())
@@ -179,7 +260,7 @@ class Api:
         return f"{self._path('distributedlocks', spec.get('lockNamespace'))}/{lock_object_name(spec['lock'])}"
 
     def _path(self, resource: str, namespace: str | None = None) -> str:
-        return f"/apis/dlock.dev/v1alpha1/namespaces/{namespace or self._namespace}/{resource}"
+        return f"/apis/dlock.dev/v1alpha1/namespaces/{namespace or self.namespace}/{resource}"
 
 
 async def _events(stream: aiohttp.StreamReader) -> AsyncIterator[Json]:

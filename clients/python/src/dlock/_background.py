@@ -1,55 +1,90 @@
-"""The thread that does all the requests of one process, and the ways to wait for it.
+"""The thread that does all the requests of one process.
 
-A caller shares no lock with that thread, since a signal could interrupt it while it has one.
+It is a thread of the operating system even under gevent. As a greenlet it would stall with the program, and its event
+loop would pass for the program's own.
 """
 
 import asyncio
+import importlib
+import logging
 import os
 import selectors
 import sys
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from ._errors import Unavailable
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 
-# By process. A forked child keeps its parent's alive and unused: finalizing them would act on the parent's sockets.
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
-_running: set[asyncio.Task[Any]] = set()
-_here = threading.local()
+log = logging.getLogger("dlock")
 
 
-class _DaemonThreads(ThreadPoolExecutor):
-    """For looking up host names. The usual executor takes no work once the main thread has ended."""
+def is_patched(module: str) -> bool:
+    """Whether gevent has replaced parts of it. That can happen at any time, so the answer must not be kept."""
+    monkey = sys.modules.get("gevent.monkey")
+    return bool(monkey and monkey.is_module_patched(module))
 
-    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future: Future[T] = Future()
+
+def unpatched(module: str, name: str) -> Any:
+    if monkey := sys.modules.get("gevent.monkey"):
+        return monkey.get_original(module, name)
+    return getattr(importlib.import_module(module), name)
+
+
+def start_thread(function: Callable[[], object], name: str, *, daemon: bool = True) -> None:
+    if is_patched("threading"):
+        unpatched("_thread", "start_new_thread")(function, ())
+    else:
+        threading.Thread(target=function, name=name, daemon=daemon).start()
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        # An epoll set is shared with a forked child, which could then change what the parent waits for.
+        if hasattr(selectors, "PollSelector"):
+            super().__init__(type("Poll", (selectors.PollSelector,), {"_selector_cls": unpatched("select", "poll")})())
+        else:
+            super().__init__(selectors.SelectSelector())
+        # Debugging checks the thread's identity, which gevent's patch changes.
+        self.set_debug(False)
+
+    def serve(self) -> None:
+        self.run_forever()
+        self.close()
+
+    def run_in_executor(self, executor: object, func: Callable[..., T], *args: Any) -> asyncio.Future[T]:  # type: ignore[override]
+        """The usual executor takes no work once the main thread has ended, and has only greenlets under gevent."""
+        future: asyncio.Future[T] = self.create_future()
 
         def run() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(function(*args, **kwargs))
-                except Exception as error:  # noqa: BLE001 - it is raised where the future is awaited
-                    future.set_exception(error)
+            outcome: tuple[Callable[[Any], None], object]
+            try:
+                outcome = future.set_result, func(*args)
+            except Exception as error:  # noqa: BLE001 - it is raised where the future is awaited
+                outcome = future.set_exception, error
+            self.call_soon_threadsafe(lambda: future.done() or outcome[0](outcome[1]))
 
-        threading.Thread(target=run, name="dlock-helper", daemon=True).start()
+        start_thread(run, "dlock-helper")
         return future
 
+    async def getaddrinfo(self, host: Any, port: Any, **options: int) -> Any:
+        return await asyncio.to_thread(unpatched("socket", "getaddrinfo"), host, port, **options)
 
-def _loop() -> asyncio.AbstractEventLoop:
+
+# By process. A forked child keeps its parent's alive and unused: finalizing them would act on the parent's sockets.
+_loops: dict[int, _Loop] = {}
+_running: set[asyncio.Task[Any]] = set()
+
+
+def _loop() -> _Loop:
     if os.getpid() not in _loops:
-        # An epoll set is shared with a forked child, which could then change what the parent waits for.
-        loop = asyncio.SelectorEventLoop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
-        loop.set_default_executor(_DaemonThreads())
+        loop = _Loop()
         try:
-            threading.Thread(target=_serve, args=[loop], name="dlock", daemon=True).start()
+            start_thread(loop.serve, "dlock")
         except RuntimeError as cause:
             raise Unavailable(f"cannot start the thread that renews locks ({cause})") from None
         if _loops.setdefault(os.getpid(), loop) is not loop:
@@ -57,10 +92,10 @@ def _loop() -> asyncio.AbstractEventLoop:
     return _loops[os.getpid()]
 
 
-def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    _here.is_background = True
-    loop.run_forever()
-    loop.close()
+def is_here() -> bool:
+    with suppress(RuntimeError):
+        return isinstance(asyncio.get_running_loop(), _Loop)
+    return False
 
 
 def start(work: Work[T], when_done: Callable[[asyncio.Task[T]], object] = lambda _: None) -> Callable[[], object]:
@@ -83,40 +118,3 @@ def _forget(task: asyncio.Task[Any]) -> None:
     # A wait that was withdrawn fails with nobody to hear it, which asyncio would log.
     if not task.cancelled():
         task.exception()
-
-
-def run(work: Work[T]) -> T:
-    if _cannot_wait():
-        raise Unavailable("cannot wait for a lock in a finalizer, or while the interpreter exits")
-    done: SimpleQueue[asyncio.Task[T]] = SimpleQueue()
-    start(work, done.put)
-    return done.get().result()
-
-
-def run_or_start(work: Work[T]) -> T | None:
-    """For work that ends something, which the garbage collector may ask for on any thread."""
-    if _cannot_wait():
-        start(work)
-        return None
-    return run(work)
-
-
-async def run_async(work: Work[T], *, ends_with_caller: bool = False) -> T:
-    loop = asyncio.get_running_loop()
-    done: asyncio.Queue[asyncio.Task[T]] = asyncio.Queue()
-
-    def pass_on(task: asyncio.Task[T]) -> None:
-        # The caller's loop may have closed.
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(done.put_nowait, task)
-
-    cancel = start(work, pass_on)
-    try:
-        return (await done.get()).result()
-    finally:
-        if ends_with_caller:
-            cancel()
-
-
-def _cannot_wait() -> bool:
-    return sys.is_finalizing() or hasattr(_here, "is_background")

@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from ._hold import AsyncHold, Hold
+from ._hold import AsyncHold, Hold, cancellations
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,14 +23,17 @@ def current_hold() -> Hold | AsyncHold:
     return hold
 
 
-def under_lock(function: Callable[P, T], acquire: Callable[[], AbstractContextManager[Hold]]) -> Callable[P, T]:
+def under_lock(function: Callable[P, T], acquire: Callable[..., AbstractContextManager[Hold] | None]) -> Callable[P, T]:
+    """`acquire` gets the call's arguments. If it gives None, so does the call."""
     kinds = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     if any(is_kind(function) for is_kind in kinds):
         raise _runs_later(function)
 
     @functools.wraps(function)
     def locked(*args: P.args, **kwargs: P.kwargs) -> T:
-        with acquire() as hold, _as_current(hold):
+        if (acquired := acquire(*args, **kwargs)) is None:
+            return cast(T, None)
+        with acquired as hold, _as_current(hold):
             result = function(*args, **kwargs)
             # Another decorator can hide what the function is. `contextmanager` keeps its generator in `gen`.
             body = inspect.getattr_static(result, "gen", result)
@@ -42,14 +45,16 @@ def under_lock(function: Callable[P, T], acquire: Callable[[], AbstractContextMa
 
 
 def under_async_lock(
-    function: Callable[P, Coroutine[Any, Any, T]], acquire: Callable[[], Awaitable[AsyncHold]]
+    function: Callable[P, Coroutine[Any, Any, T]], acquire: Callable[..., Awaitable[AsyncHold | None]]
 ) -> Callable[P, Coroutine[Any, Any, T]]:
     if not inspect.iscoroutinefunction(function):
         raise TypeError(f"{function!r} is not an `async def` function: decorate it with a request of dlock.Client")
 
     @functools.wraps(function)
     async def locked(*args: P.args, **kwargs: P.kwargs) -> T:
-        async with await acquire() as hold:
+        if (hold := await acquire(*args, **kwargs)) is None:
+            return cast(T, None)
+        async with hold:
             with _as_current(hold):
                 work: asyncio.Task[T] = asyncio.create_task(function(*args, **kwargs))
             return await _until_lost(work, hold)
@@ -67,11 +72,18 @@ async def _until_lost(work: asyncio.Task[T], hold: AsyncHold) -> T:
 
     stopper = asyncio.create_task(stop_at_loss())
     try:
-        return await work
-    except asyncio.CancelledError:
-        if stopper.done() and not stopper.cancelled() and stopper.result():
+        while not work.done():
+            # Awaiting the task itself would hide a cancellation that it swallows.
+            try:
+                await asyncio.wait([work])
+            except asyncio.CancelledError as cancellation:
+                hold._was_interrupted = True
+                if not work.cancel(*cancellation.args[:1]):
+                    raise
+        hold._was_interrupted |= cancellations(work) > 0
+        if work.cancelled() and stopper.done() and not stopper.cancelled() and stopper.result():
             hold.check()
-        raise
+        return work.result()
     finally:
         stopper.cancel()
 

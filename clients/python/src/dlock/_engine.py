@@ -4,12 +4,14 @@ import asyncio
 import atexit
 import os
 
-from . import _background
 from ._api import Api
+from ._errors import Unavailable
+from ._events import Observer
 from ._link import Link
 from ._login import Login
 from ._rules.protocol import Parting
 from ._task import Channel
+from ._waits import run
 
 # How long a caller that gives up waits for its claim to go. The attempts go on after that.
 CLEAN_UP_SECONDS = 2
@@ -19,9 +21,10 @@ _channels: dict[int, set[Channel]] = {}
 
 
 class Engine:
-    def __init__(self, login: Login, namespace: str) -> None:
+    def __init__(self, login: Login, observer: Observer | None) -> None:
         self.login = login
-        self.namespace = namespace
+        self.namespace = login.namespace
+        self.observer = observer
         self.is_closed = False
         self._channels: dict[int, Channel] = {}
 
@@ -43,16 +46,21 @@ class Engine:
         await channel.feed.stop()
 
 
+def closed() -> Unavailable:
+    return Unavailable("the client is closed: make a new one")
+
+
 async def _withdraw_waiters(channel: Channel) -> None:
     """Holds are left as they are, since their work may still run."""
     for task in [task for task in channel.tasks if not task.contender.hold]:
+        task.caller.story.end(closed())
         task.caller.part(Parting("Withdraw"))
     # A waiter for several locks then gives back those that it had, so this looks again and again.
     for _ in range(CLEAN_UP_SECONDS * 100):
         if not channel.tasks:
             return
         await asyncio.sleep(0.01)
-        if all(task.caller.last_answer.done() for task in channel.tasks if task.contender.has_last_word):
+        if all(task.caller.last_answer.done() for task in channel.tasks if task.contender.parting):
             return
 
 
@@ -62,4 +70,4 @@ def _leave_no_waiter_behind() -> None:
         await asyncio.gather(*map(_withdraw_waiters, _channels[os.getpid()]))
 
     if os.getpid() in _channels:
-        _background.run(leave)
+        run(leave)

@@ -38,9 +38,9 @@ class Refusal(Exception):
         seconds: int = int(header) if header.isdecimal() else self.about.get("retryAfterSeconds", 0)
         return min(max(seconds, self.code == 429), _LONGEST_RETRY_AFTER) * SECOND
 
-    def says_absent(self, claim_name: str) -> bool:
-        """A 404 from a proxy, for an unknown route or for the namespace proves nothing about the claim."""
-        return self.code == 404 and (self.about.get("kind"), self.about.get("name")) == ("lockclaims", claim_name)
+    def says_absent(self, name: str, resource: str = "lockclaims") -> bool:
+        """A 404 from a proxy, for an unknown route or for the namespace proves nothing about the object."""
+        return self.code == 404 and (self.about.get("kind"), self.about.get("name")) == (resource, name)
 
     def explain(self, server: str, namespace: str) -> LockError:
         said = self.said

@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from ._api import Api
+from ._background import log
 from ._clock import now
 from ._errors import LockError, LockLost
+from ._events import Story
 from ._feed import SILENCE, Feed
-from ._link import log
 from ._rules.claim import Claim
 from ._rules.contender import Contender
 from ._rules.durations import NEVER, SECOND, Time
@@ -42,16 +43,18 @@ class Caller:
     claim: Claim
     state: HoldState
 
-    def __init__(self, channel: Channel, terms: Terms) -> None:
+    def __init__(self, channel: Channel, terms: Terms, story: Story, adopted: Claim | None) -> None:
         loop = asyncio.get_running_loop()
+        self.story = story
         # The grant or the failure.
         self.outcome: asyncio.Future[Tell] = loop.create_future()
+        # Set too when the caller ends the hold.
         self.lost: asyncio.Future[None] = loop.create_future()
         self.last_answer: asyncio.Future[Tell] = loop.create_future()
         self.was_cut_short = False
         self._extended: asyncio.Future[Tell] | None = None
         self._first_loss: LockLost | None = None
-        self.task = Task(channel, terms, self)
+        self.task = Task(channel, terms, self, adopted)
 
     def loss(self) -> LockLost | None:
         """Any thread may ask. The first loss seen stays, also if a renewal was counted at that very moment."""
@@ -67,8 +70,16 @@ class Caller:
             self.task.step(Contender.call_off)
 
     def part(self, parting: Parting) -> asyncio.Future[Tell]:
+        self.note_end(self._first_loss)
+        self.story.end()
         self.task.step(lambda contender: contender.part(parting))
         return self.last_answer
+
+    def note_end(self, loss: LockLost | None) -> None:
+        if loss:
+            self.story.lost(loss)
+        if not self.lost.done():
+            self.lost.set_result(None)
 
     async def extend_ttl(self, ttl: Time) -> Tell:
         while self._extended and not self.last_answer.done():
@@ -85,17 +96,19 @@ class Caller:
             answered, self._extended = [self._extended], None
         elif tell.claim and self.task.contender.hold:
             answered, self.claim, self.state = [self.outcome], tell.claim, self.task.contender.hold
+            self.story.granted(tell.claim.status["token"])
         for future in answered:
             if future and not future.done():
                 future.set_result(tell)
 
 
 class Task:
-    def __init__(self, channel: Channel, terms: Terms, caller: Caller) -> None:
-        self.contender = Contender(terms, now())
+    def __init__(self, channel: Channel, terms: Terms, caller: Caller, adopted: Claim | None = None) -> None:
+        self.contender = Contender(terms, now(), adopted)
         self.caller = caller
         self._channel = channel
-        self._name = hashed_name(terms.spec["lock"], secrets.token_hex(16))
+        self._name = adopted.name if adopted else hashed_name(terms.spec["lock"], secrets.token_hex(16))
+        self._adopted_version = adopted.version if adopted else 0
         self._calls: set[asyncio.Task[None]] = set()
         self._kept_back: list[tuple[Claim, bool]] = []
         # The newest version of its claim that the watch has shown, if any.
@@ -108,8 +121,10 @@ class Task:
         channel.feed.subscribe(self._name, self)
 
     def on_event(self, claim: Claim, is_deleted: bool) -> None:
-        self._kept_back.append((claim, is_deleted))
-        self.step()
+        # When another client takes a claim over, this one's watch shows it as deleted. It may have come back since.
+        if not (is_deleted and claim.version <= self._adopted_version):
+            self._kept_back.append((claim, is_deleted))
+            self.step()
 
     def on_gap(self) -> None:
         self._shown = self._shown and 0
@@ -128,13 +143,13 @@ class Task:
             give_input(contender)
         contender.terms.slack = self._channel.api.link.slack
         self._pass_on_events()
-        check_at = min(self._check_operator(), self._check_lag())
+        check_at = self._check_lag()
         polled_at = now()
         for action in contender.poll(polled_at):
             self._carry_out(action)
         hold = contender.hold
         if hold and hold.lost and not self.caller.lost.done():
-            self.caller.lost.set_result(None)
+            self.caller.note_end(self.caller.loss())
         if contender.is_done:
             return self._stop()
         wake = min(contender.next_wake(polled_at), check_at)
@@ -148,7 +163,7 @@ class Task:
         self._hang_up()
         self._alarm.cancel()
         self._channel.tasks.remove(self)
-        self._channel.feed.unsubscribe(self._name)
+        self._channel.feed.subscribers.pop(self._name, None)
         if self.caller.task is self:
             self.caller.hear(Tell("parted"))
 
@@ -158,16 +173,6 @@ class Task:
             if self.contender.claim and self.contender.claim.uid == claim.uid:
                 self._shown = claim.version
             self.contender.observe(claim, is_deleted)
-
-    def _check_operator(self) -> Time:
-        """Passes on signs of an operator, and looks for one while the contender is in doubt."""
-        feed, claim = self._channel.feed, self.contender.claim
-        self.contender.note_operator_at_work(feed.operator_seen)
-        doubt_from = self.contender.doubts_operator_from()
-        if now() < doubt_from or claim is None:
-            return doubt_from
-        feed.look_for_operator(claim.version)
-        return now() + SILENCE
 
     def _check_lag(self) -> Time:
         """Has the contender read its claim if the watch seems stalled."""

@@ -1,6 +1,7 @@
 """Locks with the methods of those in `threading`."""
 
 import functools
+import math
 import os
 import threading
 import time
@@ -16,6 +17,7 @@ from ._errors import Invalid, LockBusy
 from ._hold import Hold
 from ._options import Options, spec_of
 from ._rules.durations import LONGEST, SECOND
+from ._waits import Mutex
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,7 +32,7 @@ class _Turn:
     """One process's use of one lock object. Its threads take turns here first, so a loss never lets two of them in."""
 
     def __init__(self) -> None:
-        self.mutex = threading.Lock()
+        self.mutex = Mutex()
         # One at most. Taking it out is atomic, so only one of two releases counts.
         self.holds: list[Hold] = []
         self.owner: threading.Thread | None = None
@@ -63,9 +65,11 @@ class _BaseLock:
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         """Gives False if the lock is busy, and the caller would not wait or not so long. A deadlock raises."""
         turn, deadline = self._turn, time.monotonic() + max(timeout, 0)
-        if not turn.mutex.acquire(blocking, timeout):
-            return False
+        if timeout != -1 and not (blocking and timeout >= 0):
+            raise ValueError("a timeout must not be negative, and only a blocking call can have one")
         has_limit = not blocking or 0 <= timeout * SECOND <= LONGEST
+        if not turn.mutex.acquire(max(timeout, 0) if has_limit else math.inf):
+            return False
         try:
             options = self._options | {"timeout": max(deadline - time.monotonic(), 0) if has_limit else None}
             turn.holds.append((self._client or _default_client()).lock(self._name, **options).acquire())
@@ -90,7 +94,7 @@ class _BaseLock:
 
     def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
         """Makes each call of the function hold the lock."""
-        return under_lock(function, self._held)
+        return under_lock(function, lambda *_, **__: self._held())
 
     def __getstate__(self) -> dict[str, object]:
         """A copy for another process is not acquired."""

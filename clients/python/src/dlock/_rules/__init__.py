@@ -1,4 +1,4 @@
 """Every decision about a claim, with no I/O and no clock.
 
-This is a port of dlock's `src/rules/contender`, file for file. The conformance suite requires that both decide alike.
+This is a port of dlock's `src/rules/contender`. The conformance suite requires that both decide alike.
 """

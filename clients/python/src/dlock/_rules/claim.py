@@ -4,18 +4,8 @@ import re
 from datetime import datetime
 from typing import Any
 
-from .._errors import (
-    AlreadyDone,
-    Forbidden,
-    Invalid,
-    LockBusy,
-    LockError,
-    LockLost,
-    Superseded,
-    Unavailable,
-    printable,
-)
-from .durations import Time, read_ttl
+from .._errors import AlreadyDone, Forbidden, Invalid, LockBusy, LockError, LockLost, Superseded, Unavailable, printable
+from .durations import Time, read_ttl, timestamp
 
 Json = dict[str, Any]
 
@@ -39,6 +29,7 @@ class Claim:
     def __init__(self, stored: Json) -> None:
         metadata, spec, status = stored["metadata"], stored["spec"], stored.get("status", {})
         conditions = conditions_of(status)
+        self.metadata: Json = metadata
         self.spec: Json = spec
         self.status: Json = status
         self.name: str = metadata["name"]
@@ -58,12 +49,12 @@ class Claim:
 
         self.is_deleting = "deletionTimestamp" in metadata
         self.is_final = self.phase in ("Expired", "Refused", "Released")
-        self.is_over = self.is_deleting or self.is_final
         self.is_queued = not self.is_deleting and self.phase in (None, "Waiting")
         self.is_abandoned = "abandon" in spec
         # Only a person may delete such a claim.
         self.has_ended_uncleanly = self.phase == "Expired" or (self.is_abandoned and not self.is_final)
-        self.has_ended = self.is_over or self.has_ended_uncleanly
+        self.has_ended = self.is_deleting or self.is_final or self.is_abandoned
+        self.has_ended_unabandoned = self.is_final and self.reason != "Abandoned"
 
         self.is_marked: bool = spec.get("renewTime", "").endswith(MARK)
         self.is_asked_to_acknowledge = self.phase == "Held" and "AwaitingAcknowledgement" in conditions
@@ -72,6 +63,10 @@ class Claim:
         self.is_done: bool = spec.get("done", False)
         self.has_key_to_record = "once" in spec and self.is_done and "token" in status and not self.is_final
         self.is_recorded = self.is_final and self.reason == "Done"
+
+    @property
+    def created(self) -> datetime:
+        return timestamp(self.metadata["creationTimestamp"])
 
     def busy(self, reason: str, why: str) -> LockBusy:
         return LockBusy(f"did not get the lock {self.lock}: {why}", reason)
@@ -84,9 +79,6 @@ class Claim:
 
     def still_waiting(self) -> LockBusy:
         return self.busy("Queued", f"its claim {self.name} is still waiting. {self.message}".rstrip())
-
-    def no_key(self, sequel: str) -> Invalid:
-        return Invalid(f"the claim {self.name} was made without once, so it has no key to record: {sequel}")
 
     def loss(self) -> LockLost | None:
         if self.has_key_to_record:
@@ -106,7 +98,7 @@ class Claim:
     def _already_done(self) -> AlreadyDone:
         message = f"nothing to do under the lock {self.lock}: {self.message}"
         key = re.escape(printable(self.spec.get("once", "")))
-        record = re.fullmatch(rf'"{key}" was done by (.*) at ([-0-9]+T[0-9:]+)Z\.?', self.message)
+        record = re.fullmatch(rf'"{key}" was done by (.*) at ([-0-9]+T[0-9:]+Z)\.?', self.message)
         if record is None:
             return AlreadyDone(message)
-        return AlreadyDone(message, printable(record[1]), datetime.fromisoformat(record[2] + "+00:00"))
+        return AlreadyDone(message, printable(record[1]), timestamp(record[2]))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import datetime
 from fractions import Fraction
 
 from .._errors import Invalid
@@ -54,3 +55,8 @@ def write_ttl(ttl: Time) -> str:
 
 def read_ttl(text: str) -> Time:
     return NEVER if text == "never" else read(text)
+
+
+def timestamp(text: str) -> datetime:
+    """Reads RFC 3339, of which Python 3.10 takes neither `Z` nor nanoseconds."""
+    return datetime.fromisoformat(re.sub(r"\.\d+", lambda it: it[0].ljust(7, "0")[:7], text).replace("Z", "+00:00"))

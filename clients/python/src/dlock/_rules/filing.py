@@ -13,18 +13,21 @@ class Filing:
         if terms.is_refiled and terms.timeout != NEVER:
             self._spec = terms.spec | {"waitTimeout": write(max(terms.began + terms.timeout - now, 0))}
         patience = WAITER_TTL if terms.timeout == NEVER else read(self._spec["waitTimeout"])
-        self.retry = Retry(now, max(patience, PATIENCE), terms.jitter)
+        self._retry = Retry(now, max(patience, PATIENCE), terms.jitter)
         # A create went unanswered, and so may have made the claim or may yet.
-        self.create_may_land = False
+        self._create_may_land = False
         # The create met this conflict, so the next call reads the claim of that name.
         self._conflict: Failure | None = None
 
     def can_be_called_off(self) -> bool:
         """Whether stopping now would leave nothing behind."""
-        return not self.create_may_land and self.retry.next_at != NEVER
+        return not self._create_may_land and self._retry.next_at != NEVER
+
+    def timers(self) -> list[Time]:
+        return [self._retry.next_at]
 
     def poll(self, now: Time) -> list[Send]:
-        timeout = self.retry.begin(now)
+        timeout = self._retry.begin(now)
         return [Send(READ if self._conflict else Call("Create", spec=self._spec), timeout)] if timeout else []
 
     def take_reply(self, reply: Reply, now: Time) -> Claim | LockError | None:
@@ -36,7 +39,7 @@ class Filing:
             # That claim has gone again, or the conflict was about something else, such as a quota.
             reply = conflict or Failure("Rejected", Unavailable("no claim was made"))
         elif conflict is None and reply.kind == "Conflict":
-            self._conflict, self.retry.next_at = reply, now
+            self._conflict, self._retry.next_at = reply, now
             return None
-        self.create_may_land |= conflict is None and reply.kind == "Unanswered"
-        return None if self.retry.after_failure(reply, now) else reply.error
+        self._create_may_land |= conflict is None and reply.kind == "Unanswered"
+        return None if self._retry.after_failure(reply, now) else reply.error

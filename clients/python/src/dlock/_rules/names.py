@@ -14,6 +14,10 @@ def is_object_name(text: str) -> bool:
     return len(text) <= 253 and bool(_OBJECT_NAME.fullmatch(text))
 
 
+def is_namespace(text: str) -> bool:
+    return len(text) <= 63 and bool(re.fullmatch(_WORD, text))
+
+
 def lock_object_name(text: str) -> str:
     return text if is_object_name(text) else hashed_name(text, text)
 
@@ -55,6 +59,6 @@ def check_lock_name(text: object) -> str:
 
 
 def check_namespace(name: str) -> str:
-    if len(name) > 63 or not re.fullmatch(_WORD, name):
+    if not is_namespace(name):
         raise Invalid(f"bad namespace {name!r}: write up to 63 lower-case letters, digits and '-'")
     return name

@@ -1,6 +1,7 @@
 """What a contender is told, what it asks for, and the replies that it takes."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from .._errors import LockError, Unavailable
@@ -13,6 +14,8 @@ PATIENCE = 8 * SECOND
 ATTEMPT = 5 * SECOND
 # How long the clean-up of a claim goes on after its caller has had an answer.
 PERSISTENCE = 60 * SECOND
+# How long a waiter with no time-out sits out calls that fail.
+OUTAGE = 600 * SECOND
 # A waiter must renew within this time, or its TTL if that is less.
 WAITER_TTL = 30 * SECOND
 
@@ -47,13 +50,13 @@ def unreachable(server: str, cause: str) -> Unavailable:
 class Call:
     """One request about the claim. `KeepPlace` and `Delete` name this very version of it, the other writes its UID."""
 
-    verb: Literal["Create", "Read", "Renew", "KeepPlace", "Abandon", "Done", "Delete"]
+    verb: Literal["Create", "Read", "Renew", "KeepPlace", "Abandon", "Done", "Delete", "Heartbeat"]
     claim: Claim | None = None
     # The fields of the spec that it writes, other than `renewTime`.
     spec: Json | None = None
 
 
-READ = Call("Read")
+READ, HEARTBEAT = Call("Read"), Call("Heartbeat")
 
 # Unserved: it did not happen, and may work later. Unanswered: it may have happened, or may yet.
 FailureKind = Literal["Conflict", "Unserved", "Unanswered", "Denied", "Rejected"]
@@ -68,14 +71,15 @@ class Failure:
     retry_after: Time = 0
 
 
-Reply = Claim | Failure | Literal["Missing", "Deleted"]
+# A time is when the API server last stored the operator's heartbeat.
+Reply = Claim | Failure | datetime | Literal["Missing", "Deleted"]
 
 
 @dataclass(frozen=True)
 class Parting:
     """The caller's last word about its claim, and how long it waits for the answer."""
 
-    word: Literal["Withdraw", "Release", "ReleaseUnlessCutShort", "Abandon", "Done"]
+    word: Literal["Withdraw", "Release", "ReleaseUnlessCutShort", "Abandon", "Done", "Detach"]
     patience: Time = PATIENCE
     reason: str | None = None
 
@@ -97,7 +101,5 @@ class Tell:
     claim: Claim | None = None
     receipt: Literal["Recorded", "Stored"] | None = None
 
-
-HANG_UP = Tell("hangUp")
 
 Action = Send | Tell

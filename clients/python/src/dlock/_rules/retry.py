@@ -54,9 +54,14 @@ class Retry:
             end = self._began + _FIRST_CONTACT_PATIENCE
         else:
             end = self._end()
-        next_at = now + failure.retry_after + self._backoff.next(min(self._patience, PATIENCE * 2) // 8)
-        self.next_at = next_at if next_at < end else NEVER
-        return next_at < end
+        if self.pause(now, failure.retry_after) >= end:
+            self.next_at = NEVER
+        return self.next_at != NEVER
+
+    def pause(self, now: Time, least: Time) -> Time:
+        """Plans the next attempt after `least` and a pause that grows, and gives its time."""
+        self.next_at = now + least + self._backoff.next(min(self._patience, PATIENCE * 2) // 8)
+        return self.next_at
 
     def _end(self) -> Time:
         return self._began + (min(self._patience, PATIENCE) if self._is_first_contact else self._patience)

@@ -46,5 +46,6 @@ class Window:
     def close(self) -> None:
         self._is_closed, self.start = True, LONG_AGO
 
-    def may_act(self, now: Time) -> bool:
-        return self.start != LONG_AGO and now < self.start + self.ttl
+    @property
+    def end(self) -> Time:
+        return LONG_AGO if self.start == LONG_AGO else self.start + self.ttl
