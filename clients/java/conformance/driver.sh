@@ -11,5 +11,7 @@ classes=-XX:SharedArchiveFile
 [ "${1:-}" != save-classes ] || classes=-XX:ArchiveClassesAtExit
 java=java
 [ "${DRIVER_HABITAT:-}" != virtual-threads ] || java=$here/java-driver/java21
+# Each waiter takes a worker of the common pool, as it would for a ReentrantLock.
+workers=-Djava.util.concurrent.ForkJoinPool.common.parallelism=32
 exec "$java" "$compilers" "$classes=$here/java-driver/classes.jsa" -Xlog:disable -XX:+UseSerialGC -XX:-UsePerfData \
-  -cp "$here/java-driver/driver.jar:$here/java-jars/*" $main
+  "$workers" -cp "$here/java-driver/driver.jar:$here/java-jars/*" $main

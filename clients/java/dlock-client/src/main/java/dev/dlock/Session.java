@@ -15,7 +15,7 @@ import java.util.concurrent.CompletableFuture;
 final class Session {
     static final Problem CLOSED = Problem.invalid("the client is closed: make a new one");
     /** How long a caller that gives up waits for its claim to be deleted. */
-    private static final long LEAVING = 5 * SECOND;
+    private static final long LEAVING = 3 * SECOND;
     private static final Parting WITHDRAWAL = new Parting(Parting.Kind.WITHDRAW, null, LEAVING);
 
     final Loop loop = new Loop();

@@ -21,6 +21,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -102,6 +103,7 @@ class LoginTest {
     }
 
     @Test
+    @Tag("habitat")
     void aConfigKeepsTheServerNameAndProxyOfItsKubeconfig() throws Exception {
         var closed = new Relay(0);
         closed.close();
