@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{BROKEN_ANNOTATION, Claim, ClaimPhase, Keeper, REVOKED_BY_ANNOTATION, Ttl, text},
     rest::Resource,
-    rules::contender::{Contender, DENIAL_PATIENCE, Goal, Naming, Receipt, Terms},
+    rules::contender::{Contender, DENIAL_PATIENCE, Naming, Parting, Receipt, Terms},
 };
 
 /// The claim that had a name at one moment. No later claim of that name is ever touched.
@@ -69,7 +69,7 @@ impl Attached {
         } else if self.claim.is_queued() {
             return Err(Error::still_waiting(&self.claim));
         }
-        let contender = Contender::end(self.terms(), Arc::clone(&self.claim), Goal::Done, clock::now());
+        let contender = Contender::end(self.terms(), Arc::clone(&self.claim), Parting::Done, clock::now());
         let (answer, reported) = oneshot::channel();
         task::resume(self.client, &self.claim.meta.name, contender, None, Caller::awaiting_report(answer));
         reported.await.unwrap_or_else(|_| Err(runtime_stopped()))
@@ -109,7 +109,7 @@ impl Attached {
         let contender = Contender::end(
             self.terms(),
             Arc::clone(&self.claim),
-            abandon.map_or(Goal::Release, Goal::Abandon),
+            abandon.map_or(Parting::Release, Parting::Abandon),
             clock::now(),
         );
         let (answer, ended) = oneshot::channel();

@@ -14,6 +14,19 @@ use crate::support::{Cluster, Run, Server, eventually, throughout};
 on!([redis, valkey, memcached]: dlock_and_a_stranger_exclude_each_other);
 on!([redis, memcached]: the_key_outlives_every_promise);
 
+#[tokio::test]
+async fn a_lock_that_a_freeze_creates_gets_its_backend_and_its_name_with_no_claim() {
+    let server = Server::redis().await;
+    let site = Site::new(&server.url()).await;
+    let proxy = site.ns.proxy().await;
+    site.ns.through(&proxy).dlock(&["freeze", LOCK, "--reason", "incident"]).succeeds().await;
+    assert_eq!(proxy.count(|request| request.is_write() && request.path.contains("/lockclaims")), 0);
+    assert_eq!(site.lock_status(LOCK).await.lock_name.as_deref(), Some(LOCK));
+    site.client.unfreeze(LOCK).await.unwrap();
+    let _guard = site.hold(LOCK).await;
+    assert!(server.get(KEY).await.is_some());
+}
+
 async fn is_freed(server: &Server) {
     eventually("the key is gone", async || server.get(KEY).await.is_none()).await;
 }

@@ -167,6 +167,18 @@ async fn a_key_that_vanished_is_announced_also_without_sharded_channels() {
 }
 
 #[tokio::test]
+async fn a_release_is_announced_on_the_channels_of_older_and_newer_spring_registries() {
+    let server = Server::redis().await;
+    for channel in ["shop:orders-channel", "shop:orders-channel:shop:orders:42"] {
+        let mut waiter = redis::Client::open(server.url()).unwrap().get_async_pubsub().await.unwrap();
+        waiter.subscribe(channel).await.unwrap();
+        assert_eq!(with_format(&server.url(), "spring").release("shop:orders:42", OURS).await, Release::Done);
+        let message = within("the release is announced", waiter.on_message().next()).await.unwrap();
+        assert_eq!(message.get_payload_bytes(), b"shop:orders:42");
+    }
+}
+
+#[tokio::test]
 async fn on_a_cluster_a_signal_in_another_slot_does_not_keep_the_key() {
     let nodes = Server::redis_cluster("").await;
     let backend = with_format(&format!("redis+cluster://{}", nodes[0].address()), "python-redis-lock");

@@ -101,6 +101,12 @@ pub async fn operator_has_no_more_than_it_needs(home: &Namespace) {
 }
 
 pub async fn user_roles_allow_only_their_part(ns: &Namespace) {
+    let anyone = ns.as_service_account("anyone").await;
+    let lease = |name| {
+        anyone.kubectl(&["get", "--raw", &format!("/apis/coordination.k8s.io/v1/namespaces/kube-public/leases/{name}")])
+    };
+    assert!(lease("dlock-installation").succeeds().await.contains(r#""dlock.dev/serves":"*""#));
+    assert!(lease("another").fails().await.contains("Forbidden"));
     // Each role may do the first so many of these.
     let requests = [
         "watch distributedlocks.dlock.dev",

@@ -125,7 +125,7 @@ async fn it_says_when_no_operator_acts() {
     let mut stage = Stage::new().await;
     stage.ok("acquire db --ttl 1h").await;
     stage.operator.kill();
-    ends(stage.start("break db --reason test"), 69, "no operator").await;
+    ends(stage.start("break db --reason test"), 69, "no dlock operator").await;
 }
 
 #[tokio::test]

@@ -130,7 +130,7 @@ async fn a_freeze_that_cannot_be_made_says_so() {
     stage.operator.kill();
     tokio::join!(
         ends(stage.start("freeze prod --reason why"), 69, "is stored, but a grant may still happen"),
-        ends(stage.start("freeze missing --reason why"), 69, "nothing is frozen"),
+        ends(stage.start("freeze missing --reason why"), 69, "is stored, but a grant may still happen"),
     );
 }
 

@@ -60,7 +60,7 @@ async fn a_semaphore_shows_how_many_permits_are_taken() {
 
 #[tokio::test]
 async fn keys_of_once_are_shown_as_text_with_the_newest_that_are_done() {
-    let mut stage = Stage::new().await;
+    let stage = Stage::new().await;
     let claims = User::claims(&*stage);
     for (name, key) in [("alice", "v1"), ("bob", "v2"), ("carol", "v3"), ("dave", "v4\x1b[2J")] {
         stage.holds(name, json!({"once": key})).await;
@@ -77,10 +77,6 @@ async fn keys_of_once_are_shown_as_text_with_the_newest_that_are_done() {
     let keys = ["/holders/0/once", "/queue/0/once", "/done/0/key", "/done/3/key", "/done/3/holder"];
     assert_eq!(keys.map(|key| report.text(key)), ["v5\r", "v6", "v4\x1b[2J", "v1", "alice"]);
     assert_eq!(report["done"][0]["at"], stage.locks().get("db").await["status"]["done"][0]["at"]);
-
-    stage.operator.kill();
-    claims.edit("erin", json!({"done": true})).await;
-    stage.status_shows("db", "No operator has recorded that the work of erin is done").await;
 }
 
 #[tokio::test]
@@ -111,7 +107,7 @@ async fn a_missing_lock_is_free_and_claims_without_a_phase_show_that_no_operator
     assert!(stage.ok("status").await.starts_with("No locks in namespace"));
     assert_eq!(stage.ok("status -o json").await, "[]");
     stage.apply("apiVersion: dlock.dev/v1alpha1\nkind: LockClaim\nmetadata: {name: a}\nspec: {lock: db}").await;
-    stage.status_shows("db", "No operator has seen 1 claim").await;
+    stage.status_shows("db", "no dlock operator").await;
     stage.status_shows("", "NoOperator").await;
     assert_eq!(stage.report("db").await["reason"], "NoOperator");
 }

@@ -6,6 +6,7 @@ mod examples;
 mod holds;
 mod locking;
 mod losing;
+mod observing;
 mod once;
 mod outages;
 mod pipelines;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::support::{Server, objects::SHORT_TIMERS};
+use crate::support::{Server, objects::SHORT_TIMERS, throughout};
 
 const HOUR_MS: u64 = 3_600_000;
 
@@ -100,6 +100,23 @@ async fn a_retry_with_the_same_key_gets_the_same_hold() {
     let held = retry.await.unwrap().is(201);
     alice.post(db()).await.is_problem(409, "waiter");
     alice.release(&held).await.is(204);
+}
+
+#[tokio::test]
+async fn a_waiter_with_a_key_that_hangs_up_keeps_its_place_only_if_it_comes_back() {
+    let (gateway, _operator, alice) = scene(&[]).await;
+    let (first, keyed) = (alice.post(db()).await.is(201), |key| alice.with("idempotency-key", key));
+    let mut waiters = Vec::new();
+    for name in ["returns", "leaves"] {
+        waiters.push(gateway.enqueue(&keyed(name), name).await);
+    }
+    let _behind = gateway.enqueue(&alice, "behind").await;
+    waiters.iter().for_each(|waiter| waiter.abort());
+    throughout("they keep their places", Duration::from_secs(1), async || gateway.claims().await.len() == 4).await;
+    let retry = gateway.enqueue(&keyed("returns"), "returns").await;
+    eventually("the other has left", async || gateway.claims().await.len() == 3).await;
+    alice.release(&first).await.is(204);
+    retry.await.unwrap().is(201);
 }
 
 #[tokio::test]

@@ -5,9 +5,7 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::{Claim, ClaimPhase, LockClaimSpec, Recovery},
     modelled::{LOCK, Operator, Server, at, failed, settings},
-    rules::contender::{
-        Action, Call, Contender, Error, FailureKind, Goal, Naming, PATIENCE, Parting, Receipt, Reply, Terms,
-    },
+    rules::contender::{Action, Call, Contender, Error, FailureKind, Naming, PATIENCE, Parting, Receipt, Reply, Terms},
 };
 
 /// Carries out a contender's calls until it has none, and gives its other actions.
@@ -111,8 +109,8 @@ fn a_missing_operator_shows_after_8_s_and_the_slack_of_the_link() {
 fn a_claim_with_no_answer_waits_while_the_heartbeat_goes_on_or_cannot_be_read() {
     let beats_until = |last: u64| move |now: Duration| Reply::Heartbeat(at(now.as_secs().min(last)).wall);
     let unreadable = |_| failed(FailureKind::Denied);
-    let cases: [(&dyn Fn(Duration) -> Reply, &str, u64, &str); 7] = [
-        (&beats_until(0), "", 8, "no dlock operator"),
+    let cases = [
+        (&beats_until(0) as &dyn Fn(Duration) -> Reply, "", 8, "no dlock operator"),
         (&beats_until(20), "", 32, "no dlock operator"),
         (&beats_until(9999), "0s", 31, "slow or busy"),
         (&beats_until(9999), "2m", 122, "slow or busy"),
@@ -225,7 +223,7 @@ fn a_release_spares_a_claim_whose_key_is_not_recorded_yet() {
     let before_the_report = Arc::clone(server.claim("alice").unwrap());
     server.report_done("alice");
     let mut release =
-        Contender::end(terms(once("v7"), Naming::Adopted), before_the_report, Goal::Release, Duration::ZERO);
+        Contender::end(terms(once("v7"), Naming::Adopted), before_the_report, Parting::Release, Duration::ZERO);
     assert_eq!(answers(&mut release, |call, now| server.perform("alice", call, now)), [(0, Action::Parted(Ok(())))]);
     assert!(server.claim("alice").is_some());
 }

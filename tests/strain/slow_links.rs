@@ -83,7 +83,7 @@ async fn a_far_client_runs_acquires_renews_and_releases() {
 }
 
 #[tokio::test]
-async fn an_operator_that_serves_others_is_busy_and_not_absent() {
+async fn an_operator_with_a_heartbeat_is_busy_and_not_absent() {
     let (ns, proxy, _operator) = served_through_proxy().await;
     proxy.intercept_if(
         |it| it.path.contains("/lockclaims/db-") || it.path.contains("/distributedlocks/db"),
@@ -92,23 +92,15 @@ async fn an_operator_that_serves_others_is_busy_and_not_absent() {
         "",
     );
     ns.locks().create("db", json!({})).await;
-    let others = async {
-        loop {
-            tokio::join!(ns.settled(), tokio::time::sleep(Duration::from_millis(500)));
-        }
-    };
-    alongside(others, async {
-        let mut waiter = run(&ns, &["db"]).start();
-        waiter.wait_for_log("the operator is slow or busy").await;
-        let status = async || ns.dlock(&["status", "db"]).succeeds().await;
-        eventually("status says the same", async || status().await.contains("OperatorBusy")).await;
-        let impatient = run(&ns, &["db", "--no-wait"]).finishes().await;
-        assert_eq!(impatient.code, Some(69));
-        assert_mentions(&impatient.stderr, &["operator is at work", "has not answered"]);
-        proxy.heal();
-        assert_eq!(waiter.wait().await.code, Some(0));
-    })
-    .await;
+    let mut waiter = run(&ns, &["db"]).start();
+    waiter.wait_for_log("the operator is slow or busy").await;
+    let status = async || ns.dlock(&["status", "db"]).succeeds().await;
+    eventually("status says the same", async || status().await.contains("OperatorBusy")).await;
+    let impatient = run(&ns, &["db", "--no-wait"]).finishes().await;
+    assert_eq!(impatient.code, Some(69));
+    assert_mentions(&impatient.stderr, &["slow or busy", "has not answered"]);
+    proxy.heal();
+    assert_eq!(waiter.wait().await.code, Some(0));
 }
 
 #[tokio::test]

@@ -20,14 +20,8 @@ pub struct Filing {
     last_error: Option<Error>,
 }
 
-/// How the filing ended.
-pub enum Filed {
-    /// By a create that was sent at this time.
-    Created(Arc<Claim>, Duration),
-    /// An earlier attempt under this name made it.
-    Found(Arc<Claim>),
-    Failed(Error),
-}
+/// The claim, with when its create was sent unless an earlier attempt under this name made it.
+pub type Filed = Result<(Arc<Claim>, Option<Duration>), Error>;
 
 impl Filing {
     pub fn new(terms: &Terms, now: Duration) -> Self {
@@ -69,9 +63,9 @@ impl Filing {
         let conflict = self.conflict.take();
         let was_create = conflict.is_none();
         let failure = match reply {
-            Reply::Claim(claim) if was_create => return Some(Filed::Created(claim, sent)),
+            Reply::Claim(claim) if was_create => return Some(Ok((claim, Some(sent)))),
             Reply::Claim(claim) => {
-                return Some(difference(&claim, &self.spec).map_or(Filed::Found(claim), Filed::Failed));
+                return Some(difference(&claim, &self.spec).map_or(Ok((claim, None)), Err));
             }
             Reply::Failed(failure) if was_create && failure.kind == FailureKind::Conflict => {
                 self.conflict = Some(failure);
@@ -85,7 +79,7 @@ impl Filing {
         self.create_may_land |= was_create && failure.kind == FailureKind::Unanswered;
         // With a server that it has never met, the caller gets its answer soon.
         self.last_error = (!failure.is_first_contact).then(|| failure.error.clone());
-        (!self.retry.after_failure(&failure, now)).then_some(Filed::Failed(failure.error))
+        (!self.retry.after_failure(&failure, now)).then_some(Err(failure.error))
     }
 }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     error::Error,
-    protocol::{Action, Call, FailureKind, Naming, PATIENCE, PERSISTENCE, Receipt, Reply, Terms},
+    protocol::{Action, Call, FailureKind, Naming, PATIENCE, PERSISTENCE, Parting, Receipt, Reply, Terms},
     retry::Retry,
 };
 use crate::{
@@ -18,30 +18,16 @@ const TIME_TO_RETURN: Duration = Duration::from_secs(10);
 /// Between the reads that stand in for a watch, while a report awaits the operator.
 const READ_PAUSE: Duration = Duration::from_millis(500);
 
-/// What is to become of the claim.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Goal {
-    /// Delete it.
-    Release,
-    /// Delete a claim that this contender never acted on, unless another process has taken it up.
-    Withdraw,
-    /// End it uncleanly, for this reason.
-    Abandon(String),
-    /// Report its work as done, and see that recorded.
-    Done,
-}
-
 /// The loss that the claim showed, if its hold had ended before; or why the goal was not reached.
 pub type Outcome = Result<Option<Error>, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Leaving {
-    goal: Goal,
+    /// Neither a detach, nor a release that depends on the hold.
+    goal: Parting,
     claim: Arc<Claim>,
     /// How many of its generations this contender made.
     writes: i64,
-    /// Whether another's write keeps a claim that is not granted, too.
-    spares_waiter: bool,
     retry: Retry,
     /// The last write was not taken, so the next call is a read.
     needs_read: bool,
@@ -56,12 +42,18 @@ pub struct Leaving {
 }
 
 impl Leaving {
-    pub fn new(goal: Goal, claim: Arc<Claim>, writes: i64, patience: Duration, terms: &Terms, now: Duration) -> Self {
+    pub fn new(
+        goal: Parting,
+        claim: Arc<Claim>,
+        writes: i64,
+        patience: Duration,
+        terms: &Terms,
+        now: Duration,
+    ) -> Self {
         let mut leaving = Self {
             goal,
             claim,
             writes,
-            spares_waiter: false,
             retry: retry(patience, terms, now),
             needs_read: false,
             conflicts: 0,
@@ -78,7 +70,7 @@ impl Leaving {
     /// Withdraws a waiter, unless a retry has taken it up by then.
     pub fn later(claim: Arc<Claim>, terms: &Terms, now: Duration) -> Self {
         let writes = claim.meta.generation;
-        Self { spares_waiter: true, ..Self::new(Goal::Withdraw, claim, writes, PATIENCE, terms, now + TIME_TO_RETURN) }
+        Self::new(Parting::StepOut, claim, writes, PATIENCE, terms, now + TIME_TO_RETURN)
     }
 
     /// For a caller that only names a claim, and can ask again.
@@ -88,7 +80,11 @@ impl Leaving {
 
     /// How far the report has got, if that is the goal and it was reached.
     pub fn receipt(&self) -> Option<Receipt> {
-        (self.goal == Goal::Done).then(|| if is_recorded(&self.claim) { Receipt::Recorded } else { Receipt::Stored })
+        (self.goal == Parting::Done).then(|| if is_recorded(&self.claim) { Receipt::Recorded } else { Receipt::Stored })
+    }
+
+    pub fn claim(&self) -> &Claim {
+        &self.claim
     }
 
     pub fn is_over(&self) -> bool {
@@ -113,19 +109,19 @@ impl Leaving {
         let timeout = self.retry.begin(now)?;
         let call = match &self.goal {
             _ if self.needs_read || self.awaits_record() => Call::Read,
-            Goal::Done => Call::Done { uid: self.claim.meta.uid.clone() },
-            Goal::Abandon(reason) => Call::Abandon {
+            Parting::Done => Call::Done { uid: self.claim.meta.uid.clone() },
+            Parting::Abandon(reason) => Call::Abandon {
                 uid: self.claim.meta.uid.clone(),
                 reason: reason.chars().take(MAX_NOTE_CHARS).collect(),
             },
-            Goal::Release | Goal::Withdraw => Call::Delete(Arc::clone(&self.claim)),
+            _ => Call::Delete(Arc::clone(&self.claim)),
         };
-        Some(Action::Send { call, timeout, can_wait: self.goal == Goal::Withdraw })
+        Some(Action::Send { call, timeout, can_wait: self.goal == Parting::Withdraw })
     }
 
     /// Only a report waits for what a watch shows.
     pub fn observe(&mut self, claim: Arc<Claim>, terms: &Terms) {
-        if self.goal == Goal::Done && claim.meta.uid == self.claim.meta.uid && claim.is_final() {
+        if self.goal == Parting::Done && claim.meta.uid == self.claim.meta.uid && claim.is_final() {
             self.claim = claim;
             self.end_if_nothing_to_do(terms);
         }
@@ -172,7 +168,7 @@ impl Leaving {
     }
 
     fn awaits_record(&self) -> bool {
-        self.goal == Goal::Done && self.claim.key_to_record().is_some() && !self.is_over
+        self.goal == Parting::Done && self.claim.key_to_record().is_some() && !self.is_over
     }
 
     fn end_if_nothing_to_do(&mut self, terms: &Terms) {
@@ -180,22 +176,21 @@ impl Leaving {
         // Whoever takes a claim up renews it before acting, which shows as a generation that is not ours.
         let is_granted = matches!(claim.status.phase, Some(ClaimPhase::Held | ClaimPhase::Revoked))
             && !claim.awaits_acknowledgement();
-        let is_taken_up = terms.naming == Naming::Chosen
-            && (is_granted || self.spares_waiter)
-            && claim.meta.generation != self.writes;
+        let (is_chosen, is_renewed) = (terms.naming == Naming::Chosen, claim.meta.generation != self.writes);
         // An operator that is down would miss the report of a deleted claim.
         let has_report = claim.key_to_record().is_some();
         match self.goal {
-            Goal::Release | Goal::Withdraw if has_report => self.end(Ok(None)),
-            Goal::Release | Goal::Done if is_recorded(claim) => self.end(Ok(None)),
-            Goal::Done if has_report => {}
-            Goal::Done if claim.is_over() => self.end(Ok(Error::loss_of(claim))),
-            Goal::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),
-            Goal::Abandon(_) if claim.is_over() || has_report => self.end(Ok(Error::loss_of(claim))),
-            Goal::Withdraw if is_taken_up => self.end(Ok(None)),
+            Parting::Release | Parting::Withdraw | Parting::StepOut if has_report => self.end(Ok(None)),
+            Parting::Release | Parting::Done if is_recorded(claim) => self.end(Ok(None)),
+            Parting::Done if has_report => {}
+            Parting::Done if claim.is_over() => self.end(Ok(Error::loss_of(claim))),
+            Parting::Abandon(_) if claim.spec.abandon.is_some() && !ended_otherwise(claim) => self.end(Ok(None)),
+            Parting::Abandon(_) if claim.is_over() || has_report => self.end(Ok(Error::loss_of(claim))),
+            Parting::Withdraw if is_chosen && is_granted && is_renewed => self.end(Ok(None)),
+            Parting::StepOut if is_renewed => self.end(Ok(None)),
             // A retry under its name must find this answer. A new claim would be the newest.
-            Goal::Withdraw if terms.naming == Naming::Chosen && claim.is_superseded() => self.end(Ok(None)),
-            Goal::Withdraw if terms.naming == Naming::Chosen && claim.status.replaceable => {}
+            Parting::Withdraw | Parting::StepOut if is_chosen && claim.is_superseded() => self.end(Ok(None)),
+            Parting::Withdraw | Parting::StepOut if is_chosen && claim.status.replaceable => {}
             // Deleting it would defeat manual recovery.
             _ if claim.has_ended_uncleanly() => self.end(Ok(Error::loss_of(claim))),
             _ => {}

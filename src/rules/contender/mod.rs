@@ -27,7 +27,6 @@ use std::{mem, sync::Arc, time::Duration};
 pub use self::{
     error::Error,
     hold::HoldState,
-    leaving::Goal,
     protocol::{
         ATTEMPT, Action, Call, DENIAL_PATIENCE, Failure, FailureKind, Naming, PATIENCE, PERSISTENCE, Parting, Receipt,
         Reply, Terms,
@@ -68,27 +67,18 @@ enum Stage {
     Waiting(Tracker, Waiting),
     /// Renewing a claim that another process filed, until that counts.
     Adopting(Tracker, Renewal),
-    /// With the request for a longer TTL that is under way, or its refusal.
-    Holding(Tracker, Option<Result<Renewal, Error>>),
+    /// With the request for a longer TTL that is under way.
+    Holding(Tracker, Option<Renewal>),
     /// Before a withdrawal, awaiting the replies that tell this contender's renewals from another process's.
     Settling {
         tracker: Tracker,
         until: Duration,
         patience: Duration,
-        sequel: Sequel,
+        verdict: Option<Verdict>,
     },
-    Leaving(Leaving, Sequel),
+    /// With how the wait ended, unless the caller ended it.
+    Leaving(Leaving, Option<Verdict>),
     Done,
-}
-
-/// What the caller is told once the claim has gone.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Sequel {
-    Parted,
-    Failed(Error),
-    /// The second error is for when the claim may still hold the lock.
-    FailedHolding(Error, Error),
-    FileAgain,
 }
 
 impl Contender {
@@ -102,13 +92,13 @@ impl Contender {
     pub fn adopt(terms: Terms, claim: Arc<Claim>, ttl: Option<Ttl>, now: Duration) -> Self {
         let mut tracker = Tracker::new(claim, None, now, terms.jitter);
         let renewal = Renewal::begin(&mut tracker, ttl, now);
-        Self::new(terms, renewal.map_or_else(Stage::Failing, |renewal| Stage::Adopting(tracker, renewal)))
+        Self::new(terms, Stage::Adopting(tracker, renewal))
     }
 
     /// One that only ends a claim that another process filed.
-    pub fn end(terms: Terms, claim: Arc<Claim>, goal: Goal, now: Duration) -> Self {
+    pub fn end(terms: Terms, claim: Arc<Claim>, goal: Parting, now: Duration) -> Self {
         let leaving = Leaving::new(goal, claim, 0, PATIENCE, &terms, now).without_persistence();
-        Self::new(terms, Stage::Leaving(leaving, Sequel::Parted))
+        Self::new(terms, Stage::Leaving(leaving, None))
     }
 
     fn new(terms: Terms, stage: Stage) -> Self {
@@ -244,7 +234,7 @@ impl Contender {
             }
             (Stage::Holding(tracker, renewal), Some(hold)) => {
                 let call = tracker.next_call_at().filter(|_| hold.needs_tracking(tracker));
-                let extension = renewal.iter().flatten().find_map(|renewal| renewal.next_wake(slack, now));
+                let extension = renewal.as_ref().and_then(|renewal| renewal.next_wake(slack, now));
                 next_timer(now, [call, extension, hold.deadline()])
             }
             (Stage::Settling { until, .. }, _) => next_timer(now, [Some(*until)]),
@@ -264,19 +254,17 @@ impl Contender {
     }
 
     fn after_filing(&self, filed: Filed, now: Duration) -> Stage {
-        let (claim, written) = match filed {
-            Filed::Created(claim, sent) => (claim, Some(sent)),
-            Filed::Found(claim) => (claim, None),
-            Filed::Failed(error) => return Stage::Failing(error),
-        };
-        if is_stale(&self.terms, &claim) {
-            return Stage::Leaving(
-                Leaving::new(Goal::Withdraw, claim, 0, PATIENCE, &self.terms, now),
-                Sequel::FileAgain,
-            );
+        match filed {
+            Ok((claim, _)) if is_stale(&self.terms, &claim) => {
+                let leaving = Leaving::new(Parting::Withdraw, claim, 0, PATIENCE, &self.terms, now);
+                Stage::Leaving(leaving, Some(Verdict::FileAgain))
+            }
+            Ok((claim, written)) => {
+                let waiting = Waiting::new(&claim, now);
+                Stage::Waiting(Tracker::new(claim, written, now, self.terms.jitter), waiting)
+            }
+            Err(error) => Stage::Failing(error),
         }
-        let waiting = Waiting::new(&claim, now);
-        Stage::Waiting(Tracker::new(claim, written, now, self.terms.jitter), waiting)
     }
 
     /// Takes every step that is due, and gives the stage in which it has to wait.
@@ -297,14 +285,13 @@ impl Contender {
             }
             Stage::Waiting(mut tracker, mut waiting) => match waiting.poll(&self.terms, &mut tracker, now) {
                 Some(Verdict::Granted) => self.grant(tracker, actions),
-                Some(Verdict::FileAgain) => self.withdraw(tracker, PATIENCE, Sequel::FileAgain, now),
-                Some(Verdict::Failed(error)) if waiting.may_strand_hold(&tracker) => {
-                    let warning = stranded(tracker.claim(), &error);
-                    self.withdraw(tracker, PATIENCE, Sequel::FailedHolding(error, warning), now)
-                }
-                Some(Verdict::Failed(error)) => {
-                    let patience = if matches!(error, Error::Unavailable { .. }) { LAST_TRY } else { LAST_TRY * 2 };
-                    self.withdraw(tracker, patience, Sequel::Failed(error), now)
+                Some(verdict) => {
+                    let patience = match verdict {
+                        Verdict::Failed(Error::Unavailable { .. }) => LAST_TRY,
+                        Verdict::Failed(_) => LAST_TRY * 2,
+                        _ => PATIENCE,
+                    };
+                    self.withdraw(tracker, patience, Some(verdict), now)
                 }
                 None => {
                     actions.extend(waiting.look_for_operator(&self.terms, &mut tracker, now));
@@ -320,34 +307,37 @@ impl Contender {
                     return Stage::Adopting(tracker, renewal);
                 }
             },
-            Stage::Holding(mut tracker, renewal) => {
+            Stage::Holding(mut tracker, mut renewal) => {
                 let hold = self.hold.get_or_insert_default();
                 hold.update(&tracker, now);
                 if self.is_called_off {
                     hold.end(tracker.claim());
                 }
                 let Some(parting) = self.parting.clone() else {
-                    let renewal =
-                        renewal.and_then(|it| poll_extension(it, hold, &mut tracker, self.terms.slack, now, actions));
+                    let extended = renewal.as_mut().and_then(|renewal| {
+                        hold.lost.clone().map(Err).or_else(|| renewal.poll(&mut tracker, self.terms.slack, now))
+                    });
+                    renewal.take_if(|_| extended.is_some());
+                    actions.extend(extended.map(Action::Extended));
                     actions.extend(hold.needs_tracking(&tracker).then(|| tracker.poll(now)).flatten());
-                    return Stage::Holding(tracker, renewal.map(Ok));
+                    return Stage::Holding(tracker, renewal);
                 };
                 self.obey(parting, tracker, now, actions)
             }
             Stage::Settling { ref tracker, until, .. } if tracker.has_calls_in_flight() && now < until => return stage,
-            Stage::Settling { tracker, patience, sequel, .. } => {
+            Stage::Settling { tracker, patience, verdict, .. } => {
                 actions.push(Action::HangUp);
-                Stage::Leaving(self.leaving(Goal::Withdraw, &tracker, patience, now), sequel)
+                Stage::Leaving(self.leaving(Parting::Withdraw, &tracker, patience, now), verdict)
             }
-            Stage::Leaving(mut leaving, sequel) => {
+            Stage::Leaving(mut leaving, verdict) => {
                 if let Some(outcome) = leaving.take_outcome(&self.terms, now) {
-                    actions.push(self.report(sequel.clone(), outcome, leaving.receipt()));
+                    actions.push(self.report(&leaving, verdict.clone(), outcome));
                 }
                 if leaving.is_over() {
                     return Stage::Done;
                 }
                 actions.extend(leaving.poll(now));
-                return Stage::Leaving(leaving, sequel);
+                return Stage::Leaving(leaving, verdict);
             }
             Stage::Done => return Stage::Done,
         };
@@ -363,54 +353,49 @@ impl Contender {
     fn obey(&mut self, last_word: LastWord, tracker: Tracker, now: Duration, actions: &mut Vec<Action>) -> Stage {
         let (parting, patience) = last_word;
         self.hold.iter_mut().for_each(|hold| hold.end(tracker.claim()));
-        let goal = match parting {
+        let leaving = match parting {
             Parting::StepOut if tracker.claim().is_queued() => {
-                actions.push(Action::HangUp);
-                return Stage::Leaving(Leaving::later(Arc::clone(tracker.claim()), &self.terms, now), Sequel::Parted);
+                Leaving::later(Arc::clone(tracker.claim()), &self.terms, now)
             }
-            Parting::Withdraw | Parting::StepOut if self.terms.naming != Naming::Adopted => Goal::Withdraw,
+            Parting::Withdraw | Parting::StepOut if self.terms.naming != Naming::Adopted => {
+                return self.withdraw(tracker, patience, None, now);
+            }
             Parting::Withdraw | Parting::StepOut | Parting::Detach => return detach(actions),
-            Parting::Release => Goal::Release,
             Parting::ReleaseUnlessCutShort => {
-                self.hold.as_ref().and_then(HoldState::unfinished).map_or(Goal::Release, Goal::Abandon)
+                let unfinished = self.hold.as_ref().and_then(HoldState::unfinished);
+                self.leaving(unfinished.map_or(Parting::Release, Parting::Abandon), &tracker, patience, now)
             }
-            Parting::Abandon(reason) => Goal::Abandon(reason),
-            Parting::Done => Goal::Done,
+            goal => self.leaving(goal, &tracker, patience, now),
         };
-        match goal {
-            Goal::Withdraw => self.withdraw(tracker, patience, Sequel::Parted, now),
-            goal => {
-                actions.push(Action::HangUp);
-                Stage::Leaving(self.leaving(goal, &tracker, patience, now), Sequel::Parted)
-            }
-        }
+        actions.push(Action::HangUp);
+        Stage::Leaving(leaving, None)
     }
 
-    fn withdraw(&self, tracker: Tracker, patience: Duration, sequel: Sequel, now: Duration) -> Stage {
+    fn withdraw(&self, tracker: Tracker, patience: Duration, verdict: Option<Verdict>, now: Duration) -> Stage {
         let until = if self.terms.naming == Naming::Chosen { now + patience / 2 } else { now };
-        Stage::Settling { tracker, until, patience, sequel }
+        Stage::Settling { tracker, until, patience, verdict }
     }
 
-    fn leaving(&self, goal: Goal, tracker: &Tracker, patience: Duration, now: Duration) -> Leaving {
+    fn leaving(&self, goal: Parting, tracker: &Tracker, patience: Duration, now: Duration) -> Leaving {
         Leaving::new(goal, Arc::clone(tracker.claim()), tracker.writes(), patience, &self.terms, now)
     }
 
-    fn report(&self, sequel: Sequel, outcome: Outcome, receipt: Option<Receipt>) -> Action {
-        let has_left = matches!(self.parting, Some((Parting::Withdraw, _)));
-        match (sequel, outcome) {
-            (_, outcome) if let Some(it) = receipt => {
-                Action::Reported(outcome.and_then(|loss| loss.map_or(Ok(it), Err)))
-            }
-            (_, outcome) if has_left => Action::Parted(outcome.map(drop)),
-            (Sequel::Parted, outcome) => Action::Parted(outcome.and_then(|loss| loss.map_or(Ok(()), Err))),
+    /// What the caller is told once the claim has gone, or its patience is used up.
+    fn report(&self, leaving: &Leaving, verdict: Option<Verdict>, outcome: Outcome) -> Action {
+        let ended = outcome.clone().and_then(|loss| loss.map_or(Ok(()), Err));
+        match (verdict, outcome) {
+            _ if let Some(receipt) = leaving.receipt() => Action::Reported(ended.map(|()| receipt)),
+            (_, outcome) if matches!(self.parting, Some((Parting::Withdraw, _))) => Action::Parted(outcome.map(drop)),
             // A claim with a chosen name is left standing if another process may have taken it up.
-            (Sequel::FailedHolding(error, _), Ok(_)) if self.terms.naming == Naming::Random => Action::Failed(error),
-            (Sequel::Failed(error) | Sequel::FailedHolding(_, error), _) | (Sequel::FileAgain, Err(error)) => {
+            (Some(Verdict::FailedHolding(error)), Ok(_)) if self.terms.naming == Naming::Random => {
                 Action::Failed(error)
             }
-            (Sequel::FileAgain, Ok(_)) => {
+            (Some(Verdict::FailedHolding(error)), _) => Action::Failed(stranded(leaving.claim(), &error)),
+            (Some(Verdict::Failed(error)), _) | (Some(Verdict::FileAgain), Err(error)) => Action::Failed(error),
+            (Some(Verdict::FileAgain), Ok(_)) => {
                 Action::FileAgain(Box::new(Terms { is_refiled: true, ..Terms::clone(&self.terms) }))
             }
+            (None | Some(Verdict::Granted), _) => Action::Parted(ended),
         }
     }
 }
@@ -418,25 +403,4 @@ impl Contender {
 fn detach(actions: &mut Vec<Action>) -> Stage {
     actions.push(Action::Parted(Ok(())));
     Stage::Done
-}
-
-/// Answers a request for a longer TTL if it has ended, and otherwise gives it back.
-fn poll_extension(
-    renewal: Result<Renewal, Error>,
-    hold: &HoldState,
-    tracker: &mut Tracker,
-    slack: Duration,
-    now: Duration,
-    actions: &mut Vec<Action>,
-) -> Option<Renewal> {
-    let outcome = match (renewal, &hold.lost) {
-        (_, Some(loss)) => Err(loss.clone()),
-        (Err(refusal), None) => Err(refusal),
-        (Ok(mut renewal), None) => match renewal.poll(tracker, slack, now) {
-            Some(outcome) => outcome,
-            None => return Some(renewal),
-        },
-    };
-    actions.push(Action::Extended(outcome));
-    None
 }

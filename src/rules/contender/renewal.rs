@@ -19,25 +19,25 @@ const LONGEST_READ_PAUSE: Duration = Duration::from_millis(500);
 pub struct Renewal {
     asked_at: Duration,
     ttl: Option<Ttl>,
+    refusal: Option<Error>,
     /// The timer of the next read. There may be no watch, since a read or two cost less than its connection.
     read_at: Option<Duration>,
 }
 
 impl Renewal {
-    pub fn begin(tracker: &mut Tracker, ttl: Option<Ttl>, now: Duration) -> Result<Self, Error> {
+    pub fn begin(tracker: &mut Tracker, ttl: Option<Ttl>, now: Duration) -> Self {
         let (claim, in_force) = (tracker.claim(), tracker.ttl());
-        tracker.loss().map_or(Ok(()), Err)?;
-        if claim.is_queued() {
-            return Err(Error::still_waiting(claim));
-        }
-        if let Some(shorter) = ttl.as_ref().filter(|ttl| in_force.outlasts(ttl)) {
-            return Err(Error::invalid(format!(
+        let shortening = ttl.as_ref().filter(|ttl| in_force.outlasts(ttl)).map(|shorter| {
+            Error::invalid(format!(
                 "the TTL of {} is {in_force}, and cannot be shortened to {shorter}: name a longer one, or none",
                 claim.meta.name
-            )));
+            ))
+        });
+        let refusal = tracker.loss().or(claim.is_queued().then(|| Error::still_waiting(claim))).or(shortening);
+        if refusal.is_none() {
+            tracker.ask_for_ttl(ttl.clone());
         }
-        tracker.ask_for_ttl(ttl.clone());
-        Ok(Self { asked_at: now, ttl, read_at: None })
+        Self { asked_at: now, ttl, refusal, read_at: None }
     }
 
     pub fn next_wake(&self, slack: Duration, now: Duration) -> Option<Duration> {
@@ -45,6 +45,9 @@ impl Renewal {
     }
 
     pub fn poll(&mut self, tracker: &mut Tracker, slack: Duration, now: Duration) -> Option<Result<(), Error>> {
+        if let Some(refusal) = self.refusal.take() {
+            return Some(Err(refusal));
+        }
         // The reply to an earlier renewal may have come meanwhile, and does not count.
         tracker.renew_since(self.asked_at);
         let outcome = self.outcome(tracker, slack, now);

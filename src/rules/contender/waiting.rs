@@ -39,10 +39,13 @@ pub struct Waiting {
 }
 
 /// How the wait ended.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Verdict {
     Granted,
     FileAgain,
     Failed(Error),
+    /// The same, but the claim is a hold that does not free itself, or may become one.
+    FailedHolding(Error),
 }
 
 impl Waiting {
@@ -92,12 +95,15 @@ impl Waiting {
         self.was_asked_to_acknowledge |= tracker.claim().is_asked_to_acknowledge();
         self.may_be_acknowledged |=
             self.was_asked_to_acknowledge && (went_unanswered || !tracker.claim().is_unacknowledged());
-        match self.judge_claim(terms, tracker, now) {
+        let verdict = self.judge_claim(terms, tracker, now);
+        match verdict.or_else(|| self.judge_time(terms, tracker, now).map(Verdict::Failed)) {
             // A new claim for work that is done is refused, and takes nobody's place.
             Some(Verdict::FileAgain) if would_pass_newer(terms) && !is_recorded(tracker.claim()) => {
                 Some(Verdict::Failed(place_lost(tracker.claim())))
             }
-            None => self.judge_time(terms, tracker, now).map(Verdict::Failed),
+            Some(Verdict::Failed(error)) if self.may_be_acknowledged && tracker.loss().is_none() => {
+                Some(Verdict::FailedHolding(error))
+            }
             verdict => verdict,
         }
     }
@@ -108,11 +114,6 @@ impl Waiting {
         self.since = now;
         tracker.read_now();
         Some(Action::Send { call: Call::Heartbeat, timeout: ATTEMPT, can_wait: false })
-    }
-
-    /// Whether a failure now could leave a hold that does not free itself.
-    pub fn may_strand_hold(&self, tracker: &Tracker) -> bool {
-        self.may_be_acknowledged && tracker.loss().is_none()
     }
 
     fn judge_claim(&mut self, terms: &Terms, tracker: &mut Tracker, now: Duration) -> Option<Verdict> {

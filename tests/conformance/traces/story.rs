@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use dlock::{
     Error,
     api::{Claim, LockClaimSpec},
-    rules::contender::{Action, Call, Contender, Failure, FailureKind, Goal, Naming, Parting, Reply, Terms},
+    rules::contender::{Action, Call, Contender, Failure, FailureKind, Naming, Parting, Reply, Terms},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -275,7 +275,7 @@ fn decode(claim: Value) -> Arc<Claim> {
 fn cause(kind: FailureKind) -> Error {
     let terms = Terms { server: format!("{kind:?}").into(), ..terms(LockClaimSpec::new("db")) };
     let claim = decode(json!({"metadata": metadata(1), "spec": {"lock": "db"}}));
-    match Contender::end(terms, claim, Goal::Release, Duration::ZERO).poll(BEGAN).remove(0) {
+    match Contender::end(terms, claim, Parting::Release, Duration::ZERO).poll(BEGAN).remove(0) {
         Action::Parted(Err(error)) => error,
         other => panic!("{other:?}"),
     }

@@ -1,6 +1,6 @@
 //! Stories of programs that run the real client's rules, with faults in their calls and watches too.
 
-use super::{check, script::*};
+use super::{check, checker::State, script::*};
 use crate::{
     api::{DistributedLockSpec, Recovery, reason},
     world::{Deed, User},
@@ -132,4 +132,22 @@ fn a_waiters_renewals_race_its_grant_and_its_revocation() {
         &[&[release("a"), Deed::Revoke("b".into())], &[wait(3), renew("b"), wait(8)]],
         &[("the next is served", |_, state| state.says("b", reason::TTL_EXPIRED) && state.uses("c"))],
     );
+}
+
+#[test]
+fn two_processes_try_the_text_of_one_hand_over() {
+    let take_over = |turn| [Deed::ReadToTakeOver(turn), Deed::SwapToTakeOver(turn)];
+    check(
+        1,
+        &[apply(policy()), start("a", claim()), file("b", patient()), wait(3), Deed::HandOver("a".into())],
+        &[&take_over("1"), &take_over("2"), &[wait(7)]],
+        &[
+            ("the second has it", |_, state| state.uses("a") && turn_of(state, "a") == Some("2")),
+            ("it expires first", |_, state| state.uses("b") && turn_of(state, "a").is_none()),
+        ],
+    );
+}
+
+fn turn_of<'a>(state: &'a State, claim: &str) -> Option<&'a str> {
+    state.world.server.claim(claim)?.turn.as_deref()
 }

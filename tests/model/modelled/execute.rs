@@ -138,7 +138,7 @@ impl Server {
         self.lock.as_ref().is_some_and(|stored| is_same(&stored.meta, meta))
     }
 
-    pub(super) fn claim_is(&self, meta: &Meta) -> bool {
+    pub fn claim_is(&self, meta: &Meta) -> bool {
         self.claims.get(&meta.name).is_some_and(|stored| is_same(&stored.meta, meta))
     }
 

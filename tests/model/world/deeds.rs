@@ -85,6 +85,10 @@ pub enum Deed {
     /// It stops its work ahead of the deadline, as `dlock run` does.
     StopEarly(String),
     ExtendTtl(String, Ttl),
+    HandOver(String),
+    /// The two requests of a take-over, by the taker's turn. After the second, a program continues the hold.
+    ReadToTakeOver(&'static str),
+    SwapToTakeOver(&'static str),
     /// With its further locks.
     CreatePod(String, Box<LockClaimSpec>, Vec<&'static str>),
     OtherLock(String, OtherLock),
@@ -164,6 +168,9 @@ impl World {
             Deed::Exit(name) => self.exit_program(name),
             Deed::StopEarly(name) => self.stop_program_early(name),
             Deed::ExtendTtl(name, ttl) => self.extend_ttl_of_program(name, ttl),
+            Deed::HandOver(name) => self.hand_over(name),
+            Deed::ReadToTakeOver(turn) => self.read_to_take_over(turn),
+            Deed::SwapToTakeOver(turn) => self.swap_to_take_over(turn),
             Deed::Release(name) => self.release(name),
             Deed::Die(name) => self.clients.get_mut(name).into_iter().for_each(|client| client.alive = false),
             Deed::Revoke(name) => _ = self.server.revoke_claim(name, "stop"),

@@ -7,6 +7,7 @@ mod calm;
 mod deeds;
 mod deploys;
 mod exclusion;
+mod hand_overs;
 mod jobs;
 mod judge;
 mod narration;
@@ -52,6 +53,7 @@ pub struct World {
     pub calls: Vec<Call>,
     pub clients: Cached<BTreeMap<String, Client>>,
     pub programs: Cached<Programs>,
+    hand_overs: hand_overs::HandOvers,
     pub judge: Cached<Judge>,
     snapshot: Option<Arc<Snapshot>>,
     /// Whether to print all that happens.
@@ -125,6 +127,7 @@ impl World {
             calls: Vec::new(),
             clients: Cached::default(),
             programs: Cached::default(),
+            hand_overs: Default::default(),
             judge: Cached::default(),
             snapshot: None,
             narrated,

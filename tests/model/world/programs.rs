@@ -10,6 +10,7 @@ use crate::{
         Fact,
         contender::{
             Action, Call, Contender, Error, FailureKind, HoldState, Naming, PATIENCE, Parting, Receipt, Reply, Terms,
+            Ticket,
         },
     },
 };
@@ -240,18 +241,28 @@ impl Programs {
 
 impl World {
     pub(super) fn start_program(&mut self, name: &str, spec: &LockClaimSpec) {
-        let (spec, naming, server) = (spec.clone(), Naming::Random, "the server".into());
-        let terms = Terms {
-            spec,
-            naming,
-            top_up: false,
-            began: self.now,
-            is_refiled: false,
-            jitter: 0,
-            slack: Duration::ZERO,
-            server,
-        };
-        self.file_program(name.to_owned(), terms);
+        self.run_program(name.to_owned(), Contender::file(self.terms(spec, Naming::Random), self.now));
+    }
+
+    pub(super) fn adopt_in_program(&mut self, claim: Arc<Claim>) {
+        let (name, terms) = (claim.meta.name.clone(), self.terms(&claim.spec, Naming::Adopted));
+        self.run_program(name, Contender::adopt(terms, claim, None, self.now));
+    }
+
+    /// For work whose hold is valid.
+    pub(super) fn detach_program(&mut self, caller: &str) -> Option<Ticket> {
+        let index = self.programs.attended(caller)?;
+        let program = &mut self.programs.running[index];
+        program.contender.hold().filter(|hold| hold.lost.is_none())?;
+        let ticket = Ticket::of(program.contender.claim()?);
+        program.part(Work::Over, Parting::Detach);
+        self.poll_program(index);
+        Some(ticket)
+    }
+
+    fn terms(&self, spec: &LockClaimSpec, naming: Naming) -> Terms {
+        let (spec, slack, server) = (spec.clone(), Duration::ZERO, "the server".into());
+        Terms { spec, naming, top_up: false, began: self.now, is_refiled: false, jitter: 0, slack, server }
     }
 
     pub(super) fn finish_program(&mut self, caller: &str) {
@@ -347,9 +358,8 @@ impl World {
         }
     }
 
-    fn file_program(&mut self, name: String, terms: Terms) {
-        let (contender, backlog) = (Contender::file(terms, self.now), VecDeque::new());
-        let (work, uid, wake) = (Work::NotBegun, None, None);
+    fn run_program(&mut self, name: String, contender: Contender) {
+        let (work, uid, wake, backlog) = (Work::NotBegun, None, None, VecDeque::new());
         let program = Program {
             name,
             contender,
@@ -437,7 +447,7 @@ impl World {
             }
             Action::FileAgain(terms) => {
                 self.programs.running[index].work = Work::Over;
-                self.file_program(format!("{name}+"), *terms);
+                self.run_program(format!("{name}+"), Contender::file(*terms, now));
             }
             Action::Reported(outcome) => self.judge_receipt(name, outcome),
             Action::Extended(_) | Action::Parted(_) => {}
