@@ -9,7 +9,7 @@ cd "$ROOT"
 
 # The modules of tests/main.rs that make up the long half.
 LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: logins::rotation:: terraform::
-  like_kubectl::python like_kubectl::java like_kubectl::go)
+  like_kubectl::python like_kubectl::java like_kubectl::go conformance::in_)
 # Each of these keeps a core busy, so they run after the others.
 HEAVY=(strain::budget:: strain::full_lock::)
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.

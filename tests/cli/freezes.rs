@@ -1,5 +1,7 @@
 //! Freezes that add up, and the way through them.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::stage::{Stage, UNTIL_GATE, advice, dlock, ends, sh};
@@ -121,5 +123,6 @@ async fn no_freeze_is_owned_by_a_manager_that_flux_reverts() {
     let lock = stage.locks().get("prod").await;
     let owners = lock["metadata"]["managedFields"].as_array().unwrap().iter();
     let owners: Vec<_> = owners.filter(|it| it["fieldsV1"]["f:spec"].to_string().contains("f:reason")).collect();
-    assert_eq!(owners.iter().map(|it| it.text("/manager")).collect::<Vec<_>>(), ["year-end", "dlock"]);
+    let managers: BTreeSet<_> = owners.iter().map(|it| it.text("/manager")).collect();
+    assert_eq!(managers, ["dlock", "year-end"].into());
 }

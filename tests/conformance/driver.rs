@@ -17,12 +17,19 @@ use tokio::sync::watch;
 
 use crate::support::{Namespace, tool, within};
 
+const HABITAT: &str = "DRIVER_HABITAT";
+
+/// A client, or a client in one of its habitats.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(dead_code, reason = "the benchmark has no use for habitats")]
 pub enum Language {
     Rust,
     Python,
     Java,
     Go,
+    Gevent,
+    CommonPool,
+    VirtualThreads,
 }
 
 impl Language {
@@ -30,12 +37,18 @@ impl Language {
 
     /// Rust's driver is a part of the running program.
     pub fn command(self) -> Command {
-        if self != Self::Rust {
-            return tool(built(&self.to_string()));
-        }
-        let mut command = tool(std::env::current_exe().unwrap());
-        command.args(["--exact", super::rust_driver::HOST_TEST, "--nocapture", "--quiet"]);
-        command.env(super::rust_driver::SWITCH, "1");
+        let (mut command, (name, value)) = match self {
+            Self::Python | Self::Java | Self::Go => return tool(built(&self.to_string())),
+            Self::Gevent => (Self::Python.command(), (HABITAT, "gevent")),
+            Self::CommonPool => (Self::Java.command(), (HABITAT, "common-pool")),
+            Self::VirtualThreads => (Self::Java.command(), (HABITAT, "virtual-threads")),
+            Self::Rust => {
+                let mut command = tool(std::env::current_exe().unwrap());
+                command.args(["--exact", super::rust_driver::HOST_TEST, "--nocapture", "--quiet"]);
+                (command, (super::rust_driver::SWITCH, "1"))
+            }
+        };
+        command.env(name, value);
         command
     }
 }

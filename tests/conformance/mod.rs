@@ -25,6 +25,9 @@ macro_rules! for_each_client {
         mod python { for_each_client!(Python $all); for_each_client!(Python $ports); }
         mod java { for_each_client!(Java $all); for_each_client!(Java $ports); }
         mod go { for_each_client!(Go $all); for_each_client!(Go $ports); }
+        mod in_gevent { for_each_client!(Gevent $all); }
+        mod in_common_pool { for_each_client!(CommonPool $all); }
+        mod in_virtual_threads { for_each_client!(VirtualThreads $all); }
     };
     ($language:ident [$($file:ident::$scenario:ident,)*]) => {$(
         #[tokio::test]

@@ -20,13 +20,12 @@ async fn writes(proxy: &Proxy) -> Vec<String> {
     writes
 }
 
-const OFFSET: &str = "PUT leases";
 const GRANT: [&str; 2] = ["PUT distributedlocks", "PUT lockclaims"];
 
 #[tokio::test]
 async fn an_acquire_takes_three_writes_and_four_on_a_missing_or_idle_lock() {
     let (ns, proxy, _operator) = served_through_proxy().await;
-    assert_eq!(writes(&proxy).await, [OFFSET]);
+    assert_eq!(writes(&proxy).await, [""; 0]);
     ns.holds("on-missing", json!({})).await;
     assert_eq!(writes(&proxy).await, ["PATCH distributedlocks", GRANT[0], GRANT[1]]);
 
@@ -73,5 +72,5 @@ async fn a_renewal_takes_one_write_and_two_for_a_long_ttl() {
     assert_eq!(writes(&proxy).await, ["PUT lockclaims"]);
 
     operator.restart().await;
-    assert_eq!(writes(&proxy).await, [OFFSET], "a restart rewrites no lock and no claim");
+    assert_eq!(writes(&proxy).await, [""; 0], "a restart rewrites no lock and no claim");
 }

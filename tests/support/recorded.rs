@@ -25,11 +25,12 @@ impl Recorded {
             ["", "api", _, rest @ ..] | ["", "apis", _, _, rest @ ..] => matches!(rest, [_] | ["namespaces", _, _]),
             _ => false,
         };
-        is_collection && !self.is_write() && !self.is_watch()
+        is_collection && self.method == "GET" && !self.is_watch()
     }
 
+    /// An operator's heartbeat does not count.
     pub fn is_write(&self) -> bool {
-        self.method != "GET"
+        self.method != "GET" && !self.path.contains("/leases/dlock-installation")
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {
