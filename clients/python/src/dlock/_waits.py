@@ -5,6 +5,7 @@ A caller shares no lock with the background thread, since a signal could interru
 
 import asyncio
 import math
+import os
 import sys
 import threading
 import time
@@ -120,7 +121,9 @@ def run_then(work: Work[T], callback: Callable[[T], object]) -> None:
     """Returns at once. The callback gets the result in a greenlet beside the caller, or else in a new thread."""
     # The hub of another thread may never run again.
     if (hub := _hub()) and hub.main_hub:
-        sys.modules["gevent"].spawn(lambda: callback(run(work)))
+        process = os.getpid()
+        # A forked child inherits the greenlet.
+        sys.modules["gevent"].spawn(lambda: os.getpid() == process and callback(run(work)))
     else:
         start(work, lambda task: start_thread(lambda: callback(task.result()), "dlock-callback", daemon=False))
 

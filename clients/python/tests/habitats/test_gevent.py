@@ -96,8 +96,10 @@ def test_a_forked_child_a_real_thread_a_signal_handler_and_asyncio_take_locks(na
             async with dlock.AsyncClient() as other, other.lock(name + "-other"):
                 pass
         with client.lock(name) as hold:
+            hold.on_loss(print)
             if not (child := os.fork()):
                 use()
+                sys.stdout.flush()
                 os._exit(hold.valid)
             assert os.waitpid(child, 0)[1] == 0
             gevent.get_hub().threadpool.apply(use)
