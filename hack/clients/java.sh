@@ -40,7 +40,7 @@ step_test() {
 
 # With one carrier, a virtual thread that was pinned while it waited would stop all others.
 step_habitats() {
-  maven --quiet --activate-profiles tests --projects tests --also-make test -Dgroups=habitat -DforkCount=1 \
+  maven --quiet --activate-profiles tests --projects tests --also-make test -Dgroups=habitat -DforkCount=3 \
     -Djvm="$(readlink -f "$(command -v java21)")" -DargLine="-XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
       -Djava.util.concurrent.ForkJoinPool.common.parallelism=4 -Djdk.virtualThreadScheduler.maxPoolSize=1"
   "$ROOT/hack/clients/spring.sh"
