@@ -35,7 +35,7 @@ step_try() {
     environment/bin/pip uninstall --quiet --yes dlock-client
   done
   # Each of these caps the version of a package that a Kubernetes client might want.
-  for neighbour in dagster-k8s==0.29.27 kfp==2.18.3; do
+  for neighbour in dagster-k8s==0.29.27 kfp==2.18.2; do
     environment/bin/pip install --quiet --dry-run --disable-pip-version-check "$WORK"/*.whl "$neighbour"
   done
 }
