@@ -89,9 +89,11 @@ async fn clean_up_after_a_restart_is_spread_out_and_yields_to_grants() {
 async fn a_claim_that_cannot_be_written_is_explained_by_its_lock_and_to_its_client() {
     let (ns, proxy, _operator) = served_through_proxy().await;
     proxy.intercept_if(|it| it.matches("PUT", "/lockclaims/db-"), 403, &[], "denied by policy no-status");
-    let failed = run(&ns, &["db"]).finishes().await;
+    let mut hasty = run(&ns, &["db", "--no-wait"]).start();
+    hasty.wait_for_log("still trying: the operator cannot answer").await;
+    let failed = hasty.wait().await;
     assert_eq!(failed.code, Some(69));
-    assert_mentions(&failed.stderr, &["denied by policy no-status"]);
+    assert_mentions(failed.stderr.lines().last().unwrap(), &["denied by policy no-status"]);
     assert_mentions(&ns.event("db", "RequestRefused").await, &["LockClaim db-", "denied by policy no-status"]);
     ns.holds("other", json!({})).await;
 }
