@@ -117,8 +117,11 @@ pub async fn a_cancelled_acquire_leaves_no_claim(language: Language) {
         let trap = fault(&scene.proxy, "POST", "/lockclaims");
         let request = scene.driver.ask(lock.clone());
         trap.sprung().await;
-        request.cancel().await;
-        trap.release().await;
+        // A client may wait for its claim to go. A create that it has given up on by then would be left to expire.
+        tokio::join!(request.cancel(), async {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            trap.release().await;
+        });
         scene.claims_left(1).await;
     }
     rival.release().await.unwrap();
