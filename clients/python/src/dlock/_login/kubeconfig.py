@@ -84,15 +84,15 @@ def _cluster_of(documents: list[Entry], context: Entry) -> Entry:
 
 
 def _check_agreement(documents: list[Entry], first: Entry, last: Entry, *, has_namespace: bool) -> None:
-    """Version 0.2 obeyed the last file's `current-context`. Switching in silence would give a rollout two holders."""
+    """Version 0.1 obeyed the last file's `current-context`. Switching in silence would give a rollout two holders."""
     cause = "the first and the last `current-context` in the kubeconfig's files name"
     ours, theirs = (_cluster_of(documents, it).text("server") for it in (first, last))
     if ours != theirs and ours and theirs:
         clusters = f"the clusters {first.text('cluster')} and {last.text('cluster')}"
-        raise Invalid(f"{cause} {clusters}, and dlock 0.2 took the last: pass `context`, or keep only one")
+        raise Invalid(f"{cause} {clusters}, and dlock 0.1 took the last: pass `context`, or keep only one")
     ours, theirs = (it.text("namespace") or "default" for it in (first, last))
     if ours != theirs and not has_namespace:
-        raise Invalid(f"{cause} the namespaces {ours} and {theirs}, and dlock 0.2 took the last: set DLOCK_NAMESPACE")
+        raise Invalid(f"{cause} the namespaces {ours} and {theirs}, and dlock 0.1 took the last: set DLOCK_NAMESPACE")
 
 
 def _own_cluster(namespace: str) -> Found:
