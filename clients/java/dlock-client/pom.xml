@@ -23,6 +23,13 @@
       <artifactId>snakeyaml</artifactId>
       <version>2.5</version>
     </dependency>
+    <!-- It brings Netty's HTTP, TLS and SOCKS. Spring Boot would take Jetty's or Apache's client, if either were here,
+         for the application's own requests. The code uses only what Netty 4.1 and 4.2 both have. -->
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-handler-proxy</artifactId>
+      <version>4.1.141.Final</version>
+    </dependency>
     <!-- Only for fabric8's API, which has Config. Through this POM that is one level further from the application,
          so that Maven prefers the application's own fabric8, and no HTTP client of another release is registered. -->
     <dependency>

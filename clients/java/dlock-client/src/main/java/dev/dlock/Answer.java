@@ -2,16 +2,17 @@ package dev.dlock;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
+import io.netty.handler.codec.http.EmptyHttpHeaders;
+import io.netty.handler.codec.http.HttpHeaders;
 
 /**
  * How an HTTP request ended.
  *
  * @param code 0 if there was no answer, for the given cause
- * @param retryAfter the header of that name, or empty
  */
-record Answer(int code, JsonNode body, String text, String retryAfter, Throwable cause) {
+record Answer(int code, JsonNode body, String text, HttpHeaders headers, Throwable cause) {
     static Answer none(Throwable cause) {
-        return new Answer(0, MissingNode.getInstance(), "", "", cause);
+        return new Answer(0, MissingNode.getInstance(), "", EmptyHttpHeaders.INSTANCE, cause);
     }
 
     boolean isSuccess() {

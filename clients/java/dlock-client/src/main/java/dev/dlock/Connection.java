@@ -2,39 +2,27 @@ package dev.dlock;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.BufferedInputStream;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandler;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.handler.codec.http.HttpContent;
+import io.netty.handler.codec.http.HttpObject;
+import io.netty.handler.codec.http.HttpRequest;
+import io.netty.handler.codec.http.HttpResponse;
+import io.netty.handler.codec.http.HttpUtil;
+import io.netty.handler.codec.http.LastHttpContent;
+import io.netty.handler.timeout.IdleStateEvent;
 import java.io.ByteArrayOutputStream;
-import java.io.EOFException;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.OutputStream;
-import java.lang.System.Logger.Level;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.net.Socket;
-import java.net.URI;
-import java.nio.ByteBuffer;
-import java.nio.channels.SocketChannel;
-import java.util.HashMap;
-import java.util.Locale;
-import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.function.IntFunction;
 
-/**
- * One HTTP/1.1 connection, which opens at its first request. One thread at a time blocks on it, and any may close it.
- *
- * <p>The JDK's client cannot expect another name in a certificate, use a SOCKS or TLS proxy, or give a proxy a password
- * without a setting for the whole JVM.
- */
-final class Connection implements AutoCloseable {
-    private static final int LONGEST_LINE = 1 << 16;
-    /** How long one of a host's addresses may take, if it has another. */
-    private static final int NEXT_ADDRESS_MILLIS = 1000;
-    private static final Pattern STATUS = Pattern.compile("HTTP/1\\.\\d (\\d{3}).*");
-    private static final Pattern NAME = Pattern.compile("[\\w!#$%&'*+.^`|~-]+");
-
+/** One HTTP/1.1 connection, for one request at a time. Nothing blocks, and nothing is sent again. */
+@ChannelHandler.Sharable
+final class Connection extends SimpleChannelInboundHandler<HttpObject> {
     /** The connection could not be made, so the server has seen no request. */
     static final class NotSent extends IOException {
         private static final long serialVersionUID = 1;
@@ -44,150 +32,94 @@ final class Connection implements AutoCloseable {
         }
     }
 
-    /** An answer's status and headers, whose names are in lower case. */
-    record Head(int code, Map<String, String> headers) {
-        static Head read(InputStream in) throws IOException {
-            Matcher status = STATUS.matcher(line(in));
-            if (!status.matches()) throw new IOException("the answer is not HTTP/1.1");
-            Map<String, String> headers = new HashMap<>();
-            for (String line = line(in); !line.isEmpty(); line = line(in)) {
-                String[] parts = line.split(":", 2);
-                headers.put(parts[0].toLowerCase(Locale.ROOT), parts[parts.length - 1].strip());
-            }
-            int code = Integer.parseInt(status.group(1));
-            return code < 200 ? read(in) : new Head(code, headers);
-        }
-
-        /** Empty if there is none. */
-        String get(String name) {
-            return headers.getOrDefault(name, "");
-        }
-    }
-
     final Identity identity;
-    private final Route route;
-    private final int silenceMillis;
-    private volatile SocketChannel channel;
-    private volatile boolean isClosed;
-    private Socket socket;
-    private InputStream in;
+    private final CompletableFuture<Void> closing = new CompletableFuture<>();
+    private final CompletableFuture<Channel> opening;
+    private volatile Reading reading;
 
-    /** It fails after this much silence, or never for zero. */
-    Connection(Route route, Identity identity, int silenceMillis) {
-        this.route = route;
+    /** The answer to one request, as it comes in on this channel. */
+    private static final class Reading {
+        final CompletableFuture<Answer> answer = new CompletableFuture<>();
+        final ByteArrayOutputStream body = new ByteArrayOutputStream();
+        IntFunction<Consumer<String>> onStatus;
+        Channel channel;
+        HttpResponse head;
+        Consumer<String> lines;
+    }
+
+    Connection(Route route, Identity identity) {
         this.identity = identity;
-        this.silenceMillis = silenceMillis;
+        opening = route.open(identity, this, closing);
     }
 
-    /** One line of a request. */
-    static String header(String name, String value) {
-        if (!NAME.matcher(name).matches() || value.chars().anyMatch(c -> c < ' ' && c != '\t')) {
-            throw Settings.unusable("the header " + name + " has a character that no header has");
-        }
-        return name + ": " + value + "\r\n";
-    }
-
-    /** The path follows the route's own. The body may be null. */
-    Head send(String method, String path, String headers, String body) throws IOException {
-        try {
-            if (socket == null) socket = route.open(this::dial, identity);
-        } catch (IOException | RuntimeException failure) {
-            throw new NotSent(failure);
-        }
-        if (in == null) in = new BufferedInputStream(socket.getInputStream());
-        String rest = body == null ? "\r\n" : "Content-Length: " + Text.bytes(body) + "\r\n\r\n" + body;
-        socket.getOutputStream().write((route.requestLines(method, path) + headers + rest).getBytes(UTF_8));
-        return Head.read(in);
-    }
-
-    String text(Head head) throws IOException {
-        var body = new ByteArrayOutputStream();
-        copyBody(head, body);
-        return body.toString(UTF_8);
-    }
-
-    /** Gives each line of the body as it comes. */
-    void lines(Head head, Consumer<String> reader) throws IOException {
-        var line = new ByteArrayOutputStream();
-        copyBody(head, new OutputStream() {
-            @Override
-            public void write(int next) {
-                line.write(next);
-                if (next != '\n') return;
-                reader.accept(line.toString(UTF_8));
-                line.reset();
-            }
+    /** For a status, {@code onStatus} gives what takes each line of the body as it comes, or null for a whole body. */
+    CompletableFuture<Answer> send(HttpRequest request, IntFunction<Consumer<String>> onStatus) {
+        var next = new Reading();
+        next.onStatus = onStatus;
+        opening.thenAccept(channel -> {
+            next.channel = channel;
+            reading = next;
+            channel.writeAndFlush(request).addListener(written -> {
+                if (!written.isSuccess()) fail(channel, written.cause());
+            });
+        }).exceptionally(failure -> {
+            next.answer.complete(Answer.none(new NotSent(failure)));
+            return null;
         });
+        return next.answer;
     }
 
-    /** Whether it can take another request. A server that has hung up meanwhile has left something to read. */
+    /** Ask only after an answer. */
     boolean isReusable() {
-        try {
-            channel.configureBlocking(false);
-            boolean isQuiet = channel.read(ByteBuffer.allocate(1)) == 0;
-            channel.configureBlocking(true);
-            return isQuiet;
-        } catch (IOException closed) {
-            return false;
-        }
+        return !closing.isDone() && opening.join().isActive();
     }
 
-    /** It does not block, and ends any call that does. */
+    void close() {
+        closing.complete(null);
+    }
+
     @Override
-    public void close() {
-        isClosed = true;
-        try {
-            if (channel != null) channel.close();
-        } catch (IOException failure) {
-            Loop.LOG.log(Level.DEBUG, "cannot close a connection", failure);
+    protected void channelRead0(ChannelHandlerContext context, HttpObject part) throws IOException {
+        Reading now = reading;
+        if (now == null || now.answer.isDone()) throw new IOException("an answer came with no request");
+        if (part.decoderResult().isFailure()) throw new IOException("the answer is not HTTP/1.1");
+        if (part instanceof HttpResponse head && head.status().code() >= 200) {
+            now.head = head;
+            now.lines = now.onStatus.apply(head.status().code());
         }
+        if (now.head == null || !(part instanceof HttpContent content)) return;
+        for (byte next : ByteBufUtil.getBytes(content.content())) {
+            now.body.write(next);
+            if (now.lines == null || next != '\n') continue;
+            now.lines.accept(now.body.toString(UTF_8));
+            now.body.reset();
+        }
+        if (!(part instanceof LastHttpContent)) return;
+        String text = now.body.toString(UTF_8);
+        reading = null;
+        if (!HttpUtil.isKeepAlive(now.head)) close();
+        now.answer.complete(new Answer(now.head.status().code(), Json.parse(text), text, now.head.headers(), null));
     }
 
-    private Socket dial(URI to, int limitMillis) throws IOException {
-        InetAddress[] addresses = InetAddress.getAllByName(Route.host(to));
-        for (int tried = 1; true; tried++) {
-            if (channel != null) channel.close();
-            channel = SocketChannel.open();
-            if (isClosed) channel.close();
-            int limit = limitMillis > 0 ? limitMillis : tried < addresses.length ? NEXT_ADDRESS_MILLIS : silenceMillis;
-            try {
-                Socket plain = channel.socket();
-                plain.setTcpNoDelay(true);
-                plain.setSoTimeout(silenceMillis);
-                plain.connect(new InetSocketAddress(addresses[tried - 1], Route.port(to)), limit);
-                return plain;
-            } catch (IOException | IllegalArgumentException failure) {
-                if (tried == addresses.length) throw failure;
-            }
-        }
+    @Override
+    public void userEventTriggered(ChannelHandlerContext context, Object event) {
+        if (event instanceof IdleStateEvent) close();
     }
 
-    private void copyBody(Head head, OutputStream out) throws IOException {
-        if (head.get("transfer-encoding").equalsIgnoreCase("chunked")) {
-            while (copy(Integer.parseInt(line(in).split(";")[0].strip(), 16), out) > 0) line(in);
-            while (!line(in).isEmpty()) continue;
-        } else if (!head.get("content-length").isEmpty()) {
-            copy(Integer.parseInt(head.get("content-length")), out);
-        } else if (head.code != 204) {
-            in.transferTo(out);
-        }
-        if (head.get("connection").equalsIgnoreCase("close")) close();
+    @Override
+    public void channelInactive(ChannelHandlerContext context) {
+        fail(context.channel(), new IOException("the connection closed before the end of the answer"));
     }
 
-    private int copy(int length, OutputStream out) throws IOException {
-        byte[] bytes = in.readNBytes(length);
-        if (bytes.length < length) throw new EOFException("the connection closed in the middle of the answer");
-        out.write(bytes);
-        return length;
+    @Override
+    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+        fail(context.channel(), cause);
     }
 
-    private static String line(InputStream in) throws IOException {
-        var line = new StringBuilder();
-        for (int next = in.read(); next != '\n'; next = in.read()) {
-            if (next < 0) throw new EOFException("the connection closed before the answer");
-            if (line.length() == LONGEST_LINE) throw new IOException("the answer is not HTTP/1.1");
-            if (next != '\r') line.append((char) next);
-        }
-        return line.toString();
+    /** The channel may be that of an address which was tried in vain. */
+    private void fail(Channel channel, Throwable cause) {
+        Reading now = reading;
+        if (now != null && now.channel == channel) now.answer.complete(Answer.none(cause));
+        if (channel.isOpen()) channel.close();
     }
 }

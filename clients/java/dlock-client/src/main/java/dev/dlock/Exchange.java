@@ -3,9 +3,10 @@ package dev.dlock;
 import static dev.dlock.Time.MILLISECOND;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import java.io.IOException;
+import io.netty.handler.codec.http.HttpHeaders;
 import java.util.Objects;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 
 /**
@@ -73,14 +74,16 @@ final class Exchange {
             link.suspectPool();
             afterSilence(timeout, () -> end(Answer.none(new TimeoutException())));
         });
-        try {
-            Credential credential = link.login.current();
-            Connection taken = link.take(credential.identity());
-            connection = taken;
-            Loop.BLOCKING.execute(() -> converse(taken, credential));
-        } catch (OutOfMemoryError noThread) {
-            onLoop(() -> end(Answer.none(new Connection.NotSent(noThread))));
-        }
+        Credential credential = link.login.current();
+        HttpHeaders headers = link.headers.copy();
+        String type = request.method.equals("PATCH") ? "application/merge-patch+json" : "application/json";
+        if (request.body != null) headers.add("Content-Type", type);
+        if (credential.authorization() != null) headers.add("Authorization", credential.authorization());
+        String body = Objects.toString(request.body, null);
+        long sent = Loop.now();
+        connection = link.take(credential.identity());
+        connection.send(link.route.request(request.method, "/apis/" + request.path, headers, body),
+                code -> begin(code, Loop.now() - sent)).thenAccept(answer -> onLoop(() -> take(answer, credential)));
     }
 
     /** The slack may grow meanwhile. */
@@ -95,47 +98,28 @@ final class Exchange {
         });
     }
 
-    /** Off the loop. */
-    private void converse(Connection through, Credential credential) {
-        String type = request.method.equals("PATCH") ? "application/merge-patch+json" : "application/json";
-        String headers = link.headers + (request.body == null ? "" : "Content-Type: " + type + "\r\n")
-                + (credential.authorization() == null ? "" : "Authorization: " + credential.authorization() + "\r\n");
-        long sent = Loop.now();
-        try {
-            String body = Objects.toString(request.body, null);
-            Connection.Head head = through.send(request.method, "/apis/" + request.path, headers, body);
-            long took = Loop.now() - sent;
-            boolean streams = request.isWatch && head.code() == 200;
-            if (streams) follow(through, head, took);
-            String text = streams ? "" : through.text(head);
-            var answer = new Answer(head.code(), Json.parse(text), text, head.get("retry-after"), null);
-            onLoop(() -> {
-                if (!streams) link.noteAnswer(took);
-                link.giveBack(through);
-                connection = null;
-                take(answer, credential);
-            });
-        } catch (IOException | RuntimeException | Error failure) {
-            onLoop(() -> end(Answer.none(failure)));
-        }
-    }
-
-    /** A watch sends one JSON object a line. */
-    private void follow(Connection through, Connection.Head head, long took) throws IOException {
+    /** Off the loop. A watch sends one JSON object a line, and for that this gives their reader. */
+    private Consumer<String> begin(int code, long took) {
+        boolean streams = request.isWatch && code == 200;
         onLoop(() -> {
             link.noteAnswer(took);
+            if (!streams) return;
             timer.cancel();
             listener.opened();
         });
-        through.lines(head, line -> {
+        return !streams ? null : line -> {
             JsonNode event = Json.parse(line);
             onLoop(() -> listener.event(event));
-        });
+        };
     }
 
     /** A request that got a 401 was not carried out, so it is safe to send again. */
     private void take(Answer answer, Credential credential) {
-        if (answer.code() != 401) link.login.noteAccepted(credential);
+        if (answer.cause() == null) {
+            link.giveBack(connection);
+            connection = null;
+            if (answer.code() != 401) link.login.noteAccepted(credential);
+        }
         if (answer.code() != 401 || hasLoggedInAgain) {
             end(answer);
             return;

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.fabric8.kubernetes.api.model.NamedContext;
 import io.fabric8.kubernetes.client.Config;
 import io.fabric8.kubernetes.client.internal.SSLUtils;
+import io.netty.handler.codec.http.HttpHeaders;
 import java.io.File;
 import java.io.IOException;
 import java.net.URI;
@@ -99,18 +100,18 @@ final class Fabric8 implements Login.Source {
                 Objects.requireNonNullElse(config.getProxyPassword(), ""));
     }
 
-    private static String headers(Config config) {
+    private static HttpHeaders headers(Config config) {
         ObjectNode user = Json.object().put("as", config.getImpersonateUsername());
         if (isSet(config.getImpersonateUsername())) {
             user.set("as-groups", Json.MAPPER.valueToTree(config.getImpersonateGroups()));
             user.set("as-user-extra", Json.MAPPER.valueToTree(config.getImpersonateExtras()));
         }
-        var lines = new StringBuilder(Settings.impersonation(Entry.of("user", user)));
+        HttpHeaders headers = Settings.impersonation(Entry.of("user", user));
         Objects.requireNonNullElse(config.getCustomHeaders(), Map.<String, String>of()).forEach((name, value) -> {
             if (name.matches(OWN_HEADERS)) throw Settings.unusable("the header " + name + " cannot be set");
-            lines.append(Connection.header(name, value));
+            Settings.add(headers, name, value);
         });
-        return lines.toString();
+        return headers;
     }
 
     private static Entry entry(String kind, Optional<String> name, File file) {

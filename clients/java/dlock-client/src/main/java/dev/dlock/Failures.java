@@ -2,9 +2,11 @@ package dev.dlock;
 
 import static dev.dlock.Time.SECOND;
 
+import io.netty.handler.proxy.ProxyConnectException;
 import java.net.UnknownHostException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
+import java.security.cert.CertificateException;
 import java.util.Objects;
 import java.util.concurrent.TimeoutException;
 import java.util.regex.Matcher;
@@ -15,6 +17,8 @@ import java.util.stream.Stream;
 final class Failures {
     private static final long LONGEST_RETRY_AFTER_SECONDS = 60;
     private static final Pattern UNKNOWN_FIELD = Pattern.compile("strict decoding error: unknown field \"([^\"]*)");
+    private static final Pattern PROXY_LOGIN = Pattern.compile("status: 407|authStatus|authMethod");
+    private static final String PROXY_WANTS_LOGIN = "proxy authorization required: check its user and password";
 
     private final Link link;
     private final String server;
@@ -32,7 +36,11 @@ final class Failures {
     }
 
     static Throwable rootOf(Throwable failure) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(20).reduce(failure, (a, b) -> b);
+        return causes(failure).reduce(failure, (a, b) -> b);
+    }
+
+    private static Stream<Throwable> causes(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(20);
     }
 
     /** What went wrong at the root. Some of the JDK's messages are only a file's or a host's name. */
@@ -41,7 +49,11 @@ final class Failures {
         if (root instanceof NoSuchFileException) return "No such file";
         if (root instanceof AccessDeniedException) return "Permission denied";
         if (root instanceof UnknownHostException) return "unknown host " + root.getMessage();
-        return Text.brief(Objects.requireNonNullElse(root.getMessage(), root.getClass().getSimpleName()), 500);
+        String said = Text.brief(Objects.requireNonNullElse(root.getMessage(), root.getClass().getSimpleName()), 500);
+        if (root instanceof ProxyConnectException && PROXY_LOGIN.matcher(said).find()) return PROXY_WANTS_LOGIN;
+        boolean isDistrusted = failure instanceof Connection.NotSent
+                && causes(failure).anyMatch(CertificateException.class::isInstance);
+        return isDistrusted ? "invalid peer certificate: " + said : said;
     }
 
     private static Reply.Kind kind(Answer answer) {
@@ -60,7 +72,7 @@ final class Failures {
     }
 
     private static long retryAfter(Answer answer) {
-        String header = answer.retryAfter();
+        String header = answer.headers().get("Retry-After", "");
         long seconds = header.matches("\\d{1,10}")
                 ? Long.parseLong(header) : answer.body().at("/details/retryAfterSeconds").asLong();
         return Time.clamp(seconds, answer.code() == 429 ? 1 : 0, LONGEST_RETRY_AFTER_SECONDS) * SECOND;
@@ -92,7 +104,7 @@ final class Failures {
                             + "`kubectl create namespace " + namespace + "`")
                     : Problem.unavailable("dlock is not installed in this cluster (its CRDs are missing): check the "
                             + "context, or follow the README to `helm install` it");
-            case 407 -> Problem.unreachable(server, "proxy authorization required: check its user and password");
+            case 407 -> Problem.unreachable(server, PROXY_WANTS_LOGIN);
             case 400, 413, 422 -> explainRejection(message, said);
             default -> Problem.unavailable(server + " answered " + answer.code() + " (" + said + "): try again");
         };

@@ -1,8 +1,8 @@
 package dev.dlock;
 
-import static dev.dlock.Time.NEVER;
 import static dev.dlock.Time.SECOND;
 
+import io.netty.handler.codec.http.HttpHeaders;
 import java.util.ArrayDeque;
 import java.util.Deque;
 
@@ -13,21 +13,16 @@ final class Link {
     private static final long MOST_SLACK = 12 * SECOND;
     /** New connections are costly, above all to a server that is slow because it is busy. */
     private static final long POOL_LIFE = 5 * SECOND;
-    /** Load balancers forget an idle connection after a few minutes, and some tell nobody. */
-    private static final long LONGEST_IDLE = 180 * SECOND;
-
-    private record Idle(Connection connection, long since) {}
 
     final Loop loop;
     final Login login;
     /** Names the API server in messages. */
     final String server;
-    /** The lines that every request has. */
-    final String headers;
-    private final Route route;
+    /** Those that every request has. */
+    final HttpHeaders headers;
+    final Route route;
     /** The one that was used last comes first. */
-    private final Deque<Idle> pool = new ArrayDeque<>();
-    private final Loop.Timer trimming;
+    private final Deque<Connection> pool = new ArrayDeque<>();
     private long poolDroppedAt;
     private boolean isClosed;
     private boolean hasMetServer;
@@ -37,26 +32,24 @@ final class Link {
         this.loop = loop;
         route = settings.route();
         server = "the API server at " + route;
-        headers = "Accept: application/json\r\nUser-Agent: dlock-java\r\n" + settings.headers();
+        headers = settings.headers().copy().add("Accept", "application/json").add("User-Agent", "dlock-java");
         login = new Login(loop, settings.source());
-        trimming = loop.timer();
-        // The JDK takes a while to set up TLS, which the first acquire should not wait for.
-        route.sockets(login.identity());
+        route.prepare(login.identity());
     }
 
     /** An idle connection that has shown this certificate, or a new one. */
     Connection take(Identity identity) {
         while (!pool.isEmpty()) {
-            Connection idle = pool.pop().connection;
+            Connection idle = pool.pop();
             if (idle.identity.isSameAs(identity) && idle.isReusable()) return idle;
             idle.close();
         }
-        return new Connection(route, identity, 0);
+        return new Connection(route, identity);
     }
 
     void giveBack(Connection connection) {
-        pool.push(new Idle(connection, Loop.now()));
-        if (pool.size() == 1) trim();
+        pool.push(connection);
+        if (isClosed) dropPool();
     }
 
     boolean hasMetServer() {
@@ -77,19 +70,16 @@ final class Link {
     void suspectPool() {
         if (pool.isEmpty() || Loop.now() < poolDroppedAt + POOL_LIFE) return;
         poolDroppedAt = Loop.now();
-        while (!pool.isEmpty()) pool.pop().connection.close();
+        dropPool();
     }
 
     /** Requests go on, and keep no connection open. */
     void close() {
         isClosed = true;
-        trim();
+        dropPool();
     }
 
-    private void trim() {
-        while (!pool.isEmpty() && (isClosed || Loop.now() >= pool.getLast().since + LONGEST_IDLE)) {
-            pool.removeLast().connection.close();
-        }
-        trimming.set(pool.isEmpty() ? NEVER : pool.getLast().since + LONGEST_IDLE, this::trim);
+    private void dropPool() {
+        while (!pool.isEmpty()) pool.pop().close();
     }
 }

@@ -24,7 +24,7 @@ final class Loop {
     private static final long ORIGIN = System.nanoTime() - 3600 * SECOND;
     /** Idle threads end by themselves, so that a hold can still be released after its client was closed. */
     private static final long IDLE_SECONDS = 10;
-    /** For what blocks, and so stays off the loop. No work queues, so none waits for a frozen server's answers. */
+    /** For what blocks, and so stays off the loop. No work queues, so none waits for a slow callback. */
     static final Executor BLOCKING = new ThreadPoolExecutor(
             0, Integer.MAX_VALUE, 3, TimeUnit.SECONDS, new SynchronousQueue<>(), daemons("dlock-worker"));
 

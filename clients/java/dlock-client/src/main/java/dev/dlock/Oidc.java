@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.netty.handler.codec.http.DefaultHttpHeaders;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.net.URI;
@@ -14,6 +15,7 @@ import java.time.DateTimeException;
 import java.time.Instant;
 import java.util.Base64;
 import java.util.List;
+import java.util.concurrent.TimeoutException;
 
 /** A kubeconfig's {@code auth-provider: oidc}. Like kubectl, it saves the tokens that it gets in that file. */
 final class Oidc implements Login.Source {
@@ -21,14 +23,8 @@ final class Oidc implements Login.Source {
     private static final String REFRESH_TOKEN = "refresh-token";
     /** An id-token with less time left counts as expired. */
     private static final long SHORTEST_LIFE_SECONDS = 10;
-    private static final int PATIENCE_MILLIS = 30_000;
+    private static final int PATIENCE_SECONDS = 30;
     private static final int MOST_REDIRECTS = 10;
-
-    private record Response(Connection.Head head, JsonNode body) {
-        boolean isSuccess() {
-            return head.code() / 100 == 2;
-        }
-    }
 
     private final Entry user;
     private Entry settings;
@@ -108,44 +104,47 @@ final class Oidc implements Login.Source {
         String id = escape(setting("client-id"));
         String secret = escape(settings.text("client-secret", ""));
         URI endpoint = tokenEndpoint();
-        String form = Connection.header("Content-Type", "application/x-www-form-urlencoded");
-        String login = Connection.header("Authorization", Credential.basic(id, secret));
-        Response answer = send(endpoint, form + login, grant);
+        Answer answer = send(endpoint, Credential.basic(id, secret), grant);
         if (!answer.isSuccess()) {
             String client = "&client_id=" + id + (secret.isEmpty() ? "" : "&client_secret=" + secret);
-            Response second = send(endpoint, form, grant + client);
+            Answer second = send(endpoint, null, grant + client);
             // If the first way was the right one, its answer has the true cause.
-            if (!second.body.path("error").asText().equals("invalid_client")) answer = second;
+            if (!second.body().path("error").asText().equals("invalid_client")) answer = second;
         }
-        if (answer.isSuccess()) return answer.body;
+        if (answer.isSuccess()) return answer.body();
         // Its error_description may quote the token.
-        String error = Text.brief(answer.body.path("error").asText(), 100);
-        throw failed("the issuer answered " + answer.head.code() + " " + error);
+        String error = Text.brief(answer.body().path("error").asText(), 100);
+        throw failed("the issuer answered " + answer.code() + " " + error);
     }
 
     private URI tokenEndpoint() {
         URI url = URI.create(setting("idp-issuer-url").replaceFirst("/*$", "/.well-known/openid-configuration"));
         for (int redirects = 0; redirects < MOST_REDIRECTS; redirects++) {
-            Response answer = send(url, "", null);
-            if (answer.body.has("token_endpoint")) return URI.create(answer.body.get("token_endpoint").asText());
-            if (answer.head.code() / 100 != 3) {
-                throw failed(url + " answered " + answer.head.code() + " with no token_endpoint");
+            Answer answer = send(url, null, null);
+            if (answer.body().has("token_endpoint")) return URI.create(answer.body().get("token_endpoint").asText());
+            if (answer.code() / 100 != 3) {
+                throw failed(url + " answered " + answer.code() + " with no token_endpoint");
             }
-            url = url.resolve(answer.head.get("location"));
+            url = url.resolve(answer.headers().get("Location", ""));
         }
         throw failed("the issuer redirects too many times");
     }
 
-    private Response send(URI url, String headers, String form) {
+    /** The authorization and the form may be null. */
+    private Answer send(URI url, String authorization, String form) {
         Trust trust = Trust.of(settings.content("idp-certificate-authority"));
         var route = new Route(url, null, trust, Proxy.fromEnvironment(url), false);
         String query = url.getRawQuery() == null ? "" : "?" + url.getRawQuery();
-        try (var connection = new Connection(route, Identity.NOBODY, PATIENCE_MILLIS)) {
-            Connection.Head head = connection.send(form == null ? "GET" : "POST", query, headers, form);
-            return new Response(head, Json.parse(connection.text(head)));
-        } catch (IOException failure) {
-            throw failed("cannot reach " + route + " (" + Failures.words(failure) + ")");
-        }
+        var headers = new DefaultHttpHeaders();
+        if (authorization != null) headers.add("Authorization", authorization);
+        if (form != null) headers.add("Content-Type", "application/x-www-form-urlencoded");
+        var connection = new Connection(route, Identity.NOBODY);
+        Answer late = Answer.none(new TimeoutException("no answer in " + PATIENCE_SECONDS + " s"));
+        var coming = connection.send(route.request(form == null ? "GET" : "POST", query, headers, form), code -> null);
+        Answer answer = Await.until(Loop.now() + PATIENCE_SECONDS * Time.SECOND, coming) ? coming.join() : late;
+        connection.close();
+        if (answer.cause() == null) return answer;
+        throw failed("cannot reach " + route + " (" + Failures.words(answer.cause()) + ")");
     }
 
     /** Null if the id-token does not say. */

@@ -2,6 +2,11 @@ package dev.dlock;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.netty.handler.codec.http.DefaultHttpHeaders;
+import io.netty.handler.codec.http.HttpHeaders;
+import io.netty.handler.proxy.HttpProxyHandler;
+import io.netty.handler.proxy.ProxyHandler;
+import io.netty.handler.proxy.Socks5ProxyHandler;
 import java.math.BigInteger;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -89,9 +94,18 @@ record Proxy(URI url, String origin, String user, String password) {
         return url.getScheme().startsWith("socks");
     }
 
-    /** The line for an HTTP proxy, or nothing. */
-    String header() {
-        return user == null ? "" : Connection.header("Proxy-Authorization", Credential.basic(user, password));
+    /** For an HTTP proxy. */
+    HttpHeaders headers() {
+        var headers = new DefaultHttpHeaders();
+        return user == null ? headers : headers.add("Proxy-Authorization", Credential.basic(user, password));
+    }
+
+    ProxyHandler tunnel(InetSocketAddress address) {
+        ProxyHandler tunnel = isSocks()
+                ? new Socks5ProxyHandler(address, user, password) : new HttpProxyHandler(address, headers());
+        // Each request has a time-out of its own.
+        tunnel.setConnectTimeoutMillis(0);
+        return tunnel;
     }
 
     @Override

@@ -2,6 +2,9 @@ package dev.dlock;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.netty.handler.codec.http.DefaultHttpHeaders;
+import io.netty.handler.codec.http.HttpHeaders;
+import io.netty.util.AsciiString;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URLEncoder;
@@ -12,9 +15,9 @@ import java.util.function.Supplier;
 /**
  * A cluster, a user and a namespace. Nothing has been run or sent yet.
  *
- * @param headers the lines that every request has, such as for impersonation
+ * @param headers those that every request has, such as for impersonation
  */
-record Settings(Route route, Login.Source source, String headers, String namespace) {
+record Settings(Route route, Login.Source source, HttpHeaders headers, String namespace) {
     /** As the command line would find them. The namespace may be null. */
     static Settings find(String namespace) {
         Kubeconfig found = Kubeconfig.find();
@@ -56,16 +59,25 @@ record Settings(Route route, Login.Source source, String headers, String namespa
         }
     }
 
-    static String impersonation(Entry user) {
-        var lines = new StringBuilder();
-        if (user.has("as")) lines.append(Connection.header("Impersonate-User", user.text("as")));
-        if (user.has("as-uid")) lines.append(Connection.header("Impersonate-Uid", user.text("as-uid")));
-        user.json().path("as-groups").forEach(it -> lines.append(Connection.header("Impersonate-Group", it.asText())));
+    static HttpHeaders impersonation(Entry user) {
+        var headers = new DefaultHttpHeaders();
+        if (user.has("as")) add(headers, "Impersonate-User", user.text("as"));
+        if (user.has("as-uid")) add(headers, "Impersonate-Uid", user.text("as-uid"));
+        user.json().path("as-groups").forEach(it -> add(headers, "Impersonate-Group", it.asText()));
         for (var extra : user.json().path("as-user-extra").properties()) {
             String name = "Impersonate-Extra-" + URLEncoder.encode(extra.getKey(), UTF_8).replace("+", "%20");
-            extra.getValue().forEach(value -> lines.append(Connection.header(name, value.asText())));
+            extra.getValue().forEach(value -> add(headers, name, value.asText()));
         }
-        return lines.toString();
+        return headers;
+    }
+
+    /** As bytes, since Netty would send a question mark for each character beyond Latin-1. */
+    static void add(HttpHeaders headers, String name, String value) {
+        try {
+            headers.add(name, new AsciiString(value.replaceFirst("^[ \t]+", "").getBytes(UTF_8)));
+        } catch (IllegalArgumentException forbidden) {
+            throw unusable("the header " + name + " has a character that no header has");
+        }
     }
 
     static DlockException unusable(String why) {

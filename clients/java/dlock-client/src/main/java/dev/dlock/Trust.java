@@ -1,20 +1,21 @@
 package dev.dlock;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.netty.handler.ssl.SslHandler;
+import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
 import java.io.IOException;
-import java.net.Socket;
 import java.security.KeyStore;
 import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import javax.net.ssl.SNIHostName;
 import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLParameters;
-import javax.net.ssl.SSLSocket;
-import javax.net.ssl.SSLSocketFactory;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
-import javax.net.ssl.X509TrustManager;
 
 /**
  * Which servers to trust.
@@ -23,25 +24,12 @@ import javax.net.ssl.X509TrustManager;
  * @param checksName whether a server's own name and dates must be right
  */
 record Trust(TrustManager[] managers, boolean checksName) {
-    private static final class Anyone implements X509TrustManager {
-        @Override
-        public void checkClientTrusted(X509Certificate[] chain, String type) {
-        }
-
-        @Override
-        public void checkServerTrusted(X509Certificate[] chain, String type) {
-        }
-
-        @Override
-        public X509Certificate[] getAcceptedIssuers() {
-            return new X509Certificate[0];
-        }
-    }
-
     static Trust of(Entry cluster) {
         byte[] authorities = cluster.content("certificate-authority");
         if (!cluster.flag("insecure-skip-tls-verify")) return of(authorities);
-        if (authorities == null || authorities.length == 0) return new Trust(new TrustManager[] {new Anyone()}, false);
+        if (authorities == null || authorities.length == 0) {
+            return new Trust(InsecureTrustManagerFactory.INSTANCE.getTrustManagers(), false);
+        }
         throw Settings.unusable("the cluster \"" + cluster.name() + "\" has a certificate-authority, which "
                 + "insecure-skip-tls-verify would ignore: remove one of them");
     }
@@ -66,32 +54,40 @@ record Trust(TrustManager[] managers, boolean checksName) {
         });
     }
 
-    SSLSocketFactory sockets(Identity identity) {
+    SSLContext context(Identity identity) {
         return Settings.orExplain(() -> {
             SSLContext context = SSLContext.getInstance("TLS");
             context.init(identity.managers(), managers, null);
-            return context.getSocketFactory();
+            return context;
         });
     }
 
-    /** Begins TLS on a socket, with the server of this name. */
-    Socket secure(Socket plain, String name, int port, SSLSocketFactory sockets) throws IOException {
-        var socket = (SSLSocket) sockets.createSocket(plain, name, port, true);
-        SSLParameters parameters = socket.getSSLParameters();
+    /** TLS with the server of this name. */
+    SslHandler secure(String name, int port, SSLContext context) {
+        SSLEngine engine = context.createSSLEngine(name, port);
+        engine.setUseClientMode(true);
+        SSLParameters parameters = engine.getSSLParameters();
         if (checksName) parameters.setEndpointIdentificationAlgorithm("HTTPS");
         // By itself the JDK sends no name that lacks a dot.
         if (Proxy.ip(name) == null) parameters.setServerNames(List.of(new SNIHostName(name.replaceFirst("\\.$", ""))));
-        socket.setSSLParameters(parameters);
-        try {
-            socket.startHandshake();
-            // The JDK does not check the dates of a certificate that is listed itself.
-            if (checksName) ((X509Certificate) socket.getSession().getPeerCertificates()[0]).checkValidity();
-            return socket;
-        } catch (CertificateException outOfDate) {
-            throw new IOException("invalid peer certificate: it has expired, or is not valid yet");
-        } catch (IOException failure) {
-            if (!(failure.getCause() instanceof CertificateException)) throw failure;
-            throw new IOException("invalid peer certificate: " + Failures.words(failure));
-        }
+        engine.setSSLParameters(parameters);
+        var tls = new SslHandler(engine);
+        // Each request has a time-out of its own.
+        tls.setHandshakeTimeoutMillis(0);
+        return tls;
+    }
+
+    /** Gives the result once the peer has proved who it is, or at once if {@code tls} is null. */
+    <T> CompletableFuture<T> checked(SslHandler tls, T result) {
+        if (tls == null) return CompletableFuture.completedFuture(result);
+        return Dialer.stage(tls.handshakeFuture(), result).thenApply(shaken -> {
+            try {
+                // The JDK does not check the dates of a certificate that is listed itself.
+                if (checksName) ((X509Certificate) tls.engine().getSession().getPeerCertificates()[0]).checkValidity();
+                return result;
+            } catch (CertificateException | IOException outOfDate) {
+                throw new CompletionException(new CertificateException("it has expired, or is not valid yet"));
+            }
+        });
     }
 }

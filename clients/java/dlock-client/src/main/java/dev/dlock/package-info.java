@@ -8,5 +8,5 @@
 // - Its driver, on one Loop for each Session: a Task for each claim, which makes Requests and hears from the Feed.
 //   Users' threads meet it at a Caller, and block only in Await.
 // - The way to the cluster: Settings from a Kubeconfig or from Fabric8's Config, a Login that keeps a Credential fresh,
-//   and a Route through any Proxy, along which each Exchange takes a Connection.
+//   and a Route through any Proxy, along which each Exchange takes a Connection. Netty speaks HTTP, TLS and SOCKS.
 package dev.dlock;
