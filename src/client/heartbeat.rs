@@ -19,7 +19,10 @@ const SHARED_FOR: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Presence {
     Running,
-    Absent,
+    /// With whether there ever was a heartbeat.
+    Absent {
+        has_run: bool,
+    },
     /// Why the heartbeat cannot be read.
     Unknown(Error),
 }
@@ -29,7 +32,7 @@ impl Presence {
     pub fn explain(&self, namespace: &str) -> Error {
         match self {
             Self::Running => Error::busy_operator(namespace),
-            Self::Absent => Error::no_operator(namespace),
+            Self::Absent { .. } => Error::no_operator(namespace),
             Self::Unknown(cause) => Error::unknown_operator(namespace, cause),
         }
     }
@@ -64,7 +67,7 @@ impl Client {
             (Err(failure), _) => Presence::Unknown(failure.error),
             (Ok(Some(_)), None) => Presence::Unknown(Error::unavailable("the API server does not tell its time")),
             (Ok(Some(at)), Some(now)) if now < at + PATIENCE => Presence::Running,
-            (Ok(_), _) => Presence::Absent,
+            (Ok(at), _) => Presence::Absent { has_run: at.is_some() },
         }
     }
 }

@@ -24,7 +24,7 @@ const DONE_KEYS_SHOWN: usize = 3;
 
 pub fn render(view @ View { inspection, operator, .. }: &View, global: &Global, width: Width) -> String {
     let remedies = remedy::render(&remedy::for_lock(global, inspection), width);
-    let is_stale = *operator == Presence::Absent;
+    let is_stale = matches!(operator, Presence::Absent { .. });
     let caveat = cell_if(is_stale && !remedies.is_empty(), "These work only while an operator runs.\n");
     let sections = [
         summary(view, width),
@@ -81,7 +81,7 @@ fn summary(view @ View { inspection, .. }: &View, width: Width) -> String {
 fn operator_problem(view @ View { inspection, operator, unanswered }: &View) -> String {
     let (reason, why) = (view.reason().unwrap_or_default(), operator.explain(&inspection.lock.meta.namespace));
     match operator {
-        Presence::Absent => {
+        Presence::Absent { .. } => {
             format!("Nothing is granted or ended, and all this may be out of date ({reason}), since {why}")
         }
         _ => cell_if(

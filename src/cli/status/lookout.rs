@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::facts::obstacle;
 use crate::{
     api::{ALL_NAMESPACES, Claim, reason},
-    client::{Client, Inspection, Presence},
+    client::{Client, Error, Inspection, Presence},
 };
 
 /// An operator answers a claim well within this time, which allows for the cluster's whole seconds.
@@ -27,7 +27,7 @@ impl View {
     /// In one word, what stands in the way of a grant other than a holder.
     pub fn reason(&self) -> Option<&str> {
         match (&self.operator, self.unanswered) {
-            (Presence::Absent, _) => Some("NoOperator"),
+            (Presence::Absent { .. }, _) => Some("NoOperator"),
             (Presence::Running, 1..) => Some("OperatorBusy"),
             (Presence::Unknown(_), 1..) => Some("OperatorUnknown"),
             _ if self.inspection.lock.fault.is_some() => Some(reason::INVALID),
@@ -45,10 +45,17 @@ pub async fn look(client: &Client, locks: Vec<Inspection>, now: Option<Timestamp
     let reads = stream::iter(namespaces).map(async |name| (name.clone(), client.operator_of(&name, now).await));
     let operators: HashMap<_, _> = reads.buffer_unordered(PARALLEL_READS).collect().await;
     let is_late = |claim: &&Claim| claim.status.phase.is_none() && Some(claim.meta.created + ANSWER) <= now;
-    let view = |inspection: Inspection| View {
-        operator: operators.get(&inspection.lock.meta.namespace).cloned().unwrap_or(Presence::Running),
-        unanswered: inspection.queue.iter().filter(is_late).count(),
-        inspection,
+    let view = |inspection: Inspection| {
+        let unanswered = inspection.queue.iter().filter(is_late).count();
+        let is_attended = unanswered == 0 && inspection.lock.status.observed_generation.is_some();
+        let operator = match operators.get(&inspection.lock.meta.namespace) {
+            // Whoever wrote the status has no heartbeat, so the lack of one shows nothing.
+            Some(Presence::Absent { has_run: false }) if is_attended => {
+                Presence::Unknown(Error::unavailable("none exists"))
+            }
+            operator => operator.cloned().unwrap_or(Presence::Running),
+        };
+        View { inspection, operator, unanswered }
     };
     locks.into_iter().map(view).collect()
 }

@@ -29,7 +29,7 @@ pub fn why(view: &View) -> Option<&str> {
     let is_faulty = lock.status.needing_person().is_some_and(|it| !is_starting(it) && !is_draining(it));
     let is_unattended = match view.operator {
         Presence::Running => false,
-        Presence::Absent => !holders.is_empty() || !queue.is_empty() || lock.unseen_holder().is_some(),
+        Presence::Absent { .. } => !holders.is_empty() || !queue.is_empty() || lock.unseen_holder().is_some(),
         Presence::Unknown(_) => view.unanswered > 0,
     };
     if is_faulty || lock.fault.is_some() || is_unattended {
