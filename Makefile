@@ -14,7 +14,7 @@ check: lint ## The quick loop: format, lint, unit tests, scenarios and a short r
 test: ## Run the linters, each language's tests, and every feature on a real API server; KUBERNETES_VERSION=1.32.3 picks a release
 	hack/test.sh short
 
-test-long: ## Test upgrades, short soaks, a cluster under strain, and other projects' lock libraries
+test-long: ## Test upgrades, short soaks, a cluster under strain, logins, the clients' habitats, and other projects' lock libraries
 	hack/test.sh long
 
 lint: ## Run only the formatters and linters

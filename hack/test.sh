@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
 # Installs the tools of one half of the tests, builds, and runs that half.
 #   test.sh short    the linters, each language's tests, and every feature on a real API server
-#   test.sh long     upgrades, soaks, strain, OpenTofu and other projects' lock libraries; needs the Git history
+#   test.sh long     upgrades, soaks, strain, logins, the clients' habitats and other projects' programs; needs the Git history
 # TEST_THREADS tests run at once, by default 6: they mostly wait.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
-# The modules of tests/main.rs that make up the long half.
-LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: logins::rotation:: terraform::
-  like_kubectl::python like_kubectl::java like_kubectl::go conformance::in_)
+# The tests of tests/main.rs that make up the long half.
+LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: terraform:: conformance::in_
+  logins::like_kubectl:: logins::refresh:: logins::rotation:: cli::contention:: ::of_101_tenants chart::empty_values::)
 # Each of these keeps a core busy, so they run after the others.
 HEAVY=(strain::budget:: strain::full_lock::)
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.
@@ -84,7 +84,7 @@ short() {
 }
 
 long() {
-  build libraries terraform
+  build libraries terraform helm3
   check_filters "${LONG[@]}" "${HEAVY[@]}" "${ALSO_ON_HIGH_VERSIONS[@]}"
   hack/released.sh >/dev/null
   part "the long tests" on_servers "${LONG[@]}" "${HEAVY[@]/#/--skip=}"
