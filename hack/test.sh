@@ -9,7 +9,7 @@ cd "$ROOT"
 
 # The tests of tests/main.rs that make up the long half.
 LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: terraform:: conformance::in_
-  logins::like_kubectl:: logins::refresh:: logins::rotation:: cli::contention:: ::of_101_tenants chart::empty_values::)
+  logins::like_kubectl:: logins::refresh:: logins::rotation:: ::twenty_loops ::of_101_tenants chart::empty_values::)
 # Each of these keeps a core busy, so they run after the others.
 HEAVY=(strain::budget:: strain::full_lock::)
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.

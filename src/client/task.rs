@@ -7,8 +7,9 @@ use futures::{
     future::{BoxFuture, OptionFuture},
     stream::FuturesUnordered,
 };
+use tokio::task::JoinHandle;
 
-use super::{Client, cause::with_cause, clock, feed::Subscription, orders::Caller, watching::Watching};
+use super::{Client, Error, cause::with_cause, clock, feed::Subscription, orders::Caller, watching::Watching};
 use crate::rules::contender::{Action, Call, Contender, HoldState, Naming, Reply, Terms};
 
 struct Task {
@@ -18,6 +19,8 @@ struct Task {
     watching: Option<Watching>,
     /// `None` once it has had its last answer.
     caller: Option<Caller>,
+    /// Why a running operator has not answered. The lock tells that only while the claim exists.
+    cause: Option<JoinHandle<Error>>,
     /// Each gives its call, when that was sent, and the reply.
     calls: FuturesUnordered<BoxFuture<'static, (Call, Duration, Reply)>>,
 }
@@ -52,7 +55,7 @@ pub(super) fn resume(client: Client, name: &str, contender: Contender, watch: Op
 impl Task {
     fn new(client: Client, name: &str, contender: Contender, watch: Option<Subscription>, caller: Caller) -> Self {
         let (watching, calls) = (watch.map(Watching::new), FuturesUnordered::new());
-        Self { client, name: name.into(), contender, watching, caller: Some(caller), calls }
+        Self { client, name: name.into(), contender, watching, caller: Some(caller), cause: None, calls }
     }
 
     /// Does what is due, and waits for one input. False once the contender is done.
@@ -67,9 +70,17 @@ impl Task {
         if self.contender.is_done() {
             return false;
         }
+        let delay = self.contender.delay(now);
+        if let Some(delay) = delay.clone().filter(|it| self.cause.is_none() && self.is_busy_operator(it)) {
+            let (client, spec) = (self.client.clone(), self.contender.terms().spec.clone());
+            self.cause = Some(tokio::spawn(async move {
+                let _turn = client.turn().await;
+                with_cause(delay, &client, &spec).await
+            }));
+        }
         if let Some(caller) = &self.caller {
             caller.tell_queued(self.contender.queued_claim());
-            caller.tell_delay(self.contender.delay(now));
+            caller.tell_delay(delay);
         }
 
         let wake = self.contender.next_wake(now).into_iter().chain(check_at).min();
@@ -90,6 +101,10 @@ impl Task {
             () = clock::reach(deadline), if self.caller.is_some() => {}
         }
         true
+    }
+
+    fn is_busy_operator(&self, error: &Error) -> bool {
+        *error == Error::busy_operator(self.client.namespace())
     }
 
     /// Reads the clock while no handle can read the hold, so that none sees it end and then go on.
@@ -143,8 +158,10 @@ impl Task {
             Action::Failed(error) => {
                 let Some(mut caller) = self.caller.take() else { return };
                 let (client, terms) = (self.client.clone(), self.contender.terms().clone());
+                let cause = self.cause.take().filter(|cause| cause.is_finished() && self.is_busy_operator(&error));
                 tokio::spawn(async move {
                     caller.tell_outcome(Err(match terms.naming {
+                        _ if let Some(cause) = cause => cause.await.unwrap_or(error),
                         Naming::Adopted => error,
                         _ => with_cause(error, &client, &terms.spec).await,
                     }));
