@@ -11,7 +11,7 @@ cd "$ROOT"
 LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: terraform:: conformance::in_
   logins::like_kubectl:: logins::refresh:: logins::rotation:: ::twenty_loops ::of_101_tenants chart::empty_values::)
 # Each of these keeps a core busy, so they run after the others.
-HEAVY=(strain::budget:: strain::full_lock::)
+HEAVY=(strain::budget:: strain::full_lock:: ::twenty_loops ::of_101_tenants)
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.
 ALSO_ON_HIGH_VERSIONS=(cli:: http:: ::a_lock_passes_on_by_priority ::a_hold_is_renewed_entered)
 THREADS=${TEST_THREADS:-6}
@@ -89,9 +89,9 @@ long() {
   hack/released.sh >/dev/null
   part "the long tests" on_servers "${LONG[@]}" "${HEAVY[@]/#/--skip=}"
   part "the clients in their habitats" hack/clients.sh habitats
-  THREADS=1 part "the tests of the largest locks" on_servers "${HEAVY[@]}"
+  THREADS=1 part "the heavy tests" on_servers "${HEAVY[@]}"
   DLOCK_TEST_KUBECONFIG='' CLUSTER_REVISION=1750000000000000000 \
-    part "the tests with high resourceVersions" on_servers "${ALSO_ON_HIGH_VERSIONS[@]}"
+    part "the tests with high resourceVersions" on_servers "${ALSO_ON_HIGH_VERSIONS[@]}" "${HEAVY[@]/#/--skip=}"
 }
 
 [[ $* =~ ^(short|long)$ ]] || usage

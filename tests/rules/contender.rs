@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     api::{Claim, ClaimPhase, LockClaimSpec, Recovery},
     modelled::{LOCK, Operator, Server, at, failed, settings},
-    rules::contender::{Action, Call, Contender, Error, FailureKind, Naming, PATIENCE, Parting, Receipt, Reply, Terms},
+    rules::contender::{
+        ATTEMPT, Action, Call, Contender, Error, FailureKind, Naming, PATIENCE, Parting, Receipt, Reply, Terms,
+    },
 };
 
 /// Carries out a contender's calls until it has none, and gives its other actions.
@@ -74,8 +76,15 @@ fn a_grant_that_an_older_operator_let_expire_unseen_and_that_awaits_recovery_is_
 }
 
 /// Lets time pass until it fails, and gives the second and the message. `reply` answers each call at once.
-fn failure(contender: &mut Contender, mut reply: impl FnMut(&Call, Duration) -> Reply) -> (u64, String) {
-    let mut now = Duration::ZERO;
+fn failure(contender: &mut Contender, reply: impl FnMut(&Call, Duration) -> Reply) -> (u64, String) {
+    failure_from(Duration::ZERO, contender, reply)
+}
+
+fn failure_from(
+    mut now: Duration,
+    contender: &mut Contender,
+    mut reply: impl FnMut(&Call, Duration) -> Reply,
+) -> (u64, String) {
     loop {
         let actions = contender.poll(now);
         for action in &actions {
@@ -102,6 +111,25 @@ fn a_missing_operator_shows_after_8_s_and_the_slack_of_the_link() {
             _ => server.perform("alice", call, now),
         });
         assert!(second == seconds && message.contains("no dlock operator"), "{second}: {message}");
+    }
+}
+
+#[test]
+fn a_short_wait_does_not_blame_the_network_for_a_slow_look_at_the_heartbeat() {
+    for timeout in ["0s", "1s", "7s"] {
+        let mut server = Server::default();
+        let spec = LockClaimSpec { wait_timeout: timeout.parse().ok(), ..LockClaimSpec::new(LOCK) };
+        let mut contender = waiter(&mut server, spec);
+        let (asked, answered) = (PATIENCE, PATIENCE + ATTEMPT - Duration::from_millis(1));
+        let mut actions = contender.poll(asked);
+        actions.extend(contender.poll(answered));
+        for action in actions {
+            let Action::Send { call, .. } = action else { panic!("{timeout}: {action:?}") };
+            let reply = if call == Call::Heartbeat { Reply::Missing } else { server.perform("alice", &call, asked) };
+            contender.answer(&call, asked, reply, answered);
+        }
+        let (_, message) = failure_from(answered, &mut contender, |call, now| server.perform("alice", call, now));
+        assert!(message.contains("no dlock operator"), "{timeout}: {message}");
     }
 }
 

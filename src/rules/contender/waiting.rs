@@ -194,7 +194,8 @@ impl Waiting {
         let (claim, limit) = (tracker.claim(), terms.spec.wait_timeout.as_ref().map(Span::get));
         let least = match claim.status.phase {
             Some(ClaimPhase::Waiting) if limit != Some(Duration::ZERO) => Duration::ZERO,
-            None if self.silence.is_some() && tracker.outage().is_none() => WAITER_TTL,
+            // The look at the heartbeat ends this sooner if no operator runs, and a failed read does.
+            None if tracker.outage().is_none() => WAITER_TTL,
             _ => PATIENCE,
         };
         let deadline = limit.map(|limit| (terms.began + limit + LAST_TRY).max(self.filed + least) + terms.slack);

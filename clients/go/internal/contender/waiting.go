@@ -128,7 +128,7 @@ func (w *waiting) due() Moment {
 	isCutOff, least := t.setback.Error != nil, Patience
 	if phase == api.Waiting && limit != 0 {
 		least = 0
-	} else if phase == api.Unseen && w.silence != nil && !isCutOff {
+	} else if phase == api.Unseen && !isCutOff {
 		least = api.WaiterTTL
 	}
 	switch awaitsAcknowledgement := t.claim.AwaitsAcknowledgement(); {

@@ -142,7 +142,7 @@ class Waiting:
         if terms.timeout == NEVER:
             return (tracker.failing_since if failure or phase else self._filed) + OUTAGE
         # A try, and a claim that no operator has seen, get the time that a change of leader takes.
-        least = WAITER_TTL if self._silence and not (phase or failure) else PATIENCE
+        least = PATIENCE if phase or failure else WAITER_TTL
         earliest = self._filed + (0 if phase == "Waiting" and terms.timeout else least)
         return max(terms.began + terms.timeout + LAST_TRY, earliest) + terms.slack
 

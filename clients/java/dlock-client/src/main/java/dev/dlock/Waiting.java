@@ -157,7 +157,7 @@ final class Waiting {
         if (limit == NEVER) return Time.after(cutOffAt == NEVER && phase == Claim.Phase.NEW ? filed : cutOffAt, OUTAGE);
         // A try-lock, and a claim that no operator has seen, get the time that a change of leader takes.
         long least = phase == Claim.Phase.WAITING && limit > 0 ? 0 : PATIENCE;
-        if (phase == Claim.Phase.NEW && silence != null && cutOffAt == NEVER) least = WAITER_TTL;
+        if (phase == Claim.Phase.NEW && cutOffAt == NEVER) least = WAITER_TTL;
         return Math.max(terms.began() + limit + LAST_TRY, filed + least) + slack;
     }
 
