@@ -7,11 +7,11 @@ set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
-# The tests of tests/main.rs that make up the long half.
-LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: terraform:: conformance::in_
-  logins::like_kubectl:: logins::refresh:: logins::rotation:: ::twenty_loops ::of_101_tenants chart::empty_values::)
 # Each of these keeps a core busy, so they run after the others.
 HEAVY=(strain::budget:: strain::full_lock:: ::twenty_loops ::of_101_tenants)
+# The tests of tests/main.rs that make up the long half.
+LONG=(upgrade:: soak:: mixed_soak:: strain:: harness:: backends::libraries:: terraform:: conformance::in_
+  logins::like_kubectl:: logins::refresh:: logins::rotation:: chart::empty_values:: "${HEAVY[@]}")
 # These run again in the long half, on a cluster whose resourceVersions are as high as those of some managed ones.
 ALSO_ON_HIGH_VERSIONS=(cli:: http:: ::a_lock_passes_on_by_priority ::a_hold_is_renewed_entered)
 THREADS=${TEST_THREADS:-6}
@@ -85,7 +85,7 @@ short() {
 
 long() {
   build libraries terraform helm3
-  check_filters "${LONG[@]}" "${HEAVY[@]}" "${ALSO_ON_HIGH_VERSIONS[@]}"
+  check_filters "${LONG[@]}" "${ALSO_ON_HIGH_VERSIONS[@]}"
   hack/released.sh >/dev/null
   part "the long tests" on_servers "${LONG[@]}" "${HEAVY[@]/#/--skip=}"
   part "the clients in their habitats" hack/clients.sh habitats

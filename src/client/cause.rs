@@ -7,9 +7,13 @@ use crate::api::{LockClaimSpec, names, reason};
 
 const READ: Duration = Duration::from_secs(2);
 
+pub(super) fn is_busy_operator(error: &Error, client: &Client) -> bool {
+    *error == Error::busy_operator(client.namespace())
+}
+
 /// Names the holder of a busy lock, or why a running operator cannot answer its claims, if the lock can be read.
 pub(super) async fn with_cause(mut error: Error, client: &Client, spec: &LockClaimSpec) -> Error {
-    if !matches!(error, Error::Busy { .. }) && error != Error::busy_operator(client.namespace()) {
+    if !matches!(error, Error::Busy { .. }) && !is_busy_operator(&error, client) {
         return error;
     }
     let namespace = spec.lock_namespace.as_deref().unwrap_or(client.namespace());

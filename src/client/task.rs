@@ -9,7 +9,14 @@ use futures::{
 };
 use tokio::task::JoinHandle;
 
-use super::{Client, Error, cause::with_cause, clock, feed::Subscription, orders::Caller, watching::Watching};
+use super::{
+    Client, Error,
+    cause::{is_busy_operator, with_cause},
+    clock,
+    feed::Subscription,
+    orders::Caller,
+    watching::Watching,
+};
 use crate::rules::contender::{Action, Call, Contender, HoldState, Naming, Reply, Terms};
 
 struct Task {
@@ -71,7 +78,7 @@ impl Task {
             return false;
         }
         let delay = self.contender.delay(now);
-        if let Some(delay) = delay.clone().filter(|it| self.cause.is_none() && self.is_busy_operator(it)) {
+        if let Some(delay) = delay.clone().filter(|it| self.cause.is_none() && is_busy_operator(it, &self.client)) {
             let (client, spec) = (self.client.clone(), self.contender.terms().spec.clone());
             self.cause = Some(tokio::spawn(async move {
                 let _turn = client.turn().await;
@@ -101,10 +108,6 @@ impl Task {
             () = clock::reach(deadline), if self.caller.is_some() => {}
         }
         true
-    }
-
-    fn is_busy_operator(&self, error: &Error) -> bool {
-        *error == Error::busy_operator(self.client.namespace())
     }
 
     /// Reads the clock while no handle can read the hold, so that none sees it end and then go on.
@@ -158,7 +161,7 @@ impl Task {
             Action::Failed(error) => {
                 let Some(mut caller) = self.caller.take() else { return };
                 let (client, terms) = (self.client.clone(), self.contender.terms().clone());
-                let cause = self.cause.take().filter(|cause| cause.is_finished() && self.is_busy_operator(&error));
+                let cause = self.cause.take().filter(|cause| cause.is_finished() && is_busy_operator(&error, &client));
                 tokio::spawn(async move {
                     caller.tell_outcome(Err(match terms.naming {
                         _ if let Some(cause) = cause => cause.await.unwrap_or(error),
