@@ -13,8 +13,9 @@ if [[ ! -x $folder/dlock ]]; then
   git archive "$LAST_RELEASE" | tar -x -C "$folder"
   cd "$folder"
   # It shares the built dependencies, so its own files need other names. Building a test picks the same features.
-  sed -i.old -e 's/^version = ".*"$/version = "0.0.0"/' -e '/^\[\[bin]]$/{n;s/dlock/dlock-released/;}' Cargo.toml
-  sed -i.old '/^name = "dlock"$/{n;s/".*"/"0.0.0"/;}' Cargo.lock
+  sed -i.old -e 's/^version = ".*"$/version = "0.0.0"/' -e '/^dlock-login = /s/"=[^"]*"/"0.0.0"/' \
+    -e '/^\[\[bin]]$/{n;s/dlock/dlock-released/;}' Cargo.toml
+  sed -i.old -E '/^name = "dlock(-login)?"$/{n;s/".*"/"0.0.0"/;}' Cargo.lock
   echo '//! Empty.' >tests/main.rs
   cargo test --locked --workspace --test main --no-run >&2
   cp "$CARGO_TARGET_DIR/debug/dlock-released" dlock

@@ -52,6 +52,8 @@ mod client;
 #[cfg(feature = "opentelemetry")]
 pub mod opentelemetry;
 
+use dlock_login as login;
+
 #[doc(inline)]
 pub use api::reason;
 pub use client::{
@@ -93,8 +95,6 @@ pub mod cli;
 #[cfg(feature = "http")]
 #[doc(hidden)]
 pub mod http;
-#[doc(hidden)]
-pub mod login;
 #[cfg(feature = "operator")]
 #[doc(hidden)]
 pub mod operator;

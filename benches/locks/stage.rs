@@ -2,7 +2,8 @@
 
 use std::{fs, time::Duration};
 
-use dlock::{Client, login::Protocols};
+use dlock::Client;
+use dlock_login::{Protocols, Settings};
 use futures::{Stream, StreamExt};
 use kube::api::{PostParams, WatchEvent, WatchParams};
 use rustix::time::{ClockId, clock_gettime};
@@ -128,7 +129,7 @@ pub struct Room {
 
 impl Room {
     pub fn of(namespace: Namespace) -> Self {
-        let login = dlock::login::Settings::of(namespace.config()).unwrap().log_in_blocking().unwrap();
+        let login = Settings::of(namespace.config()).unwrap().log_in_blocking().unwrap();
         Self { kube: dlock::rest::Rest::connect(login, Protocols::Both).unwrap().kube().clone(), namespace }
     }
 

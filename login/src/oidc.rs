@@ -26,10 +26,10 @@ use super::{
     plugin::Occasion,
     proxy::{self, Proxy},
     route::{Protocols, Route},
+    text::{brief, root_cause},
     tls::{self, Trust},
     yaml,
 };
-use crate::api::text::{brief, root_cause};
 
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
@@ -86,7 +86,9 @@ impl Oidc {
         let tokens: Vec<_> = [(ID_TOKEN, id_token)].into_iter().chain(Some(REFRESH_TOKEN).zip(refresh_token)).collect();
         self.settings.extend(tokens.iter().map(|&(name, token)| (name.to_owned(), token.to_owned())));
         match self.entry.as_ref().map(|entry| entry.save_provider_settings(&tokens)) {
-            Some(Err(error)) => tracing::warn!(%error, "cannot save the new OIDC tokens in the kubeconfig"),
+            Some(Err(error)) => {
+                tracing::warn!(target: "dlock::login::oidc", %error, "cannot save the new OIDC tokens in the kubeconfig")
+            }
             _ => self.saved = self.settings.clone(),
         }
         Ok(())
@@ -132,7 +134,7 @@ impl Oidc {
         }
         if !answer.status().is_success() {
             // Its `error_description` may quote the token.
-            let error = brief(answer.body()["error"].as_str().unwrap_or_default(), 100);
+            let error = brief(answer.body()["error"].as_str().unwrap_or_default());
             return Err(format!("the issuer answered {} {error}", answer.status().as_u16()).into());
         }
         Ok(answer.into_body())

@@ -1,6 +1,9 @@
-//! Finding a cluster and logging in to it, as kubectl does. `docs/logins.md` lists where the two differ.
-
-#![allow(missing_docs, reason = "it is public only for the benchmark")]
+//! Finding a cluster and logging in to it, as kubectl does. dlock's `docs/logins.md` lists where the two differ.
+//!
+//! [`Settings::find`] reads the kubeconfig, and [`Settings::log_in`] gets the first credential. The [`Login`] has a
+//! [`Route`] that makes connections, and [`Credentials`] that stay fresh. The caller sends the requests.
+//!
+//! This crate serves dlock, and may change in any release.
 
 mod credential;
 mod credentials;
@@ -13,6 +16,7 @@ mod proxy;
 mod route;
 mod session;
 mod source;
+mod text;
 mod tls;
 mod yaml;
 
@@ -29,6 +33,7 @@ use self::{kubeconfig::UserEntry, proxy::Proxy, source::Source, tls::Trust};
 
 /// A cluster and a user. Nothing has been run or sent yet.
 pub struct Settings {
+    /// The server, the user and the default namespace.
     pub config: kube::Config,
     proxy: Option<Proxy>,
     /// Where refreshed OIDC tokens are kept.
@@ -37,8 +42,11 @@ pub struct Settings {
 
 /// The way to a cluster, with credentials for it.
 pub struct Login {
+    /// As in the [`Settings`].
     pub config: kube::Config,
+    /// Makes connections to the API server.
     pub route: Route,
+    /// What each request must show.
     pub credentials: Arc<Credentials>,
 }
 

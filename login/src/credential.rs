@@ -9,20 +9,24 @@ use rustls::sign::CertifiedKey;
 
 use super::error::Error;
 
+/// A header, a client certificate, both or neither.
 #[derive(Default)]
 pub struct Credential {
+    /// The value of a request's `Authorization` header.
     pub authorization: Option<HeaderValue>,
+    /// What a connection shows in its TLS handshake.
     pub certificate: Option<Arc<CertifiedKey>>,
     /// As its source states it. Only the API server knows whether it still works.
-    pub expires: Option<Timestamp>,
+    pub(crate) expires: Option<Timestamp>,
 }
 
 impl Credential {
+    /// Whether a connection that was made for `other` also serves this credential.
     pub fn has_certificate_of(&self, other: &Self) -> bool {
         self.certificate.as_ref().map(|it| &it.cert) == other.certificate.as_ref().map(|it| &it.cert)
     }
 
-    pub fn proves_the_same(&self, other: &Self) -> bool {
+    pub(crate) fn proves_the_same(&self, other: &Self) -> bool {
         self.authorization == other.authorization && self.has_certificate_of(other)
     }
 }

@@ -32,6 +32,7 @@ pub async fn finish_refreshes() {
     let _ = timeout(WAIT_AT_EXIT, REFRESHES.write()).await;
 }
 
+/// The credential in use, and the source of the next.
 pub struct Credentials {
     /// Locked while a refresh runs.
     source: Arc<tokio::sync::Mutex<Source>>,
@@ -53,7 +54,7 @@ struct State {
 }
 
 impl Credentials {
-    pub async fn first(mut source: Source) -> Result<Arc<Self>, Error> {
+    pub(crate) async fn first(mut source: Source) -> Result<Arc<Self>, Error> {
         let began = Timestamp::now();
         let first = source.fetch(Occasion::First).await?;
         let refresh_at = refresh_time(first.expires, None, began, Timestamp::now());
@@ -70,6 +71,7 @@ impl Credentials {
         Arc::clone(&state.current)
     }
 
+    /// Call after each request that succeeded.
     pub fn note_accepted(&self, accepted: &Credential) {
         let mut state = self.state();
         if state.current.proves_the_same(accepted) {
@@ -136,7 +138,11 @@ impl Credentials {
             }
             Err(error) => {
                 if state.failure.is_none() {
-                    tracing::warn!(%error, "cannot refresh the credentials, so the old ones stay in use");
+                    tracing::warn!(
+                        target: "dlock::login::credentials",
+                        %error,
+                        "cannot refresh the credentials, so the old ones stay in use"
+                    );
                 }
                 state.failure = Some(error);
             }

@@ -51,10 +51,13 @@ pub struct Transport {
 /// The versions of HTTP that a connection offers in its TLS handshake.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Protocols {
+    /// Only HTTP/1.1.
     Http1,
+    /// HTTP/2 and HTTP/1.1.
     Both,
 }
 
+/// The way to one server: whom to trust, and which proxy to use.
 #[derive(Clone)]
 pub struct Route {
     tls: ClientConfig,
@@ -63,7 +66,7 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn new(trust: Trust, server_name: Option<&str>, proxy: Option<Proxy>) -> Result<Self, Error> {
+    pub(crate) fn new(trust: Trust, server_name: Option<&str>, proxy: Option<Proxy>) -> Result<Self, Error> {
         let server_name = server_name.map(|name| ServerName::try_from(name.to_owned())).transpose();
         let server_name = server_name.map_err(|_| Error::Settings("tls-server-name is not a host name".to_owned()))?;
         Ok(Self { tls: tls::client_config(trust).map_err(Error::Settings)?, server_name, proxy })
