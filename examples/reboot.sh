@@ -1,5 +1,13 @@
 #!/bin/sh
 # Reboots this node if it needs that, one node at a time. Run it every few minutes, never twice at once.
+#
+# Run it as root, from a systemd timer. Each node needs dlock, kubectl and a kubeconfig whose account has the role
+# dlock-user and may drain nodes. All the kubeconfigs must name the same namespace. Set NODE if the node's name is not
+# its host name. Do not give the lock a maxHold, which would end the hold of a node that is still down.
+#
+# If a drain fails, the node stays cordoned and keeps the lock, and the next run tries again. To call that reboot off,
+# remove /run/reboot-required and run `dlock break node-reboot --reason TEXT`. To pause all reboots, freeze the lock.
+# If a node returns after `dlock break --now`, uncordon it yourself.
 set -eu
 node=${NODE:-$(hostname)}
 claim=reboot-$node

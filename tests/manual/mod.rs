@@ -24,9 +24,9 @@ fn tested_blocks(page: &str) -> Vec<&str> {
     page.split("```sh tested\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 
-/// A block of this kind under a heading of the recipes, counted from 0.
-fn block(heading: &str, kind: &str, place: usize) -> &'static str {
-    let section = include_str!("../../docs/recipes.md").split_once(&format!("## {heading}\n")).unwrap().1;
+/// A block of this kind after a heading of a page, counted from 0.
+fn block(page: &'static str, heading: &str, kind: &str, place: usize) -> &'static str {
+    let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
     section.split(&format!("```{kind}\n")).nth(place + 1).unwrap().split_once("```").unwrap().0
 }
 
@@ -53,10 +53,8 @@ async fn the_examples_of_each_page_run_in_order() {
         assert_eq!(done.code, Some(0), "{}:\n{}", path.display(), done.stderr);
         run.push(path.file_name().unwrap().to_str().unwrap().to_owned());
     }
-    assert!(
-        ["README.md", "locks.md", "cli.md", "recipes.md"].iter().all(|page| run.iter().any(|it| it == page)),
-        "only {run:?} ran"
-    );
+    let expected = ["README.md", "locks.md", "cli.md", "deploys.md", "pools.md"];
+    assert!(expected.iter().all(|page| run.iter().any(|it| it == page)), "only {run:?} ran");
 }
 
 /// `make e2e` runs these on one release of Kubernetes. This check follows `KUBERNETES_VERSION`.
@@ -72,8 +70,9 @@ async fn the_api_server_accepts_the_example_manifests() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
-    let clients = ["python", "java", "go"].map(|language| repository(&format!("clients/{language}/README.md")));
-    for path in pages().into_iter().chain(clients) {
+    let clients = ["README.md", "python/README.md", "java/README.md", "java/spring.md", "go/README.md"];
+    let guides = ["tests/README.md", "tests/conformance/README.md"].map(repository);
+    for path in pages().into_iter().chain(guides).chain(clients.map(|page| repository("clients").join(page))) {
         let page = fs::read_to_string(&path).unwrap();
         let prose: String = page.split("```").step_by(2).collect();
         let links = prose.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));

@@ -10,6 +10,8 @@ use crate::support::{
     pods::Pods,
 };
 
+const LOCKS: &str = include_str!("../../docs/locks.md");
+
 struct Machine<'a> {
     ns: &'a Namespace,
     name: String,
@@ -91,7 +93,7 @@ async fn the_next_node_waits_until_the_last_is_back_and_ready() {
     one.write("reboot-required", "");
     let mut next = one.script().start();
     next.wait_for_log(&format!("held by {}", two.name)).await;
-    ns.shell(super::block("One node reboot at a time", "sh", 0)).succeeds().await;
+    ns.shell(super::block(LOCKS, "One node reboot at a time", "sh", 0)).succeeds().await;
     assert_mentions(&next.wait().await.stdout, &["systemctl reboot"]);
 }
 

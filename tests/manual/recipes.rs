@@ -1,4 +1,8 @@
 //! The recipes that are no plain shell: the lines of the CI jobs, and the Helm hook.
+//!
+//! No CI system runs here. The tests set its variables, and cancel as GitHub's runner and GitLab's shell executor do.
+//! By the runners' source, GitHub sends the step's shell alone SIGINT, SIGTERM after 7.5 s and SIGKILL after 10 s, and
+//! waits 5 s more for its output to end: hence `exec` and `--grace 4s`. GitLab sends the job's process group SIGTERM.
 
 use std::{fs, os::unix::process::CommandExt};
 
@@ -17,6 +21,8 @@ use crate::{
     },
 };
 
+const DEPLOYS: &str = include_str!("../../docs/deploys.md");
+const JOBS: &str = include_str!("../../docs/jobs.md");
 const CHECK_OUT: &str = r#"printf '#!/bin/sh\necho $RUN >>deployed; eval "$THEN"' >deploy; chmod +x deploy"#;
 
 /// A CI system: its jobs in the manual, and how its runner starts and cancels them.
@@ -60,7 +66,7 @@ const GITLAB: Ci = Ci {
 impl Ci {
     /// The deploy writes down `name`, and then runs `then`.
     fn start(&self, ns: &Namespace, (place, pointer): (usize, &str), number: u32, name: &str, then: &str) -> Process {
-        let jobs: Value = serde_saphyr::from_str(block(self.heading, "yaml", place)).unwrap();
+        let jobs: Value = serde_saphyr::from_str(block(DEPLOYS, self.heading, "yaml", place)).unwrap();
         let step = ns.file(name, &jobs.text(pointer).replace("-n shop", &format!("-n {}", ns.name)));
         let mut shell = sh(ns, self.runner);
         shell.envs(self.variables.iter().copied()).envs([("RUN", name), ("THEN", then)]);
@@ -143,7 +149,7 @@ async fn a_cancel_on_gitlab_ci_ends_the_wait_or_the_deploy() {
 async fn the_helm_hook_waits_for_the_end_of_a_freeze() {
     let (ns, _operator) = served().await;
     ns.dlock(&["freeze", "prod", "--reason", "incident"]).succeeds().await;
-    let mut helm = ns.shell(block("A Helm hook", "sh", 0)).current_dir(repository("")).start();
+    let mut helm = ns.shell(block(JOBS, "A Helm hook", "sh", 0)).current_dir(repository("")).start();
     let job = Job::made_by_another(&ns, "shop-migrate").await;
     job.add_pod("migrate").await;
     assert_mentions(&ns.event("migrate", "WaitingForLock").await, &["incident"]);
