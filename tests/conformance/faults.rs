@@ -119,7 +119,8 @@ pub async fn a_cancelled_acquire_leaves_no_claim(language: Language) {
         trap.sprung().await;
         // A client may wait for its claim to go. A create that it has given up on by then would be left to expire.
         tokio::join!(request.cancel(), async {
-            tokio::time::sleep(Duration::from_millis(300)).await;
+            // A driver takes its orders in turn, so it has cancelled by the time it answers.
+            scene.driver.question("observed", json!({}), "observed").await;
             trap.release().await;
         });
         scene.claims_left(1).await;
