@@ -29,16 +29,23 @@ async fn run_drops_the_work_before_it_gives_the_lock_up() {
 #[tokio::test]
 async fn a_slow_answer_counts_from_when_it_was_asked_for() {
     let scene = Scene::new().await;
-    let answer = scene.proxy.hold_answer("POST", "/lockclaims");
-    let waiter = tokio::spawn(scene.proxied.lock("db").ttl(LONG_TTL).into_future());
-    answer.sprung().await;
-    let landed = Instant::now();
-    tokio::time::sleep(Duration::from_secs(1)).await;
-    answer.release().await;
-    let guard = outcome(waiter).await.unwrap();
-    let (waited, left) = (landed.elapsed(), guard.valid_for().unwrap());
-    // Only a machine so slow that the create timed out makes it renew.
-    assert!(waited + left <= LONG_TTL || scene.proxy.count(|request| request.method == "PATCH") > 0, "{left:?}");
+    // A longer TTL is acknowledged, and then counts from that renewal. So does any if a slow machine times out.
+    let ttl = Duration::from_secs(30);
+    let (waited, left) = eventually_some("a hold rests on its create alone", async || {
+        scene.proxy.forget_requests();
+        let answer = scene.proxy.hold_answer("POST", "/lockclaims");
+        let waiter = tokio::spawn(scene.proxied.lock("db").ttl(ttl).into_future());
+        answer.sprung().await;
+        let landed = Instant::now();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        answer.release().await;
+        let guard = outcome(waiter).await.unwrap();
+        let times = (landed.elapsed(), guard.valid_for().unwrap());
+        guard.release().await.unwrap();
+        (scene.proxy.count(|request| request.method == "PATCH") == 0).then_some(times)
+    })
+    .await;
+    assert!(waited + left <= ttl, "{waited:?} + {left:?}");
 }
 
 #[tokio::test]
