@@ -38,7 +38,7 @@ async fn a_longer_ttl_counts_only_once_the_key_covers_it() {
     server.process.pause();
     let error = guard.extend_ttl(hour).await.unwrap_err();
     assert!(matches!(error, Error::Unavailable { .. }), "{error:?}");
-    assert!(guard.is_valid() && guard.valid_for() <= Some(minutes));
+    assert!(guard.is_valid() && guard.valid_for().unwrap() <= minutes);
     server.process.resume();
     site.says(LOCK, reason::HELD, "Held by").await;
     guard.extend_ttl(hour).await.unwrap();

@@ -13,7 +13,7 @@ async fn a_hold_spans_commands_and_a_named_retry_resumes_it() {
     let acquire = "acquire db --ttl 10m --name deploy-7 --no-wait -o json";
     let first: Value = serde_json::from_str(&stage.ok(acquire).await).unwrap();
     assert_eq!((&first["claim"], &first["slot"], &first["ttl"]), (&"deploy-7".into(), &0.into(), &"10m".into()));
-    assert_eq!(first["token"], stage.report("db").await["token"]);
+    assert_eq!(first["token"].as_u64().unwrap(), stage.report("db").await["token"]);
     assert_eq!(serde_json::from_str::<Value>(&stage.ok(acquire).await).unwrap(), first);
 
     let before = stage.claims().await[0].spec.renew_time.clone();

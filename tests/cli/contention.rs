@@ -59,6 +59,7 @@ async fn five_replicas_run_a_scheduled_job_once() {
         ends(together, 0, "").await;
     }
     let winner = stage.read("ran");
+    assert_eq!(winner.lines().count(), 1);
     for late in [4, 5] {
         ends(fire(late), 0, winner.trim()).await;
     }

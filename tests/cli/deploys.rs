@@ -82,7 +82,8 @@ async fn a_freeze_tells_everybody_who_is_kept_waiting() {
     let spec = &stage.locks().get("prod").await["spec"]["frozen"];
     let told = format!("by {} until {}: incident \\u{{1b}}[31m", spec.text("/by"), spec.text("/until"));
     assert_eq!(frozen.stdout, format!("prod is frozen {told}\n"));
-    assert!(stage.kubectl(&["auth", "whoami"]).succeeds().await.contains(spec["by"].as_str().unwrap()));
+    let whoami = ["auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"];
+    assert_eq!(spec["by"], stage.kubectl(&whoami).succeeds().await);
     let left = spec.text("/until").parse::<jiff::Timestamp>().unwrap().duration_since(jiff::Timestamp::now());
     assert!((7_000..=7_201).contains(&left.as_secs()), "{left}");
 
@@ -93,7 +94,8 @@ async fn a_freeze_tells_everybody_who_is_kept_waiting() {
     assert_mentions(&stage.status_shows("prod", "Blocked").await, &[&told, "dlock unfreeze prod"]);
     assert_mentions(&stage.event("prod", "Frozen").await, &[&told]);
     ends(stage.start("freeze prod --reason $'incident \\e[31m'"), 0, "replaces a freeze").await;
-    assert!(stage.report("prod").await["frozen"]["until"].is_null());
+    let endless = stage.report("prod").await["frozen"].take();
+    assert!(endless.is_object() && endless["until"].is_null(), "{endless}");
     assert_eq!(stage.read("log"), "");
 
     assert_mentions(&stage.ok("unfreeze prod").await, &["open again", "incident"]);
@@ -107,9 +109,9 @@ async fn a_freeze_makes_a_missing_lock_and_ends_by_itself() {
     let stage = Stage::new().await;
     ends(stage.start("freeze /data/a.csv --reason soon --for 5s"), 0, "created the lock").await;
     assert!(stage.claims().await.is_empty());
-    let until = stage.report("/data/a.csv").await["frozen"].text("/until").parse::<jiff::Timestamp>();
+    let until = stage.locks().list().await[0].text("/spec/frozen/until").parse::<jiff::Timestamp>().unwrap();
     stage.ok("run /data/a.csv -- true").await;
-    assert!(until.ok().is_none_or(|until| until <= jiff::Timestamp::now()));
+    assert!(until <= jiff::Timestamp::now());
     assert_mentions(&stage.ok("status /data/a.csv").await, &["That time has passed"]);
 }
 

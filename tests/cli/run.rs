@@ -90,7 +90,7 @@ async fn what_the_command_leaves_running_ends_before_the_release_except_daemons(
         ),
     );
     let holder = stage.running("db --grace 200ms -- sh job").await;
-    let rival = stage.queued("db -- sh -c '! kill -0 $(cat pid)'").await;
+    let rival = stage.queued("db -- sh -c 'test -s pid && ! kill -0 $(cat pid)'").await;
     stage.open_gate();
     ends(holder, 0, "left processes running").await;
     ends(rival, 0, "").await;

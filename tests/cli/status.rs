@@ -76,7 +76,7 @@ async fn keys_of_once_are_shown_as_text_with_the_newest_that_are_done() {
     let report = stage.report("db").await;
     let keys = ["/holders/0/once", "/queue/0/once", "/done/0/key", "/done/3/key", "/done/3/holder"];
     assert_eq!(keys.map(|key| report.text(key)), ["v5\r", "v6", "v4\x1b[2J", "v1", "alice"]);
-    assert_eq!(report["done"][0]["at"], stage.locks().get("db").await["status"]["done"][0]["at"]);
+    assert_eq!(report["done"][0]["at"], stage.locks().get("db").await.text("/status/done/0/at"));
 }
 
 #[tokio::test]

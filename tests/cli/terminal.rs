@@ -130,7 +130,7 @@ async fn a_job_that_stays_stopped_is_ended_before_the_lock_passes_on() {
     shell.press(CTRL_Z);
     shell.expect("a stopped job cannot renew").await;
     shell.prompt().await;
-    stage.ok("run db -- sh -c '! kill -0 $(cat pid)'").await;
+    stage.ok("run db -- sh -c 'test -s pid && ! kill -0 $(cat pid)'").await;
     shell.enter("fg").await;
     shell.ends_with(76).await;
 }

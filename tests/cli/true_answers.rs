@@ -145,7 +145,7 @@ async fn a_break_keeps_its_name_when_a_reentry_outlives_it() {
 async fn a_hold_that_outlives_its_first_claim_is_recorded_whole() {
     let stage = Stage::new().await;
     let mut last = stage.holds("first", json!({"note": "the report"})).await;
-    let began = last["status"]["acquiredAt"].clone();
+    let began = json!(last["status"]["acquiredAt"].as_str().unwrap());
     for (name, ttl) in [("second", "1h"), ("third", "1h"), ("fourth", "2s")] {
         let next = stage.holds(name, json!({"reenters": last.reference(), "ttl": ttl})).await;
         stage.release(std::mem::replace(&mut last, next).name()).await;

@@ -163,8 +163,9 @@ async fn forgetting_keys_side_by_side_loses_none_and_keeps_the_annotation_short(
     assert_eq!([a.unwrap().key, b.unwrap().key], ["a", "b"]);
     eventually("the lock shows neither", async || scene.keys().await == ["d", "c"]).await;
 
-    scene.proxy.drop_answer("PATCH", "/distributedlocks/");
+    let lost = scene.proxy.drop_answer("PATCH", "/distributedlocks/");
     let record = scene.proxied.forget("db", "c").await.unwrap();
+    lost.sprung().await;
     assert_eq!(asked().await, record.uid);
     scene.succeed("a").await;
 }

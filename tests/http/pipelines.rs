@@ -19,7 +19,7 @@ async fn a_superseded_request_and_a_preempted_hold_are_told_so() {
 
     assert_eq!(waiting.await.unwrap().is_problem(409, "Superseded by third")["reason"], "Superseded");
     eventually("it must stop", async || alice.renew(&running).await.json["reason"] == "Preempted").await;
-    alice.release(&running).await;
+    alice.release(&running).await.is_problem(410, "Preempted by third");
     newest.await.unwrap().is(201);
     alice.post(json!({"lock": "db", "item": "red"})).await.is_problem(422, "Ask for one of blue");
 }

@@ -50,7 +50,7 @@ async fn tokens_fit_a_double_and_rise_when_the_offset_is_deleted() {
     leases(&ns).delete(LEASE).await;
     let second = tokens_of_each_kind(&ns).await;
     assert_all_above(&second[2..], &first[2..]);
-    leases(&ns).until(LEASE, "is back", |lease| offset(lease) >= before).await;
+    leases(&ns).until(LEASE, "is back", |lease| lease.is_object() && offset(lease) >= before).await;
 
     operator.kill();
     leases(&ns).delete(LEASE).await;
@@ -93,7 +93,7 @@ async fn an_operator_that_cannot_reach_the_offset_says_so_and_is_not_ready() {
         let operator = Operator::spawn(&ns.through(&proxy), &["--watch-namespace", &ns.name]);
         ns.claim("early", json!({})).await;
         operator.wait_for_log(LEASE).await;
-        assert!(operator.fetch("/readyz").await.is_none());
+        assert!(operator.fetch("/healthz").await.is_some() && operator.fetch("/readyz").await.is_none());
         assert_eq!(ns.claims().get("early").await.phase(), "");
         proxy.heal();
         ns.granted("early").await;

@@ -29,7 +29,9 @@ fn stored(writes: &[Write]) -> Vec<(Time, Event)> {
 }
 
 fn is_passed(writes: &[Write]) -> bool {
-    verdict(&[stored(writes)]) == [Kind::Passed]
+    let found = verdict(&[stored(writes)]);
+    assert!(matches!(found[..], [] | [Kind::Passed]), "{found:?}");
+    !found.is_empty()
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_retry_has_its_jobs_token() {
 fn a_run_must_have_retries_and_parallel_pods() {
     let has = |figure: &str, second| {
         let expected = vec![(99, Event::Expected { figures: vec![figure.into()] })];
-        verdict(&[job(&[((1, 5), 7), (second, 7)]), expected]) != [Kind::NeverOccurred]
+        verdict(&[job(&[((1, 5), 7), (second, 7)]), expected]).is_empty()
     };
     assert!(has(POD_AFTER_A_GAP, (6, 9)) && !has(POD_BESIDE_ANOTHER, (6, 9)));
     assert!(has(POD_BESIDE_ANOTHER, (4, 9)) && !has(POD_AFTER_A_GAP, (4, 9)));

@@ -18,8 +18,9 @@ async fn claim_distinct_locks(ns: &Namespace, count: usize) {
 }
 
 async fn all_claims_say(ns: &Namespace, reason: &str) {
-    eventually("every claim is answered", async || ns.claims().list().await.iter().all(|it| it.reason() == reason))
-        .await;
+    let all_say_it =
+        |claims: Vec<serde_json::Value>| !claims.is_empty() && claims.iter().all(|it| it.reason() == reason);
+    eventually("every claim is answered", async || all_say_it(ns.claims().list().await)).await;
 }
 
 /// One cluster serves both cases, since a private one is costly.

@@ -74,6 +74,9 @@ impl Operator {
 
     /// The sum of the series that start with `prefix`: a name, perhaps with its first labels.
     pub async fn metric(&self, prefix: &str) -> f64 {
+        // A series that has not appeared yet counts as 0, and so would a misspelt one. The dashboard shows them all.
+        let name = prefix.split('{').next().unwrap().trim_end_matches("_sum").trim_end_matches("_count");
+        assert!(include_str!("../../charts/dlock/files/dashboard.json").contains(name), "there is no metric {name}");
         let text = self.get("/metrics").await.expect("metrics are served");
         text.lines()
             .filter_map(|line| line.strip_prefix(prefix))
