@@ -20,6 +20,7 @@ func TestOnlyTheFirstEndCounts(t *testing.T) {
 	for range 4 {
 		succeeds(t, <-released)
 	}
+	fails(t, first.Err(), dlock.ErrLost, "released")
 	equal(t, context.Cause(first.Context()), first.Err())
 	fails(t, first.MarkDone(), dlock.ErrLost, "released")
 	fails(t, first.Abandon("too late"), dlock.ErrLost, "released")

@@ -26,7 +26,7 @@ def test_leaving_a_lost_hold_raises_unless_that_would_hide_an_exception(client, 
         assert hold.wait_lost(PATIENCE).reason == losses.get(timeout=PATIENCE).reason == "Revoked"
     with pytest.raises(KeyError), client.lock(name) as hold:
         revoke(hold)
-        hold.wait_lost(PATIENCE)
+        assert hold.wait_lost(PATIENCE)
         raise KeyError
     eventually(lambda: claims(name) == [])
 

@@ -36,6 +36,8 @@ def test_a_wait_blocks_only_its_greenlet_and_can_be_ended(opening, name):
             client.lock(name, timeout=1).acquire()
         except dlock.LockBusy as busy:
             assert busy.reason == "TimedOut"
+        else:
+            raise AssertionError("it got a busy lock")
         with gevent.Timeout(0.2, False):
             client.lock(name).acquire()
         waiters[0].kill()

@@ -1,7 +1,7 @@
 import time
 
 import pytest
-from cluster import PATIENCE, Relay, claims, eventually, revoke, write
+from cluster import PATIENCE, Relay, claims, eventually, phases, revoke, write
 
 import dlock
 
@@ -32,7 +32,7 @@ def test_leaving_a_lost_hold_does_not_wait_for_a_silent_cluster(client, relay, n
         began = time.monotonic()
     assert time.monotonic() - began < (1.5 if is_revoked else 0.45)
     relay.is_cut = False
-    eventually(lambda: all(it["status"]["phase"] == "Expired" for it in claims(name)))
+    eventually(lambda: phases(name) == ([] if is_revoked else ["Expired"]))
 
 
 def test_a_release_that_fails_after_the_work_is_logged(client, relay, name, caplog):

@@ -52,7 +52,7 @@ class ClientThreadsTest {
         Hold hold;
         try (DlockClient client = DlockClient.connect(namespace)) {
             hold = client.lock(name).ttl(ofHours(1)).acquire();
-            assertTrue(newThreads().stream().allMatch(Thread::isDaemon));
+            assertTrue(!newThreads().isEmpty() && newThreads().stream().allMatch(Thread::isDaemon));
         }
         eventually("the threads have ended", () -> newThreads().isEmpty());
         assertThrows(LockLostException.class, hold::release);
