@@ -26,10 +26,10 @@ fn modules(folder: &Path, parent: &[String]) -> BTreeMap<Module, String> {
     found
 }
 
-/// Each path in the top-level `use` lines of a module, from the crate's root.
-fn imports(module: &Module, source: &str) -> Vec<Module> {
+/// Each path in a module's top-level lines that begin with `keyword`, from the crate's root.
+fn paths(module: &Module, source: &str, keyword: &str) -> Vec<Module> {
     let mut found = Vec::new();
-    for line in source.split("\nuse ").skip(1).map(|rest| rest.split_once(';').unwrap().0) {
+    for line in source.split(&format!("\n{keyword} ")).skip(1).map(|rest| rest.split_once(';').unwrap().0) {
         let (mut path, mut branches) = (module.clone(), Vec::new());
         let spaced = line.replace("::", " ").replace('{', " { ").replace('}', " , } ").replace(',', " , ");
         for word in spaced.split_whitespace().chain([","]) {
@@ -61,22 +61,76 @@ fn tangled(mut imported: BTreeMap<Module, BTreeSet<Module>>) -> Vec<String> {
     imported.keys().map(|module| module.join("::")).collect()
 }
 
+/// By each file of a crate, the files that it imports from. A name that is exported again counts where it is defined.
+fn imports(folder: &str) -> BTreeMap<Module, BTreeSet<Module>> {
+    let all = modules(&repository(folder), &[]);
+    let mut exported = BTreeMap::new();
+    for (module, source) in &all {
+        for path in ["pub use", "pub(crate) use"].into_iter().flat_map(|keyword| paths(module, source, keyword)) {
+            exported.insert([module, &path[path.len() - 1..]].concat(), path);
+        }
+    }
+    let file_of = |path: Module| {
+        let defined = std::iter::successors(Some(&path), |path| exported.get(*path)).take(10).last().unwrap();
+        all.keys().filter(|file| defined.starts_with(file)).max_by_key(|file| file.len()).unwrap().clone()
+    };
+    let of = |module: &Module| paths(module, &all[module], "use").into_iter().map(file_of).collect::<BTreeSet<_>>();
+    all.keys().map(|module| (module.clone(), &of(module) - &BTreeSet::from([module.clone()]))).collect()
+}
+
+fn module(path: &str) -> Module {
+    path.split("::").map(str::to_owned).collect()
+}
+
 #[test]
-fn no_files_of_the_program_import_each_other() {
-    let mut all = modules(&repository("src"), &[]);
-    let files: Vec<Module> = all.keys().cloned().collect();
-    let file_of = |path: Module| files.iter().filter(|file| path.starts_with(file)).max_by_key(|it| it.len()).cloned();
-    all.retain(|module, _| {
-        module.first().is_some_and(|top| ["cli", "http", "login", "operator", "rest"].contains(&&**top))
-    });
-    let imported: BTreeMap<Module, BTreeSet<Module>> = (all.iter())
-        .map(|(module, source)| {
-            let others = imports(module, source).into_iter().filter_map(file_of).filter(|file| file != module);
-            (module.clone(), others.collect())
-        })
-        .collect();
-    assert!(imported[&vec!["cli".to_owned(), "run".to_owned()]].contains(&vec!["cli".to_owned(), "holds".to_owned()]));
-    assert_eq!(tangled(imported), Vec::<String>::new());
+fn no_files_import_each_other() {
+    assert!(imports("src")[&module("operator::engine")].contains(&module("api::stored")));
+    for folder in ["src", "login/src"] {
+        assert_eq!(tangled(imports(folder)), Vec::<String>::new());
+    }
+}
+
+#[test]
+fn no_floor_imports_a_higher_one() {
+    let arbiter = ["known", "decide", "send", "ahead", "inputs"].map(|floor| format!("rules::arbiter::{floor}"));
+    let program = ["api", "rules", "rest", "client", "backend", "operator", "http", "cli"].map(str::to_owned);
+    let imports = imports("src");
+    for floors in [&arbiter[..], &program] {
+        let floor_of = |file: &Module| floors.iter().position(|floor| file.starts_with(&module(floor)));
+        assert_eq!(imports.keys().filter_map(floor_of).collect::<BTreeSet<_>>().len(), floors.len());
+        for (file, others) in imports.iter().filter(|(file, _)| floor_of(file).is_some()) {
+            let higher: Vec<_> = others.iter().filter(|other| floor_of(other) > floor_of(file)).collect();
+            assert!(higher.is_empty(), "{file:?} imports {higher:?}");
+        }
+    }
+}
+
+#[test]
+fn a_feature_of_the_arbiter_stays_in_its_home() {
+    let all = modules(&repository("src/rules/arbiter"), &[]);
+    for (words, homes) in [
+        // The stored lock names its successor, which makes that claim one to keep and to read.
+        (&[".successor", "granted_ahead", "granted_alone", "is_plain"][..], &["ahead", "known::lock"][..]),
+        (
+            &[".job.", ".job)", "JobHold ", "JobState", "spec.pod"],
+            &["known::lifeline", "decide::lifeline", "send::lifelines"],
+        ),
+    ] {
+        for word in words {
+            let users: Vec<_> = all.iter().filter(|(_, source)| source.contains(word)).map(|(file, _)| file).collect();
+            let is_at_home = |file: &&Module| homes.iter().any(|home| file.starts_with(&module(home)));
+            assert!(!users.is_empty() && users.iter().all(is_at_home), "{word} is in {users:?}");
+        }
+    }
+}
+
+#[test]
+fn a_decision_changes_no_knowledge() {
+    let decisions = modules(&repository("src/rules/arbiter/decide"), &[]);
+    assert!(decisions.len() > 10);
+    for (file, source) in decisions {
+        assert!(!source.contains("&mut Know"), "{file:?} changes what is known");
+    }
 }
 
 #[test]

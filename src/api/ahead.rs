@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::{Claim, ClaimPhase, Entry, Recovery, reason, text};
 
@@ -12,19 +10,6 @@ use super::{Claim, ClaimPhase, Entry, Recovery, reason, text};
 pub const HOLDER_BYTES: usize = 256;
 /// The longest that a grant which nobody took up may keep its permit. A longer one needs an acknowledgement.
 pub const LONGEST_UNCLAIMED_HOLD: Duration = Duration::from_secs(30);
-
-/// The waiter that may become Held as soon as the holder releases. It is in the lock's namespace.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Successor {
-    /// The claim's name.
-    pub claim: String,
-    /// The claim's UID.
-    pub uid: String,
-    /// The claim's resourceVersion. Any later write to the claim cancels its place as successor.
-    #[schemars(with = "i64")]
-    pub version: u64,
-}
 
 impl Claim {
     /// Whether a program asks for one permit, with no option that the lock would have to check or remember.

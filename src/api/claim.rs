@@ -7,7 +7,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, ItemData, MAX_SEQUENCE, Recovery, Span, Ttl, names, validation};
+use super::{Condition, ItemData, MAX_SEQUENCE, Span, Ttl, names, validation};
 
 /// What is asked for. Only `renewTime`, `ttl`, `revoke`, `abandon` and `done` may change after creation.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -374,4 +374,14 @@ pub struct Deadline {
     pub generation: i64,
     /// The time, by the operator's clock.
     pub at: Timestamp,
+}
+
+/// `Automatic` or `Manual`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
+#[non_exhaustive]
+pub enum Recovery {
+    #[default]
+    Automatic,
+    Manual,
 }

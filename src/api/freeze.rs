@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DistributedLockSpec, Lock, text, validation};
+use super::{text, validation};
 
 /// Before a claim's UID, an annotation on a lock that lets this claim pass every freeze. Its value is the reason, or a
 /// [`Revocation`](super::Revocation) as JSON.
@@ -56,19 +56,5 @@ impl Freeze {
             freezes.by_ref().take(DESCRIBED - 1).map(|it| format!(" Also {}.", it.describe())).collect();
         let more = Some(freezes.count()).filter(|more| *more > 0).map(|more| format!(" And {more} more."));
         Some(format!("{first}{others}{}", more.unwrap_or_default()))
-    }
-}
-
-impl DistributedLockSpec {
-    /// `frozen` and `freezes`, whether or not their time has passed.
-    pub(crate) fn all_freezes(&self) -> impl Iterator<Item = &Freeze> {
-        self.frozen.iter().chain(&self.freezes)
-    }
-}
-
-impl Lock {
-    /// The freezes that no operator has found to be over.
-    pub fn freezes(&self) -> impl Iterator<Item = &Freeze> {
-        self.spec.all_freezes().filter(|freeze| freeze.until.is_none_or(|it| !self.status.freezes_over.contains(&it)))
     }
 }

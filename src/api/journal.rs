@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, MAX_LISTED_FREEZES, MAX_LISTED_HOLDS};
+use super::{MAX_LISTED_FREEZES, MAX_LISTED_HOLDS};
 
 /// A shorter hold that ends as usual is only counted.
 const SHORTEST_LISTED_MS: u64 = 1_000;
@@ -124,15 +124,6 @@ pub struct HoldRecord {
 }
 
 impl HoldRecord {
-    /// With as much as the entry tells.
-    pub(crate) fn of(entry: &Entry, outcome: &str, ended_at: Timestamp) -> Self {
-        let Entry { holder, note, item, token, waited_ms, acquired_at, revocation, freeze_override, .. } =
-            entry.clone();
-        let (by, reason) = revocation.map_or((None, None), |it| (it.by, Some(it.reason)));
-        let (outcome, freeze_override) = (outcome.to_owned(), freeze_override.map(|it| *it));
-        Self { holder, note, item, token, waited_ms, acquired_at, ended_at, outcome, by, reason, freeze_override }
-    }
-
     pub(crate) fn tally(&self) -> Tally {
         let held_ms = self.ended_at.duration_since(self.acquired_at).as_millis().try_into().unwrap_or_default();
         Tally { holds: 1, waited_ms: self.waited_ms, held_ms }

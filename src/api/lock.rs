@@ -6,7 +6,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DistributedLockStatus, Freeze, Item, Span, Ttl, validation};
+use super::{DistributedLockStatus, Freeze, Item, Recovery, Span, Ttl, validation};
 
 /// The lock's policy. Keep it in Git, except for `holder`, `frozen` and `freezes`, which change at run time.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,14 +103,24 @@ impl Default for DistributedLockSpec {
     }
 }
 
-/// `Automatic` or `Manual`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[allow(missing_docs, reason = "the field's doc tells them apart, where kubectl explain shows it")]
-#[non_exhaustive]
-pub enum Recovery {
-    #[default]
-    Automatic,
-    Manual,
+impl DistributedLockSpec {
+    pub(crate) fn item(&self, name: &str) -> Option<&Item> {
+        self.items.iter().flatten().find(|item| item.name == name)
+    }
+
+    pub(crate) fn enabled_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().flatten().filter(|item| item.why_disabled().is_none())
+    }
+
+    /// How many exclusive holders it has room for.
+    pub(crate) fn capacity(&self) -> u32 {
+        if self.items.is_some() && self.permits > 0 { self.enabled_items().count() as u32 } else { self.permits }
+    }
+
+    /// `frozen` and `freezes`, whether or not their time has passed.
+    pub(crate) fn all_freezes(&self) -> impl Iterator<Item = &Freeze> {
+        self.frozen.iter().chain(&self.freezes)
+    }
 }
 
 /// A key on one of the operator's backends.

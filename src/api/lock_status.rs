@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, DoneKey, ItemData, JobHold, Journal, Mode, ObjectRef, Recovery, Revocation, Span, Successor, Ttl,
+    Condition, DoneKey, HoldRecord, ItemData, JobHold, Journal, Mode, ObjectRef, Recovery, Revocation, Span, Ttl,
     journal::is_zero, reason,
 };
 
@@ -99,6 +99,11 @@ impl DistributedLockStatus {
         self.ready().filter(|ready| !ready.holds() || reason::OF_A_CLAIMANT.contains(&&*ready.reason))
     }
 
+    /// Whether the operator's own check has stopped the lock.
+    pub(crate) fn is_halted(&self) -> bool {
+        self.ready().is_some_and(|ready| ready.reason == reason::SAFETY_CHECK_FAILED)
+    }
+
     /// The `Frozen` condition, unless it says that the freeze is over.
     pub(crate) fn frozen(&self) -> Option<&Condition> {
         Condition::find(&self.conditions, Condition::FROZEN).filter(|it| it.reason != reason::FREEZE_OVER)
@@ -151,6 +156,19 @@ impl DistributedLockStatus {
             }
         }
     }
+}
+
+/// The waiter that may become Held as soon as the holder releases. It is in the lock's namespace.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Successor {
+    /// The claim's name.
+    pub claim: String,
+    /// The claim's UID.
+    pub uid: String,
+    /// The claim's resourceVersion. Any later write to the claim cancels its place as successor.
+    #[schemars(with = "i64")]
+    pub version: u64,
 }
 
 /// Whether the lock can be taken.
@@ -254,9 +272,25 @@ impl Entry {
         self.ended.as_ref().is_some_and(|end| end.awaiting_recovery)
     }
 
+    /// Whether what becomes of its claim still matters.
+    pub(crate) fn needs_claim(&self) -> bool {
+        self.ended.is_none() || (self.awaits_recovery() && !self.is_claim_lost())
+    }
+
     /// Whether it awaits recovery, and has no claim for a person to delete.
     pub(crate) fn is_claim_lost(&self) -> bool {
         self.ended.as_ref().is_some_and(|end| end.awaiting_recovery && end.claim_lost)
+    }
+}
+
+impl HoldRecord {
+    /// With as much as the entry tells.
+    pub(crate) fn of(entry: &Entry, outcome: &str, ended_at: Timestamp) -> Self {
+        let Entry { holder, note, item, token, waited_ms, acquired_at, revocation, freeze_override, .. } =
+            entry.clone();
+        let (by, reason) = revocation.map_or((None, None), |it| (it.by, Some(it.reason)));
+        let (outcome, freeze_override) = (outcome.to_owned(), freeze_override.map(|it| *it));
+        Self { holder, note, item, token, waited_ms, acquired_at, ended_at, outcome, by, reason, freeze_override }
     }
 }
 

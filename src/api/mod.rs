@@ -6,6 +6,7 @@ mod claim;
 mod condition;
 mod done_keys;
 mod freeze;
+mod group_part;
 mod group_record;
 mod history;
 mod installation;
@@ -15,6 +16,7 @@ mod journal;
 mod key_value;
 mod lock;
 mod lock_status;
+mod meta;
 pub mod names;
 mod pod;
 mod pod_annotations;
@@ -29,14 +31,15 @@ mod unrecovered;
 mod validation;
 
 pub(crate) use acknowledgement::UNACKNOWLEDGED;
-pub use ahead::{HOLDER_BYTES, LONGEST_UNCLAIMED_HOLD, Successor};
-pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef};
+pub use ahead::{HOLDER_BYTES, LONGEST_UNCLAIMED_HOLD};
+pub use claim::{ClaimPhase, Deadline, LockClaim, LockClaimSpec, LockClaimStatus, Mode, ObjectRef, Recovery};
 pub use condition::Condition;
 pub use done_keys::{
     DONE_KEY_PARTS, DoneKey, DoneKeysObject, DoneKeysPart, MAX_DONE_KEYS, Recall, StoredDoneKeys, done_keys_part_name,
 };
 pub use freeze::{Freeze, OVERRIDE_ANNOTATION_PREFIX};
-pub use group_record::{GroupRecord, Highest, MAX_GROUPS, MAX_SEQUENCE, group_part_name};
+pub use group_part::group_part_name;
+pub use group_record::{GroupRecord, Highest, MAX_GROUPS, MAX_SEQUENCE};
 pub use history::{
     Bookmark, DayTally, HISTORY_PARTS, HistoryPart, LockHistoryObject, LockPast, StoredHistory, history_part_name,
 };
@@ -48,16 +51,19 @@ pub use job::{Job, JobState};
 pub use job_hold::{JobHold, JobPod};
 pub use journal::{BreakReason, FreezeRecord, HoldRecord, Journal, Revocation, Tally};
 pub use key_value::{KeyWriter, is_dlock_value, key_value};
-pub use lock::{BackendRef, DistributedLock, DistributedLockSpec, Recovery};
-pub use lock_status::{BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold};
-pub use pod::{POD_LOCK, Pod, PodId, PodPhase, PodReport, REFUSED_CONDITION};
+pub use lock::{BackendRef, DistributedLock, DistributedLockSpec};
+pub use lock_status::{
+    BackendKey, DistributedLockStatus, End, Entry, HolderClaim, LockPhase, Outcome, PastHold, Successor,
+};
+pub use meta::Meta;
+pub use pod::{Pod, PodId, PodPhase, PodReport, REFUSED_CONDITION};
 pub use pod_progress::{
     GRANTS_ANNOTATION, PROGRESS_ANNOTATION, PodGrant, Progress, SLOT_ANNOTATION, TOKEN_ANNOTATION, grants_text,
 };
 pub use pod_request::{Ask, PodRequest, Scope};
 pub use pool::{Item, ItemData};
 pub use span::{BadDuration, Span, Ttl};
-pub use stored::{Claim, Fault, Keeper, Lock, Meta, Origin};
+pub use stored::{Claim, Fault, Keeper, Lock, Origin};
 pub use unrecovered::{UNRECOVERED_ANNOTATION, Unrecovered};
 
 use std::time::Duration;
@@ -68,6 +74,8 @@ pub const API_VERSION: &str = "dlock.dev/v1alpha1";
 pub const FINALIZER: &str = "dlock.dev/holders";
 /// The field manager of dlock's own writes. A write under this name is not an edit of a lock's policy.
 pub const FIELD_MANAGER: &str = "dlock";
+/// The name of both the label and the scheduling gate of a Pod.
+pub const POD_LOCK: &str = "dlock.dev/lock";
 /// Label on what the operator made: `claim` on a lock; `holder` or `pod` on a claim.
 pub const CREATED_FOR_LABEL: &str = "dlock.dev/created-for";
 /// Annotation on a lock that a freeze created: its name as claims write it.

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::pod_progress::is_of_item;
 use super::{
-    Ask, Meta, ObjectRef, PROGRESS_ANNOTATION, PodRequest, Progress, Scope, pod_annotations::Annotations, text,
+    Ask, GRANTS_ANNOTATION, Meta, ObjectRef, POD_LOCK, PROGRESS_ANNOTATION, PodGrant, PodRequest, Progress,
+    SLOT_ANNOTATION, Scope, TOKEN_ANNOTATION, grants_text,
+    pod_annotations::Annotations,
+    pod_progress::{ITEM_ANNOTATION, is_of_item},
+    text,
 };
 
-/// The name of both the label and the scheduling gate.
-pub const POD_LOCK: &str = "dlock.dev/lock";
 /// The condition of a Pod that the operator ended because its time to wait ran out.
 pub const REFUSED_CONDITION: &str = "dlock.dev/Refused";
 
@@ -91,6 +92,24 @@ pub struct Pod {
 }
 
 impl Pod {
+    /// The annotations that go with the lifting of its gate, once `last` completes its grants.
+    pub fn annotations_at_start(&self, last: &PodGrant) -> BTreeMap<String, String> {
+        let mut annotations = BTreeMap::new();
+        let all = || self.asks().iter().zip(self.progress.grants.iter().chain([last]));
+        if let Some((_, grant)) = all().find(|(ask, _)| ask.is_labelled) {
+            annotations.insert(TOKEN_ANNOTATION.to_owned(), grant.token.to_string());
+            annotations.insert(SLOT_ANNOTATION.to_owned(), grant.slot.to_string());
+        }
+        let items = all().filter_map(|(ask, grant)| Some((ask, grant.item.as_ref()?, &grant.data)));
+        if let Some((_, item, data)) = items.min_by_key(|(ask, ..)| !ask.is_labelled) {
+            annotations.insert(ITEM_ANNOTATION.to_owned(), item.clone());
+            annotations.extend(data.iter().map(|(key, value)| (format!("{ITEM_ANNOTATION}.{key}"), value.clone())));
+        }
+        let grants = grants_text(&self.meta.namespace, all().map(|(ask, grant)| (&ask.spec, grant)));
+        annotations.insert(GRANTS_ANNOTATION.to_owned(), grants);
+        annotations
+    }
+
     /// Its identity.
     pub fn id(&self) -> PodId {
         PodId { namespace: self.meta.namespace.clone(), pod: self.meta.reference() }

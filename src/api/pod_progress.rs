@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Ask, ItemData, LockClaimSpec, Pod};
+use super::{Ask, ItemData, LockClaimSpec};
 
 /// The annotation that holds a Pod's [`Progress`].
 pub const PROGRESS_ANNOTATION: &str = "dlock.dev/progress";
@@ -16,7 +16,7 @@ pub const SLOT_ANNOTATION: &str = "dlock.dev/slot";
 /// The annotation that gets each lock's token and slot when the gate is lifted.
 pub const GRANTS_ANNOTATION: &str = "dlock.dev/grants";
 /// The annotation that gets the name of a pool's item. Each key of its data gets one more, after a dot.
-const ITEM_ANNOTATION: &str = "dlock.dev/item";
+pub(super) const ITEM_ANNOTATION: &str = "dlock.dev/item";
 
 /// How far a gated Pod has come. It is all that the arbiters of its locks share, and changes only by swaps of the Pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -76,26 +76,6 @@ pub(super) fn is_of_item(annotation: &str) -> bool {
 
 fn is_uid(text: &str) -> bool {
     text.len() <= 36 && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
-}
-
-impl Pod {
-    /// The annotations that go with the lifting of its gate, once `last` completes its grants.
-    pub fn annotations_at_start(&self, last: &PodGrant) -> BTreeMap<String, String> {
-        let mut annotations = BTreeMap::new();
-        let all = || self.asks().iter().zip(self.progress.grants.iter().chain([last]));
-        if let Some((_, grant)) = all().find(|(ask, _)| ask.is_labelled) {
-            annotations.insert(TOKEN_ANNOTATION.to_owned(), grant.token.to_string());
-            annotations.insert(SLOT_ANNOTATION.to_owned(), grant.slot.to_string());
-        }
-        let items = all().filter_map(|(ask, grant)| Some((ask, grant.item.as_ref()?, &grant.data)));
-        if let Some((_, item, data)) = items.min_by_key(|(ask, ..)| !ask.is_labelled) {
-            annotations.insert(ITEM_ANNOTATION.to_owned(), item.clone());
-            annotations.extend(data.iter().map(|(key, value)| (format!("{ITEM_ANNOTATION}.{key}"), value.clone())));
-        }
-        let grants = grants_text(&self.meta.namespace, all().map(|(ask, grant)| (&ask.spec, grant)));
-        annotations.insert(GRANTS_ANNOTATION.to_owned(), grants);
-        annotations
-    }
 }
 
 /// What a Pod or a command in `namespace` is told of all its locks, as JSON.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DistributedLockSpec, validation};
+use super::validation;
 
 /// An item's data, by key.
 pub type ItemData = BTreeMap<String, String>;
@@ -42,20 +42,5 @@ impl Item {
     /// A template that has no reason to give writes an empty one.
     pub(crate) fn why_disabled(&self) -> Option<&str> {
         self.disabled.as_deref().filter(|why| !why.is_empty())
-    }
-}
-
-impl DistributedLockSpec {
-    pub(crate) fn item(&self, name: &str) -> Option<&Item> {
-        self.items.iter().flatten().find(|item| item.name == name)
-    }
-
-    pub(crate) fn enabled_items(&self) -> impl Iterator<Item = &Item> {
-        self.items.iter().flatten().filter(|item| item.why_disabled().is_none())
-    }
-
-    /// How many exclusive holders it has room for.
-    pub(crate) fn capacity(&self) -> u32 {
-        if self.items.is_some() && self.permits > 0 { self.enabled_items().count() as u32 } else { self.permits }
     }
 }

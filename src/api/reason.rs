@@ -101,6 +101,8 @@ reasons! {
     HOLDER_UNREADABLE = "HolderUnreadable",
     /// On the lock: the operator cannot read the Job that holds it, and so cannot tell when that is over.
     JOB_UNAVAILABLE = "JobUnavailable",
+    /// On the lock: its next write would exceed its capacity or not raise a token, so the operator has stopped it.
+    SAFETY_CHECK_FAILED = "SafetyCheckFailed",
     /// On the lock: a stranger has the backend key.
     EXTERNAL_HOLDER = "ExternalHolder",
     /// On the lock, or a try-lock Refused: the backend does not answer.

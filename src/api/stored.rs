@@ -3,48 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
     BREAK_ANNOTATION, BREAK_REASON_ANNOTATION, BROKEN_ANNOTATION, BreakReason, CLIENT_LABEL, CREATED_FOR_LABEL,
-    ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, LockClaimSpec,
-    LockClaimStatus, NAME_ANNOTATION, NO_BACKUP_LABEL, OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION, ObjectRef,
+    ClaimPhase, DistributedLockSpec, DistributedLockStatus, FIELD_MANAGER, FORGET_ANNOTATION, Freeze, LockClaimSpec,
+    LockClaimStatus, Meta, NAME_ANNOTATION, NO_BACKUP_LABEL, OVERRIDE_ANNOTATION_PREFIX, OWNER_ANNOTATION,
     REVOKE_ANNOTATION, REVOKED_BY_ANNOTATION, Revocation, TURN_ANNOTATION, UNRECOVERED_ANNOTATION, Unrecovered, names,
     reason, text,
 };
-
-/// The metadata that dlock decides by.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Meta {
-    /// `metadata.namespace`.
-    pub namespace: String,
-    /// `metadata.name`.
-    pub name: String,
-    /// `metadata.uid`.
-    pub uid: String,
-    /// `metadata.resourceVersion`.
-    #[serde(rename = "resourceVersion", deserialize_with = "number_in_text")]
-    pub version: u64,
-    /// `metadata.generation`.
-    #[serde(default)]
-    pub generation: i64,
-    /// `metadata.creationTimestamp`.
-    #[serde(rename = "creationTimestamp")]
-    pub created: Timestamp,
-    /// Whether it has a `metadata.deletionTimestamp`.
-    #[serde(default, rename = "deletionTimestamp", deserialize_with = "is_set")]
-    pub deleting: bool,
-}
-
-impl Meta {
-    /// This very object, and no later one of its name.
-    pub fn reference(&self) -> ObjectRef {
-        ObjectRef::new(&self.name, &self.uid)
-    }
-}
 
 /// A part of a stored object that cannot be decoded. A default stands in its place.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -219,6 +187,11 @@ impl Lock {
         matches!(self.fault, Some(Fault::Status(_)))
     }
 
+    /// The freezes that no operator has found to be over.
+    pub fn freezes(&self) -> impl Iterator<Item = &Freeze> {
+        self.spec.all_freezes().filter(|freeze| freeze.until.is_none_or(|it| !self.status.freezes_over.contains(&it)))
+    }
+
     /// Whether it has dlock's finalizer.
     pub fn is_protected(&self) -> bool {
         self.finalizers.iter().any(|finalizer| finalizer == super::FINALIZER)
@@ -375,12 +348,4 @@ impl Raw {
         });
         Decoded { spec, status: status.unwrap_or_default(), fault, unknown_field }
     }
-}
-
-fn number_in_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-}
-
-fn is_set<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Ok(Option::<serde::de::IgnoredAny>::deserialize(deserializer)?.is_some())
 }

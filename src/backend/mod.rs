@@ -8,12 +8,10 @@ mod source;
 
 use std::time::Duration;
 
+use crate::rules::timing::BACKEND_CALL;
 use futures::future::BoxFuture;
 
 pub use config::{BackendConfig, Config, ConfigError};
-
-/// The longest that a call may take, connecting included.
-const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How much of a stranger's value is kept. dlock's own values fit, so that it can tell which lock wrote one.
 const STRANGER_BYTES: usize = 1024;

@@ -1,9 +1,9 @@
 //! What to ask for.
 
-use std::{pin::Pin, time::Duration};
+use std::time::Duration;
 
 use super::{
-    Client, Error, Grant, Guard, Hold, InOrder, Pending, check_key,
+    Client, Error, Grant, Guard, Hold, Pending, check_key,
     enclosing::{Enclosing, keep_innermost},
     recall::Recalling,
     requests::{check_claim_name, check_namespace},
@@ -29,7 +29,7 @@ pub struct Acquire {
     claim_name: Option<String>,
     top_up: bool,
     may_return: bool,
-    reenters_enclosing: bool,
+    pub(super) reenters_enclosing: bool,
     mistake: Option<Error>,
     /// The requests that follow it. If the work of one is done, this lock is not needed either.
     later: Vec<(Client, LockClaimSpec)>,
@@ -420,20 +420,6 @@ impl Acquire {
             }
         }
         Ok(())
-    }
-}
-
-impl IntoFuture for Acquire {
-    type Output = Result<Guard, Error>;
-    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            match self.reenters_enclosing {
-                true => Ok(InOrder::new(vec![self])?.take_all().await?.remove(0)),
-                false => self.start().granted().await,
-            }
-        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Whether an operator runs, by the heartbeat of its installation.
+//! Reading the heartbeat of an operator's installation.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -6,37 +6,15 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use tokio::sync::Mutex;
 
-use super::{Client, Error, clock, requests::Requests};
+use super::{clock, requests::Requests};
 use crate::{
     api::{ALL_NAMESPACES, INSTALLATION_LEASE, INSTALLATION_NAMESPACE, last_heartbeat},
     rest::Resource,
-    rules::contender::{Failure, PATIENCE, Reply},
+    rules::contender::{Failure, Reply},
 };
 
 /// How long one read serves all the claims of a client.
 const SHARED_FOR: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Presence {
-    Running,
-    /// With whether there ever was a heartbeat.
-    Absent {
-        has_run: bool,
-    },
-    /// Why the heartbeat cannot be read.
-    Unknown(Error),
-}
-
-impl Presence {
-    /// Why a request in this namespace has had no answer, and what to do.
-    pub fn explain(&self, namespace: &str) -> Error {
-        match self {
-            Self::Running => Error::busy_operator(namespace),
-            Self::Absent { .. } => Error::no_operator(namespace),
-            Self::Unknown(cause) => Error::unknown_operator(namespace, cause),
-        }
-    }
-}
 
 /// The last reply for each namespace, and when it came.
 #[derive(Default)]
@@ -55,24 +33,7 @@ impl Heartbeats {
     }
 }
 
-impl Client {
-    /// Whether an operator serves this client's namespace.
-    pub(crate) async fn operator(&self) -> Presence {
-        self.operator_of(self.namespace(), self.cluster_time().await).await
-    }
-
-    /// The same for a namespace or for [`ALL_NAMESPACES`], at a time of the API server's clock.
-    pub(crate) async fn operator_of(&self, namespace: &str, now: Option<Timestamp>) -> Presence {
-        match (newest(&self.requests, namespace).await, now) {
-            (Err(failure), _) => Presence::Unknown(failure.error),
-            (Ok(Some(_)), None) => Presence::Unknown(Error::unavailable("the API server does not tell its time")),
-            (Ok(Some(at)), Some(now)) if now < at + PATIENCE => Presence::Running,
-            (Ok(at), _) => Presence::Absent { has_run: at.is_some() },
-        }
-    }
-}
-
-async fn newest(requests: &Requests, namespace: &str) -> Result<Option<Timestamp>, Failure> {
+pub(super) async fn newest(requests: &Requests, namespace: &str) -> Result<Option<Timestamp>, Failure> {
     let read = async |place: &str| match place {
         ALL_NAMESPACES => Ok(None),
         _ => requests.get::<Lease>(Resource::Leases.object(place, INSTALLATION_LEASE)).await,

@@ -1,6 +1,6 @@
 //! Taking locks one by one, in the order that keeps any two such requests from a deadlock.
 
-use std::{mem, time::Duration, vec};
+use std::{mem, pin::Pin, time::Duration, vec};
 
 use futures::future::join_all;
 
@@ -92,5 +92,19 @@ impl InOrder {
 impl Drop for InOrder {
     fn drop(&mut self) {
         drop(self.give_back());
+    }
+}
+
+impl IntoFuture for Acquire {
+    type Output = Result<Guard, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            match self.reenters_enclosing {
+                true => Ok(InOrder::new(vec![self])?.take_all().await?.remove(0)),
+                false => self.start().granted().await,
+            }
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use kube::api::ListParams;
 
-use super::{Client, Error, report::LockReport, requests::Requests};
+use super::{Client, Error, requests::Requests};
 use crate::{
     api::{Claim, Condition, Entry, Lock, LockPhase, names},
     rest::Resource,
@@ -111,22 +111,6 @@ impl Inspection {
 }
 
 impl Client {
-    /// Who holds the lock of this name in this client's namespace, and who waits for it. `None` if there is no
-    /// such lock, so that nobody holds it.
-    ///
-    /// ```no_run
-    /// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
-    /// for holder in client.inspect("db").await?.into_iter().flat_map(|lock| lock.holders) {
-    ///     println!("{} has held it since {}", holder.who.holder, holder.acquired_at);
-    /// }
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// It is a snapshot for people and dashboards. Only a grant makes it safe to act.
-    pub async fn inspect(&self, name: impl AsRef<str>) -> Result<Option<LockReport>, Error> {
-        Ok(self.inspect_stored(name.as_ref()).await?.as_ref().map(LockReport::of))
-    }
-
     /// The lock that `text` names in this client's namespace, if it exists, without its claims.
     pub(crate) async fn stored_lock(&self, text: &str) -> Result<Option<Lock>, Error> {
         let name = &names::lock_object_name(text);

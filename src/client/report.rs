@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use super::history::History;
-use super::{Holding, Inspection};
+use super::{Client, Error, Holding, Inspection};
 use crate::api::{Claim, DoneKey, Freeze, JobHold, Lock, LockPhase, Mode};
 
 /// Who holds a lock, and who waits for it.
@@ -249,5 +249,23 @@ fn waiter(claim: &Claim) -> Waiter {
         priority: claim.spec.priority,
         since: claim.meta.created,
         reason: claim.status.reason().to_owned(),
+    }
+}
+
+impl Client {
+    /// Who holds the lock of this name in this client's namespace, and who waits for it. `None` if there is no
+    /// such lock, so that nobody holds it.
+    ///
+    /// ```no_run
+    /// # async fn example(client: dlock::Client) -> Result<(), dlock::Error> {
+    /// for holder in client.inspect("db").await?.into_iter().flat_map(|lock| lock.holders) {
+    ///     println!("{} has held it since {}", holder.who.holder, holder.acquired_at);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// It is a snapshot for people and dashboards. Only a grant makes it safe to act.
+    pub async fn inspect(&self, name: impl AsRef<str>) -> Result<Option<LockReport>, Error> {
+        Ok(self.inspect_stored(name.as_ref()).await?.as_ref().map(LockReport::of))
     }
 }

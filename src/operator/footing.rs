@@ -14,13 +14,12 @@ use super::{
     installation::{Installation, Raised},
     reporter::Reporter,
 };
+use crate::rules::timing::HEARTBEAT;
 use crate::{
     rest::Error,
     rules::{TokenBase, may_have_missed_a_restore},
 };
 
-/// Also the time between heartbeats.
-const BETWEEN_READS: Duration = Duration::from_secs(2);
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
 
 pub enum News {
@@ -111,7 +110,7 @@ impl Footing {
             self.doubt();
             return None;
         }
-        (self.least, self.confirmed_at, self.next_call_at) = (offset, Some(sent), sent + BETWEEN_READS);
+        (self.least, self.confirmed_at, self.next_call_at) = (offset, Some(sent), sent + HEARTBEAT);
         Some(news)
     }
 }

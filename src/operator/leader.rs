@@ -1,6 +1,6 @@
 //! Leader election on one Lease. It saves work; two leaders at once are safe.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
@@ -15,6 +15,7 @@ use super::{
     installation::Installation,
     sight::OUTAGE,
 };
+use crate::rules::timing::{LEADER_LEASE, LEADER_RENEWAL, STANDBY_POLL};
 use crate::{
     api::PROTOCOL,
     rest::{Error, Resource, Rest},
@@ -23,10 +24,6 @@ use crate::{
 const NAME: &str = "dlock-operator";
 /// Ends an operator's identity, before its protocol.
 const PROTOCOL_MARK: &str = "_protocol";
-/// Short, since a needless takeover costs little, and clients take 8 s of silence for a missing operator.
-const LEASE_SECONDS: u16 = 6;
-const RENEW: Duration = Duration::from_secs(2);
-const STANDBY_POLL: Duration = Duration::from_millis(500);
 
 pub struct Election {
     rest: Rest,
@@ -81,7 +78,7 @@ impl Election {
                 tracing::info!(identity = self.identity, "{}", if leads { "leading" } else { "standing by" });
                 let _ = inputs.send(Input::Leading(leads)).await;
             }
-            sleep(if leading { RENEW } else { STANDBY_POLL }).await;
+            sleep(if leading { LEADER_RENEWAL } else { STANDBY_POLL }).await;
         }
     }
 
@@ -93,8 +90,7 @@ impl Election {
                 leads
             }
             Err(error) => {
-                let lasting = matches!(error.code(), Some(403 | 404))
-                    || self.last_answer.elapsed().as_secs() >= LEASE_SECONDS.into();
+                let lasting = matches!(error.code(), Some(403 | 404)) || self.last_answer.elapsed() >= LEADER_LEASE;
                 if lasting && !leading {
                     tracing::warn!(%error, "cannot use the Lease, so this operator works without an election");
                 } else {
@@ -113,7 +109,7 @@ impl Election {
             lease.spec.as_mut()?.holder_identity.take_if(|holder| *holder == self.identity)?;
             self.write(&lease).await.ok()
         };
-        let _ = timeout(RENEW, vacate).await;
+        let _ = timeout(LEADER_RENEWAL, vacate).await;
     }
 
     /// The Lease, unless another operator keeps renewing it.
@@ -123,8 +119,7 @@ impl Election {
         self.seen.take_if(|(seen, _)| seen != version);
         let (_, since) = self.seen.get_or_insert_with(|| (version.clone(), Instant::now()));
         let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default();
-        let is_taken =
-            !holder.is_empty() && holder != self.identity && since.elapsed().as_secs() < LEASE_SECONDS.into();
+        let is_taken = !holder.is_empty() && holder != self.identity && since.elapsed() < LEADER_LEASE;
         Ok((!is_taken || self.is_shut_out(holder).await?).then_some(lease))
     }
 
@@ -143,7 +138,7 @@ impl Election {
             spec.acquire_time.clone_from(&now);
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
+        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEADER_LEASE.as_secs() as i32));
         match self.write(&lease).await {
             Err(error) if error.code() == Some(409) => Ok(false),
             written => written.map(|lease| lease.is_some()),

@@ -16,12 +16,15 @@ pub fn written(metrics: &Metrics, id: &LockId, known: Option<&Lock>, request: &R
             let event = claim_moved(metrics, known, claim, status, *age).zip(known);
             event.map(|((reason, note), lock)| Event::warning_on_lock(lock, reason, note)).into_iter().collect()
         }
-        Request::WriteLock { lock, status } => {
-            [holds_ended(metrics, lock, status), freeze_changed(lock, status), freeze_passed(lock, status)]
-                .into_iter()
-                .flatten()
-                .collect()
-        }
+        Request::WriteLock { lock, status } => [
+            holds_ended(metrics, lock, status),
+            freeze_changed(lock, status),
+            freeze_passed(lock, status),
+            halted(lock, status),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
         Request::LiftGate { pod, grant } => {
             tracing::info!(pod = pod.meta.name, token = grant.token, slot = grant.slot, "lifted the gate");
             Vec::new()
@@ -123,6 +126,12 @@ fn holds_ended(metrics: &Metrics, old: &Lock, status: &DistributedLockStatus) ->
     let mut new = status.history.iter().filter(|hold| !old.status.history.contains(hold));
     let broken = new.find(|hold| hold.outcome == Outcome::Broken)?;
     Some(Event::warning_on_lock(old, "Broken", format!("The hold of {} was ended by force.", broken.holder)))
+}
+
+fn halted(old: &Lock, status: &DistributedLockStatus) -> Option<Event> {
+    let ready = status.ready().filter(|_| status.is_halted() && !old.status.is_halted())?;
+    tracing::error!(detail = ready.message, "stopped the lock");
+    Some(Event::warning_on_lock(old, &ready.reason, ready.message.clone()))
 }
 
 fn freeze_passed(old: &Lock, status: &DistributedLockStatus) -> Option<Event> {

@@ -20,6 +20,7 @@ use super::{
     metrics::Metrics,
     rewind::History,
 };
+use crate::rules::timing::{SHORT_WATCH, WATCH_GRACE};
 use crate::{
     api::{Claim, Lock, Meta, POD_LOCK, Pod},
     rest::{Error, Resource, Rest},
@@ -27,9 +28,6 @@ use crate::{
 
 /// The API server ends each watch after its length, so a longer silence is a stall.
 const LENGTH: Duration = Duration::from_secs(15);
-/// For claims, so that a stall is found before their clients take the operator for absent. Also after any stall.
-const SHORT_LENGTH: Duration = Duration::from_secs(3);
-const GRACE: Duration = Duration::from_millis(1500);
 /// While watches stall, it lists this often.
 const RELIST: Duration = Duration::from_secs(12);
 const PAGE: u32 = 500;
@@ -147,7 +145,7 @@ impl<T: Stored> Watch<T> {
         let is_short = self.resource == Resource::Claims || self.has_stalled;
         // Nothing is seen between two watches, which on a slow link is long. A server that is only busy must not
         // lengthen them, or a stall would be found after the clients have given up.
-        let length = if is_short { SHORT_LENGTH.max(rest.slack() * 2) } else { LENGTH };
+        let length = if is_short { SHORT_WATCH.max(rest.slack() * 2) } else { LENGTH };
         let params = WatchParams { label_selector: self.labels(), ..WatchParams::default() };
         let params = params.timeout(length.as_secs() as u32);
         let began = Instant::now();
@@ -157,7 +155,7 @@ impl<T: Stored> Watch<T> {
             self.note_contact(Contact::Works).await;
         }
         loop {
-            let stalled_at = end.max(Instant::now()) + GRACE + rest.slack();
+            let stalled_at = end.max(Instant::now()) + WATCH_GRACE + rest.slack();
             let event = timeout_at(stalled_at, events.next()).await.map_err(|_| Error::Timeout)?;
             let Some(event) = event.transpose()? else { break };
             self.take(event).await;
@@ -165,7 +163,7 @@ impl<T: Stored> Watch<T> {
         // An API server that is shutting down ends each new watch at once, with no error.
         if began.elapsed() < LONGEST_RETRY {
             sleep_until(began + LONGEST_RETRY).await;
-            return if self.current_at.elapsed() < LENGTH + GRACE { Ok(()) } else { Err(Error::Timeout) };
+            return if self.current_at.elapsed() < LENGTH + WATCH_GRACE { Ok(()) } else { Err(Error::Timeout) };
         }
         self.note_proof().await;
         Ok(())

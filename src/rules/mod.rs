@@ -10,6 +10,7 @@ mod place;
 mod protocol;
 mod settings;
 mod time;
+pub(crate) mod timing;
 mod tokens;
 mod waits;
 pub(crate) mod work;

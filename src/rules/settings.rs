@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::tokens::TokenBase;
+use super::{timing::TIME_TO_ACKNOWLEDGE, tokens::TokenBase};
 use crate::api::{BackendRef, Claim, KeyWriter, Lock, Pod, reason, text};
 
 /// Names one lock.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LockId {
     /// Its namespace.
     pub namespace: String,
@@ -63,7 +63,7 @@ pub struct Timers {
 
 impl Default for Timers {
     fn default() -> Self {
-        Self { idle: Duration::from_secs(60), acknowledgement: Duration::from_secs(20) }
+        Self { idle: Duration::from_secs(60), acknowledgement: TIME_TO_ACKNOWLEDGE }
     }
 }
 

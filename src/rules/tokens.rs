@@ -9,9 +9,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::api::Lock;
+use crate::rules::timing::OFFSET_TRUST;
 
-/// No restore of etcd is quicker.
-const OFFSET_TRUST: Duration = Duration::from_secs(10);
 /// The highest `tokenFloor`. It leaves about as many tokens again.
 pub const MAX_TOKEN_FLOOR: u64 = 1 << 62;
 const HIGHEST_IN_A_DOUBLE: u64 = 1 << 53;

@@ -86,12 +86,12 @@ impl Waits {
 impl<'a> Scene<'a> {
     fn of(locks: impl Iterator<Item = (&'a LockId, &'a Arbiter)> + Clone) -> Self {
         let claims: Vec<_> =
-            locks.clone().flat_map(|(id, it)| it.enclosed_waiters().map(move |claim| (id, claim))).collect();
+            locks.clone().flat_map(|(id, it)| it.standoff().enclosed_waiters().map(move |claim| (id, claim))).collect();
         let named = claims.iter().flat_map(|(_, claim)| claim.spec.enclosing.iter().chain(&claim.spec.follows));
         let by_name = named.map(|name| (name.as_str(), Vec::new())).collect();
         let mut scene = Self { waiters: Vec::new(), holds: Vec::new(), by_name };
         for (lock, arbiter) in locks.take_while(|_| !claims.is_empty()) {
-            for entry in arbiter.lasting_holds() {
+            for entry in arbiter.standoff().lasting_holds() {
                 if let Some(places) = scene.by_name.get_mut(entry.claim.as_str()) {
                     places.push(scene.holds.len());
                     scene.holds.push(Hold { lock, arbiter, entry });
@@ -118,7 +118,11 @@ impl<'a> Scene<'a> {
     fn superseded(&self, Waiter { claim, .. }: &Waiter<'_>, now: Now) -> Option<Why> {
         let name = claim.spec.follows.as_ref().filter(|_| claim.spec.override_freeze.is_none())?;
         let first = &self.holds[self.find(claim, name)?];
-        first.arbiter.newer_than(&first.entry.uid, now).filter(|_| first.entry.namespace == claim.meta.namespace)
+        first
+            .arbiter
+            .standoff()
+            .newer_than(&first.entry.uid, now)
+            .filter(|_| first.entry.namespace == claim.meta.namespace)
     }
 
     /// The waiters that nobody but these very waiters could free. Any other hold is taken to end some time.
@@ -127,7 +131,7 @@ impl<'a> Scene<'a> {
         loop {
             let blockades = self.holds_around(&stuck).into_iter().map(|(lock, places)| {
                 let entries: Vec<Entry> = places.iter().map(|place| self.holds[*place].entry.clone()).collect();
-                (lock, self.holds[places[0]].arbiter.blockade(&entries))
+                (lock, self.holds[places[0]].arbiter.standoff().blockade(&entries))
             });
             let (blockades, before): (BTreeMap<_, _>, _) = (blockades.collect(), stuck.len());
             stuck.retain(|waiter| blockades.get(waiter.lock).is_some_and(|stops| stops(waiter.claim)));

@@ -136,3 +136,25 @@ fn is_look_at_version(request: &Recorded, resource: &str) -> bool {
 fn empty_list(version: u64) -> String {
     json!({"metadata": {"resourceVersion": version.to_string()}, "items": []}).to_string()
 }
+
+#[tokio::test]
+async fn a_lock_whose_next_token_would_not_rise_is_stopped_loudly_and_alone() {
+    let ns = Cluster::shared().namespace().await;
+    let _operator = ns.operator().await;
+    ns.holds("alice", json!({"ttl": "1h"})).await;
+    ns.locks().edit("db", json!({"permits": 2})).await;
+    let mut holders = ns.locks().get("db").await["status"]["holders"].take();
+    holders[0]["token"] = json!(i64::MAX);
+    ns.locks().edit_status("db", json!({"holders": holders})).await;
+
+    ns.waits("bob", json!({})).await;
+    assert_mentions(&ns.event("db", "SafetyCheckFailed").await, &["give bob the token", "edited"]);
+    assert_eq!(ns.locks().get("db").await.condition("Ready")["status"], "False");
+    ns.claims().until("bob", "is told why", |claim| claim.reason() == "LockUnavailable").await;
+    let refused = ns.claim_is("try", json!({"waitTimeout": "0s"}), "Refused").await;
+    assert_eq!(refused.reason(), "LockUnavailable");
+    ns.holds("other", json!({"lock": "other"})).await;
+
+    ns.release("alice").await;
+    ns.granted("bob").await;
+}

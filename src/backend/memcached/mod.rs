@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 
 pub(super) use self::placement::Hash;
 use self::placement::Placement;
-use super::{Backend, CALL_TIMEOUT, Error, Owner, Release, no_answer, refused};
+use super::{BACKEND_CALL, Backend, Error, Owner, Release, no_answer, refused};
 
 const MAX_KEY_BYTES: usize = 250;
 const MAX_CONNECTIONS: usize = 8;
@@ -65,7 +65,7 @@ impl Memcached {
 
     async fn call(&self, action: Action, key: &str, value: &str) -> Result<Owner, Error> {
         check_key(key)?;
-        let answer = tokio::time::timeout(CALL_TIMEOUT, async {
+        let answer = tokio::time::timeout(BACKEND_CALL, async {
             // A dead server's keys never move to another, where someone else could take them too.
             let server = &self.servers[self.placement.server_of(key).await?];
             server.call(action, key, value).await.map_err(explain)

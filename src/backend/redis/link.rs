@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use super::explain::explain;
 use crate::backend::address::Topology;
 use crate::backend::source::{RedisTarget, Source, Target};
-use crate::backend::{CALL_TIMEOUT, Error, no_answer};
+use crate::backend::{BACKEND_CALL, Error, no_answer};
 
 /// Short enough that a call can pass over a silent node of a Cluster.
 const CLUSTER_NODE_TIMEOUT: Duration = Duration::from_millis(800);
@@ -42,7 +42,7 @@ impl Link {
             }
             Err(problem) => return Err(Error::Unavailable(problem.cause)),
         };
-        let connected = timeout(CALL_TIMEOUT, Self::connect(target)).await;
+        let connected = timeout(BACKEND_CALL, Self::connect(target)).await;
         connected.map_err(|_| no_answer("Redis"))?.map_err(|error| explain(&error))
     }
 
@@ -83,7 +83,7 @@ impl Link {
                 let mut builder = ClusterClient::builder(target.address.nodes)
                     .tcp_settings(tcp())
                     .connection_timeout(CLUSTER_NODE_TIMEOUT)
-                    .response_timeout(CALL_TIMEOUT)
+                    .response_timeout(BACKEND_CALL)
                     .retries(3)
                     .min_retry_wait(10)
                     .max_retry_wait(100);
@@ -140,7 +140,7 @@ async fn follow_primary(mut sentinels: SentinelClient, primary: Client, link: We
     loop {
         sleep(SENTINEL_INTERVAL).await;
         let Some(link) = link.upgrade() else { return };
-        if let Ok(Ok(named)) = timeout(CALL_TIMEOUT, sentinels.async_get_client()).await
+        if let Ok(Ok(named)) = timeout(BACKEND_CALL, sentinels.async_get_client()).await
             && named.get_connection_info().addr() != primary.get_connection_info().addr()
         {
             return link.outdated.store(true, Ordering::Relaxed);

@@ -16,7 +16,7 @@ use self::explain::explain;
 pub(super) use self::format::Format;
 use self::link::Link;
 use super::source::Source;
-use super::{Backend, CALL_TIMEOUT, Error, Owner, Release, STRANGER_BYTES, no_answer};
+use super::{BACKEND_CALL, Backend, Error, Owner, Release, STRANGER_BYTES, no_answer};
 
 /// Sent whole each time: loading it would need another ACL right, and every node of a Cluster to be up.
 const SCRIPT: &str = concat!(include_str!("announce.lua"), include_str!("key.lua"));
@@ -49,7 +49,7 @@ impl Redis {
     }
 
     async fn send(&self, command: &Cmd) -> Result<Reply, Error> {
-        let deadline = Instant::now() + CALL_TIMEOUT;
+        let deadline = Instant::now() + BACKEND_CALL;
         let mut first_try = true;
         loop {
             let attempt = self.attempt();

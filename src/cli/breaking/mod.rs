@@ -24,16 +24,13 @@ use super::{
     remedy, status,
     table::cell_if,
 };
+use crate::rules::timing::{CATCHING_UP, PATIENCE};
 use crate::{
     api::{self, Entry, Lock, Revocation, Span, text::printable},
     client::{Client, Error, Holding, Inspection, Presence},
     rest::Resource,
 };
 
-/// An operator that has not reacted in this long may be down.
-const OPERATOR_PATIENCE: Duration = Duration::from_secs(8);
-/// A running operator lists every holder within this time.
-const CATCHING_UP: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(250);
 const PARALLEL_WRITES: usize = 8;
 /// The most holders to describe one by one.
@@ -268,7 +265,7 @@ impl Breaker<'_> {
                 left.into_iter().partition(|target| self.awaits_operator(&inspection.lock, target));
             if self.act(&inspection).await? || unseen.is_empty() || unseen.len() < last_progress.1 {
                 last_progress = (Instant::now(), unseen.len());
-            } else if last_progress.0.elapsed() > OPERATOR_PATIENCE {
+            } else if last_progress.0.elapsed() > PATIENCE {
                 let operator = self.client.operator().await;
                 let why = operator.explain(self.client.namespace());
                 if operator != Presence::Running {

@@ -6,11 +6,8 @@ use jiff::Timestamp;
 
 use super::error::Error;
 use crate::api::{Claim, LockClaimSpec, Ttl};
+pub use crate::rules::timing::{ATTEMPT, PATIENCE};
 
-/// How long a caller is kept waiting by a cluster or an operator that does not answer.
-pub const PATIENCE: Duration = Duration::from_secs(8);
-/// The time-out of one request.
-pub const ATTEMPT: Duration = Duration::from_secs(5);
 /// How long a waiter with no time-out sits out calls that fail.
 pub const OUTAGE: Duration = Duration::from_secs(600);
 /// How long the clean-up of a claim goes on after its caller has had an answer.

@@ -120,6 +120,7 @@ impl Operator {
             requests.extend(self.arbiter.poll(now));
         }
         self.arbiter.assert_invariants();
+        self.arbiter.assert_nothing_is_overlooked(now);
         if self.arbiter.is_empty() {
             self.arbiter = Arbiter::new(lock_id(), Arc::clone(&self.settings));
         }

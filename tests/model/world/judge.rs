@@ -137,6 +137,10 @@ impl World {
         let Some((before, lock)) = before.zip(self.server.lock().cloned()) else { return };
         let last_token = self.judge.last_token;
         self.note_successor(before, &lock);
+        // Or the operator's own check would hide a wrong rule from this judge.
+        if let Some(ready) = lock.status.ready().filter(|_| lock.status.is_halted()) {
+            self.judge.breach(Promise::Exclusion, ready.message.clone());
+        }
         for entry in lock.status.holders.iter().filter(|entry| before.status.entry(&entry.uid).is_none()) {
             if self.judge.ahead.is_caught_up_by(entry) {
                 self.judge_catching_up(entry);

@@ -6,78 +6,44 @@
 
 use std::time::Duration;
 
-use super::awaiting_entry;
+use super::record::{GrantsAhead, LoneGrants};
 use crate::rules::{
-    Now,
+    Now, Request, Target,
     arbiter::{
-        admission::{awaits_lookup, first_candidate},
-        knowledge::Knowledge,
-        known_claim::KnownClaim,
-        known_offset,
+        decide::freeze,
+        known::{Knowledge, KnownClaim},
     },
+    timing::WITHOUT_LOCK,
 };
 
-/// The lock is made once such a hold is this old. The history only counts a shorter one.
-const WITHOUT_LOCK: Duration = Duration::from_secs(1);
-
-/// Remembers for as long as an idle lock would stay that a name with no lock was used, so that it is not called new.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct RecentUse(Option<Duration>);
-
-impl RecentUse {
-    pub fn updated(self, known: &Knowledge, now: Now) -> Self {
-        match awaiting_entry(known).next() {
-            _ if known.lock.get().is_some() => Self(None),
-            Some(holder) => Self(Some(holder.since_creation().after(known.settings.timers.idle))),
-            None => Self(self.0.filter(|end| now.mono < *end)),
-        }
-    }
-
-    pub fn until(self) -> Option<Duration> {
-        self.0
-    }
-}
-
 /// Whether the claim is granted once live reads have found no lock and the same offset.
-pub fn is_lone(known: &Knowledge, subject: &KnownClaim) -> bool {
+pub fn is_lone(ahead: &GrantsAhead, known: &Knowledge, subject: &KnownClaim) -> bool {
     let (claim, settings) = (subject.claim(), &known.settings);
     !settings.has_two_sequences
         && known.lock.get().is_none()
-        && subject.arrived_alone(known_offset::offset(known))
+        && ahead.arrived_alone.as_ref().is_some_and(|(uid, offset)| uid == subject.uid() && *offset == known.token_offset())
         && claim.meta.version > settings.tokens.version
-        && known.claims.ahead().open() == 1
+        && ahead.open == 1
         && claim.may_be_granted_alone()
         && settings.backend_for_new_lock(&known.id.namespace, &claim.spec.lock).is_none()
         // After a failure the usual way takes over, which can tell the client what is wrong.
         && known.lock.failure().is_none()
         && known.offset.failure().is_none()
-        && !subject.is_failing()
+        && !subject.is_failing
 }
 
-/// The UID of the lone claim, or of the lock with no token yet, whose grant waits for a read of the offset.
-pub fn needing_offset(known: &Knowledge) -> Option<&str> {
-    let waiter = first_candidate(known)?;
-    match known.stored_lock() {
-        Some(lock) => known.offset.is_awaited_by(lock).then_some(&lock.meta.uid),
-        None => (is_lone(known, waiter) && !known.offset.is_read_for(waiter.uid())).then(|| waiter.uid()),
-    }
+/// A renewal may ask for a longer TTL, and a revocation or an abandoned hold belongs in the history.
+pub fn needs_lock(holder: &KnownClaim, now: Now) -> bool {
+    holder.claim().meta.generation > 1 || now.has_reached(Some(lock_due_at(holder)))
 }
 
-/// The claim for which a missing lock must be made now.
-pub fn needing_lock(known: &Knowledge, now: Now) -> Option<&KnownClaim> {
-    let waiter = first_candidate(known).filter(|it| !is_lone(known, it) && !awaits_lookup(it));
-    // A renewal may ask for a longer TTL, and a revocation or an abandoned hold belongs in the history.
-    let is_due = |holder: &&KnownClaim| {
-        waiter.is_some() || holder.claim().meta.generation > 1 || now.has_reached(Some(lock_due_at(holder)))
-    };
-    awaiting_entry(known).find(is_due).or(waiter)
+pub fn lock_due_at(holder: &KnownClaim) -> Duration {
+    holder.since_creation.after_by_wall_clock(WITHOUT_LOCK)
 }
 
-/// When time alone makes a missing lock due.
-pub fn next_change(known: &Knowledge) -> Option<Duration> {
-    awaiting_entry(known).map(lock_due_at).min().filter(|_| known.lock.get().is_none())
-}
-
-fn lock_due_at(holder: &KnownClaim) -> Duration {
-    holder.since_creation().after_by_wall_clock(WITHOUT_LOCK)
+/// A freeze on a new lock waits for a live search of the claims. A watch cannot show that it has brought them all.
+pub fn search(ahead: &GrantsAhead, known: &Knowledge, now: Now) -> Option<(Target, Request)> {
+    let is_open = ahead.lone_grants == LoneGrants::MayArrive && ahead.unanswered(0..u64::MAX).next().is_none();
+    let lock = known.stored_lock().filter(|lock| is_open && freeze::is_unconfirmed(lock, now))?;
+    Some((Target::LoneClaims(lock.meta.uid.clone()), Request::FindLoneClaim))
 }

@@ -1,26 +1,80 @@
 //! Grants that are written to the claim first. The lock then catches up.
 //!
-//! There are two kinds: a [`lone`] claim on a name that has no lock, and the successor that a lock has named
-//! (`lock_plan/successor.rs`). Each is a swap of one known version of the claim. So an operator rules such a grant out
-//! by writing anything to that claim, and does that before it grants a rival.
+//! There are two kinds: a [`lone`] claim on a name that has no lock, and the [`successor`] that a lock has named. Each
+//! is a swap of one known version of the claim. So an operator rules such a grant out by writing anything to that
+//! claim, and does that before it grants a rival.
 
-pub mod index;
-pub mod lone;
+mod catching_up;
+mod lone;
+mod record;
+mod rivals;
+mod serving;
+mod successor;
 
-use super::{knowledge::Knowledge, known_claim::KnownClaim};
+use std::{collections::BTreeSet, time::Duration};
 
-/// Whether the claim was granted ahead, and the lock has yet to list it.
-pub fn awaits_entry(known: &Knowledge, subject: &KnownClaim) -> bool {
-    // Once a lock has served a claim, only its successor can be granted ahead. Any other such claim is old news.
-    known.claims.ahead().is_unlisted(subject.uid()) && (has_succeeded(known, subject) || !known.lock.has_served())
-}
+pub use self::record::GrantsAhead;
+use self::{record::LoneGrants, rivals::Rivals};
+use super::{
+    decide::{
+        Ahead, Plan, RivalFinder, View,
+        claim::{Case, Step},
+    },
+    known::{Knowledge, KnownClaim},
+};
+use crate::{
+    api::{DistributedLockStatus, Entry},
+    rules::{Now, Request, Target, time::next_timer},
+};
 
-/// Whether it was granted as the lock's present successor. A stale operator may name a claim that held long before.
-pub fn has_succeeded(known: &Knowledge, subject: &KnownClaim) -> bool {
-    let last_token = known.stored_lock().and_then(|lock| lock.status.token);
-    known.lock.is_successor(subject.uid()) && subject.claim().status.token > last_token
-}
+impl Ahead for GrantsAhead {
+    fn unconfirmed(&self, view: View<'_>) -> BTreeSet<String> {
+        catching_up::unconfirmed(self, view)
+    }
 
-pub fn awaiting_entry(known: &Knowledge) -> impl Iterator<Item = &KnownClaim> {
-    known.claims.ahead().unlisted().filter_map(|uid| known.claims.get(uid)).filter(|it| awaits_entry(known, it))
+    fn catch_up(&self, view: View<'_>, plan: &mut Plan) {
+        catching_up::add_entries(self, view, plan);
+    }
+
+    fn may_have_used_token(&self, view: View<'_>, planned: &[Entry]) -> bool {
+        successor::may_have_used_token(view, planned)
+    }
+
+    fn rivals<'a>(&'a self, placed: &'a BTreeSet<String>) -> RivalFinder<'a> {
+        let mut rivals = Rivals::default();
+        Box::new(move |waiter, has_company| rivals.of(self, waiter, |uid| placed.contains(uid), has_company))
+    }
+
+    fn name_successor(&self, view: View<'_>, plan: &mut Plan) {
+        successor::name(self, view, plan);
+    }
+
+    fn may_yet_grant(&self, planned: &DistributedLockStatus) -> bool {
+        planned.successor.is_some() || self.lone_grants == LoneGrants::MayArrive
+    }
+
+    fn awaits_entry(&self, known: &Knowledge, subject: &KnownClaim) -> bool {
+        subject.claim().status.granted_ahead && self.awaiting_entry(known).any(|holder| holder.uid() == subject.uid())
+    }
+
+    fn serve(&self, case: &Case<'_>) -> Step {
+        serving::next_step(self, case)
+    }
+
+    fn needs_no_lock(&self, known: &Knowledge, waiter: &KnownClaim) -> bool {
+        lone::is_lone(self, known, waiter)
+    }
+
+    fn needing_lock<'a>(&self, known: &'a Knowledge, has_waiter: bool, now: Now) -> Option<&'a KnownClaim> {
+        self.awaiting_entry(known).find(|holder| has_waiter || lone::needs_lock(holder, now))
+    }
+
+    fn own_read(&self, known: &Knowledge, now: Now) -> Option<(Target, Request)> {
+        lone::search(self, known, now)
+    }
+
+    fn next_change(&self, known: &Knowledge, now: Now) -> Option<Duration> {
+        let lock_due = self.awaiting_entry(known).map(lone::lock_due_at).min().filter(|_| known.lock.get().is_none());
+        next_timer(now.mono, [lock_due, self.used_until])
+    }
 }
