@@ -10,11 +10,7 @@ use crate::{
     api::{BackendKey, ClaimPhase, Entry, Lock, Span},
     rules::{
         Now, Request, Settings,
-        arbiter::known::{
-            Coverage, Knowledge, KnownClaim, KnownClaims,
-            key::{Call, State},
-            lifeline::kind::Lifeline,
-        },
+        arbiter::known::{Call, Coverage, Knowledge, KnownClaim, KnownClaims, Lifeline, State},
         timing::{BETWEEN_KEY_CHECKS, KEY_MARGIN},
     },
 };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::{Claim, ClaimPhase, Entry, LONGEST_UNCLAIMED_HOLD, Lock, Recovery, Ttl, WAITER_TTL},
-    rules::arbiter::known::{KnownClaim, lifeline::kind::Lifeline},
+    rules::arbiter::known::{KnownClaim, Lifeline},
 };
 
 /// A stale operator may give a second entry to a claim that was granted before, and may have ended long ago. That one

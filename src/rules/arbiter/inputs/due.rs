@@ -7,10 +7,7 @@ use crate::{
     rules::{
         Request, Target,
         arbiter::{
-            known::{
-                Knowledge,
-                lifeline::kind::{Lifeline, pods_of},
-            },
+            known::{Knowledge, Lifeline, pods_of},
             send::Sender,
         },
     },

@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     ahead::GrantsAhead,
-    known::{Fate, Knowledge, KnownLock, lifeline::pod::KnownPod},
+    known::{Fate, Knowledge, KnownLock, KnownPod},
     send::{
         Sender,
         failures::{self, FIRST_PAUSE},

@@ -4,9 +4,9 @@ mod claim;
 mod claims;
 mod done_keys;
 mod groups;
-pub mod key;
+mod key;
 mod key_turns;
-pub mod lifeline;
+mod lifeline;
 mod lock;
 mod namespaces;
 mod offset;
@@ -20,6 +20,14 @@ pub use self::{
     claims::{Fate, KnownClaims},
     done_keys::KnownDoneKeys,
     groups::group_of,
+    key::{Call, State},
+    lifeline::{
+        delay::{BYTES_IN_ENTRY, Delay},
+        kind::{Ending, Lifeline, pods_of},
+        pod::{Arrival, KnownPod},
+        pods::{Pods, job_of},
+        turn::{self, Stage, Turn},
+    },
     lock::KnownLock,
     queue::Standing,
 };

@@ -9,10 +9,7 @@ use crate::{
         JobKey, Now, Request, Target,
         arbiter::{
             decide::lifeline::gate::{self, PodStep},
-            known::{
-                Knowledge,
-                lifeline::{kind::Lifeline, pod::Arrival, pods::Pods, turn},
-            },
+            known::{Arrival, Knowledge, Lifeline, Pods, turn},
         },
         time::next_timer,
     },

@@ -7,7 +7,7 @@ use crate::{
         Now, Target, Urgency,
         arbiter::{
             decide::{Ahead, once},
-            known::{Knowledge, KnownClaim, lifeline::turn},
+            known::{Knowledge, KnownClaim, turn},
         },
     },
 };

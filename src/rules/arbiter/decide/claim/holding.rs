@@ -11,7 +11,7 @@ use crate::{
         Why,
         arbiter::{
             decide::{admission::not_understood, key, lifeline, once},
-            known::lifeline::kind::{Ending, Lifeline},
+            known::{Ending, Lifeline},
         },
         time::{CLOCK_TRUST, wall_after},
     },

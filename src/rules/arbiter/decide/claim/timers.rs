@@ -6,7 +6,7 @@ use crate::rules::{
     Now,
     arbiter::{
         decide::{overrides, terms},
-        known::{Knowledge, KnownClaim, lifeline::kind::Lifeline},
+        known::{Knowledge, KnownClaim, Lifeline},
     },
     time::next_timer,
     timing::{KEEP_SURPLUS, STATUS_LAG, TIME_TO_RECORD},

@@ -13,16 +13,7 @@ use crate::{
         LockId, Now, Request,
         arbiter::{
             decide::terms,
-            known::{
-                Knowledge,
-                lifeline::{
-                    delay::Delay,
-                    kind::Ending,
-                    pod::KnownPod,
-                    pods::job_of,
-                    turn::{Stage, Turn},
-                },
-            },
+            known::{Delay, Ending, Knowledge, KnownPod, Stage, Turn, job_of},
         },
     },
 };

@@ -11,7 +11,7 @@ use crate::{
         Request,
         arbiter::{
             decide::access,
-            known::lifeline::turn::{self, Stage, Turn},
+            known::{Stage, Turn, turn},
         },
     },
 };

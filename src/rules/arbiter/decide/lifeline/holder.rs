@@ -12,7 +12,7 @@ use crate::{
         Request, Target,
         arbiter::{
             decide::{Plan, View},
-            known::lifeline::kind::Lifeline,
+            known::Lifeline,
         },
     },
 };

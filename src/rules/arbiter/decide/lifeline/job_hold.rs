@@ -10,15 +10,7 @@ use crate::{
         JobKey, Now,
         arbiter::{
             decide::terms,
-            known::{
-                Knowledge,
-                lifeline::{
-                    kind::Ending,
-                    pod::KnownPod,
-                    pods::Pods,
-                    turn::{self, Stage, Turn},
-                },
-            },
+            known::{Ending, Knowledge, KnownPod, Pods, Stage, Turn, turn},
         },
     },
 };

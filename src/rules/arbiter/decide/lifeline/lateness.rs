@@ -6,10 +6,7 @@ use crate::{
     api::{Entry, reason},
     rules::{
         Now, Why,
-        arbiter::known::{
-            Knowledge,
-            lifeline::{delay::Delay, kind::pods_of, pod::KnownPod},
-        },
+        arbiter::known::{Delay, Knowledge, KnownPod, pods_of},
     },
 };
 

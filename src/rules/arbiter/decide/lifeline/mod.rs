@@ -13,14 +13,7 @@ use crate::{
     api::{Claim, DistributedLockStatus, Entry, JobHold, Origin, Outcome, Pod, PodId, reason},
     rules::{
         Why,
-        arbiter::known::{
-            Fate, Knowledge,
-            lifeline::{
-                kind::{Ending, Lifeline},
-                pod::KnownPod,
-                turn,
-            },
-        },
+        arbiter::known::{Ending, Fate, Knowledge, KnownPod, Lifeline, turn},
     },
 };
 

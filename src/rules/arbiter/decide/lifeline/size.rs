@@ -3,10 +3,7 @@
 use super::job_hold;
 use crate::{
     api::{Entry, JobHold, MAX_JOB_PODS, MAX_LOCKS_TOGETHER, PodId, reason},
-    rules::arbiter::known::{
-        Knowledge,
-        lifeline::{delay::BYTES_IN_ENTRY, kind::pods_of, turn::Turn},
-    },
+    rules::arbiter::known::{BYTES_IN_ENTRY, Knowledge, Turn, pods_of},
 };
 
 /// In a list, with quotes and a comma.

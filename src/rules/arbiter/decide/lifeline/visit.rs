@@ -6,14 +6,7 @@ use crate::{
     api::{Claim, Entry, Pod, PodId, Progress, text},
     rules::{
         Now, Request,
-        arbiter::known::{
-            Knowledge, KnownClaim,
-            lifeline::{
-                kind::Lifeline,
-                pod::KnownPod,
-                turn::{self, Turn},
-            },
-        },
+        arbiter::known::{Knowledge, KnownClaim, KnownPod, Lifeline, Turn, turn},
     },
 };
 

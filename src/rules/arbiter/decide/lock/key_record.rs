@@ -6,7 +6,7 @@ use crate::{
         Now, Why,
         arbiter::{
             decide::Plan,
-            known::{Knowledge, key::State},
+            known::{Knowledge, State},
         },
     },
 };

@@ -6,7 +6,7 @@ use crate::{
         Why,
         arbiter::{
             decide::{admission::is_candidate, lifeline, terms},
-            known::{Knowledge, KnownClaim, lifeline::kind::Lifeline},
+            known::{Knowledge, KnownClaim, Lifeline},
         },
     },
 };
