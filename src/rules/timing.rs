@@ -35,9 +35,9 @@ pub const SHORT_WATCH: Duration = Duration::from_secs(3);
 /// A watch that outlasts its length by this has stalled.
 pub const WATCH_GRACE: Duration = Duration::from_millis(1500);
 
-// One lost request costs neither the offset nor the lead.
+// The offset and the lead each outlast one round that is left out.
 const _: () = assert!(fits(&[HEARTBEAT; 2], OFFSET_TRUST) && fits(&[LEADER_RENEWAL; 2], LEADER_LEASE));
-// No client takes the operator for absent over a lost heartbeat, a takeover or a stalled watch.
+// A new claim's client sees a heartbeat in time, even if the leader has just died or its watch has just stalled.
 const _: () = assert!(fits(&[HEARTBEAT; 2], PATIENCE) && fits(&[LEADER_LEASE, STANDBY_POLL, STANDBY_POLL], PATIENCE));
 const _: () = assert!(fits(&[SHORT_WATCH, WATCH_GRACE], PATIENCE));
 
@@ -61,7 +61,7 @@ pub const BETWEEN_KEY_TRIES: Duration = Duration::from_millis(100);
 /// How long a busy lock leaves its key free for other clusters.
 pub const KEY_YIELD: Duration = Duration::from_millis(250);
 
-// The slowest extension comes in time, and another cluster tries a key while it is free.
+// One slow call does not use up the margin, and another cluster tries a key while it is free.
 const _: () =
     assert!(fits(&[BETWEEN_KEY_CHECKS, BACKEND_CALL], KEY_MARGIN) && fits(&[BETWEEN_KEY_TRIES; 2], KEY_YIELD));
 

@@ -15,8 +15,10 @@ use crate::{
 
 /// Call it after each input.
 pub fn after_changes(known: &mut Knowledge, sender: &mut Sender) {
-    for claim in known.claims.take_changed() {
-        Lifeline::bearing_on(&claim).for_each(|lifeline| sender.pods.add(known, &lifeline, &mut sender.schedule));
+    for (claim, is_of_object) in known.claims.take_changed() {
+        Lifeline::bearing_on(&claim)
+            .filter(|_| is_of_object)
+            .for_each(|lifeline| sender.pods.add(known, &lifeline, &mut sender.schedule));
         let neighbours =
             known.claims.get(&claim.meta.uid).into_iter().flat_map(|it| known.claims.groups().neighbours(it));
         neighbours.chain([&*claim.meta.uid]).for_each(|uid| sender.claims.add(known, uid));

@@ -166,7 +166,11 @@ impl Inputs<'_> {
 
     fn put_claim(&mut self, claim: Arc<Claim>) {
         let (known, sender, uid) = (&mut *self.known, &mut *self.sender, claim.meta.uid.clone());
-        let old = known.claims.get(&uid).map(|old| Arc::clone(old.claim()));
+        let old = known.claims.get(&uid);
+        // A standby never polls, and would keep the place that the claim leaves.
+        old.filter(|old| claim.status.arrival.is_some_and(|it| it != old.place().arrival))
+            .inspect(|old| sender.claims.remove(old));
+        let old = old.map(|old| Arc::clone(old.claim()));
         known.claims.put(claim, self.now);
         self.ahead.note_claim(known, &uid, old.as_deref());
         let Some(subject) = known.claims.get(&uid) else { return };

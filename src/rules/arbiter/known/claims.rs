@@ -66,8 +66,9 @@ pub struct KnownClaims {
     by_item: BTreeMap<String, BTreeSet<Place>>,
     groups: Groups,
     enclosed: BTreeSet<Place>,
-    /// Every change goes through [`Self::put`], [`Self::change`] or [`Self::remove`], and each notes the claim here.
-    changed: Vec<Arc<Claim>>,
+    /// Every change goes through [`Self::put`], [`Self::change`] or [`Self::remove`], and each notes the claim here,
+    /// with whether the news is of the object itself.
+    changed: Vec<(Arc<Claim>, bool)>,
 }
 
 impl KnownClaims {
@@ -187,26 +188,25 @@ impl KnownClaims {
     /// Takes this version unless a later one, or the claim's deletion, is known.
     pub fn put(&mut self, claim: Arc<Claim>, now: Now) {
         let uid = claim.meta.uid.clone();
+        self.changed.push((Arc::clone(&claim), true));
         match self.get(&uid) {
-            Some(old) if old.claim().meta.version >= claim.meta.version => self.changed.push(claim),
+            Some(old) if old.claim().meta.version >= claim.meta.version => {}
             Some(_) => self.change(&uid, |known| known.update(claim, now)),
             None if self.gone.contains_key(&uid) => {}
-            None => {
-                self.changed.push(Arc::clone(&claim));
-                self.insert(Box::new(KnownClaim::new(claim, now)));
-            }
+            None => self.insert(Box::new(KnownClaim::new(claim, now))),
         }
     }
 
     pub fn change(&mut self, uid: &str, change: impl FnOnce(&mut KnownClaim)) {
-        if let Some(mut known) = self.remove(uid) {
+        if let Some(mut known) = self.take_out(uid) {
             change(&mut known);
+            self.changed.push((Arc::clone(known.claim()), false));
             self.insert(known);
         }
     }
 
-    /// The claims that have changed or gone since the last call.
-    pub fn take_changed(&mut self) -> Vec<Arc<Claim>> {
+    /// The claims that have changed or gone since the last call. To drop them is to say that they are no news.
+    pub fn take_changed(&mut self) -> Vec<(Arc<Claim>, bool)> {
         mem::take(&mut self.changed)
     }
 
@@ -232,6 +232,10 @@ impl KnownClaims {
     }
 
     pub fn remove(&mut self, uid: &str) -> Option<Box<KnownClaim>> {
+        self.take_out(uid).inspect(|known| self.changed.push((Arc::clone(known.claim()), true)))
+    }
+
+    fn take_out(&mut self, uid: &str) -> Option<Box<KnownClaim>> {
         let known = self.present.remove(uid)?;
         if self.queue.remove(known.place()) {
             self.admitted -= usize::from(known.is_admitted);
@@ -249,7 +253,6 @@ impl KnownClaims {
             self.enclosed = BTreeSet::new();
         }
         self.groups.remove(&known);
-        self.changed.push(Arc::clone(known.claim()));
         Some(known)
     }
 

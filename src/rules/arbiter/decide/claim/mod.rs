@@ -63,8 +63,8 @@ fn next_step(case: &Case<'_>, ahead: &dyn Ahead) -> Step {
         return Step::Read;
     }
     // Its end would be missing from the history. A lock that cannot be written must not delay that end, though.
-    let lock_works =
-        case.known.lock.failure().is_none() && case.known.stored_lock().is_none_or(|it| it.fault.is_none());
+    let lock_works = case.known.lock.failure().is_none()
+        && case.known.stored_lock().is_none_or(|it| it.fault.is_none() && !it.status.is_halted());
     if lock_works && case.awaits_entry {
         return Step::Postpone;
     }

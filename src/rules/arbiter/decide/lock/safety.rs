@@ -2,10 +2,7 @@
 //!
 //! It shares no code with the granting, so that one mistake cannot pass both.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    slice,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::{Entry, Lock, Mode, reason},
@@ -31,17 +28,24 @@ pub fn checked(view: View<'_>, plan: Plan) -> Plan {
 }
 
 fn breach(known: &Knowledge, lock: &Lock, plan: &Plan) -> Option<String> {
-    let (stored, entries) = (&lock.status, plan.unlisted_grant.as_ref().map_or(&*plan.status.holders, slice::from_ref));
+    let stored = &lock.status;
+    // A grant that is listed afterwards joins the stored holders that may still be live.
+    let live = stored.holders.iter().filter(|entry| known.claims.fate(&entry.uid).is_none());
+    let entries: Vec<&Entry> = match &plan.unlisted_grant {
+        Some(grant) => live.chain([grant]).collect(),
+        None => plan.status.holders.iter().collect(),
+    };
     if plan.status.token < stored.token {
         return Some("lower its token".to_owned());
-    } else if entries.iter().map(Entry::hold).eq(stored.holders.iter().map(Entry::hold)) {
+    } else if entries.iter().map(|entry| entry.hold()).eq(stored.holders.iter().map(Entry::hold)) {
         return None;
     }
     let stored_holds: BTreeSet<&str> = stored.holders.iter().map(Entry::hold).collect();
-    let holds: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.hold(), entry)).collect();
+    let holds: BTreeMap<&str, &Entry> = entries.into_iter().map(|entry| (entry.hold(), entry)).collect();
     // A restored recovery, and a claim that holds already, are facts that the lock only records.
     let (new, old): (Vec<&Entry>, Vec<&Entry>) = holds.values().partition(|entry| {
-        let holds_already = || known.claims.get(entry.hold()).is_some_and(|it| it.claim().status.token.is_some());
+        let holds_already =
+            || known.claims.get(entry.hold()).is_some_and(|it| it.claim().status.token == Some(entry.token));
         !stored_holds.contains(entry.hold()) && entry.ended.is_none() && !holds_already()
     });
     let last = old.iter().filter(|it| it.ended.is_none()).map(|it| it.token).chain(stored.token).max();
@@ -100,6 +104,8 @@ mod tests {
             let is_right =
                 expected.map_or(found.is_none(), |it| found.as_ref().is_some_and(|found| found.contains(it)));
             assert!(is_right, "{found:?} for {:?}", plan.status.holders);
+            plan.unlisted_grant = plan.status.holders.pop();
+            assert_eq!(breach(&Knowledge::default(), &lock, &plan), found);
         }
     }
 }
