@@ -414,6 +414,21 @@ fn an_operator_that_stands_by_forgets_the_names_of_past_lone_holds() {
 }
 
 #[test]
+fn an_operator_that_stands_by_keeps_no_place_that_a_claim_has_left() {
+    let mut server = Server::default();
+    server.create_claim("alice", LockClaimSpec::new(LOCK), Duration::ZERO);
+    let arrival = server.claim("alice").unwrap().meta.version;
+    // The standby first sees a later version than the leader did.
+    server.renew_claim("alice", None);
+    let mut standby = start(&mut server);
+    server.change_claim("alice", |claim| claim.status.arrival = Some(arrival));
+    server.delete_claim("alice");
+
+    server.take_news().into_iter().for_each(|fact| standby.observe(fact, at(0)));
+    standby.arbiter().assert_invariants();
+}
+
+#[test]
 fn a_number_that_was_raised_before_another_operators_grant_is_raised_again() {
     let mut server = Server::default();
     let deploy = |sequence, priority| LockClaimSpec {

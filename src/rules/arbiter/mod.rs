@@ -163,6 +163,7 @@ impl Arbiter {
         self.known.claims.assert_invariants();
         admission::assert_queue_is_sorted(&self.known);
         self.ahead.assert_invariants(&self.known);
+        self.sender.claims.assert_invariants(&self.known);
         self.sender.pods.assert_invariants(&self.known.lifelines.pods);
         self.known.lifelines.pods.assert_invariants(&self.known.id);
         self.known.key.assert_invariants(self.sender.schedule.is_in_flight(&Target::Key));

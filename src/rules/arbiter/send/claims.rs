@@ -65,7 +65,7 @@ impl Lane {
     }
 }
 
-/// Invariant: no lane is empty.
+/// Invariants: no lane is empty, and each place is that of a known claim.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DueClaims(BTreeMap<Lane, BTreeSet<Place>>);
 
@@ -137,6 +137,11 @@ impl DueClaims {
         // These changes are the poll's own notes, and no news.
         known.claims.take_changed();
         needs_fresh_lock
+    }
+
+    pub fn assert_invariants(&self, known: &Knowledge) {
+        let is_taken = |place: &Place| known.claims.get(&place.uid).is_some_and(|it| it.place() == place);
+        assert!(self.0.values().all(|lane| !lane.is_empty() && lane.iter().all(is_taken)), "due in vain: {self:?}");
     }
 
     /// The UID of the most pressing claim whose lane has room beside its requests in flight.
