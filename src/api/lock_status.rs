@@ -272,6 +272,11 @@ impl Entry {
         self.ended.as_ref().is_some_and(|end| end.awaiting_recovery)
     }
 
+    /// Whether no Pod or Job keeps it.
+    pub(crate) fn lives_by_ttl(&self) -> bool {
+        self.pod.is_none() && self.job.is_none()
+    }
+
     /// Whether what becomes of its claim still matters.
     pub(crate) fn needs_claim(&self) -> bool {
         self.ended.is_none() || (self.awaits_recovery() && !self.is_claim_lost())

@@ -8,8 +8,9 @@ mod source;
 
 use std::time::Duration;
 
-use crate::rules::timing::BACKEND_CALL;
 use futures::future::BoxFuture;
+
+use crate::rules::timing::BACKEND_CALL;
 
 pub use config::{BackendConfig, Config, ConfigError};
 

@@ -100,10 +100,7 @@ pub fn pods(entry: &Entry) -> Vec<ObjectRef> {
 pub fn cannot_be_revoked(lock: &Lock, Holding { entry, claim }: &Holding) -> bool {
     // A claim in another namespace may only be hidden from the caller.
     let is_gone = claim.is_none() && entry.namespace == lock.meta.namespace;
-    is_gone
-        && entry.revoked.is_none()
-        && !lock.revoked.contains(&entry.uid)
-        && (entry.pod.is_some() || entry.job.is_some())
+    is_gone && entry.revoked.is_none() && !lock.revoked.contains(&entry.uid) && !entry.lives_by_ttl()
 }
 
 /// What would free this lock, the gentlest first.

@@ -14,10 +14,9 @@ use super::{
     installation::{Installation, Raised},
     reporter::Reporter,
 };
-use crate::rules::timing::HEARTBEAT;
 use crate::{
     rest::Error,
-    rules::{TokenBase, may_have_missed_a_restore},
+    rules::{TokenBase, may_have_missed_a_restore, timing::HEARTBEAT},
 };
 
 const AFTER_FAILURE: Duration = Duration::from_millis(500);

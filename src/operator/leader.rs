@@ -15,10 +15,10 @@ use super::{
     installation::Installation,
     sight::OUTAGE,
 };
-use crate::rules::timing::{LEADER_LEASE, LEADER_RENEWAL, STANDBY_POLL};
 use crate::{
     api::PROTOCOL,
     rest::{Error, Resource, Rest},
+    rules::timing::{LEADER_LEASE, LEADER_RENEWAL, STANDBY_POLL},
 };
 
 const NAME: &str = "dlock-operator";

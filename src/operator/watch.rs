@@ -20,10 +20,10 @@ use super::{
     metrics::Metrics,
     rewind::History,
 };
-use crate::rules::timing::{SHORT_WATCH, WATCH_GRACE};
 use crate::{
     api::{Claim, Lock, Meta, POD_LOCK, Pod},
     rest::{Error, Resource, Rest},
+    rules::timing::{SHORT_WATCH, WATCH_GRACE},
 };
 
 /// The API server ends each watch after its length, so a longer silence is a stall.

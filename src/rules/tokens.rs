@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::timing::OFFSET_TRUST;
 use crate::api::Lock;
-use crate::rules::timing::OFFSET_TRUST;
 
 /// The highest `tokenFloor`. It leaves about as many tokens again.
 pub const MAX_TOKEN_FLOOR: u64 = 1 << 62;

@@ -24,11 +24,11 @@ use super::{
     remedy, status,
     table::cell_if,
 };
-use crate::rules::timing::{CATCHING_UP, PATIENCE};
 use crate::{
     api::{self, Entry, Lock, Revocation, Span, text::printable},
     client::{Client, Error, Holding, Inspection, Presence},
     rest::Resource,
+    rules::timing::{CATCHING_UP, PATIENCE},
 };
 
 const POLL: Duration = Duration::from_millis(250);

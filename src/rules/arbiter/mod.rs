@@ -15,7 +15,7 @@ use std::{sync::Arc, time::Duration};
 
 use self::{
     ahead::GrantsAhead,
-    decide::{admission, lock, standoff::Standoff},
+    decide::{Ahead, admission, lock, standoff::Standoff},
     inputs::{Inputs, due},
     known::{Knowledge, KnownClaim},
     send::Sender,
@@ -133,7 +133,8 @@ impl Arbiter {
 
     /// Whether this claim holds, and no lock would tell the history if it were deleted now.
     pub fn is_unrecorded(&self, uid: &str) -> bool {
-        self.ahead.awaiting_entry(&self.known).any(|holder| holder.uid() == uid) && !self.sender.lock.is_adding_entry()
+        let awaits_entry = self.known.claims.get(uid).is_some_and(|it| self.ahead.awaits_entry(&self.known, it));
+        awaits_entry && !self.sender.lock.is_adding_entry()
     }
 
     /// Counts for metrics.

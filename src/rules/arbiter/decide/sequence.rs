@@ -9,7 +9,7 @@ use crate::{
     api::{Claim, GroupRecord, HOLDER_BYTES, Highest, Lock, MAX_GROUPS, reason, text},
     rules::{
         Now, Why,
-        arbiter::known::{Compared, Knowledge, KnownClaim, group_of},
+        arbiter::known::{Compared, Knowledge, KnownClaim, LastGrant, group_of},
     },
 };
 
@@ -71,7 +71,7 @@ pub fn objection(known: &Knowledge, claim: &Claim) -> Option<Why> {
     Some(Why::new(reason::SUPERSEDED, message))
 }
 
-pub fn last_grant(lock: &Lock) -> (String, Option<u64>) {
+pub fn last_grant(lock: &Lock) -> LastGrant {
     (lock.meta.uid.clone(), lock.status.token)
 }
 

@@ -46,20 +46,24 @@ pub struct Coverage {
     pub ttl: Ttl,
 }
 
+/// How far a lock had come in recording keys: its UID and `status.doneCount`.
+pub type Recorded = (String, u64);
+/// A lock's UID and its last token.
+pub type LastGrant = (String, Option<u64>);
+
 /// The answer to a read that was sent after the waiter arrived.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Recalled {
     pub finding: Result<Recall, String>,
-    /// The lock's UID and `status.doneCount`, if it had no unstored key when the read was sent. Then the read missed
-    /// only what was recorded later.
-    pub complete_to: Option<(String, u64)>,
+    /// Set if the lock had no unstored key when the read was sent. Then it missed only what was recorded later.
+    pub complete_to: Option<Recorded>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Compared {
     pub finding: Result<Highest, String>,
-    /// The lock's UID and last token, if the request raised the number.
-    pub raised_after: Option<(String, Option<u64>)>,
+    /// Set if the request raised the number.
+    pub raised_after: Option<LastGrant>,
 }
 
 impl KnownClaim {

@@ -16,7 +16,7 @@ mod refusals;
 use std::sync::Arc;
 
 pub use self::{
-    claim::{Compared, Coverage, KnownClaim, Recalled},
+    claim::{Compared, Coverage, KnownClaim, LastGrant, Recalled, Recorded},
     claims::{Fate, KnownClaims},
     done_keys::KnownDoneKeys,
     groups::group_of,

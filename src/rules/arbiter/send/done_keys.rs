@@ -12,7 +12,7 @@ use crate::{
         Answer, Request, Target,
         arbiter::{
             decide::Plan,
-            known::{Knowledge, KnownClaims, KnownDoneKeys, Recalled},
+            known::{Knowledge, KnownClaims, KnownDoneKeys, Recalled, Recorded},
         },
     },
 };
@@ -24,11 +24,9 @@ pub struct DoneKeyRequests {
     /// The write under way, and whether it retracts.
     writing: Option<(Box<DoneKey>, bool)>,
     to_read: BTreeSet<String>,
-    reading: BTreeMap<String, Read>,
+    /// The waiters that each read under way is for.
+    reading: BTreeMap<String, (Vec<String>, Option<Recorded>)>,
 }
-
-/// The waiters that it is for, and [`Recalled::complete_to`].
-type Read = (Vec<String>, Option<(String, u64)>);
 
 impl DoneKeyRequests {
     /// Has the key read for those who wait with it now, if any do.

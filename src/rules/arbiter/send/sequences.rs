@@ -7,7 +7,7 @@ use crate::rules::{
     Answer, Now, Request, Target,
     arbiter::{
         decide::{Plan, Question, sequence},
-        known::{Compared, Knowledge, KnownClaim},
+        known::{Compared, Knowledge, KnownClaim, LastGrant},
     },
 };
 
@@ -18,7 +18,7 @@ const READS_AT_ONCE: usize = 8;
 pub struct SequenceRequests {
     to_read: BTreeSet<String>,
     /// With [`Compared::raised_after`].
-    under_way: BTreeMap<String, Option<(String, Option<u64>)>>,
+    under_way: BTreeMap<String, Option<LastGrant>>,
 }
 
 impl SequenceRequests {

@@ -110,10 +110,6 @@ pub fn replaces(claim: &Claim, entry: &Entry) -> bool {
     is_of_pod && (claim.meta.name == entry.claim || still_fits)
 }
 
-pub fn lives_by_ttl(entry: &Entry) -> bool {
-    entry.pod.is_none() && entry.job.is_none()
-}
-
 /// How the hold has ended, now that its claim has this fate. `None` while its lifeline keeps it.
 pub fn outcome(known: &Knowledge, entry: &Entry, fate: Fate) -> Option<Outcome> {
     match (Lifeline::outliving_claim(entry), fate) {

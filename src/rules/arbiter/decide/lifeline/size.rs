@@ -38,7 +38,7 @@ pub fn fullest(known: &Knowledge, entry: &Entry) -> Entry {
         closed: Some(reason::JOB_SUSPENDED.to_owned()),
         ..JobHold::default()
     });
-    let not_started = longest(BYTES_IN_ENTRY).filter(|_| entry.pod.is_some() || entry.job.is_some());
+    let not_started = longest(BYTES_IN_ENTRY).filter(|_| !entry.lives_by_ttl());
     Entry { not_started, job: job.map(Box::new), ..entry.clone() }
 }
 

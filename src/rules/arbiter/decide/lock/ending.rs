@@ -76,14 +76,14 @@ fn outcome(known: &Knowledge, entry: &Entry, fate: Fate) -> Option<Outcome> {
 
 /// Whether someone other than its holder deleted a claim that lives by its TTL, and said so.
 fn is_broken(known: &Knowledge, entry: &Entry) -> bool {
-    lifeline::lives_by_ttl(entry) && known.claims.last_version(&entry.uid).is_some_and(|it| it.broken.is_some())
+    entry.lives_by_ttl() && known.claims.last_version(&entry.uid).is_some_and(|it| it.broken.is_some())
 }
 
 /// Whether a claim that lives by its TTL went with its namespace, so that its holder may know nothing of it.
 fn may_still_work(known: &Knowledge, entry: &Entry) -> bool {
     known.namespaces.took_claim(entry)
         && known.claims.fate(&entry.uid) == Some(Fate::Deleted)
-        && lifeline::lives_by_ttl(entry)
+        && entry.lives_by_ttl()
         && known.claims.last_version(&entry.uid).is_none_or(|claim| !claim.spec.done)
 }
 

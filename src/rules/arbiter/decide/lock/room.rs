@@ -14,10 +14,7 @@ use crate::{
     },
     rules::{
         Why,
-        arbiter::{
-            decide::lifeline::{self, size},
-            known::Knowledge,
-        },
+        arbiter::{decide::lifeline::size, known::Knowledge},
     },
 };
 
@@ -138,7 +135,7 @@ fn most_bytes(known: &Knowledge, lock: &Lock, entry: &Entry) -> usize {
 /// A claim that was not seen yet may have the longest key.
 fn done_key_bytes(known: &Knowledge, entry: &Entry) -> usize {
     match known.claims.last_version(&entry.uid) {
-        _ if entry.ended.is_some() || !lifeline::lives_by_ttl(entry) => 0,
+        _ if entry.ended.is_some() || !entry.lives_by_ttl() => 0,
         Some(claim) => claim.spec.once.as_ref().map_or(0, |key| json_bytes(key) + DONE_BYTES),
         None => MAX_ONCE_BYTES * r"\u003c".len() + DONE_BYTES,
     }
